@@ -1,0 +1,278 @@
+//! Reads the record that a rule names, and says how it stands to what the action intended.
+
+use crate::rule::Rule;
+use crate::snapshot::Snapshot;
+use attestor_sdk::expect::Expected;
+use attestor_sdk::json::Value;
+use attestor_sdk::template::Scope;
+use attestor_sdk::{
+    Call, Change, Difference, Found, Gap, Host, Observation, Outcome, Reason, read, shorten,
+};
+
+/// A larger record is not handed on to checks, so that it cannot use up the output cap.
+const MAX_DATA: usize = 1 << 20;
+
+/// How many fields a sentence names. The diff has them all.
+const FIELDS_NAMED: usize = 3;
+
+pub struct Look<'a> {
+    rule: &'a Rule,
+    call: &'a Call,
+    scope: Scope<'a>,
+    path: String,
+    expected: Vec<Expected>,
+    unresolved: Vec<Gap>,
+}
+
+/// One read, compared.
+struct Sighting {
+    record: Option<Value>,
+    differences: Vec<Difference>,
+    not_compared: Vec<Gap>,
+}
+
+impl<'a> Look<'a> {
+    pub fn prepare(rule: &'a Rule, call: &'a Call) -> Result<Self, Gap> {
+        let scope = rule.scope(call);
+        let path = rule.get.render(&scope)?;
+        let (expected, mut unresolved) = rule.expect.resolve(&scope);
+        if expected.is_empty() && unresolved.is_empty() && !rule.expect.is_empty() {
+            unresolved.push(Gap::new(
+                "nothing_to_compare",
+                "The action has none of the fields that the rule expects.",
+            ));
+        }
+        Ok(Self { rule, call, scope, path, expected, unresolved })
+    }
+
+    pub fn before(&self, host: &mut dyn Host) -> Option<Snapshot> {
+        let sighting = self.read(host).ok()?;
+        let inconclusive = sighting.record.is_none() && self.rule.not_found_is_gap;
+        (!inconclusive).then(|| self.snapshot(&sighting))
+    }
+
+    pub fn after(
+        &self,
+        before: Option<&Snapshot>,
+        host: &mut dyn Host,
+    ) -> Result<Observation, Gap> {
+        let mut sighting = self.read_until_settled(host)?;
+        if sighting.record.is_none() {
+            self.prove_absence(before, host)?;
+        }
+        let intended = self.is_intended(&sighting);
+        let gaps: Vec<_> = self
+            .unresolved
+            .iter()
+            .chain(&sighting.not_compared)
+            .cloned()
+            .map(Reason::from)
+            .collect();
+        let found = match (intended, before) {
+            (false, _) => Found::Other,
+            (true, Some(before)) if !before.intended => Found::IntendedByThisAction,
+            (true, _) => Found::Intended,
+        };
+        let (code, message) = self.describe(&sighting);
+        let mut observation = Observation::found(found, code, message);
+        if intended && !gaps.is_empty() {
+            observation.read_back = None;
+        }
+        observation.reasons = gaps;
+        if let Some(before) = before {
+            observation.change = self.change(before, &sighting);
+            for difference in &mut sighting.differences {
+                difference.before = before.shown(&difference.field);
+            }
+        }
+        observation.differences = sighting.differences;
+        observation.data =
+            sighting.record.map(|it| it.to_string()).filter(|text| text.len() <= MAX_DATA);
+        Ok(observation)
+    }
+
+    fn read_until_settled(&self, host: &mut dyn Host) -> Result<Sighting, Gap> {
+        let Rule { attempts, interval, .. } = *self.rule;
+        let mut attempt = 1;
+        loop {
+            let result = self.read(host);
+            let settled = match &result {
+                Ok(sighting) => self.is_intended(sighting),
+                // A target that asked for a longer wait is not asked again.
+                Err(gap) => gap.look_again.is_none() || gap.code == "rate_limited",
+            };
+            if settled || attempt == attempts {
+                return result;
+            }
+            if !host.pause(interval) {
+                result?;
+                let message = format!(
+                    "{} was not as intended yet, and time ran out after {attempt} of {attempts} attempts.",
+                    self.name()
+                );
+                return Err(Gap::new("not_settled", message).pending(interval));
+            }
+            attempt += 1;
+        }
+    }
+
+    fn read(&self, host: &mut dyn Host) -> Result<Sighting, Gap> {
+        // A search that finds nothing answers with an empty list.
+        let record = read::json(host, &self.path, self.call.now)?
+            .filter(|it| *it != Value::Array(Vec::new()));
+        let (mut differences, mut not_compared) = (Vec::new(), Vec::new());
+        if let Some(record) = &record {
+            if let Some(why) = self.not_the_record(record) {
+                return Err(Gap::new(
+                    "unreadable_reply",
+                    format!("GET {} answered 200, but {why}.", self.name()),
+                ));
+            }
+            for expected in &self.expected {
+                match expected.difference(record) {
+                    Ok(difference) => differences.extend(difference),
+                    Err(gap) => not_compared.push(gap),
+                }
+            }
+        }
+        Ok(Sighting { record, differences, not_compared })
+    }
+
+    /// A reply with none of the expected fields may be anything, so it must at least look right.
+    fn not_the_record(&self, reply: &Value) -> Option<String> {
+        let has_a_field = |value| self.expected.iter().any(|it| it.field.find(value).is_some());
+        if has_a_field(reply) {
+            return None;
+        }
+        let by_index = |it: &Expected| {
+            it.field.steps().first().is_some_and(|step| step.parse::<usize>().is_ok())
+        };
+        let members = match reply {
+            Value::Array(_) if self.expected.iter().all(by_index) => return None,
+            Value::Object(members) if !members.is_empty() => members,
+            Value::Object(_) => return Some("the reply is an empty object".to_owned()),
+            other => return Some(format!("the reply is {}, not a record", other.kind())),
+        };
+        let is_wrapper =
+            |key: &str| members.len() == 1 || matches!(key, "data" | "result" | "record" | "item");
+        if let Some((key, _)) =
+            members.iter().find(|(key, inner)| is_wrapper(key) && has_a_field(inner))
+        {
+            return Some(format!("the expected fields are inside `{}`", shorten(key, 40)));
+        }
+        if members.iter().any(|(key, value)| tells_of_error(key, value)) {
+            return Some("the reply tells of an error".to_owned());
+        }
+        // After a failure a difference counts as a pass, so it must be a difference in the record.
+        let failed = matches!(self.call.outcome(), Some(Outcome::Failure | Outcome::Refused));
+        (failed && !self.expected.is_empty())
+            .then(|| "the reply has none of the expected fields".to_owned())
+    }
+
+    /// A wrong path or a reader without rights is also told "not found".
+    fn prove_absence(&self, before: Option<&Snapshot>, host: &mut dyn Host) -> Result<(), Gap> {
+        let not_found =
+            |code, more: &str| Gap::new(code, format!("{} was not found, {more}.", self.name()));
+        if self.rule.not_found_is_gap && !self.rule.absent {
+            let gap =
+                not_found("not_found_inconclusive", "and the rule says that this proves nothing");
+            return Err(gap.pending(self.rule.interval));
+        }
+        if before.is_some_and(|before| before.exists) {
+            return Ok(());
+        }
+        match &self.rule.container {
+            Some(container) => {
+                let path = container.render(&self.scope)?;
+                let missing = || {
+                    not_found(
+                        "absence_unproven",
+                        &format!("but neither was {}", shorten(&path, 200)),
+                    )
+                };
+                read::json(host, &path, self.call.now)?.map(drop).ok_or_else(missing)
+            }
+            None if self.rule.absent => {
+                Err(not_found("absence_unproven", "but it was not seen before either"))
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn is_intended(&self, sighting: &Sighting) -> bool {
+        sighting.record.is_none() == self.rule.absent && sighting.differences.is_empty()
+    }
+
+    fn snapshot(&self, sighting: &Sighting) -> Snapshot {
+        Snapshot::of(sighting.record.as_ref(), &self.expected, self.is_intended(sighting))
+    }
+
+    fn change(&self, before: &Snapshot, after: &Sighting) -> Change {
+        match before.change_to(&self.snapshot(after)) {
+            // The write may still land, so the observation is not complete.
+            Change::Unchanged if self.call.outcome() == Some(Outcome::Unknown) => {
+                Change::NotObserved
+            }
+            change => change,
+        }
+    }
+
+    fn describe(&self, sighting: &Sighting) -> (&'static str, String) {
+        let name = self.name();
+        let brief = |json: &str| shorten(json, 80);
+        match (&sighting.record, self.rule.absent) {
+            (None, true) => ("record_gone", format!("{name} is gone.")),
+            (None, false) => ("record_not_found", format!("{name} does not exist.")),
+            (Some(_), true) => ("record_still_present", format!("{name} is still there.")),
+            (Some(_), false) if self.expected.is_empty() => {
+                ("record_matches", format!("{name} exists. No field was compared."))
+            }
+            (Some(record), false) if sighting.differences.is_empty() => {
+                let stored = |it: &Expected| {
+                    Some(format!("{} {}", it.field, brief(&it.field.find(record)?.to_string())))
+                };
+                (
+                    "record_matches",
+                    format!("{name} has {}.", list(self.expected.iter().filter_map(stored), ", ")),
+                )
+            }
+            (Some(_), false) => {
+                let clause = |it: &Difference| {
+                    let expected = brief(it.expected.as_deref().unwrap_or_default());
+                    match &it.observed {
+                        Some(observed) => {
+                            format!("{} {}, not {expected}", it.field, brief(observed))
+                        }
+                        None => format!("no {}, which should be {expected}", it.field),
+                    }
+                };
+                (
+                    "value_mismatch",
+                    format!("{name} has {}.", list(sighting.differences.iter().map(clause), "; ")),
+                )
+            }
+        }
+    }
+
+    fn name(&self) -> String {
+        shorten(&self.path, 200)
+    }
+}
+
+fn tells_of_error(key: &str, value: &Value) -> bool {
+    match key {
+        "error" | "errors" => {
+            !matches!(value, Value::Null | Value::Bool(false)) && *value != Value::Array(Vec::new())
+        }
+        "ok" | "success" | "found" => *value == Value::Bool(false),
+        _ => false,
+    }
+}
+
+fn list(mut clauses: impl Iterator<Item = String>, separator: &str) -> String {
+    let named = clauses.by_ref().take(FIELDS_NAMED).collect::<Vec<_>>().join(separator);
+    match clauses.count() {
+        0 => named,
+        more => format!("{named}{separator}and {more} more"),
+    }
+}

@@ -1,0 +1,84 @@
+//! Short ways to fill in the WIT's records.
+
+use crate::{
+    Change, Class, Description, Found, Interpretation, Level, Observation, ReadBack, Reason,
+    ReasonCode, Verb, gap,
+};
+
+impl Description {
+    /// Starts with the codes of the gaps that this SDK gives.
+    pub fn new(name: &str, version: &str, level: Level) -> Self {
+        let description = Self {
+            name: name.to_owned(),
+            version: version.to_owned(),
+            verbs: Vec::new(),
+            level,
+            codes: Vec::new(),
+            capabilities: Vec::new(),
+            refused_credentials: Vec::new(),
+        };
+        gap::CODES
+            .iter()
+            .fold(description, |it, (code, meaning, advice)| it.with_code(code, meaning, advice))
+    }
+
+    /// Asks for capabilities by name.
+    pub fn wanting(mut self, capabilities: &[&str]) -> Self {
+        self.capabilities.extend(capabilities.iter().map(|&name| name.to_owned()));
+        self
+    }
+
+    pub fn with_verb(mut self, name: &str, writes: bool) -> Self {
+        self.verbs.push(Verb { name: name.to_owned(), writes });
+        self
+    }
+
+    /// Declares a reason code. `advice` tells a person what to do next, and may be empty.
+    pub fn with_code(mut self, code: &str, meaning: &str, advice: &str) -> Self {
+        let [code, meaning, advice] = [code, meaning, advice].map(str::to_owned);
+        self.codes.push(ReasonCode { code, meaning, advice });
+        self
+    }
+}
+
+impl Reason {
+    pub fn new(level: Level, class: Class, code: &str, message: impl Into<String>) -> Self {
+        Self { level, class, code: code.to_owned(), message: message.into() }
+    }
+}
+
+impl Observation {
+    /// An observation that holds just a read-back.
+    pub fn found(found: Found, code: &str, message: impl Into<String>) -> Self {
+        let read_back = ReadBack { found, code: code.to_owned(), message: message.into() };
+        Self { read_back: Some(read_back), ..Self::default() }
+    }
+}
+
+impl From<Reason> for Observation {
+    fn from(reason: Reason) -> Self {
+        Self { reasons: vec![reason], ..Self::default() }
+    }
+}
+
+impl Default for Observation {
+    fn default() -> Self {
+        Self {
+            read_back: None,
+            reasons: Vec::new(),
+            change: Change::NotObserved,
+            locator: None,
+            look_again_ms: None,
+            differences: Vec::new(),
+            observed: None,
+            data: None,
+        }
+    }
+}
+
+#[expect(clippy::derivable_impls, reason = "the struct is generated")]
+impl Default for Interpretation {
+    fn default() -> Self {
+        Self { outcome: None, writes: None, locator: None }
+    }
+}

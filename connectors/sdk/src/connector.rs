@@ -1,0 +1,160 @@
+use crate::bindings::connector::attestor::api::{http, types, wait};
+use crate::bindings::connector::exports::attestor::api::observer;
+use crate::json::{self, FieldError, Fields, Object, Value};
+use crate::{
+    Action, Description, Failure, Gap, Interpretation, Observation, Outcome, Request, Response,
+};
+use std::time::Duration;
+
+/// Reads one kind of target. Hand the type to [`export_connector!`](crate::export_connector).
+pub trait Connector {
+    fn describe() -> Description;
+
+    /// Called when the configuration loads. By default no setting is taken.
+    fn check_settings(settings: &Settings) -> Result<(), FieldError> {
+        settings.target()?.only(&[])?;
+        settings.rule()?.only(&[]).map(drop)
+    }
+
+    /// What can be told from the action alone.
+    fn interpret(_call: &Call) -> Interpretation {
+        Interpretation::default()
+    }
+
+    /// Looks at the target before the tool runs. The result comes back to `observe`.
+    fn look_before(_call: &Call, _host: &mut dyn Host) -> Option<String> {
+        None
+    }
+
+    fn observe(call: &Call, before: Option<&str>, host: &mut dyn Host) -> Result<Observation, Gap>;
+}
+
+/// The capabilities that the host lends. [`testing::Script`](crate::testing::Script) stands in for
+/// it in native tests.
+pub trait Host {
+    fn send(&mut self, request: &Request) -> Result<Response, Failure>;
+
+    /// False, at once, if the deadline leaves no room for the pause.
+    fn pause(&mut self, duration: Duration) -> bool;
+}
+
+/// The `with` tables of the target and of the rule.
+#[derive(Clone, Debug, Default)]
+pub struct Settings {
+    pub target: Option<Value>,
+    pub rule: Option<Value>,
+}
+
+impl Settings {
+    /// The target's table, empty if there is none.
+    pub fn target(&self) -> Result<Fields<'_>, FieldError> {
+        fields(self.target.as_ref(), vec!["target".to_owned()])
+    }
+
+    /// The rule's table, empty if there is none.
+    pub fn rule(&self) -> Result<Fields<'_>, FieldError> {
+        fields(self.rule.as_ref(), vec!["rule".to_owned()])
+    }
+}
+
+pub(crate) fn fields(table: Option<&Value>, path: Vec<String>) -> Result<Fields<'_>, FieldError> {
+    static EMPTY: Value = Value::Object(Object::new());
+    Fields::new(table.unwrap_or(&EMPTY), path)
+}
+
+/// An action with its payloads parsed.
+#[derive(Clone, Debug)]
+pub struct Call {
+    pub action: Action,
+    pub arguments: Value,
+    /// The tool's output. Take only the locator from it: it may echo a damaged record.
+    pub output: Option<Value>,
+    pub settings: Settings,
+    /// Milliseconds since the Unix epoch, the same on replay.
+    pub now: i64,
+}
+
+impl Call {
+    pub fn new(action: Action, settings: Settings, now: i64) -> Self {
+        let output = action.report.as_ref().and_then(|report| report.output.as_deref());
+        Self {
+            arguments: parsed(Some(&action.arguments)).unwrap_or(Value::Null),
+            output: parsed(output),
+            action,
+            settings,
+            now,
+        }
+    }
+
+    pub fn outcome(&self) -> Option<Outcome> {
+        self.action.report.as_ref().map(|report| report.outcome)
+    }
+}
+
+/// The host has already refused any payload that does not parse.
+pub(crate) fn parsed(text: Option<&str>) -> Option<Value> {
+    json::parse(text?).ok()
+}
+
+/// Sends a panic's message to the host, which would otherwise see only a trap.
+pub(crate) fn report_panics() {
+    std::panic::set_hook(Box::new(|panic| crate::log(&panic.to_string())));
+}
+
+impl From<FieldError> for types::SettingsError {
+    fn from(FieldError { path, message }: FieldError) -> Self {
+        Self { path, message }
+    }
+}
+
+impl From<types::Settings> for Settings {
+    fn from(settings: types::Settings) -> Self {
+        Self { target: parsed(settings.target.as_deref()), rule: parsed(settings.rule.as_deref()) }
+    }
+}
+
+impl From<observer::Call> for Call {
+    fn from(call: observer::Call) -> Self {
+        Self::new(call.action, call.settings.into(), call.now)
+    }
+}
+
+struct Imports;
+
+impl Host for Imports {
+    fn send(&mut self, request: &Request) -> Result<Response, Failure> {
+        http::send(request)
+    }
+
+    fn pause(&mut self, duration: Duration) -> bool {
+        wait::pause(crate::gap::milliseconds(duration))
+    }
+}
+
+impl<T: Connector> observer::Guest for T {
+    fn describe() -> Description {
+        report_panics();
+        <T as Connector>::describe()
+    }
+
+    fn check_settings(settings: types::Settings) -> Result<(), types::SettingsError> {
+        report_panics();
+        Ok(<T as Connector>::check_settings(&settings.into())?)
+    }
+
+    fn interpret(call: observer::Call) -> Interpretation {
+        report_panics();
+        <T as Connector>::interpret(&call.into())
+    }
+
+    fn look_before(call: observer::Call) -> Option<String> {
+        report_panics();
+        <T as Connector>::look_before(&call.into(), &mut Imports)
+    }
+
+    fn observe(call: observer::Call, before: Option<String>) -> Observation {
+        report_panics();
+        <T as Connector>::observe(&call.into(), before.as_deref(), &mut Imports)
+            .unwrap_or_else(Observation::from)
+    }
+}

@@ -1,0 +1,178 @@
+//! Reads JSON from a target, and turns everything short of an answer into a gap that says why.
+
+use crate::json::{self, Value};
+use crate::{Failure, Gap, Host, Method, Request, Response, shorten};
+use std::time::Duration;
+
+/// Redirects and waits for one read. Past this, the target is going round in circles.
+const MAX_DETOURS: usize = 4;
+
+/// When a target that gave no hint is worth another look.
+const LATER: Duration = Duration::from_secs(30);
+
+/// GETs `path`. `None` means that the target says there is no such thing: 404 or 410.
+///
+/// It obeys `Retry-After` while the deadline allows, and follows a permanent redirect below the
+/// target's URL. `now` is the call's.
+pub fn json(host: &mut dyn Host, path: &str, now: i64) -> Result<Option<Value>, Gap> {
+    let mut request = Request {
+        method: Method::Get,
+        path: path.to_owned(),
+        headers: vec![("accept".to_owned(), "application/json".to_owned())],
+        body: Vec::new(),
+    };
+    let label = format!("GET {}", shorten(path, 200));
+    let mut detours = 0..MAX_DETOURS;
+    loop {
+        let response = host.send(&request).map_err(|failure| of_failure(&label, &failure))?;
+        let wait = retry_after(&response, now);
+        if detours.next().is_some() {
+            if let Some(path) = same_record_elsewhere(&request.path, &response) {
+                request.path = path.to_owned();
+                continue;
+            }
+            if wait.is_some_and(|wait| host.pause(wait)) {
+                continue;
+            }
+        }
+        return answer(&label, &response, wait);
+    }
+}
+
+impl Response {
+    /// The first header with this lower-case name.
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.iter().find(|(key, _)| key == name).map(|(_, value)| value.trim())
+    }
+}
+
+/// A temporary redirect often leads to a login page, which says nothing of the record.
+fn same_record_elsewhere<'a>(path: &str, response: &'a Response) -> Option<&'a str> {
+    let location = response.header("location").filter(|it| it.starts_with('/'))?;
+    let only_a_slash = location.trim_end_matches('/') == path.trim_end_matches('/');
+    (matches!(response.status, 301 | 308) || (matches!(response.status, 302 | 307) && only_a_slash))
+        .then_some(location)
+}
+
+fn retry_after(response: &Response, now: i64) -> Option<Duration> {
+    let value = response
+        .header("retry-after")
+        .filter(|_| matches!(response.status, 202 | 403 | 429 | 503))?;
+    if let Ok(seconds) = value.parse::<f64>() {
+        return Duration::try_from_secs_f64(seconds).ok();
+    }
+    let date = |text| {
+        Some(jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(text).ok()?.as_millisecond())
+    };
+    // The target's own clock, where it shows it, since the two may disagree.
+    let now = response.header("date").and_then(date).unwrap_or(now);
+    Some(Duration::from_millis(date(value)?.saturating_sub(now).try_into().unwrap_or(0)))
+}
+
+fn answer(label: &str, response: &Response, wait: Option<Duration>) -> Result<Option<Value>, Gap> {
+    let status = response.status;
+    let gap = |code, what: &str| Gap::new(code, format!("{label} answered {status}{what}."));
+    let later = wait.unwrap_or(LATER);
+    Err(match status {
+        200 | 203 => {
+            return parse(&response.body)
+                .map(Some)
+                .map_err(|why| gap("unreadable_reply", &format!(", but {why}")));
+        }
+        404 | 410 => return Ok(None),
+        429 => gap("rate_limited", ": too many requests").pending(later),
+        403 if wait.is_some() => gap("rate_limited", ": too many requests").pending(later),
+        401 | 403 => gap("access_denied", ": the reader may not see it").pending(later),
+        300..=399 => {
+            let location = shorten(response.header("location").unwrap_or("nowhere"), 200);
+            gap(
+                "redirect_not_followed",
+                &format!(", a redirect to {location} that was not followed"),
+            )
+        }
+        202 | 408 | 423 | 425 | 500.. => gap("target_error", "").pending(later),
+        _ => gap("unreadable_reply", ", not a record"),
+    })
+}
+
+fn parse(body: &[u8]) -> Result<Value, String> {
+    let text = std::str::from_utf8(body).map_err(|_| "the reply is not UTF-8")?;
+    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+    if text.trim().is_empty() {
+        return Err("the reply is empty".to_owned());
+    }
+    json::parse(text)
+        .map_err(|error| format!("the reply cannot be read: {}", shorten(&error.message, 200)))
+}
+
+fn of_failure(label: &str, failure: &Failure) -> Gap {
+    let gap = |code, what| Gap::new(code, format!("{label} {what}: {}.", failure.message));
+    match failure.code.as_str() {
+        "denied" => gap("request_denied", "was not sent"),
+        "too_large" => gap("reply_too_large", "was cut off"),
+        "timeout" => gap("target_timeout", "timed out").pending(LATER),
+        "tls" => gap("tls_failed", "found no trusted server").pending(LATER),
+        "unreachable" => gap("target_unreachable", "did not reach the target").pending(LATER),
+        _ => gap("target_error", "got no usable reply").pending(LATER),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::Script;
+
+    #[test]
+    fn retry_after_is_obeyed_in_seconds_and_as_a_date() {
+        let dated = [
+            ("retry-after", "Tue, 05 Jan 2027 10:00:07 GMT"),
+            ("date", "Tue, 05 Jan 2027 10:00:04 GMT"),
+        ];
+        let mut host = Script::default()
+            .reply_with(429, &[("retry-after", "2")], "")
+            .reply_with(503, &dated, "")
+            .reply(200, "\u{feff}{\"a\": 1}");
+        assert!(json(&mut host, "/a", 0).unwrap().is_some());
+        assert_eq!(host.pauses, [Duration::from_secs(2), Duration::from_secs(3)]);
+    }
+
+    #[test]
+    fn a_wait_past_the_deadline_is_a_pending_gap() {
+        let mut host = Script::default().reply_with(429, &[("retry-after", "3600")], "");
+        let gap = json(&mut host, "/a", 0).unwrap_err();
+        assert_eq!((gap.code, gap.look_again), ("rate_limited", Some(Duration::from_secs(3600))));
+    }
+
+    #[test]
+    fn only_a_redirect_to_the_same_record_is_followed() {
+        for (status, location, followed) in [
+            (301, "/b", true),
+            (307, "/a/", true),
+            (302, "/login", false),
+            (301, "http://127.0.0.1:1/a", false),
+        ] {
+            let mut host =
+                Script::default().reply_with(status, &[("location", location)], "").reply(200, "1");
+            assert_eq!(json(&mut host, "/a", 0).is_ok(), followed, "{status} {location}");
+        }
+    }
+
+    #[test]
+    fn whatever_is_not_an_answer_is_a_gap_that_names_it() {
+        for (status, body, code) in [
+            (200, "", "unreadable_reply"),
+            (200, "<html>", "unreadable_reply"),
+            (200, r#"{"a": 1, "a": 2}"#, "unreadable_reply"),
+            (204, "", "unreadable_reply"),
+            (206, "{}", "unreadable_reply"),
+            (400, "{}", "unreadable_reply"),
+            (202, "{}", "target_error"),
+            (500, "{}", "target_error"),
+            (401, "{}", "access_denied"),
+            (429, "{}", "rate_limited"),
+        ] {
+            let gap = json(&mut Script::default().reply(status, body), "/a", 0).unwrap_err();
+            assert_eq!(gap.code, code, "{status} {body}");
+        }
+    }
+}

@@ -1,0 +1,235 @@
+use crate::Error;
+use attestor_http::Scrubber;
+use attestor_json::{FieldError, Fields, Object, Value};
+use attestor_sandbox::api::{self, Account, Outcome, TableChanges};
+use attestor_sandbox::{Named, sha256_hex};
+use jiff::Timestamp;
+
+pub(crate) const MAX_ACTION_BYTES: usize = 4 << 20;
+
+/// For the fields that go into the public deed.
+const MAX_NAME_BYTES: usize = 512;
+
+const DECLARED: [&str; 3] = ["rationale", "authorityBasis", "proposedAction"];
+
+/// What an agent did, and what the tool said of it.
+#[derive(Clone, Debug)]
+pub struct Action {
+    /// What guests see. The id is empty until the action is given one.
+    pub(crate) call: api::Action,
+    /// The whole action, with one spelling for whatever has several.
+    written: Object,
+}
+
+impl Action {
+    /// Reads one action from JSON text.
+    pub fn parse(json: &str) -> Result<Self, Error> {
+        if json.len() > MAX_ACTION_BYTES {
+            return Err(too_large(1));
+        }
+        Self::from_evidence(json)
+    }
+
+    /// An action grows a little when it is given an id, so one that was stored has no limit.
+    pub(crate) fn from_evidence(json: &str) -> Result<Self, Error> {
+        let value =
+            attestor_json::parse(json).map_err(|error| Error::input(error.line, error.message))?;
+        read(&value).map_err(|error| Error::input(line_of(json, &error.path), error.message))
+    }
+
+    pub(crate) fn id(&self) -> &str {
+        &self.call.id
+    }
+
+    pub(crate) fn set_id(&mut self, id: String) {
+        self.written.insert("id".to_owned(), id.as_str().into());
+        self.call.id = id;
+    }
+
+    /// The same action with the tool's answer, given as JSON text.
+    pub(crate) fn with_report(&self, report: &str) -> Result<Self, Error> {
+        let report = attestor_json::parse(report)
+            .map_err(|error| Error::input(error.line, error.message))?;
+        let mut written = self.written.clone();
+        written.insert("report".to_owned(), report);
+        Self::parse(&Value::Object(written).to_string())
+    }
+
+    /// Takes out any credential that the tool or the agent echoed.
+    pub(crate) fn scrubbed(self, scrubber: &Scrubber) -> Result<Self, Error> {
+        if !scrubber.finds(&self.to_json()) {
+            return Ok(self);
+        }
+        // These choose the rule and the level, and come from a closed set, not from a tool.
+        let fixed = ["verb", "target", "at", "outcome", "claim"];
+        let scrub_members = |members: &Object, scrub: &dyn Fn(&str, &Value) -> Value| -> Object {
+            let member = |(key, value): (&String, &Value)| {
+                (
+                    key.clone(),
+                    if fixed.contains(&key.as_str()) { value.clone() } else { scrub(key, value) },
+                )
+            };
+            members.iter().map(member).collect()
+        };
+        let written = scrub_members(&self.written, &|key, value| match (key, value) {
+            ("report", Value::Object(report)) => {
+                Value::Object(scrub_members(report, &|_, value| scrub(value, scrubber)))
+            }
+            _ => scrub(value, scrubber),
+        });
+        Self::from_evidence(&Value::Object(written).to_string())
+    }
+
+    pub(crate) fn to_json(&self) -> String {
+        Value::Object(self.written.clone()).to_string()
+    }
+
+    pub(crate) fn has_same_content(&self, other: &Self) -> bool {
+        self.written == other.written
+    }
+
+    /// The same for two actions that mean to do the same thing.
+    pub(crate) fn intent(&self) -> String {
+        let arguments = self.written.get("arguments").map(Value::canonical).unwrap_or_default();
+        sha256_hex(format!("{}\0{arguments}", self.call.verb))
+    }
+}
+
+pub(crate) fn too_large(line: usize) -> Error {
+    Error::input(
+        line,
+        format!("the action is larger than the limit of {} MiB", MAX_ACTION_BYTES >> 20),
+    )
+}
+
+fn read(value: &Value) -> Result<Action, FieldError> {
+    let keys = [
+        ["id", "verb", "target", "arguments", "actor", "trace", "at", "report", "claim"].as_slice(),
+        &DECLARED,
+    ];
+    let fields = Fields::new(value, Vec::new())?.only(&keys.concat())?;
+    let mut written = present(&fields);
+    for key in DECLARED {
+        fields.text(key)?;
+    }
+    let arguments = fields.read("arguments", "an object or a list", |value| {
+        matches!(value, Value::Object(_) | Value::Array(_)).then_some(value)
+    })?;
+    let arguments = written
+        .entry("arguments".to_owned())
+        .or_insert(arguments.cloned().unwrap_or(Value::Object(Object::new())))
+        .to_string();
+    let at = fields.read(
+        "at",
+        r#"a time with its offset, such as "2027-01-05T10:00:00Z""#,
+        |value| value.as_str()?.trim().parse::<Timestamp>().ok(),
+    )?;
+    let report = fields.object("report")?.map(read_report).transpose()?;
+    let call = api::Action {
+        id: name(&fields, "id")?.unwrap_or_default(),
+        verb: fields.required("verb", name(&fields, "verb")?)?,
+        target: fields.required("target", name(&fields, "target")?)?,
+        arguments,
+        actor: name(&fields, "actor")?,
+        trace: name(&fields, "trace")?,
+        at: at.map(Timestamp::as_millisecond),
+        report: report.as_ref().map(|(report, _)| report.clone()),
+        claim: fields.object("claim")?.map(read_claim).transpose()?,
+    };
+    if call.id.is_empty() {
+        written.remove("id");
+    } else {
+        written.insert("id".to_owned(), call.id.as_str().into());
+    }
+    written.extend(at.map(|at| ("at".to_owned(), Value::String(at.to_string()))));
+    written.extend(report.map(|(_, report)| ("report".to_owned(), Value::Object(report))));
+    Ok(Action { call, written })
+}
+
+/// The members that are not null.
+fn present(fields: &Fields) -> Object {
+    fields.keys().filter_map(|key| Some((key.to_owned(), fields.get(key)?.clone()))).collect()
+}
+
+/// A blank one counts as absent, as a spreadsheet's empty cell does.
+fn name(fields: &Fields, key: &str) -> Result<Option<String>, FieldError> {
+    let name = fields.read(key, "a string", |value| match value {
+        Value::String(text) => Some(text.clone()),
+        Value::Number(number) => Some(number.canonical()),
+        _ => None,
+    })?;
+    match name {
+        Some(name) if name.len() > MAX_NAME_BYTES => Err(fields
+            .error(key, format!("`{key}` is longer than the limit of {MAX_NAME_BYTES} bytes"))),
+        name => Ok(name.filter(|name| !name.trim().is_empty())),
+    }
+}
+
+fn read_report(fields: Fields) -> Result<(api::Report, Object), FieldError> {
+    let fields = fields.only(&["outcome", "source", "output", "outputSchema"])?;
+    let outcome: Outcome = fields.required("outcome", fields.choice("outcome", Outcome::NAMES)?)?;
+    let mut written = present(&fields);
+    written.insert("outcome".to_owned(), outcome.name().into());
+    // Here null is a value: a tool may answer with it.
+    if fields.keys().any(|key| key == "output") {
+        written.entry("output".to_owned()).or_insert(Value::Null);
+    }
+    let report = api::Report {
+        outcome,
+        source: fields.text("source")?.map(str::to_owned),
+        output: written.get("output").map(Value::to_string),
+        output_schema: fields.get("outputSchema").map(Value::to_string),
+    };
+    Ok((report, written))
+}
+
+fn read_claim(fields: Fields) -> Result<Account, FieldError> {
+    let fields = fields.only(&["changes", "notifications"])?;
+    let table = |(table, counts): (&str, Fields)| {
+        let counts = counts.only(&["insert", "update", "delete"])?;
+        let count = |key| counts.count(key).map(Option::unwrap_or_default);
+        Ok(TableChanges {
+            table: table.to_owned(),
+            inserted: count("insert")?,
+            updated: count("update")?,
+            deleted: count("delete")?,
+            truncated: false,
+            dropped: false,
+        })
+    };
+    let mut notifications = Vec::new();
+    if let Some(channels) = fields.object("notifications")? {
+        for channel in channels.keys() {
+            notifications.push((channel.to_owned(), channels.count(channel)?.unwrap_or_default()));
+        }
+    }
+    let changes =
+        fields.named_objects("changes")?.into_iter().map(table).collect::<Result<_, _>>()?;
+    Ok(Account { changes, notifications })
+}
+
+fn scrub(value: &Value, scrubber: &Scrubber) -> Value {
+    match value {
+        Value::String(text) => Value::String(scrubber.text(text)),
+        Value::Number(number) if scrubber.finds(number.as_str()) => {
+            Value::String(scrubber.text(number.as_str()))
+        }
+        Value::Array(items) => {
+            Value::Array(items.iter().map(|item| scrub(item, scrubber)).collect())
+        }
+        Value::Object(members) => Value::Object(
+            members.iter().map(|(key, it)| (scrubber.text(key), scrub(it, scrubber))).collect(),
+        ),
+        other => other.clone(),
+    }
+}
+
+/// The line where the keys of `path` are first found in turn. For a missing key, its parent's.
+fn line_of(json: &str, path: &[String]) -> usize {
+    let offset = path.iter().fold(0, |from, key| {
+        let found =
+            json.get(from..).and_then(|rest| rest.find(&Value::from(key.as_str()).to_string()));
+        from + found.unwrap_or(0)
+    });
+    json.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1
+}

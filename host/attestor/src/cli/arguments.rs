@@ -1,0 +1,83 @@
+use clap::{Parser, Subcommand};
+use std::path::PathBuf;
+
+const EXIT_STATUS: &str = "Exit status: 0 VERIFIED or passed, 1 MISMATCH or failed, 2 bad usage or input, 3 UNVERIFIABLE.";
+
+/// Checks what an AI agent reports against the system it touched, and seals a signed deed
+#[derive(Parser)]
+#[command(name = "attestor", version, after_help = EXIT_STATUS)]
+pub struct Arguments {
+    /// The configuration; state is kept in .attestor/ beside it [default: attestor.toml]
+    #[arg(long, global = true, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+
+    /// Print JSON, one line for each result
+    #[arg(long, global = true)]
+    pub json: bool,
+
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Show the product at work; needs no set-up and no network
+    Demo,
+    /// Write a starter configuration
+    Init,
+    /// Test each target, and print the fix for what is wrong
+    Doctor,
+    /// Judge actions that already ran
+    Check {
+        /// One JSON object, an array of them, or JSON Lines; - for standard input
+        file: PathBuf,
+    },
+    /// Collect late evidence for pending deeds
+    Amend,
+    /// Recompute verdicts from their evidence, offline
+    Replay {
+        /// An action's id, or a deed's index
+        #[arg(required_unless_present = "all", conflicts_with = "all")]
+        id: Option<String>,
+        /// Every deed in the ledger
+        #[arg(long)]
+        all: bool,
+    },
+    /// Print the public key that verifies the log
+    Key,
+    /// Read, export and verify the log
+    #[command(subcommand)]
+    Log(LogCommand),
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Subcommand)]
+pub enum LogCommand {
+    /// List each action's latest deed
+    List {
+        /// Also the deeds that were amended
+        #[arg(long)]
+        all: bool,
+    },
+    /// Show an action's deeds, with their private evidence
+    Show {
+        /// An action's id, or a deed's index
+        id: String,
+    },
+    /// Print a C2SP tlog-proof that a deed is in the log
+    Prove {
+        /// An action's id for its latest deed, or a deed's index
+        id: String,
+    },
+    /// Write the public log: deeds.jsonl and checkpoint
+    Export { dir: PathBuf },
+    /// Check an export, or this folder's ledger
+    Verify {
+        /// The export's folder
+        dir: Option<PathBuf>,
+        /// The line that `attestor key` prints, or a file that holds it
+        #[arg(long)]
+        key: Option<String>,
+    },
+}

@@ -1,0 +1,238 @@
+//! `log` and `replay`.
+
+use crate::arguments::LogCommand;
+use crate::render::{self, count};
+use crate::status::Status;
+use crate::terminal::{BOLD, DIM, PLAIN, Terminal};
+use anyhow::{Context, Result};
+use attestor::{Checked, Config, ErrorKind, Log, Record, Replayed, Verdict, VerifiedLog};
+use serde::Serialize;
+use serde_json::json;
+use serde_json::value::RawValue;
+use std::collections::BTreeSet;
+
+pub fn run(
+    command: LogCommand,
+    config: impl Fn() -> Result<Config>,
+    terminal: &mut Terminal,
+) -> Result<Status> {
+    let open = || Ok::<_, anyhow::Error>(Log::open(&config()?)?);
+    match command {
+        LogCommand::List { all } => match Log::open(&config()?) {
+            Err(error) if error.kind() == ErrorKind::NotFound && terminal.wants_json => {}
+            Err(error) if error.kind() == ErrorKind::NotFound => {
+                terminal.say("There is no ledger here yet.")
+            }
+            log => list(&mut log?, all, terminal)?,
+        },
+        LogCommand::Show { id } => show(&open()?.show(&id)?, terminal)?,
+        LogCommand::Prove { id } => terminal.document(&open()?.prove(&id)?),
+        LogCommand::Export { dir } => {
+            let VerifiedLog { deeds, origin, .. } = open()?.export(&dir)?;
+            if terminal.wants_json {
+                terminal.json(&json!({"deeds": deeds, "origin": origin}));
+            } else {
+                terminal.say(&format!(
+                    "Wrote {} and their checkpoint to {}.",
+                    count(deeds, "deed"),
+                    dir.display()
+                ));
+            }
+        }
+        LogCommand::Verify { dir, key } => {
+            let key = key.as_deref().map(attestor::read_key).transpose()?;
+            let result = match dir {
+                Some(dir) => attestor::verify_export(&dir, key.as_deref(), |done, total| {
+                    terminal.progress(done, Some(total))
+                }),
+                None => {
+                    let mut log = open()?;
+                    let total = log.size()?;
+                    log.verify(key.as_deref(), |done| terminal.progress(done, Some(total)))
+                }
+            };
+            return verification(result, terminal);
+        }
+    }
+    Ok(Status::Passed)
+}
+
+fn list(log: &mut Log, all: bool, terminal: &mut Terminal) -> Result<()> {
+    log.list(|checked, is_latest| {
+        match (all || is_latest, terminal.wants_json) {
+            (false, _) => {}
+            (true, true) => terminal.json(&checked),
+            (true, false) => {
+                let Checked { deed, time, verdict, level, effect, target, verb, id, .. } = &checked;
+                let (style, mark) = render::mark(*verdict);
+                let amends =
+                    checked.amends.map(|first| format!("  amends {first}")).unwrap_or_default();
+                terminal.line(&[
+                    (DIM, &format!("{deed:>5}  {time}  ")),
+                    (style, &format!("{mark} {verdict:<12} {level}")),
+                    (PLAIN, &format!("  {effect:<15}  {target} {verb}  {id}")),
+                    (DIM, &amends),
+                ]);
+            }
+        }
+        terminal.is_open()
+    })?;
+    Ok(())
+}
+
+#[derive(Serialize)]
+struct Shown<'a> {
+    #[serde(flatten)]
+    checked: &'a Checked,
+    leaf: &'a RawValue,
+    evidence: &'a RawValue,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    earlier: Vec<Shown<'a>>,
+}
+
+impl<'a> Shown<'a> {
+    fn of(record: &'a Record) -> Result<Self> {
+        let (leaf, evidence) =
+            (serde_json::from_str(&record.leaf)?, serde_json::from_str(&record.evidence)?);
+        Ok(Self { checked: &record.checked, leaf, evidence, earlier: Vec::new() })
+    }
+}
+
+fn show(records: &[Record], terminal: &mut Terminal) -> Result<()> {
+    if terminal.wants_json {
+        let mut earlier = records.iter().map(Shown::of).collect::<Result<Vec<_>>>()?;
+        let latest = earlier.pop().context("the action has no deed")?;
+        terminal.json(&Shown { earlier, ..latest });
+        return Ok(());
+    }
+    for (position, Record { checked, caveat, leaf, evidence, .. }) in records.iter().enumerate() {
+        if position > 0 {
+            terminal.say("");
+        }
+        render::headline(terminal, checked);
+        render::diff(terminal, &checked.differences);
+        let mut row = |label: &str, text: &str| {
+            terminal.line(&[(BOLD, &format!("  {label:<9}")), (PLAIN, text)])
+        };
+        row("Sealed", &format!("{} · {}", checked.time, render::footer(checked)));
+        row("Effect", &format!("{}. {caveat}", checked.effect));
+        row("Required", &checked.required.to_string());
+        for reason in &checked.reasons {
+            row(
+                "Reason",
+                &format!("{} {} {}: {}", reason.level, reason.class, reason.code, reason.message),
+            );
+        }
+        #[derive(serde::Deserialize)]
+        struct Evidence<'a> {
+            #[serde(borrow)]
+            action: &'a RawValue,
+        }
+        row("Action", serde_json::from_str::<Evidence>(evidence)?.action.get());
+        row("Deed", leaf);
+    }
+    Ok(())
+}
+
+/// Says how a log's verification went. An error other than an altered log is passed on.
+pub fn verification(
+    result: Result<VerifiedLog, attestor::Error>,
+    terminal: &mut Terminal,
+) -> Result<Status> {
+    terminal.end_progress();
+    let log = match result {
+        Err(error) if error.kind() == ErrorKind::Altered => {
+            if terminal.wants_json {
+                terminal.json(&json!({"checks": [{"name": "log", "status": "failed", "detail": error.to_string()}]}));
+            } else {
+                render::outcome(
+                    terminal,
+                    Verdict::Mismatch,
+                    &format!("The log does not verify: {error}."),
+                );
+            }
+            return Ok(Status::Failed);
+        }
+        result => result?,
+    };
+    let whole = format!(
+        "The log is whole: its checkpoint covers exactly its {}.",
+        count(log.deeds, "deed")
+    );
+    let (status, verdict, signer) = if log.signer_checked {
+        ("passed", Verdict::Verified, format!("It is signed by the key of {}.", log.origin))
+    } else {
+        let unchecked = "Who signed it was not checked, so anyone could have made it. Give --key with the line that `attestor key` prints.";
+        ("not_made", Verdict::Unverifiable, unchecked.to_owned())
+    };
+    if terminal.wants_json {
+        let checks = [
+            json!({"name": "log", "status": "passed", "detail": whole}),
+            json!({"name": "signer", "status": status, "detail": signer}),
+        ];
+        terminal.json(&json!({"checks": checks, "deeds": log.deeds, "origin": log.origin}));
+    } else {
+        render::outcome(terminal, Verdict::Verified, &whole);
+        render::outcome(terminal, verdict, &signer);
+    }
+    Ok(Status::Passed)
+}
+
+pub fn replay(config: &Config, id: Option<&str>, terminal: &mut Terminal) -> Result<Status> {
+    #[derive(Serialize)]
+    struct Line<'a> {
+        #[serde(flatten)]
+        checked: &'a Checked,
+        replayed: bool,
+        divergence: &'a Option<String>,
+    }
+    let mut log = Log::open(config)?;
+    let total = log.size()?;
+    let (mut done, mut diverged, mut other_cores) = (0, 0, BTreeSet::new());
+    let mut each = |Replayed { checked, divergence, other_core, .. }| {
+        done += 1;
+        diverged += u64::from(divergence.is_some());
+        other_cores.extend(other_core);
+        if terminal.wants_json {
+            terminal.json(&Line {
+                checked: &checked,
+                replayed: divergence.is_none(),
+                divergence: &divergence,
+            });
+        } else if let Some(how) = divergence {
+            let text = format!(
+                "Deed {} ({}) was sealed as {}. {how}",
+                checked.deed, checked.id, checked.verdict
+            );
+            render::outcome(terminal, Verdict::Mismatch, &text);
+        } else if id.is_some() {
+            render::result(terminal, &checked);
+        }
+        terminal.progress(done, Some(total));
+    };
+    match id {
+        Some(id) => log.replay(id)?.into_iter().for_each(each),
+        None => log.replay_all(&mut each)?,
+    }
+    terminal.end_progress();
+    if !terminal.wants_json {
+        let (verdict, result) = match diverged {
+            0 => (Verdict::Verified, "the evidence gives the same reasons and verdicts".to_owned()),
+            _ => (Verdict::Mismatch, format!("{diverged} did not follow from the evidence")),
+        };
+        render::outcome(
+            terminal,
+            verdict,
+            &format!("Replayed {} offline: {result}.", count(done, "deed")),
+        );
+        for digest in other_cores {
+            terminal.line(&[(
+                DIM,
+                &format!(
+                    "  Some were judged by the ledger's core {digest}, which is not this release's."
+                ),
+            )]);
+        }
+    }
+    Ok(if diverged == 0 { Status::Passed } else { Status::Failed })
+}

@@ -1,0 +1,67 @@
+//! The `attestor` command: arguments in, library calls, text out.
+
+mod arguments;
+mod demo;
+mod judge;
+mod log;
+mod render;
+mod setup;
+mod status;
+mod terminal;
+
+use anyhow::Result;
+use arguments::{Arguments, Command};
+use attestor::{Config, ErrorKind};
+use clap::{CommandFactory, Parser};
+use status::Status;
+use std::path::Path;
+use std::process::ExitCode;
+use terminal::Terminal;
+
+const DEFAULT_CONFIG: &str = "attestor.toml";
+
+fn main() -> ExitCode {
+    let Arguments { config, json, command } = Arguments::parse();
+    let mut terminal = Terminal::new(json);
+    // To these commands an altered log is a finding. To the others it is a broken tool.
+    let audits = matches!(command, Command::Log(_) | Command::Replay { .. });
+    let status = run(command, config.as_deref(), &mut terminal)
+        .and_then(|status| Ok(terminal.finish().map(|()| status)?));
+    let status = status.unwrap_or_else(|error| {
+        terminal.complain(&format!("{error:#}"));
+        let altered = error
+            .downcast_ref::<attestor::Error>()
+            .is_some_and(|it| it.kind() == ErrorKind::Altered);
+        if audits && altered { Status::Failed } else { Status::BadInput }
+    });
+    status.into()
+}
+
+fn run(command: Command, file: Option<&Path>, terminal: &mut Terminal) -> Result<Status> {
+    let config = || load_config(file);
+    match command {
+        Command::Demo => demo::run(terminal),
+        Command::Init => setup::init(file.unwrap_or(Path::new(DEFAULT_CONFIG)), terminal),
+        Command::Doctor => setup::doctor(&config()?, terminal),
+        Command::Key => setup::key(config()?, terminal),
+        Command::Check { file } => judge::check(config()?, &file, terminal),
+        Command::Amend => judge::amend(config()?, terminal),
+        Command::Replay { id, all: _ } => log::replay(&config()?, id.as_deref(), terminal),
+        Command::Log(command) => log::run(command, config, terminal),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "attestor", &mut script);
+            terminal.document(&String::from_utf8_lossy(&script));
+            Ok(Status::Passed)
+        }
+    }
+}
+
+/// A folder with no `attestor.toml` has an empty one. A file that was asked for must exist.
+fn load_config(file: Option<&Path>) -> Result<Config> {
+    let default = Path::new(DEFAULT_CONFIG);
+    Ok(match file {
+        None if default.symlink_metadata().is_err() => Config::parse("", default)?,
+        file => Config::load(file.unwrap_or(default))?,
+    })
+}

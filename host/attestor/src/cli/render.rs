@@ -1,0 +1,91 @@
+//! Results as people read them.
+
+use crate::terminal::{BAD, DIM, GOOD, PLAIN, Terminal, UNSURE};
+use anstyle::Style;
+use attestor::{Checked, Class, Difference, Level, Verdict};
+
+/// How many lines of a diff are shown. `--json` has them all.
+const DIFF_LINES: usize = 10;
+
+pub fn mark(verdict: Verdict) -> (Style, &'static str) {
+    match verdict {
+        Verdict::Verified => (GOOD.bold(), "✓"),
+        Verdict::Mismatch => (BAD.bold(), "✕"),
+        Verdict::Unverifiable => (UNSURE.bold(), "?"),
+    }
+}
+
+/// A line that says whether something held.
+pub fn outcome(terminal: &mut Terminal, verdict: Verdict, text: &str) {
+    terminal.line(&[mark(verdict), (PLAIN, " "), (PLAIN, text)]);
+}
+
+/// The sentence, the diff, and what to do next.
+pub fn result(terminal: &mut Terminal, checked: &Checked) {
+    if terminal.wants_json {
+        return terminal.json(checked);
+    }
+    headline(terminal, checked);
+    let unsaid = checked
+        .reasons
+        .iter()
+        .filter(|it| it.class == Class::Note && !checked.summary.contains(&it.message));
+    for note in unsaid {
+        terminal.line(&[(DIM, "  Note: "), (PLAIN, &note.message)]);
+    }
+    diff(terminal, &checked.differences);
+    if let Some(advice) = &checked.advice {
+        terminal.line(&[(DIM, "  Next: "), (PLAIN, advice)]);
+    }
+    terminal.line(&[(DIM, &format!("  {}", footer(checked)))]);
+}
+
+pub fn headline(terminal: &mut Terminal, checked: &Checked) {
+    let (style, mark) = mark(checked.verdict);
+    let level = match checked.level {
+        Level::L0 => "Claimed",
+        Level::L1 => "Checked",
+        Level::L2 => "Proven",
+    };
+    let verdict = match checked.verdict {
+        Verdict::Verified => "Matches",
+        Verdict::Mismatch => "Doesn't match",
+        Verdict::Unverifiable => "Can't check",
+    };
+    terminal.line(&[
+        (style, &format!("{mark} {level} · {verdict}")),
+        (PLAIN, " · "),
+        (PLAIN, &checked.summary),
+    ]);
+}
+
+pub fn footer(checked: &Checked) -> String {
+    let Checked { id, deed, verdict, effect, .. } = checked;
+    let amends = checked.amends.map(|first| format!(", amending deed {first}")).unwrap_or_default();
+    let pending = if checked.pending { " · pending" } else { "" };
+    format!("{id} · {verdict} · {effect} · deed {deed}{amends}{pending}")
+}
+
+pub fn diff(terminal: &mut Terminal, differences: &[Difference]) {
+    for Difference { subject, field, before, expected, observed } in
+        differences.iter().take(DIFF_LINES)
+    {
+        let name =
+            subject.as_ref().map_or_else(|| field.clone(), |subject| format!("{subject} {field}"));
+        let value =
+            |value: &Option<String>| format!("{name}: {}", value.as_deref().unwrap_or("(missing)"));
+        if before.is_some() {
+            terminal.line(&[(DIM, "    before    "), (DIM, &value(before))]);
+        }
+        terminal.line(&[(DIM, "  - expected  "), (GOOD, &value(expected))]);
+        terminal.line(&[(DIM, "  + observed  "), (BAD, &value(observed))]);
+    }
+    if differences.len() > DIFF_LINES {
+        terminal.line(&[(DIM, &format!("    and {} more", differences.len() - DIFF_LINES))]);
+    }
+}
+
+/// `1 deed`, `2 deeds`.
+pub fn count(number: u64, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}

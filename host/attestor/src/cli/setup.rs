@@ -1,0 +1,70 @@
+//! `init`, `doctor` and `key`.
+
+use crate::render;
+use crate::status::Status;
+use crate::terminal::Terminal;
+use anyhow::{Context, Result, bail};
+use attestor::{Attestor, Config, ErrorKind, Health, Log, Verdict};
+use serde_json::json;
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::Path;
+
+pub fn init(file: &Path, terminal: &mut Terminal) -> Result<Status> {
+    let name = file.display();
+    match File::create_new(file)
+        .and_then(|mut created| created.write_all(include_bytes!("starter.toml")))
+    {
+        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
+            bail!("{name} already exists, and was left as it is")
+        }
+        written => written.with_context(|| name.to_string())?,
+    }
+    terminal.say(&format!("Wrote {name}. Point it at your API, then run `attestor doctor`."));
+    Ok(Status::Passed)
+}
+
+pub fn doctor(config: &Config, terminal: &mut Terminal) -> Result<Status> {
+    let checks = attestor::doctor(config)?;
+    if terminal.wants_json {
+        terminal.json(&json!({ "checks": checks }));
+    } else {
+        for check in &checks {
+            let verdict = match check.status {
+                Health::Passed => Verdict::Verified,
+                Health::Failed => Verdict::Mismatch,
+                _ => Verdict::Unverifiable,
+            };
+            render::outcome(terminal, verdict, &format!("{}: {}", check.name, check.detail));
+        }
+    }
+    Ok(if checks.iter().any(|check| check.status == Health::Failed) {
+        Status::Failed
+    } else {
+        Status::Passed
+    })
+}
+
+/// Where the private key is at hand, the line comes from that. The ledger's own word for it could
+/// have been rewritten by whoever can write to the working folder.
+pub fn key(config: Config, terminal: &mut Terminal) -> Result<Status> {
+    let key = match Attestor::open(config.clone()) {
+        Ok(attestor) => attestor.verifier_key(),
+        Err(error) if matches!(error.kind(), ErrorKind::Storage | ErrorKind::Config) => {
+            let Ok(key) = Log::open(&config).and_then(|mut log| log.verifier_key()) else {
+                return Err(error.into());
+            };
+            terminal.warn(&format!(
+                "this is the key that the ledger names, and it could not be confirmed: {error}"
+            ));
+            key
+        }
+        Err(error) => return Err(error.into()),
+    };
+    if terminal.wants_json {
+        terminal.json(&json!({ "key": key }));
+    } else {
+        terminal.say(&key);
+    }
+    Ok(Status::Passed)
+}

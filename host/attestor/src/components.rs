@@ -1,0 +1,99 @@
+//! The bundled components, and every component that this process has loaded, by digest.
+
+use crate::evidence::Evidence;
+use crate::{Error, user_folders};
+use attestor_ledger::View;
+use attestor_sandbox::{Check, Connector, Core, Sandbox, Wasm};
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::sync::{Arc, LazyLock};
+
+pub(crate) const BUNDLED_CONNECTORS: &[(&str, &[u8])] =
+    &[("rest", include_bytes!("../components/rest.wasm"))];
+
+static CORE: LazyLock<Wasm> =
+    LazyLock::new(|| Wasm::new(include_bytes!("../components/core.wasm").as_slice()));
+pub(crate) static SCHEMA: LazyLock<Wasm> =
+    LazyLock::new(|| Wasm::new(include_bytes!("../components/schema.wasm").as_slice()));
+
+type Loaded<T> = HashMap<String, Arc<T>>;
+
+pub(crate) struct Components {
+    sandbox: Sandbox,
+    /// This release's.
+    pub core: Arc<Core>,
+    cores: Loaded<Core>,
+    connectors: Loaded<Connector>,
+    checks: Loaded<Check>,
+}
+
+/// The components that one piece of evidence names, in its order.
+#[derive(Clone, Default)]
+pub(crate) struct Panel {
+    pub connector: Option<Arc<Connector>>,
+    pub schema: Option<Arc<Connector>>,
+    pub checks: Vec<Arc<Check>>,
+}
+
+impl Panel {
+    pub fn wasm(&self) -> impl Iterator<Item = &Wasm> {
+        let connectors = self.connector.iter().chain(&self.schema).map(|it| &it.wasm);
+        connectors.chain(self.checks.iter().map(|it| &it.wasm))
+    }
+}
+
+impl Components {
+    pub fn new() -> Result<Self, Error> {
+        let sandbox = Sandbox::new(user_folders::compiled_components())?;
+        let core = Arc::new(sandbox.core(CORE.clone())?);
+        let cores = HashMap::from([(CORE.digest().to_owned(), Arc::clone(&core))]);
+        Ok(Self { sandbox, core, cores, connectors: HashMap::new(), checks: HashMap::new() })
+    }
+
+    pub fn connector(&mut self, wasm: &Wasm) -> Result<Arc<Connector>, attestor_sandbox::Error> {
+        once(&mut self.connectors, wasm.digest(), || self.sandbox.connector(wasm.clone()))
+    }
+
+    pub fn check(&mut self, wasm: &Wasm) -> Result<Arc<Check>, attestor_sandbox::Error> {
+        once(&mut self.checks, wasm.digest(), || self.sandbox.check(wasm.clone()))
+    }
+
+    pub fn recorded_core(&mut self, view: &View, digest: &str) -> Result<Arc<Core>, Error> {
+        once(&mut self.cores, digest, || Ok(self.sandbox.recorded_core(kept(view, digest)?)?))
+    }
+
+    pub fn recorded_panel(&mut self, view: &View, evidence: &Evidence) -> Result<Panel, Error> {
+        let Self { sandbox, connectors, checks, .. } = self;
+        let mut connector = |digest: &str| {
+            once(connectors, digest, || Ok::<_, Error>(sandbox.connector(kept(view, digest)?)?))
+        };
+        let mut check = |digest: &str| {
+            once(checks, digest, || Ok::<_, Error>(sandbox.check(kept(view, digest)?)?))
+        };
+        Ok(Panel {
+            connector: evidence.connector.as_ref().map(|it| connector(&it.digest)).transpose()?,
+            schema: evidence.schema.as_ref().map(|it| connector(&it.digest)).transpose()?,
+            checks: evidence.checks.iter().map(|it| check(&it.digest)).collect::<Result<_, _>>()?,
+        })
+    }
+}
+
+fn once<T, E>(
+    loaded: &mut Loaded<T>,
+    digest: &str,
+    load: impl FnOnce() -> Result<T, E>,
+) -> Result<Arc<T>, E> {
+    Ok(Arc::clone(match loaded.entry(digest.to_owned()) {
+        Entry::Occupied(entry) => entry.into_mut(),
+        Entry::Vacant(entry) => entry.insert(Arc::new(load()?)),
+    }))
+}
+
+fn kept(view: &View, digest: &str) -> Result<Wasm, Error> {
+    let wasm = view.component(digest)?.map(Wasm::new).filter(|wasm| wasm.digest() == digest);
+    wasm.ok_or_else(|| {
+        Error::altered(format!(
+            "the ledger's copy of the component {digest} is missing or was changed"
+        ))
+    })
+}

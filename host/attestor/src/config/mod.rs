@@ -1,0 +1,155 @@
+//! `attestor.toml`. Reading it touches nothing else: components and variables wait until they are used.
+
+mod plugin;
+mod rule;
+mod source;
+mod target;
+
+pub(crate) use plugin::{CheckConfig, Plugin};
+pub(crate) use rule::Rule;
+pub(crate) use source::Source;
+pub(crate) use target::{Login, Setting, Target};
+
+use crate::{Error, ErrorKind, input, user_folders};
+use attestor_json::{FieldError, Fields, Value, nearest};
+use attestor_ledger::KeySource;
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+const MAX_FILE_BYTES: u64 = 4 << 20;
+
+/// Targets, the rules for their verbs, and where the ledger is.
+#[derive(Clone, Debug)]
+pub struct Config {
+    pub(crate) source: Source,
+    pub(crate) targets: BTreeMap<String, Target>,
+    pub(crate) rules: Vec<Rule>,
+    pub(crate) checks: BTreeMap<String, CheckConfig>,
+    pub(crate) key_env: Option<String>,
+    revision: Option<String>,
+    key_folder: Option<PathBuf>,
+}
+
+impl Config {
+    pub fn load(file: &Path) -> Result<Self, Error> {
+        let text = File::open(file).and_then(|opened| input::read_text(opened, MAX_FILE_BYTES));
+        Self::parse(
+            &text.map_err(|error| {
+                Error::new(ErrorKind::Config, format!("{}: {error}", file.display()))
+            })?,
+            file,
+        )
+    }
+
+    /// Reads `text` as if it were in `file`, which need not exist. State is kept beside that.
+    pub fn parse(text: &str, file: &Path) -> Result<Self, Error> {
+        let source = Source { file: file.to_owned(), text: text.to_owned() };
+        Self::read(&source.value()?, &source).map_err(|error| source.error(&error))
+    }
+
+    /// Keeps the private key in `folder`, and not in the user's configuration folder.
+    pub fn with_key_folder(self, folder: PathBuf) -> Self {
+        Self { key_folder: Some(folder), ..self }
+    }
+
+    fn read(value: &Value, source: &Source) -> Result<Self, FieldError> {
+        let top = Fields::new(value, Vec::new())?
+            .only(&["targets", "rules", "checks", "ledger", "revision"])?;
+        let ledger = top.object("ledger")?.map(|ledger| ledger.only(&["key_env"])).transpose()?;
+        let mut config = Self {
+            source: source.clone(),
+            targets: named(&top, "targets", Target::read)?,
+            rules: Vec::new(),
+            checks: named(&top, "checks", CheckConfig::read)?,
+            key_env: ledger.map(|ledger| variable_name(&ledger, "key_env")).transpose()?.flatten(),
+            revision: top.text("revision")?.map(str::to_owned),
+            key_folder: None,
+        };
+        if matches!(top.get("rules"), Some(Value::Object(_))) {
+            return Err(top.error("rules", "each rule starts with `[[rules]]`, in double brackets"));
+        }
+        for fields in top.objects("rules")? {
+            let rule = Rule::read(fields, &config)?;
+            config.rules.push(rule);
+        }
+        Ok(config)
+    }
+
+    pub(crate) fn state_folder(&self) -> PathBuf {
+        self.source.beside(".attestor")
+    }
+
+    pub(crate) fn rule_for(&self, target: &str, verb: &str) -> Option<&Rule> {
+        self.rules.iter().find(|rule| rule.matches(target, verb))
+    }
+
+    pub(crate) fn revision(&self) -> Option<String> {
+        variable("ATTESTOR_REVISION").or_else(|| self.revision.clone())
+    }
+
+    pub(crate) fn key_source(&self) -> Result<KeySource, Error> {
+        if let Some(name) = &self.key_env {
+            return self.required_variable(name, &["ledger", "key_env"]).map(KeySource::Given);
+        }
+        let homeless = || {
+            Error::new(
+                ErrorKind::Config,
+                "there is no home folder to keep the key in; set `[ledger] key_env`",
+            )
+        };
+        self.key_folder
+            .clone()
+            .or_else(user_folders::keys)
+            .map(KeySource::Folder)
+            .ok_or_else(homeless)
+    }
+
+    /// The value of the variable `name`, which the configuration names at `path`.
+    pub(crate) fn required_variable(&self, name: &str, path: &[&str]) -> Result<String, Error> {
+        variable(name).ok_or_else(|| {
+            self.source.refuse(path, format!("the environment variable {name} is not set"))
+        })
+    }
+}
+
+/// Trimmed, since a secret that was read from a file usually ends in a line break.
+pub(crate) fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+}
+
+/// The value is not quoted back, in case it is the secret itself.
+fn variable_name(fields: &Fields, key: &str) -> Result<Option<String>, FieldError> {
+    let is_name = |name: &str| {
+        !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+    };
+    match fields.text(key)? {
+        Some(name) if !is_name(name) => Err(fields.error(
+            key,
+            format!("`{key}` takes the name of an environment variable, such as \"API_TOKEN\""),
+        )),
+        name => Ok(name.map(str::to_owned)),
+    }
+}
+
+fn named<T>(
+    top: &Fields,
+    key: &str,
+    read: fn(Fields) -> Result<T, FieldError>,
+) -> Result<BTreeMap<String, T>, FieldError> {
+    top.named_objects(key)?
+        .into_iter()
+        .map(|(name, fields)| Ok((name.to_owned(), read(fields)?)))
+        .collect()
+}
+
+/// A `with` table as JSON text.
+fn settings(fields: &Fields) -> Result<Option<String>, FieldError> {
+    Ok(fields.object("with")?.and(fields.get("with")).map(Value::to_string))
+}
+
+/// Says that there is no such thing, and which one may be meant.
+fn no_such<'a>(what: &str, name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    let hint = nearest(name, known).map(|near| format!("; did you mean `{near}`?"));
+    format!("there is no {what} `{name}`{}", hint.unwrap_or_default())
+}

@@ -1,0 +1,64 @@
+//! How a configuration names a component.
+
+use super::{no_such, settings};
+use crate::components::BUNDLED_CONNECTORS;
+use attestor_json::{FieldError, Fields};
+use std::path::PathBuf;
+
+#[derive(Clone, Debug)]
+pub(crate) enum Plugin {
+    Bundled(&'static [u8]),
+    File { path: PathBuf, sha256: Option<String> },
+}
+
+impl Plugin {
+    /// A bundled connector's name, or a file.
+    pub(super) fn connector(fields: &Fields) -> Result<Option<Self>, FieldError> {
+        let Some(name) = fields.text("connector")? else {
+            return Ok(None);
+        };
+        if name.contains(['.', '/', '\\']) {
+            return Self::file(fields, name).map(Some);
+        }
+        if fields.get("sha256").is_some() {
+            return Err(fields.error("sha256", "only a connector that is a file takes `sha256`"));
+        }
+        let names = || BUNDLED_CONNECTORS.iter().map(|(name, _)| *name);
+        match BUNDLED_CONNECTORS
+            .iter()
+            .find(|(bundled, _)| bundled.eq_ignore_ascii_case(name.trim()))
+        {
+            Some((_, wasm)) => Ok(Some(Self::Bundled(wasm))),
+            None => {
+                let (missing, names) =
+                    (no_such("connector", name, names()), names().collect::<Vec<_>>().join(", "));
+                Err(fields.error(
+                    "connector",
+                    format!("{missing} (give a path to a .wasm file, or one of: {names})"),
+                ))
+            }
+        }
+    }
+
+    fn file(fields: &Fields, path: &str) -> Result<Self, FieldError> {
+        let sha256 = fields
+            .text("sha256")?
+            .map(|pin| pin.trim().trim_start_matches("sha256:").to_ascii_lowercase());
+        Ok(Self::File { path: path.into(), sha256 })
+    }
+}
+
+/// `[checks.NAME]`.
+#[derive(Clone, Debug)]
+pub(crate) struct CheckConfig {
+    pub plugin: Plugin,
+    pub with: Option<String>,
+}
+
+impl CheckConfig {
+    pub(super) fn read(fields: Fields) -> Result<Self, FieldError> {
+        let fields = fields.only(&["path", "sha256", "with"])?;
+        let plugin = Plugin::file(&fields, fields.required("path", fields.text("path")?)?)?;
+        Ok(Self { plugin, with: settings(&fields)? })
+    }
+}

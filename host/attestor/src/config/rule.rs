@@ -1,0 +1,68 @@
+use super::{Config, no_such, settings};
+use attestor_json::{FieldError, Fields};
+use attestor_sandbox::Named;
+use attestor_sandbox::api::Level;
+use serde::{Deserialize, Serialize};
+use wildmatch::WildMatch;
+
+/// `[[rules]]`. Its JSON is kept as evidence, and that text is what a deed's rule digest covers.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Rule {
+    pub id: String,
+    pub target: String,
+    pub verb: String,
+    pub verify: Option<Level>,
+    pub writes: Option<bool>,
+    pub max_age_ms: Option<u64>,
+    pub checks: Vec<String>,
+    pub with: Option<String>,
+}
+
+impl Rule {
+    /// `config` holds the targets, the checks and the rules above this one.
+    pub(super) fn read(fields: Fields, config: &Config) -> Result<Self, FieldError> {
+        let fields = fields
+            .only(&["id", "target", "verb", "verify", "writes", "max_age", "checks", "with"])?;
+        let target = fields.required("target", fields.text("target")?)?;
+        let verb = fields.required("verb", fields.text("verb")?)?;
+        let rule = Self {
+            id: fields.text("id")?.map_or_else(|| format!("{target}:{verb}"), str::to_owned),
+            target: target.to_owned(),
+            verb: verb.to_owned(),
+            verify: fields.choice("verify", Level::NAMES)?,
+            writes: fields.flag("writes")?,
+            max_age_ms: fields.duration("max_age")?.map(|age| age.as_millis() as u64),
+            checks: fields.texts("checks")?.into_iter().map(str::to_owned).collect(),
+            with: settings(&fields)?,
+        };
+        let Some(known) = config.targets.get(target) else {
+            return Err(fields.error(
+                "target",
+                no_such("target", target, config.targets.keys().map(String::as_str)),
+            ));
+        };
+        if rule.with.is_some() && known.connector.is_none() {
+            return Err(fields.error(
+                "with",
+                format!("`with` is for a connector, and the target `{target}` has none"),
+            ));
+        }
+        if let Some(name) = rule.checks.iter().find(|name| !config.checks.contains_key(*name)) {
+            return Err(fields.error(
+                "checks",
+                no_such("check", name, config.checks.keys().map(String::as_str)),
+            ));
+        }
+        if config.rules.iter().any(|earlier| earlier.id == rule.id) {
+            return Err(
+                fields.error("id", format!("an earlier rule also has the id `{}`", rule.id))
+            );
+        }
+        Ok(rule)
+    }
+
+    pub fn matches(&self, target: &str, verb: &str) -> bool {
+        self.target == target && WildMatch::new(&self.verb).matches(verb)
+    }
+}

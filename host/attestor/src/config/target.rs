@@ -1,0 +1,146 @@
+use super::{Plugin, settings, variable_name};
+use attestor_http::BaseUrl;
+use attestor_json::{FieldError, Fields};
+use attestor_sandbox::api::Level;
+use attestor_sandbox::{Limits, Named};
+use std::path::PathBuf;
+use std::time::Duration;
+
+const KEYS: &[&str] = &[
+    "connector",
+    "sha256",
+    "url",
+    "url_env",
+    "token_env",
+    "token_header",
+    "username",
+    "username_env",
+    "password_env",
+    "headers",
+    "ca_file",
+    "read_paths",
+    "timeout",
+    "verify",
+    "limits",
+    "with",
+];
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// `[targets.NAME]`.
+#[derive(Clone, Debug)]
+pub(crate) struct Target {
+    pub connector: Option<Plugin>,
+    pub url: Option<Setting>,
+    pub login: Option<Login>,
+    pub headers: Vec<(String, String)>,
+    pub ca_file: Option<PathBuf>,
+    pub read_paths: Vec<String>,
+    pub timeout: Duration,
+    pub verify: Option<Level>,
+    pub limits: Limits,
+    pub with: Option<String>,
+}
+
+/// A value that is written out, or the name of the variable that holds it.
+#[derive(Clone, Debug)]
+pub(crate) enum Setting {
+    Written(String),
+    Variable(String),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Login {
+    Token { token_env: String, header: Option<String> },
+    Basic { username: Setting, password_env: Option<String> },
+}
+
+impl Target {
+    pub(super) fn read(fields: Fields) -> Result<Self, FieldError> {
+        let fields = fields.only(KEYS)?;
+        let target = Self {
+            connector: Plugin::connector(&fields)?,
+            url: setting(&fields, "url")?,
+            login: login(&fields)?,
+            headers: headers(&fields)?,
+            ca_file: fields.text("ca_file")?.map(PathBuf::from),
+            read_paths: fields.texts("read_paths")?.into_iter().map(str::to_owned).collect(),
+            timeout: fields.duration("timeout")?.unwrap_or(DEFAULT_TIMEOUT),
+            verify: fields.choice("verify", Level::NAMES)?,
+            limits: fields.object("limits")?.map(limits).transpose()?.unwrap_or_default(),
+            with: settings(&fields)?,
+        };
+        if let Some(Setting::Written(url)) = &target.url {
+            BaseUrl::parse(url).map_err(|error| fields.error("url", error.to_string()))?;
+        }
+        // Otherwise a forgotten line would quietly lower the target to the tool's own word.
+        if target.connector.is_none()
+            && let Some(key) = fields.keys().find(|key| !["verify", "limits"].contains(key))
+        {
+            return Err(fields.error(
+                key,
+                format!("`{key}` is for a connector; add `connector = \"rest\"` to the target"),
+            ));
+        }
+        Ok(target)
+    }
+}
+
+/// Reads `key` or `key_env`.
+fn setting(fields: &Fields, key: &str) -> Result<Option<Setting>, FieldError> {
+    match (fields.text(key)?, variable_name(fields, &format!("{key}_env"))?) {
+        (Some(_), Some(_)) => {
+            Err(fields.error(key, format!("give `{key}` or `{key}_env`, not both")))
+        }
+        (written, variable) => Ok(written
+            .map(|it| Setting::Written(it.to_owned()))
+            .or(variable.map(Setting::Variable))),
+    }
+}
+
+fn login(fields: &Fields) -> Result<Option<Login>, FieldError> {
+    let header = fields.text("token_header")?.map(str::to_owned);
+    let token = (variable_name(fields, "token_env")?, header);
+    match (token, (setting(fields, "username")?, variable_name(fields, "password_env")?)) {
+        ((None, None), (None, None)) => Ok(None),
+        ((Some(token_env), header), (None, None)) => Ok(Some(Login::Token { token_env, header })),
+        ((None, None), (Some(username), password_env)) => {
+            Ok(Some(Login::Basic { username, password_env }))
+        }
+        ((None, Some(_)), _) => {
+            Err(fields.error("token_header", "`token_header` needs `token_env`"))
+        }
+        ((None, None), _) => {
+            Err(fields.error("password_env", "`password_env` needs `username` or `username_env`"))
+        }
+        ((Some(_), _), _) => {
+            Err(fields.error("token_env", "give a token, or a user and password, not both"))
+        }
+    }
+}
+
+fn headers(fields: &Fields) -> Result<Vec<(String, String)>, FieldError> {
+    let Some(headers) = fields.object("headers")? else {
+        return Ok(Vec::new());
+    };
+    let header = |name: &str| {
+        if ["authorization", "cookie", "x-api-key", "api-key"]
+            .contains(&name.to_ascii_lowercase().as_str())
+        {
+            return Err(headers.error(name, format!("a secret comes from a variable: use `token_env` with `token_header = \"{name}\"`")));
+        }
+        Ok((name.to_owned(), headers.required(name, headers.text(name)?)?.to_owned()))
+    };
+    headers.keys().map(header).collect()
+}
+
+fn limits(fields: Fields) -> Result<Limits, FieldError> {
+    let fields = fields.only(&["fuel", "memory_mib", "time", "exchanges"])?;
+    let default = Limits::default();
+    Ok(Limits {
+        fuel: fields.count("fuel")?.unwrap_or(default.fuel),
+        memory_mib: fields.count("memory_mib")?.unwrap_or(default.memory_mib),
+        time_ms: fields.duration("time")?.map_or(default.time_ms, |time| time.as_millis() as u64),
+        exchanges: fields.count("exchanges")?.unwrap_or(default.exchanges),
+    })
+}

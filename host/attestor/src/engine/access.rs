@@ -1,0 +1,142 @@
+//! The way to each target: its URL and credentials, which only the host ever holds.
+
+use crate::config::{self, Config, Login, Setting, Target};
+use crate::{Error, ErrorKind, input};
+use attestor_http::{BaseUrl, Client, Credential, Options, Scrubber};
+use attestor_sandbox::api::Description;
+use attestor_sandbox::{Grants, Transport};
+use std::collections::HashMap;
+use std::fs::File;
+use std::sync::Arc;
+
+const MAX_CA_FILE_BYTES: u64 = 4 << 20;
+
+pub(crate) struct Access {
+    /// Knows every secret that the configuration names, whichever target it is for.
+    pub scrubber: Scrubber,
+    /// Opened on first use, so that one target's missing variable does not stop the others.
+    links: HashMap<String, Link>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Link {
+    pub url: BaseUrl,
+    pub client: Arc<Client>,
+    pub has_credential: bool,
+}
+
+impl Access {
+    pub fn new(config: &Config) -> Result<Self, Error> {
+        let credentials = config
+            .targets
+            .iter()
+            .filter_map(|(name, target)| credential(config, name, target).ok()?);
+        let key = config.key_env.as_deref().and_then(config::variable);
+        let secrets: Vec<_> = credentials.flat_map(|it| it.secrets()).chain(key).collect();
+        let scrubber = Scrubber::new(secrets.iter().map(String::as_str));
+        Ok(Self {
+            scrubber: scrubber.map_err(|error| Error::new(ErrorKind::Config, error.to_string()))?,
+            links: HashMap::new(),
+        })
+    }
+
+    /// What a connector may use, and the origin that it will read.
+    pub fn grants(
+        &mut self,
+        config: &Config,
+        name: &str,
+        wanting: &Description,
+    ) -> Result<(Grants, Option<String>), Error> {
+        let wants = |capability: &str| wanting.capabilities.iter().any(|it| it == capability);
+        let link = wants("http").then(|| self.link(config, name, wanting)).transpose()?;
+        let origin = link.as_ref().map(|link| link.url.origin());
+        Ok((
+            Grants {
+                http: link.map(|link| link.client as Arc<dyn Transport>),
+                wait: wants("wait"),
+            },
+            origin,
+        ))
+    }
+
+    pub fn link(
+        &mut self,
+        config: &Config,
+        name: &str,
+        connector: &Description,
+    ) -> Result<Link, Error> {
+        let refuse = |key: &str, why: String| config.source.refuse(&["targets", name, key], why);
+        let no_url =
+            || refuse("url", format!("the configuration has no target `{name}` with a `url`"));
+        let target = config.targets.get(name).ok_or_else(no_url)?;
+        let credential = credential(config, name, target)?;
+        for secret in credential.iter().flat_map(Credential::secrets) {
+            if let Some(refused) =
+                connector.refused_credentials.iter().find(|it| secret.starts_with(&it.prefix))
+            {
+                return Err(refuse(
+                    "token_env",
+                    format!("the connector refuses this credential: {}", refused.message),
+                ));
+            }
+        }
+        if let Some(link) = self.links.get(name) {
+            return Ok(link.clone());
+        }
+        let url =
+            resolve(config, target.url.as_ref().ok_or_else(no_url)?, ["targets", name, "url_env"])?;
+        let url = BaseUrl::parse(&url).map_err(|error| refuse("url_env", error.to_string()))?;
+        let ca_pem = target.ca_file.as_ref().map(|path| {
+            let text = File::open(config.source.beside(path))
+                .and_then(|file| input::read_text(file, MAX_CA_FILE_BYTES));
+            text.map(String::into_bytes)
+                .map_err(|error| refuse("ca_file", format!("{}: {error}", path.display())))
+        });
+        let has_credential = credential.is_some();
+        let client = Client::new(Options {
+            url: url.clone(),
+            credential,
+            scrubber: self.scrubber.clone(),
+            headers: target.headers.clone(),
+            ca_pem: ca_pem.transpose()?,
+            read_paths: target.read_paths.clone(),
+            timeout: target.timeout,
+        });
+        let link = Link {
+            url,
+            client: Arc::new(client.map_err(|error| refuse("", error.to_string()))?),
+            has_credential,
+        };
+        self.links.insert(name.to_owned(), link.clone());
+        Ok(link)
+    }
+}
+
+fn credential(config: &Config, name: &str, target: &Target) -> Result<Option<Credential>, Error> {
+    let variable =
+        |variable: &str, key| config.required_variable(variable, &["targets", name, key]);
+    Ok(Some(match &target.login {
+        None => return Ok(None),
+        Some(Login::Token { token_env, header: None }) => {
+            Credential::Bearer(variable(token_env, "token_env")?)
+        }
+        Some(Login::Token { token_env, header: Some(header) }) => {
+            Credential::Header { name: header.clone(), value: variable(token_env, "token_env")? }
+        }
+        Some(Login::Basic { username, password_env }) => Credential::Basic {
+            username: resolve(config, username, ["targets", name, "username_env"])?,
+            password: password_env
+                .as_ref()
+                .map(|it| variable(it, "password_env"))
+                .transpose()?
+                .unwrap_or_default(),
+        },
+    }))
+}
+
+fn resolve(config: &Config, setting: &Setting, at: [&str; 3]) -> Result<String, Error> {
+    match setting {
+        Setting::Written(value) => Ok(value.clone()),
+        Setting::Variable(name) => config.required_variable(name, &at),
+    }
+}

@@ -1,0 +1,111 @@
+//! The part of a batch that is still to come.
+//!
+//! A batch that pays an order and then ships it would find the first action's status gone. So when
+//! a record differs, the lines ahead are searched for a later action on the same record.
+
+use crate::Error;
+use crate::input::{Piece, Splitter, to_utf8};
+use attestor_ledger::Touch;
+use std::collections::{HashMap, VecDeque};
+use std::io::Read;
+use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
+use std::time::{Duration, Instant};
+
+/// How much of the batch is held to search it.
+const WINDOW_BYTES: usize = 64 << 20;
+
+/// What a line costs beyond its text.
+const LINE_OVERHEAD: usize = 128;
+
+/// A pipe that is silent for this long has nothing more for now: its writer may await our answer.
+const SILENCE: Duration = Duration::from_millis(250);
+
+/// A pipe that never falls silent is not waited on for longer than this.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+pub(super) type Line = Result<Piece, Error>;
+
+/// A write that a later line tells of.
+pub(super) struct Foreseen {
+    pub id: Option<String>,
+    pub touch: Touch,
+}
+
+pub(super) struct Lookahead {
+    source: Receiver<Line>,
+    /// Each with the record that it writes to.
+    window: VecDeque<(Line, Option<String>)>,
+    window_bytes: usize,
+    writes: HashMap<String, VecDeque<(usize, Foreseen)>>,
+}
+
+impl Lookahead {
+    /// Reads on a thread of its own, so that the caller can tell when input has paused.
+    pub fn start(input: impl Read + Send + 'static) -> Self {
+        let (sender, source) = sync_channel(32);
+        std::thread::spawn(move || match to_utf8(input) {
+            Ok(text) => Splitter::new(text).try_for_each(|line| sender.send(line)),
+            Err(error) => sender.send(Err(Error::input(1, format!("reading stopped: {error}")))),
+        });
+        Self { source, window: VecDeque::new(), window_bytes: 0, writes: HashMap::new() }
+    }
+
+    /// With no `patience`, waits for as long as it takes.
+    pub fn next(&mut self, patience: Option<Duration>) -> Result<Line, RecvTimeoutError> {
+        let Some((line, record)) = self.window.pop_front() else {
+            return patience.map_or_else(
+                || Ok(self.source.recv()?),
+                |patience| self.source.recv_timeout(patience),
+            );
+        };
+        self.window_bytes -= size(&line);
+        if let Some(record) = record
+            && self
+                .writes
+                .get_mut(&record)
+                .is_some_and(|writes| writes.pop_front().is_some() && writes.is_empty())
+        {
+            self.writes.remove(&record);
+        }
+        Ok(line)
+    }
+
+    /// Takes in what has arrived, up to the size of the window.
+    pub fn fill(&mut self, mut foresee: impl FnMut(&Piece) -> Option<Foreseen>) {
+        let mut waited = Duration::ZERO;
+        while self.window_bytes < WINDOW_BYTES && waited < PATIENCE {
+            let started = Instant::now();
+            let Ok(line) = self.source.recv_timeout(SILENCE) else {
+                break;
+            };
+            waited += started.elapsed();
+            let foreseen = line.as_ref().ok().and_then(|piece| Some((piece.line, foresee(piece)?)));
+            let record = foreseen.as_ref().map(|(_, it)| it.touch.record.clone());
+            if let (Some(record), Some(foreseen)) = (&record, foreseen) {
+                self.writes.entry(record.clone()).or_default().push_back(foreseen);
+            }
+            self.window_bytes += size(&line);
+            self.window.push_back((line, record));
+        }
+    }
+
+    /// Names an action ahead that writes something else to `record`, and is not dated before `at`.
+    pub fn later_action(
+        &self,
+        record: &str,
+        id: &str,
+        intent: &str,
+        at: Option<i64>,
+    ) -> Option<String> {
+        let is_later = |Foreseen { id: other, touch }: &Foreseen| {
+            let dated_earlier = touch.dated && at.is_some_and(|at| touch.at < at);
+            other.as_deref() != Some(id) && touch.intent != intent && !dated_earlier
+        };
+        let (line, later) = self.writes.get(record)?.iter().find(|(_, it)| is_later(it))?;
+        Some(later.id.clone().unwrap_or_else(|| format!("line {line}")))
+    }
+}
+
+fn size(line: &Line) -> usize {
+    LINE_OVERHEAD + line.as_ref().map_or(0, |piece| piece.text.len())
+}

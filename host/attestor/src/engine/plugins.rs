@@ -1,0 +1,147 @@
+//! Loads the connectors and checks that a configuration names, and has them approve their settings.
+
+use crate::Error;
+use crate::components::Components;
+use crate::config::{Config, Plugin, Target};
+use attestor_sandbox::api::{Settings, SettingsError};
+use attestor_sandbox::{Check, Connector, Wasm};
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::Read;
+use std::sync::Arc;
+
+/// Components of interpreted languages carry their runtime, and reach tens of megabytes.
+const MAX_COMPONENT_BYTES: u64 = 128 << 20;
+
+/// By the name of the target or the check.
+#[derive(Default)]
+pub(crate) struct Plugins {
+    pub connectors: BTreeMap<String, Arc<Connector>>,
+    pub checks: BTreeMap<String, Arc<Check>>,
+}
+
+impl Plugins {
+    pub fn load(config: &Config, components: &mut Components) -> Result<Self, Error> {
+        let mut plugins = Self::default();
+        for (name, target) in &config.targets {
+            if let Some(plugin) = &target.connector {
+                let wasm = read(config, plugin, ["targets", name, "connector"])?;
+                let unusable = |error| {
+                    config.source.refuse(
+                        &["targets", name, "connector"],
+                        format!("the connector cannot be used: {error}"),
+                    )
+                };
+                let connector = components.connector(&wasm).map_err(unusable)?;
+                check_wants(config, name, target, &connector)?;
+                check_settings(config, name, target, &connector)?;
+                plugins.connectors.insert(name.clone(), connector);
+            }
+        }
+        for (name, check) in &config.checks {
+            let wasm = read(config, &check.plugin, ["checks", name, "path"])?;
+            let unusable = |error| {
+                config
+                    .source
+                    .refuse(&["checks", name, "path"], format!("the check cannot be used: {error}"))
+            };
+            let loaded = components.check(&wasm).map_err(unusable)?;
+            if let Err(error) = loaded.check_settings(check.with.as_ref()).map_err(unusable)? {
+                return Err(refuse_settings(config, &["checks", name], &error.path, &error));
+            }
+            plugins.checks.insert(name.clone(), loaded);
+        }
+        Ok(plugins)
+    }
+}
+
+/// The pin is checked on the very bytes that will run.
+fn read(config: &Config, plugin: &Plugin, at: [&str; 3]) -> Result<Wasm, Error> {
+    let (path, pin) = match plugin {
+        Plugin::Bundled(bytes) => return Ok(Wasm::new(*bytes)),
+        Plugin::File { path, sha256 } => (config.source.beside(path), sha256),
+    };
+    let refuse = |why: String| config.source.refuse(&at, format!("{}: {why}", path.display()));
+    let mut bytes = Vec::new();
+    let length = File::open(&path)
+        .and_then(|file| file.take(MAX_COMPONENT_BYTES + 1).read_to_end(&mut bytes));
+    if length.map_err(|error| refuse(error.to_string()))? as u64 > MAX_COMPONENT_BYTES {
+        return Err(refuse(format!(
+            "the file is larger than the limit of {} MiB",
+            MAX_COMPONENT_BYTES >> 20
+        )));
+    }
+    let wasm = Wasm::new(bytes);
+    let digest = wasm.digest();
+    match pin {
+        Some(pin) if pin == digest => Ok(wasm),
+        Some(pin) => {
+            Err(refuse(format!("the file's SHA-256 is {digest}, and `sha256` pins {pin}")))
+        }
+        None => Err(refuse(format!(
+            "the file is not pinned; if you trust it, add `sha256 = \"{digest}\"`"
+        ))),
+    }
+}
+
+fn check_wants(
+    config: &Config,
+    name: &str,
+    target: &Target,
+    connector: &Connector,
+) -> Result<(), Error> {
+    for capability in &connector.description.capabilities {
+        let why = match capability.as_str() {
+            "http" if target.url.is_none() => {
+                "to grant it, add `url = \"https://…\"` to the target"
+            }
+            "http" | "wait" | "log" => continue,
+            _ => "this release has no such capability",
+        };
+        return Err(config.source.refuse(
+            &["targets", name, "connector"],
+            format!("the connector wants `{capability}`; {why}"),
+        ));
+    }
+    Ok(())
+}
+
+fn check_settings(
+    config: &Config,
+    name: &str,
+    target: &Target,
+    connector: &Connector,
+) -> Result<(), Error> {
+    let rules = config.rules.iter().enumerate().filter(|(_, rule)| rule.target == name);
+    let rules = rules.map(|(index, rule)| (Some(index.to_string()), rule.with.clone()));
+    for (index, rule) in [(None, None)].into_iter().chain(rules) {
+        let checked = connector.check_settings(&Settings { target: target.with.clone(), rule });
+        let unusable = |error| {
+            config.source.refuse(
+                &["targets", name, "connector"],
+                format!("the connector cannot be used: {error}"),
+            )
+        };
+        if let Err(error) = checked.map_err(unusable)? {
+            let (owner, keys) =
+                error.path.split_first().map_or(("", [].as_slice()), |(owner, keys)| (owner, keys));
+            let table = match &index {
+                Some(index) if owner != "target" => ["rules", index],
+                _ => ["targets", name],
+            };
+            return Err(refuse_settings(config, &table, keys, &error));
+        }
+    }
+    Ok(())
+}
+
+fn refuse_settings(
+    config: &Config,
+    table: &[&str],
+    keys: &[String],
+    error: &SettingsError,
+) -> Error {
+    let path: Vec<_> =
+        table.iter().copied().chain(["with"]).chain(keys.iter().map(String::as_str)).collect();
+    config.source.refuse(&path, &error.message)
+}

@@ -1,0 +1,148 @@
+//! The private record of one judgement, from which it can be made again. A stored format.
+
+use crate::config::Rule;
+use crate::{Action, Error, ErrorKind};
+use attestor_sandbox::api::{Difference, Judgement, Level, Obstacle, Reason};
+use attestor_sandbox::{Limits, Transcript};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+pub(crate) const VERSION: u32 = 1;
+
+/// Times are milliseconds since the Unix epoch.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Evidence {
+    pub version: u32,
+    /// Keeps the public digest from confirming a guess at the contents.
+    pub salt: String,
+    pub action: Box<RawValue>,
+    /// Absent when the configuration did not have it.
+    pub target: Option<Terms>,
+    pub rule: Option<Box<RawValue>>,
+    pub now: i64,
+    pub first_judged: Option<i64>,
+    pub later_action: Option<String>,
+    pub obstacles: Vec<Obstacle>,
+    pub before: Option<BeforeLook>,
+    pub connector: Option<Witness>,
+    pub schema: Option<Witness>,
+    pub checks: Vec<Witness>,
+    pub finding: Finding,
+}
+
+/// What the configuration said of the target.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Terms {
+    /// The scheme, host and port that were read.
+    pub origin: Option<String>,
+    pub verify: Option<Level>,
+    pub granted: Level,
+    pub limits: Limits,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct BeforeLook {
+    pub now: i64,
+    pub transcript: Transcript,
+}
+
+/// One component's part.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Witness {
+    pub name: String,
+    pub digest: String,
+    /// The `with` table of the target or the check, as JSON text.
+    pub with: Option<String>,
+    pub transcript: Transcript,
+}
+
+/// The part of a judgement that is too revealing for the deed.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Finding {
+    pub summary: String,
+    pub advice: Option<String>,
+    pub reasons: Vec<Reason>,
+    pub differences: Vec<Difference>,
+}
+
+impl Evidence {
+    pub fn parse(json: &str) -> Result<Self, Error> {
+        read(json)
+    }
+
+    pub fn action(&self) -> Result<Action, Error> {
+        Action::from_evidence(self.action.get())
+    }
+
+    pub fn rule(&self) -> Result<Option<Rule>, Error> {
+        self.rule
+            .as_ref()
+            .map(|rule| serde_json::from_str(rule.get()).map_err(unreadable))
+            .transpose()
+    }
+
+    pub fn to_json(&self) -> Result<String, Error> {
+        serde_json::to_string(self).map_err(unreadable)
+    }
+}
+
+impl Finding {
+    /// Skips the exchanges, which may be large.
+    pub fn from_evidence(json: &str) -> Result<Self, Error> {
+        #[derive(Deserialize)]
+        struct Partial {
+            finding: Finding,
+        }
+        read::<Partial>(json).map(|partial| partial.finding)
+    }
+}
+
+impl From<&Judgement> for Finding {
+    fn from(judgement: &Judgement) -> Self {
+        Self {
+            summary: judgement.summary.clone(),
+            advice: judgement.advice.clone(),
+            reasons: judgement.reasons.clone(),
+            differences: judgement.differences.clone(),
+        }
+    }
+}
+
+pub(crate) fn raw_action(action: &Action) -> Result<Box<RawValue>, Error> {
+    RawValue::from_string(action.to_json()).map_err(unreadable)
+}
+
+pub(crate) fn raw_rule(rule: &Rule) -> Result<Box<RawValue>, Error> {
+    serde_json::value::to_raw_value(rule).map_err(unreadable)
+}
+
+/// 128 random bits in hexadecimal.
+pub(crate) fn random_hex() -> Result<String, Error> {
+    let mut bytes = [0; 16];
+    getrandom::fill(&mut bytes).map_err(|error| {
+        Error::new(ErrorKind::Runtime, format!("the system gave no random bytes: {error}"))
+    })?;
+    Ok(hex::encode(bytes))
+}
+
+fn read<T: DeserializeOwned>(json: &str) -> Result<T, Error> {
+    #[derive(Deserialize)]
+    struct Header {
+        version: u32,
+    }
+    match serde_json::from_str(json).map_err(unreadable)? {
+        Header { version: VERSION } => serde_json::from_str(json).map_err(unreadable),
+        Header { version } => {
+            let message = format!(
+                "the evidence has format version {version}, and this release reads {VERSION}; upgrade Attestor"
+            );
+            Err(Error::new(ErrorKind::Storage, message))
+        }
+    }
+}
+
+fn unreadable(error: serde_json::Error) -> Error {
+    Error::new(ErrorKind::Storage, format!("the evidence is not in its format: {error}"))
+}

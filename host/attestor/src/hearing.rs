@@ -1,0 +1,272 @@
+//! Runs the guests on one action, and has the core judge what they say.
+//!
+//! A live check and a replay are this same code. They differ only in where the guests' exchanges
+//! come from.
+
+use crate::components::Panel;
+use crate::config::Rule;
+use crate::evidence::{BeforeLook, Evidence, Finding, Witness};
+use crate::{Action, Error};
+use attestor_ledger::Touch;
+use attestor_sandbox::api::{
+    self, Call, Case, ChangeLog, CodedReason, Component, Deed, Found, Interpretation, Judgement,
+    Level, Outcome, Review, Settings, Testimony,
+};
+use attestor_sandbox::{Connector, Core, Grants, Run, Source, Transcript, sha256_hex};
+
+/// One action on its way to a judgement. Its evidence fills in as the guests run.
+pub(crate) struct Hearing {
+    pub action: Action,
+    pub rule: Option<Rule>,
+    pub evidence: Evidence,
+    pub panel: Panel,
+}
+
+/// What the guests said.
+#[derive(Default)]
+pub(crate) struct Heard {
+    connector: Option<Testimony>,
+    schema: Option<Testimony>,
+    checks: Vec<Review>,
+}
+
+impl Hearing {
+    pub fn from_evidence(evidence: Evidence, panel: Panel) -> Result<Self, Error> {
+        Ok(Self { action: evidence.action()?, rule: evidence.rule()?, evidence, panel })
+    }
+
+    /// Looks at the target before the tool runs.
+    pub fn look_before(&mut self, grants: Grants) {
+        let now = self.evidence.now;
+        if let Some(connector) = &self.panel.connector {
+            let ran =
+                connector.look_before(&self.call_before(now), self.run(now, Source::Live(grants)));
+            self.evidence.before = Some(BeforeLook { now, transcript: ran.transcript });
+        }
+    }
+
+    /// Runs every guest: live with `grants`, or else on the recorded exchanges.
+    pub fn hear(&mut self, grants: Option<Grants>) -> Heard {
+        let live = grants.is_some();
+        let source = |witness: &mut Witness, grants| {
+            let recorded = std::mem::take(&mut witness.transcript);
+            if live { Source::Live(grants) } else { Source::Recorded(recorded) }
+        };
+        let now = self.evidence.now;
+        let mut heard = Heard::default();
+        if let (Some(connector), Some(mut witness)) =
+            (self.panel.connector.clone(), self.evidence.connector.clone())
+        {
+            let before = self.recall_before(&connector);
+            let run = self.run(now, source(&mut witness, grants.unwrap_or_default()));
+            let (interpretation, ran) =
+                connector.observe(&self.call(), before.as_deref(), run, |it| {
+                    self.needs_observing(&connector, it)
+                });
+            let granted = self.evidence.target.as_ref().map_or(Level::L0, |terms| terms.granted);
+            heard.connector =
+                Some(testimony(&connector, granted, interpretation, ran.answer, &ran.transcript));
+            self.evidence.connector = Some(Witness { transcript: ran.transcript, ..witness });
+        }
+        if let (Some(validator), Some(mut witness)) =
+            (&self.panel.schema, self.evidence.schema.take())
+        {
+            let call = Call { settings: Settings { target: None, rule: None }, ..self.call() };
+            let (_, ran) = validator.observe(
+                &call,
+                None,
+                self.run(now, source(&mut witness, Grants::default())),
+                |_| true,
+            );
+            heard.schema = Some(testimony(validator, Level::L0, None, ran.answer, &ran.transcript));
+            self.evidence.schema = Some(Witness { transcript: ran.transcript, ..witness });
+        }
+        for (check, mut witness) in
+            self.panel.checks.iter().zip(std::mem::take(&mut self.evidence.checks))
+        {
+            let run = self.run(now, source(&mut witness, Grants::default()));
+            let observations = heard.observation().map(std::slice::from_ref).unwrap_or_default();
+            let ran = check.review(&self.action.call, observations, witness.with.as_ref(), run);
+            heard
+                .checks
+                .push(Review { description: check.description.clone(), answer: ran.answer });
+            self.evidence.checks.push(Witness { transcript: ran.transcript, ..witness });
+        }
+        heard
+    }
+
+    /// The record that the action tried to write to, told without reading the target.
+    pub fn foreseen_touch(&self) -> Option<Touch> {
+        let connector = self.panel.connector.as_ref()?;
+        let run = self.run(self.evidence.now, Source::Live(Grants::default()));
+        let interpretation = connector.interpret(&self.call(), run).answer.ok()?;
+        self.touch_of(interpretation.locator.as_deref()?, Some(&interpretation))
+    }
+
+    pub fn touch(&self, heard: &Heard) -> Option<Touch> {
+        self.touch_of(heard.locator()?, heard.connector.as_ref()?.interpretation.as_ref())
+    }
+
+    /// Names the record when what was read of it is not what the action intended.
+    pub fn differing_record(&self, heard: &Heard) -> Option<String> {
+        heard.observation()?.read_back.as_ref().filter(|it| it.found == Found::Other)?;
+        Some(self.record(heard.locator()?))
+    }
+
+    pub fn judge(&mut self, core: &Core, heard: Heard) -> Result<Judgement, Error> {
+        let (rule, evidence) = (self.rule.as_ref(), &self.evidence);
+        let judgement = core.judge(&Case {
+            action: self.action.call.clone(),
+            target_known: evidence.target.is_some(),
+            verify: rule
+                .and_then(|it| it.verify)
+                .or(evidence.target.as_ref().and_then(|it| it.verify)),
+            writes: rule.and_then(|it| it.writes),
+            max_age_ms: rule.and_then(|it| it.max_age_ms),
+            relayed: false,
+            now: evidence.now,
+            first_judged: evidence.first_judged,
+            later_action: evidence.later_action.clone(),
+            obstacles: evidence.obstacles.clone(),
+            schema: heard.schema,
+            connectors: heard.connector.into_iter().collect(),
+            checks: heard.checks,
+        })?;
+        self.evidence.finding = Finding::from(&judgement);
+        Ok(judgement)
+    }
+
+    /// The deed, but for what only the ledger can give it: its index, time, revision and what it amends.
+    pub fn deed(&self, core: &Core, judgement: &Judgement, evidence_json: &str) -> Deed {
+        let Evidence { connector, schema, checks, rule, .. } = &self.evidence;
+        let roles = connector
+            .iter()
+            .map(|it| ("connector", it))
+            .chain(schema.iter().map(|it| ("schema", it)));
+        let component = |(role, it): (&str, &Witness)| Component {
+            role: role.to_owned(),
+            name: it.name.clone(),
+            digest: it.digest.clone(),
+        };
+        let coded = |it: &api::Reason| CodedReason {
+            level: it.level,
+            class: it.class,
+            code: it.code.clone(),
+        };
+        let action = &self.action.call;
+        Deed {
+            index: 0,
+            time: String::new(),
+            revision: None,
+            amends: None,
+            id: action.id.clone(),
+            actor: action.actor.clone(),
+            verb: action.verb.clone(),
+            target: action.target.clone(),
+            rule: self.rule.as_ref().map(|rule| rule.id.clone()),
+            outcome: judgement.outcome,
+            verdict: judgement.verdict,
+            level: judgement.level,
+            required: judgement.required,
+            effect: judgement.effect,
+            pending: judgement.look_again_ms.is_some(),
+            reasons: judgement.reasons.iter().map(coded).collect(),
+            evidence_digest: sha256_hex(evidence_json),
+            rule_digest: rule.as_ref().map(|rule| sha256_hex(rule.get())),
+            core_digest: core.wasm.digest().to_owned(),
+            components: roles.chain(checks.iter().map(|it| ("check", it))).map(component).collect(),
+        }
+    }
+
+    /// What the before-look said is not stored: it is worked out again from what it read.
+    fn recall_before(&mut self, connector: &Connector) -> Option<String> {
+        let BeforeLook { now, transcript } = self.evidence.before.take()?;
+        let ran = connector
+            .look_before(&self.call_before(now), self.run(now, Source::Recorded(transcript)));
+        self.evidence.before = Some(BeforeLook { now, transcript: ran.transcript });
+        ran.answer.ok().flatten()
+    }
+
+    /// A verb that only reads leaves nothing to read back, unless its rule says what to read.
+    fn needs_observing(&self, connector: &Connector, interpretation: &Interpretation) -> bool {
+        let has_settings = self.rule.as_ref().is_some_and(|rule| rule.with.is_some());
+        let of_verb = || {
+            connector
+                .description
+                .verbs
+                .iter()
+                .find(|it| it.name == self.action.call.verb)
+                .map(|it| it.writes)
+        };
+        let only_reads = self.writes(Some(interpretation)).or_else(of_verb) == Some(false);
+        self.action.call.report.is_some()
+            && self.evidence.obstacles.is_empty()
+            && (has_settings || !only_reads)
+    }
+
+    fn writes(&self, interpretation: Option<&Interpretation>) -> Option<bool> {
+        self.rule.as_ref().and_then(|rule| rule.writes).or(interpretation.and_then(|it| it.writes))
+    }
+
+    fn touch_of(&self, locator: &str, interpretation: Option<&Interpretation>) -> Option<Touch> {
+        let action = &self.action.call;
+        let ran = action.report.as_ref()?.outcome != Outcome::Refused;
+        (ran && self.writes(interpretation) != Some(false)).then(|| Touch {
+            record: self.record(locator),
+            intent: self.action.intent(),
+            at: action.at.unwrap_or(self.evidence.now),
+            dated: action.at.is_some(),
+        })
+    }
+
+    fn record(&self, locator: &str) -> String {
+        sha256_hex(format!("{}\0{locator}", self.action.call.target))
+    }
+
+    fn call(&self) -> Call {
+        let target = self.evidence.connector.as_ref().and_then(|witness| witness.with.clone());
+        let settings =
+            Settings { target, rule: self.rule.as_ref().and_then(|rule| rule.with.clone()) };
+        Call { action: self.action.call.clone(), settings, now: self.evidence.now }
+    }
+
+    fn call_before(&self, now: i64) -> Call {
+        let call = self.call();
+        Call { action: api::Action { report: None, ..call.action }, now, ..call }
+    }
+
+    fn run(&self, now: i64, source: Source) -> Run {
+        let limits = self.evidence.target.as_ref().map(|terms| terms.limits).unwrap_or_default();
+        // Not from the salt: an amendment has a salt of its own, and must recall the same before-look.
+        Run { limits, now, seed: format!("{now} {}", self.action.id()), source }
+    }
+}
+
+impl Heard {
+    fn observation(&self) -> Option<&api::Observation> {
+        self.connector.as_ref()?.answer.as_ref().ok()?.as_ref()
+    }
+
+    fn locator(&self) -> Option<&str> {
+        let interpreted = || self.connector.as_ref()?.interpretation.as_ref()?.locator.as_deref();
+        self.observation().and_then(|it| it.locator.as_deref()).or_else(interpreted)
+    }
+}
+
+fn testimony(
+    connector: &Connector,
+    granted: Level,
+    interpretation: Option<Interpretation>,
+    answer: Result<Option<api::Observation>, api::Fault>,
+    transcript: &Transcript,
+) -> Testimony {
+    let description = connector.description.clone();
+    Testimony {
+        description,
+        granted,
+        reads: transcript.reads(),
+        change_log: ChangeLog::Unread,
+        interpretation,
+        answer,
+    }
+}

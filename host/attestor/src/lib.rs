@@ -1,0 +1,38 @@
+//! Checks what an AI agent reports against the system it touched, and seals a signed deed that
+//! anyone can recompute offline.
+//!
+//! ```
+//! use attestor::{Action, Attestor, Config, Effect, Verdict};
+//!
+//! # let folder = tempfile::tempdir()?;
+//! # let folder = folder.path();
+//! let config = Config::parse("[targets.notes]", &folder.join("attestor.toml"))?;
+//! let mut attestor = Attestor::open(config.with_key_folder(folder.join("keys")))?;
+//!
+//! let action = r#"{"verb": "add_note", "target": "notes", "report": {"outcome": "success"}}"#;
+//! let checked = attestor.check(Action::parse(action)?)?;
+//! assert_eq!((checked.verdict, checked.effect), (Verdict::Verified, Effect::UnknownEffect));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod action;
+mod checked;
+mod components;
+mod config;
+mod doctor;
+mod engine;
+mod error;
+mod evidence;
+mod hearing;
+mod input;
+mod log;
+mod user_folders;
+
+pub use action::Action;
+pub use attestor_sandbox::api::{Class, Difference, Effect, Level, Outcome, Reason, Verdict};
+pub use checked::Checked;
+pub use config::Config;
+pub use doctor::{Diagnosis, Health, doctor};
+pub use engine::{Amended, Attempt, Attestor};
+pub use error::{Error, ErrorKind};
+pub use log::{Log, Record, Replayed, VerifiedLog, read_key, verify_export};

@@ -1,0 +1,220 @@
+//! Reads a ledger. It needs no key, target or network, and returns nothing that it has not verified.
+
+mod export;
+mod replay;
+
+pub use export::{read_key, verify_export};
+pub use replay::Replayed;
+
+use crate::components::Components;
+use crate::evidence::Finding;
+use crate::{Checked, Config, Error, ErrorKind};
+use attestor_ledger::{Ledger, View};
+use attestor_sandbox::api::{Checkpoint, Deed};
+use attestor_sandbox::{Core, sha256_hex};
+
+/// Leaves go to the core in pieces of about this size.
+const CHUNK_BYTES: usize = 256 << 10;
+
+pub struct Log {
+    ledger: Ledger,
+    components: Components,
+}
+
+/// A log whose deeds hash to its checkpoint.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct VerifiedLog {
+    pub origin: String,
+    pub deeds: u64,
+    /// Without a key from the caller, anyone could have made this log.
+    pub signer_checked: bool,
+}
+
+/// One deed with all that is kept of it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Record {
+    pub checked: Checked,
+    /// What the effect state does not show.
+    pub caveat: String,
+    /// The public deed: the bytes of its leaf.
+    pub leaf: String,
+    /// The private evidence, as JSON.
+    pub evidence: String,
+}
+
+/// A deed that is in the signed log, and the evidence that it names.
+pub(crate) struct Proven {
+    pub deed: Deed,
+    pub leaf: String,
+    pub evidence: String,
+}
+
+impl Log {
+    pub fn open(config: &Config) -> Result<Self, Error> {
+        let folder = config.state_folder();
+        let missing = || {
+            Error::new(
+                ErrorKind::NotFound,
+                format!("there is no ledger in {}; `attestor check` makes one", folder.display()),
+            )
+        };
+        Ok(Self {
+            ledger: Ledger::open(&folder)?.ok_or_else(missing)?,
+            components: Components::new()?,
+        })
+    }
+
+    /// The public key that the ledger names.
+    pub fn verifier_key(&mut self) -> Result<String, Error> {
+        Ok(self.ledger.read(|view| view.verifier_key())?)
+    }
+
+    /// The number of deeds.
+    pub fn size(&mut self) -> Result<u64, Error> {
+        Ok(self.ledger.read(|view| view.size())?)
+    }
+
+    /// Calls `each` on every deed, oldest first, for as long as it returns true. Its second
+    /// argument says whether the deed is its action's latest.
+    pub fn list(&mut self, mut each: impl FnMut(Checked, bool) -> bool) -> Result<(), Error> {
+        let core = &self.components.core;
+        self.ledger.read(|view| {
+            for index in 0..verify_leaves(view, core, None, |_| Ok(()))?.deeds {
+                let Proven { deed, evidence, .. } = with_evidence(view, core, index)?;
+                let is_latest = view.deeds_of(&deed.id)?.last() == Some(&index);
+                if !each(Checked::new(deed, Finding::from_evidence(&evidence)?), is_latest) {
+                    break;
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// An action's deeds, first to latest. `id` is the action's, or one deed's index, as `17` or `#17`.
+    pub fn show(&mut self, id: &str) -> Result<Vec<Record>, Error> {
+        let core = &self.components.core;
+        self.ledger.read(|view| {
+            let record = |Proven { deed, leaf, evidence }| {
+                let caveat = core.caveat(deed.effect)?;
+                Ok(Record {
+                    checked: Checked::new(deed, Finding::from_evidence(&evidence)?),
+                    caveat,
+                    leaf,
+                    evidence,
+                })
+            };
+            find(view, core, id)?.into_iter().map(record).collect()
+        })
+    }
+
+    /// A C2SP tlog-proof of the last deed that [`show`](Self::show) gives.
+    pub fn prove(&mut self, id: &str) -> Result<String, Error> {
+        self.ledger.read(|view| {
+            let latest = find(view, &self.components.core, id)?.pop().ok_or_else(|| no_such(id))?;
+            Ok(view.proof(latest.deed.index)?)
+        })
+    }
+
+    /// Checks every deed against the checkpoint, and all evidence against its deed. `progress`
+    /// hears how many are done.
+    pub fn verify(
+        &mut self,
+        key: Option<&str>,
+        mut progress: impl FnMut(u64),
+    ) -> Result<VerifiedLog, Error> {
+        let core = &self.components.core;
+        self.ledger.read(|view| {
+            let verified = verify_leaves(view, core, key, |_| Ok(()))?;
+            for index in 0..verified.deeds {
+                with_evidence(view, core, index)?;
+                progress(index + 1);
+            }
+            Ok(verified)
+        })
+    }
+}
+
+impl From<Checkpoint> for VerifiedLog {
+    fn from(checkpoint: Checkpoint) -> Self {
+        Self {
+            origin: checkpoint.origin,
+            deeds: checkpoint.size,
+            signer_checked: checkpoint.signature_checked,
+        }
+    }
+}
+
+/// Has the core check the whole log, and shows `copy` the same bytes, as lines.
+///
+/// With no `key`, the one that the ledger names still catches an edit, but not a forged ledger.
+fn verify_leaves(
+    view: &View,
+    core: &Core,
+    key: Option<&str>,
+    mut copy: impl FnMut(&[u8]) -> Result<(), Error>,
+) -> Result<VerifiedLog, Error> {
+    let own_key = view.verifier_key()?;
+    let checkpoint =
+        core.verify_export(&view.checkpoint()?, Some(key.unwrap_or(&own_key)), |feed| {
+            let mut chunk = Vec::new();
+            let mut flush = |chunk: &mut Vec<u8>| {
+                let chunk = std::mem::take(chunk);
+                copy(&chunk).map(|()| feed(&chunk))
+            };
+            view.each_leaf(|leaf| {
+                if leaf.contains(['\n', '\r']) {
+                    return Err(Error::altered("a deed in the ledger holds a line break"));
+                }
+                chunk.extend_from_slice(leaf.as_bytes());
+                chunk.push(b'\n');
+                if chunk.len() < CHUNK_BYTES { Ok(true) } else { flush(&mut chunk) }
+            })?;
+            flush(&mut chunk).map(drop)
+        })??;
+    Ok(VerifiedLog { signer_checked: key.is_some(), ..checkpoint.into() })
+}
+
+/// Only for a deed whose place in the log is checked some other way.
+fn with_evidence(view: &View, core: &Core, index: u64) -> Result<Proven, Error> {
+    let altered = |what: &str| Error::altered(format!("deed {index} {what}"));
+    let sealed = view.deed(index)?.ok_or_else(|| altered("is missing"))?;
+    let deed =
+        core.decode(&sealed.leaf)?.map_err(|why| altered(&format!("cannot be read: {why}")))?;
+    let evidence = sealed.evidence.filter(|evidence| sha256_hex(evidence) == deed.evidence_digest);
+    Ok(Proven {
+        evidence: evidence.ok_or_else(|| altered("has evidence that is missing or was changed"))?,
+        deed,
+        leaf: sealed.leaf,
+    })
+}
+
+pub(crate) fn proven(view: &View, core: &Core, key: &str, index: u64) -> Result<Proven, Error> {
+    let proven = with_evidence(view, core, index)?;
+    core.verify_proof(&view.proof(index)?, &proven.leaf, Some(key))??;
+    Ok(proven)
+}
+
+fn find(view: &View, core: &Core, id: &str) -> Result<Vec<Proven>, Error> {
+    let key = view.verifier_key()?;
+    let deeds: Vec<_> = view
+        .deeds_of(id)?
+        .into_iter()
+        .map(|index| proven(view, core, &key, index))
+        .collect::<Result<_, _>>()?;
+    if deeds.iter().any(|it| it.deed.id != id) {
+        return Err(Error::altered(format!("the ledger files another action's deed under `{id}`")));
+    }
+    if !deeds.is_empty() {
+        return Ok(deeds);
+    }
+    match id.strip_prefix('#').unwrap_or(id).parse::<u64>() {
+        Ok(index) if index < view.size()? => Ok(vec![proven(view, core, &key, index)?]),
+        _ => Err(no_such(id)),
+    }
+}
+
+fn no_such(id: &str) -> Error {
+    Error::new(ErrorKind::NotFound, format!("the ledger has no action or deed `{id}`"))
+}

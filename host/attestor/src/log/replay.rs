@@ -1,0 +1,83 @@
+//! Runs the recorded components on the recorded exchanges. No guest has any capability here.
+
+use super::{Log, Proven, find, verify_leaves, with_evidence};
+use crate::components::Components;
+use crate::evidence::Evidence;
+use crate::hearing::Hearing;
+use crate::{Checked, Error};
+use attestor_ledger::View;
+use attestor_sandbox::api::Deed;
+
+/// A deed, and whether it follows from its evidence.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Replayed {
+    /// As it was sealed.
+    pub checked: Checked,
+    /// How the replay differed, if it did.
+    pub divergence: Option<String>,
+    /// The digest of the core that replayed it, if that came from the ledger and is not this release's.
+    pub other_core: Option<String>,
+}
+
+impl Log {
+    /// Replays the deeds that [`show`](Self::show) gives.
+    pub fn replay(&mut self, id: &str) -> Result<Vec<Replayed>, Error> {
+        let components = &mut self.components;
+        self.ledger.read(|view| {
+            find(view, &components.core, id)?
+                .into_iter()
+                .map(|proven| replay(view, components, proven))
+                .collect()
+        })
+    }
+
+    pub fn replay_all(&mut self, mut each: impl FnMut(Replayed)) -> Result<(), Error> {
+        let components = &mut self.components;
+        self.ledger.read(|view| {
+            for index in 0..verify_leaves(view, &components.core, None, |_| Ok(()))?.deeds {
+                let proven = with_evidence(view, &components.core, index)?;
+                each(replay(view, components, proven)?);
+            }
+            Ok(())
+        })
+    }
+}
+
+fn replay(
+    view: &View,
+    components: &mut Components,
+    Proven { deed: sealed, evidence: json, .. }: Proven,
+) -> Result<Replayed, Error> {
+    let recorded = Evidence::parse(&json)?;
+    let core = components.recorded_core(view, &sealed.core_digest)?;
+    let mut hearing =
+        Hearing::from_evidence(recorded.clone(), components.recorded_panel(view, &recorded)?)?;
+    let heard = hearing.hear(None);
+    let judgement = hearing.judge(&core, heard)?;
+    let Deed { index, time, revision, amends, .. } = sealed.clone();
+    let deed = Deed { index, time, revision, amends, ..hearing.deed(&core, &judgement, &json) };
+
+    let again = &hearing.evidence;
+    let divergence = if (deed.verdict, deed.level, deed.effect)
+        != (sealed.verdict, sealed.level, sealed.effect)
+    {
+        Some(format!(
+            "Its evidence gives {} at {} and {}: {}",
+            deed.verdict, deed.level, deed.effect, judgement.summary
+        ))
+    } else if (&again.before, &again.connector, &again.schema, &again.checks)
+        != (&recorded.before, &recorded.connector, &recorded.schema, &recorded.checks)
+    {
+        Some("Its components do not make the exchanges that were recorded.".to_owned())
+    } else if again.finding != recorded.finding {
+        Some(format!("Its evidence gives other reasons: {}", judgement.summary))
+    } else if deed != sealed {
+        Some("Its evidence gives another deed.".to_owned())
+    } else {
+        None
+    };
+    let other_core =
+        Some(sealed.core_digest.clone()).filter(|digest| digest != components.core.wasm.digest());
+    Ok(Replayed { checked: Checked::new(sealed, recorded.finding), divergence, other_core })
+}

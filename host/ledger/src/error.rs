@@ -1,0 +1,44 @@
+use std::io;
+use std::path::{Path, PathBuf};
+
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    #[error("{}: {cause}", path.display())]
+    File { path: PathBuf, cause: io::Error },
+    #[error("the ledger could not be used: {0}")]
+    Database(rusqlite::Error),
+    #[error("{} is not an Attestor ledger", .0.display())]
+    NotALedger(PathBuf),
+    #[error(
+        "the ledger has format version {found}, and this release reads up to {known}; upgrade Attestor"
+    )]
+    NewerFormat { found: u32, known: u32 },
+    #[error("the ledger is damaged or was altered: {0}")]
+    Damaged(String),
+    #[error(
+        "the key that signs this ledger is not at {}; restore it there, or give it through `[ledger] key_env`",
+        .0.display()
+    )]
+    KeyLost(PathBuf),
+    #[error("others can read the private key; run `chmod 600 {}`", .0.display())]
+    KeyExposed(PathBuf),
+    #[error("the private key must be a key file's line, or 32 bytes in base64 or hexadecimal")]
+    KeyMalformed,
+    #[error("this ledger is signed by {0}, and refuses any other key")]
+    WrongKey(String),
+    #[error("the system gave no random bytes: {0}")]
+    Random(String),
+}
+
+impl Error {
+    pub(crate) fn at(path: &Path) -> impl Fn(io::Error) -> Self {
+        move |cause| Self::File { path: path.to_owned(), cause }
+    }
+}
+
+impl From<rusqlite::Error> for Error {
+    fn from(error: rusqlite::Error) -> Self {
+        Self::Database(error)
+    }
+}

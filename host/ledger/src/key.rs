@@ -1,0 +1,141 @@
+//! The signing key, in the text forms of C2SP signed notes.
+
+use crate::Error;
+use crate::tree::Hash;
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD as BASE64;
+use ed25519_dalek::{Signer as _, SigningKey};
+use sha2::{Digest, Sha256};
+use std::fs;
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+const ED25519: u8 = 1;
+const PRIVATE_PREFIX: &str = "PRIVATE+KEY+";
+
+/// Where the private key is.
+pub enum KeySource {
+    /// A folder with one file for each ledger. A new ledger gets a new key there.
+    Folder(PathBuf),
+    /// The key itself.
+    Given(String),
+}
+
+pub struct Signer {
+    origin: String,
+    key: SigningKey,
+    key_id: [u8; 4],
+}
+
+impl Signer {
+    /// The signer of a new ledger. Its origin is new too, so that two logs never look like a fork.
+    pub(crate) fn create(source: &KeySource) -> Result<Self, Error> {
+        let origin = format!("attestor/{}", hex::encode(random::<8>()?));
+        match source {
+            KeySource::Given(text) => Ok(Self::new(origin, parse_seed(text)?)),
+            KeySource::Folder(folder) => {
+                let signer = Self::new(origin, random()?);
+                let file = key_file(folder, &signer.origin);
+                signer.save(folder, &file).map_err(Error::at(&file))?;
+                Ok(signer)
+            }
+        }
+    }
+
+    /// The signer of the ledger whose public key is `verifier_key`.
+    pub(crate) fn load(source: &KeySource, verifier_key: &str) -> Result<Self, Error> {
+        let origin = verifier_key.split('+').next().unwrap_or_default();
+        let seed = match source {
+            KeySource::Given(text) => parse_seed(text)?,
+            KeySource::Folder(folder) => parse_seed(&read_private(&key_file(folder, origin))?)?,
+        };
+        let signer = Self::new(origin.to_owned(), seed);
+        if signer.verifier_key() != verifier_key {
+            return Err(Error::WrongKey(verifier_key.to_owned()));
+        }
+        Ok(signer)
+    }
+
+    fn new(origin: String, seed: [u8; 32]) -> Self {
+        let key = SigningKey::from_bytes(&seed);
+        let named = Sha256::new().chain_update(&origin).chain_update([b'\n', ED25519]);
+        let [a, b, c, d, ..]: Hash = named.chain_update(key.verifying_key()).finalize().into();
+        Self { origin, key, key_id: [a, b, c, d] }
+    }
+
+    /// The public key, on one line.
+    pub fn verifier_key(&self) -> String {
+        self.encode(self.key.verifying_key().as_bytes())
+    }
+
+    /// The signed checkpoint. Ed25519 is deterministic, so the same tree gives the same text.
+    pub(crate) fn checkpoint(&self, size: u64, root: &Hash) -> String {
+        let text = format!("{}\n{size}\n{}\n", self.origin, BASE64.encode(root));
+        let signature =
+            [self.key_id.as_slice(), &self.key.sign(text.as_bytes()).to_bytes()].concat();
+        format!("{text}\n\u{2014} {} {}\n", self.origin, BASE64.encode(signature))
+    }
+
+    fn encode(&self, key: &[u8; 32]) -> String {
+        let typed = [[ED25519].as_slice(), key].concat();
+        format!("{}+{}+{}", self.origin, hex::encode(self.key_id), BASE64.encode(typed))
+    }
+
+    /// Durable before it returns: a ledger must never name a key that a crash could lose.
+    fn save(&self, folder: &Path, file: &Path) -> std::io::Result<()> {
+        create_private_folder(folder)?;
+        let mut options = fs::OpenOptions::new();
+        #[cfg(unix)]
+        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+        let mut file = options.write(true).create_new(true).open(file)?;
+        writeln!(file, "{PRIVATE_PREFIX}{}", self.encode(self.key.as_bytes()))?;
+        file.sync_all()?;
+        #[cfg(unix)]
+        fs::File::open(folder)?.sync_all()?;
+        Ok(())
+    }
+}
+
+pub(crate) fn create_private_folder(folder: &Path) -> std::io::Result<()> {
+    let mut builder = fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(folder)
+}
+
+/// The origin comes out of the ledger, so it must not be able to name a file elsewhere.
+fn key_file(folder: &Path, origin: &str) -> PathBuf {
+    folder.join(format!("{}.key", origin.replace(|c: char| !c.is_ascii_alphanumeric(), "-")))
+}
+
+fn read_private(file: &Path) -> Result<String, Error> {
+    let text = fs::read_to_string(file).map_err(|error| match error.kind() {
+        ErrorKind::NotFound => Error::KeyLost(file.to_owned()),
+        _ => Error::at(file)(error),
+    })?;
+    #[cfg(unix)]
+    if std::os::unix::fs::MetadataExt::mode(&fs::metadata(file).map_err(Error::at(file))?) & 0o077
+        != 0
+    {
+        return Err(Error::KeyExposed(file.to_owned()));
+    }
+    Ok(text)
+}
+
+fn parse_seed(text: &str) -> Result<[u8; 32], Error> {
+    let text = text.trim_start_matches('\u{feff}').trim();
+    let bytes = match text.strip_prefix(PRIVATE_PREFIX) {
+        Some(named) => {
+            let typed = named.splitn(3, '+').nth(2).and_then(|encoded| BASE64.decode(encoded).ok());
+            typed.and_then(|typed| Some(typed.strip_prefix(&[ED25519])?.to_vec()))
+        }
+        None => hex::decode(text).ok().or_else(|| BASE64.decode(text).ok()),
+    };
+    bytes.and_then(|bytes| bytes.try_into().ok()).ok_or(Error::KeyMalformed)
+}
+
+fn random<const N: usize>() -> Result<[u8; N], Error> {
+    let mut bytes = [0; N];
+    getrandom::fill(&mut bytes).map_err(|error| Error::Random(error.to_string()))?;
+    Ok(bytes)
+}

@@ -1,0 +1,20 @@
+//! The ledger: deeds as the leaves of an RFC 6962 tree, with their private evidence, in SQLite.
+//!
+//! Deeds and the checkpoint that signs them commit together, so a deed is durable and provable at
+//! the same moment: when [`Ledger::append`] returns. This crate makes proofs; the core checks them.
+
+mod error;
+mod key;
+mod ledger;
+mod schema;
+#[cfg(test)]
+mod tests;
+mod tree;
+mod view;
+mod writer;
+
+pub use error::Error;
+pub use key::{KeySource, Signer};
+pub use ledger::Ledger;
+pub use view::{After, Attempt, Sealed, View};
+pub use writer::{Entry, Touch, Writer};

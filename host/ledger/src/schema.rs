@@ -1,0 +1,46 @@
+//! The stored format.
+
+/// `Atst`, in SQLite's `application_id`.
+pub(crate) const APPLICATION_ID: u32 = 0x4174_7374;
+
+/// In SQLite's `user_version`.
+pub(crate) const VERSION: u32 = 1;
+
+pub(crate) const TABLES: &str = "
+    -- One row.
+    CREATE TABLE log (verifier_key TEXT NOT NULL, checkpoint TEXT NOT NULL) STRICT;
+
+    CREATE TABLE deeds (
+        position INTEGER PRIMARY KEY,
+        action_id TEXT NOT NULL,
+        leaf TEXT NOT NULL,
+        -- The roots of the subtrees that this leaf completes, 32 bytes each, lowest first.
+        subtrees BLOB NOT NULL
+    ) STRICT;
+    CREATE INDEX deeds_by_action ON deeds (action_id);
+
+    -- Apart from the deeds, so that reading the log does not page through it.
+    CREATE TABLE evidence (position INTEGER PRIMARY KEY, json TEXT NOT NULL) STRICT;
+
+    CREATE TABLE components (digest TEXT PRIMARY KEY, wasm BLOB NOT NULL) STRICT;
+
+    -- Actions that late evidence may amend. Times are milliseconds since the Unix epoch.
+    CREATE TABLE pending (action_id TEXT PRIMARY KEY, look_again_at INTEGER NOT NULL) STRICT;
+
+    -- Which action wrote to which record, to tell when one supersedes another.
+    CREATE TABLE touches (
+        record TEXT NOT NULL,
+        position INTEGER NOT NULL,
+        at INTEGER NOT NULL,
+        dated INTEGER NOT NULL,
+        intent TEXT NOT NULL,
+        PRIMARY KEY (record, position)
+    ) STRICT, WITHOUT ROWID;
+
+    -- Calls that began, and have no deed yet.
+    CREATE TABLE attempts (
+        action_id TEXT PRIMARY KEY,
+        lease_until INTEGER NOT NULL,
+        evidence TEXT NOT NULL
+    ) STRICT;
+";

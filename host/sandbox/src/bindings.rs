@@ -1,0 +1,47 @@
+//! Generated from the WIT.
+
+// One world over all three, so that they share one set of Rust types. Each kind of component is
+// bound by the interfaces that it exports.
+wasmtime::component::bindgen!({
+    path: "wit",
+    inline: "
+        package attestor:host;
+        world all {
+            import attestor:api/types@0.1.0;
+            import attestor:api/http@0.1.0;
+            import attestor:api/wait@0.1.0;
+            import attestor:api/log@0.1.0;
+            export attestor:api/judge@0.1.0;
+            export attestor:api/deeds@0.1.0;
+            export attestor:api/proofs@0.1.0;
+            export attestor:api/observer@0.1.0;
+            export attestor:api/reviewer@0.1.0;
+        }
+    ",
+    world: "attestor:host/all",
+    imports: { default: trappable },
+    additional_derives: [PartialEq],
+});
+
+pub(crate) use attestor::api::{http, log, types, wait};
+pub(crate) use exports::attestor::api::{deeds, judge, observer, proofs, reviewer};
+
+/// The version of the WIT package that this host speaks.
+pub(crate) const VERSION: &str = "0.1.0";
+
+/// The types of the WIT.
+pub mod api {
+    pub use super::deeds::{CodedReason, Component, Deed};
+    pub use super::http::{Failure, Method, Request, Response};
+    pub use super::judge::{
+        Case, ChangeLog, Decision, Effect, EffectFacts, Fault, Judgement, Obstacle, Review,
+        Testimony, Verdict,
+    };
+    pub use super::observer::Call;
+    pub use super::proofs::{Checkpoint, Rejection};
+    pub use super::types::{
+        Account, Action, Change, Class, Description, Difference, Found, Interpretation, Level,
+        Observation, Outcome, ReadBack, Reason, ReasonCode, Report, Settings, SettingsError,
+        TableChanges,
+    };
+}

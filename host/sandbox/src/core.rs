@@ -1,0 +1,161 @@
+//! Calls into the core component.
+
+use crate::api::{
+    Case, Checkpoint, Decision, Deed, Effect, EffectFacts, Judgement, Level, Reason, ReasonCode,
+    Rejection,
+};
+use crate::bindings::{deeds, judge, proofs};
+use crate::error::chain;
+use crate::state::State;
+use crate::{Error, Limits, Run, Wasm};
+use std::sync::{Mutex, PoisonError};
+use wasmtime::Store;
+use wasmtime::component::{Instance, InstancePre};
+
+/// The core's functions keep no state, so instances are reused. One that traps is dropped.
+pub struct Core {
+    pre: InstancePre<State>,
+    idle: Mutex<Vec<Worker>>,
+    pub wasm: Wasm,
+}
+
+struct Worker {
+    store: Store<State>,
+    instance: Instance,
+    judge: judge::Guest,
+    deeds: deeds::Guest,
+    /// Bound on first use. Replay needs only the two above from an earlier release's core.
+    proofs: Option<proofs::Guest>,
+}
+
+impl Core {
+    pub(crate) fn new(pre: InstancePre<State>, wasm: Wasm) -> Self {
+        Self { pre, idle: Mutex::default(), wasm }
+    }
+
+    pub fn judge(&self, case: &Case) -> Result<Judgement, Error> {
+        self.call(|it| it.judge.call_judge(&mut it.store, case))
+    }
+
+    pub fn decide(&self, reasons: &[Reason], required: Level) -> Result<Decision, Error> {
+        self.call(|it| it.judge.call_decide(&mut it.store, reasons, required))
+    }
+
+    pub fn effect_of(&self, facts: EffectFacts) -> Result<Effect, Error> {
+        self.call(|it| it.judge.call_effect_of(&mut it.store, facts))
+    }
+
+    pub fn caveat(&self, effect: Effect) -> Result<String, Error> {
+        self.call(|it| it.judge.call_caveat(&mut it.store, effect))
+    }
+
+    pub fn codes(&self) -> Result<Vec<ReasonCode>, Error> {
+        self.call(|it| it.judge.call_codes(&mut it.store))
+    }
+
+    pub fn encode(&self, deed: &Deed) -> Result<String, Error> {
+        self.call(|it| it.deeds.call_encode(&mut it.store, deed))?.map_err(Error::Core)
+    }
+
+    pub fn decode(&self, leaf: &str) -> Result<Result<Deed, String>, Error> {
+        self.call(|it| it.deeds.call_decode(&mut it.store, leaf))
+    }
+
+    pub fn verify_proof(
+        &self,
+        proof: &str,
+        leaf: &str,
+        key: Option<&str>,
+    ) -> Result<Result<Checkpoint, Rejection>, Error> {
+        self.prove(|store, proofs| proofs.call_verify_proof(store, proof, leaf, key))
+    }
+
+    pub fn verify_inclusion(
+        &self,
+        index: u64,
+        size: u64,
+        leaf_hash: &[u8],
+        proof: &[Vec<u8>],
+        root: &[u8],
+    ) -> Result<bool, Error> {
+        self.prove(|store, proofs| {
+            proofs.call_verify_inclusion(store, index, size, leaf_hash, proof, root)
+        })
+    }
+
+    pub fn verify_consistency(
+        &self,
+        sizes: [u64; 2],
+        roots: [&[u8]; 2],
+        proof: &[Vec<u8>],
+    ) -> Result<bool, Error> {
+        let ([old_size, new_size], [old_root, new_root]) = (sizes, roots);
+        self.prove(|store, proofs| {
+            proofs.call_verify_consistency(store, old_size, new_size, old_root, new_root, proof)
+        })
+    }
+
+    /// Checks an export, whose bytes `fill` hands to its argument for as long as that returns true.
+    pub fn verify_export<E: From<Error>>(
+        &self,
+        note: &str,
+        key: Option<&str>,
+        fill: impl FnOnce(&mut dyn FnMut(&[u8]) -> bool) -> Result<(), E>,
+    ) -> Result<Result<Checkpoint, Rejection>, E> {
+        let mut filled = Ok(());
+        let result = self.prove(|store, proofs| {
+            let verifier = proofs.export_verifier();
+            let handle = verifier.call_constructor(&mut *store, note, key)?;
+            let mut fed = Ok(true);
+            filled = fill(&mut |bytes| {
+                fed = verifier.call_feed(&mut *store, handle, bytes);
+                matches!(fed, Ok(true))
+            });
+            fed?;
+            let result = verifier.call_finish(&mut *store, handle)?;
+            handle.resource_drop(store)?;
+            Ok(result)
+        });
+        filled?;
+        Ok(result?)
+    }
+
+    fn prove<T>(
+        &self,
+        call: impl FnOnce(&mut Store<State>, &proofs::Guest) -> wasmtime::Result<T>,
+    ) -> Result<T, Error> {
+        self.call(|worker| {
+            let proofs = match worker.proofs.take() {
+                Some(proofs) => proofs,
+                None => proofs::GuestIndices::new(&self.pre)?
+                    .load(&mut worker.store, &worker.instance)?,
+            };
+            call(&mut worker.store, worker.proofs.insert(proofs))
+        })
+    }
+
+    fn call<T>(&self, call: impl FnOnce(&mut Worker) -> wasmtime::Result<T>) -> Result<T, Error> {
+        let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
+        let attempt = || {
+            let reused = idle().pop();
+            let mut worker = reused.map_or_else(|| self.worker(), Ok)?;
+            // This fails only where fuel is not counted.
+            worker.store.set_fuel(Limits::default().fuel).ok();
+            let answer = call(&mut worker)?;
+            idle().push(worker);
+            Ok(answer)
+        };
+        attempt().map_err(|error| Error::Core(chain(&error)))
+    }
+
+    fn worker(&self) -> wasmtime::Result<Worker> {
+        // The instance outlives any one call, and must take in all that the guests were allowed to say.
+        let limits = Limits { time_ms: u64::from(u32::MAX), memory_mib: 2048, ..Limits::default() };
+        let mut store = State::store(self.pre.engine(), Run { limits, ..Run::default() });
+        store.set_hostcall_fuel(1 << 30);
+        let instance = self.pre.instantiate(&mut store)?;
+        let judge = judge::GuestIndices::new(&self.pre)?.load(&mut store, &instance)?;
+        let deeds = deeds::GuestIndices::new(&self.pre)?.load(&mut store, &instance)?;
+        Ok(Worker { store, instance, judge, deeds, proofs: None })
+    }
+}

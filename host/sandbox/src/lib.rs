@@ -1,0 +1,26 @@
+//! Runs Attestor's components in wasmtime: the core, and the connectors and checks, none of which
+//! is trusted.
+//!
+//! A guest reaches the world only through its tape, which records each exchange when live and
+//! plays it back on replay.
+
+mod bindings;
+mod compile_cache;
+mod core;
+mod error;
+mod limits;
+mod plugin;
+mod runtime;
+mod state;
+mod tape;
+mod wasi;
+mod written;
+
+pub use self::core::Core;
+pub use bindings::api;
+pub use error::Error;
+pub use limits::Limits;
+pub use plugin::{Check, Connector, Ran, Run};
+pub use runtime::{Sandbox, Wasm, sha256_hex};
+pub use tape::{Exchange, Grants, Source, Transcript, Transport};
+pub use written::Named;

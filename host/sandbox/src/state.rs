@@ -1,0 +1,151 @@
+//! What the host keeps for one instance, and the capabilities as the guest calls them.
+
+use crate::api::{Failure, Fault, Request, Response};
+use crate::bindings::{http, log, types, wait};
+use crate::limits::{Cap, MAX_LOG_BYTES, MAX_OUTPUT_BYTES};
+use crate::tape::{Tape, denied};
+use crate::wasi::Wasi;
+use crate::{Limits, Run, Source};
+use std::time::{Duration, Instant};
+use wasmtime::{Engine, ResourceLimiter, Store, Trap, UpdateDeadline};
+
+/// After its last exchange times out, a guest still needs a moment to say so.
+const GRACE: Duration = Duration::from_secs(1);
+
+/// A slower machine must not turn a replay into a time-out. Fuel still bounds it.
+const REPLAY_PATIENCE: Duration = Duration::from_secs(600);
+
+/// How much of a guest's last words a trap's sentence quotes.
+const QUOTED_CHARACTERS: usize = 300;
+
+pub(crate) struct State {
+    pub tape: Tape,
+    /// False while the guest is in a call that has no capabilities.
+    pub lending: bool,
+    pub wasi: Wasi,
+    limits: Limits,
+    log: Vec<String>,
+    logged_bytes: usize,
+    allocated_bytes: u64,
+}
+
+impl State {
+    pub fn store(engine: &Engine, run: Run) -> Store<Self> {
+        let Run { limits, now, seed, source } = run;
+        let deadline = Instant::now() + Duration::from_millis(limits.time_ms);
+        let end =
+            deadline + if matches!(source, Source::Live(_)) { GRACE } else { REPLAY_PATIENCE };
+        let state = Self {
+            tape: Tape::new(source, limits.exchanges, deadline),
+            lending: false,
+            wasi: Wasi::new(now, seed),
+            limits,
+            log: Vec::new(),
+            logged_bytes: 0,
+            allocated_bytes: 0,
+        };
+        let mut store = Store::new(engine, state);
+        store.limiter(|state| state);
+        store.set_hostcall_fuel(MAX_OUTPUT_BYTES);
+        if store.set_fuel(limits.fuel).is_ok() {
+            store.set_epoch_deadline(1);
+            store.epoch_deadline_callback(move |_| {
+                if Instant::now() < end {
+                    Ok(UpdateDeadline::Continue(1))
+                } else {
+                    Err(Cap::Time.into())
+                }
+            });
+        }
+        store
+    }
+
+    /// Names what stopped the guest.
+    pub fn fault(&self, error: &wasmtime::Error) -> Fault {
+        let trap = error.downcast_ref::<Trap>();
+        let cause = error.root_cause().to_string();
+        let cap = if trap == Some(&Trap::OutOfFuel) {
+            Some(Cap::Fuel)
+        } else if cause.contains("fuel allocated for hostcalls") {
+            // wasmtime keeps this error's type to itself.
+            Some(Cap::Output)
+        } else if cause.contains("MemoryOutputPipe") || self.wasi.streams_are_full() {
+            Some(Cap::Log)
+        } else {
+            error.downcast_ref::<Cap>().copied()
+        };
+        if let Some(cap) = cap {
+            return cap.fault(&self.limits);
+        }
+        let last_words = self.lines().pop().filter(|_| trap == Some(&Trap::UnreachableCodeReached));
+        let detail = last_words.unwrap_or(cause).split_whitespace().collect::<Vec<_>>().join(" ");
+        Fault { cause: "trap".to_owned(), detail: detail.chars().take(QUOTED_CHARACTERS).collect() }
+    }
+
+    /// What the guest wrote for its author.
+    pub fn lines(&self) -> Vec<String> {
+        self.wasi.written().lines().map(str::to_owned).chain(self.log.iter().cloned()).collect()
+    }
+
+    fn allocate(&mut self, bytes: usize) -> wasmtime::Result<bool> {
+        self.allocated_bytes = self.allocated_bytes.saturating_add(bytes as u64);
+        if self.allocated_bytes > self.limits.memory_mib.saturating_mul(1 << 20) {
+            return Err(Cap::Memory.into());
+        }
+        Ok(true)
+    }
+}
+
+/// One budget for all of a component's memories and tables.
+impl ResourceLimiter for State {
+    fn memory_growing(
+        &mut self,
+        current: usize,
+        desired: usize,
+        _: Option<usize>,
+    ) -> wasmtime::Result<bool> {
+        self.allocate(desired.saturating_sub(current))
+    }
+
+    fn table_growing(
+        &mut self,
+        current: usize,
+        desired: usize,
+        _: Option<usize>,
+    ) -> wasmtime::Result<bool> {
+        self.allocate(desired.saturating_sub(current).saturating_mul(size_of::<u64>()))
+    }
+
+    /// Each memory reserves gigabytes of address space, however small it is.
+    fn memories(&self) -> usize {
+        16
+    }
+}
+
+impl types::Host for State {}
+
+impl http::Host for State {
+    fn send(&mut self, request: Request) -> wasmtime::Result<Result<Response, Failure>> {
+        if !self.lending {
+            return Ok(Err(denied("this call has no capabilities")));
+        }
+        self.tape.send(request)
+    }
+}
+
+impl wait::Host for State {
+    fn pause(&mut self, milliseconds: u64) -> wasmtime::Result<bool> {
+        Ok(self.lending && self.tape.pause(milliseconds)?)
+    }
+}
+
+impl log::Host for State {
+    fn write(&mut self, line: String) -> wasmtime::Result<()> {
+        self.logged_bytes += line.len() + 1;
+        if self.logged_bytes > MAX_LOG_BYTES {
+            return Err(Cap::Log.into());
+        }
+        self.log.push(line);
+        Ok(())
+    }
+}

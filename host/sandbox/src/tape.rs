@@ -1,0 +1,151 @@
+//! The one door between a guest and the world. Live, it records; on replay, it plays back.
+
+use crate::api::{Failure, Fault, Request, Response};
+use crate::limits::{Cap, MAX_RECORDED_BYTES};
+use serde::{Deserialize, Serialize};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+/// Carries a guest's requests to its target.
+pub trait Transport: Send + Sync {
+    /// Must return within `budget`.
+    fn send(&self, request: &Request, budget: Duration) -> Result<Response, Failure>;
+}
+
+/// The capabilities that a guest asked for and its target grants.
+#[derive(Clone, Default)]
+pub struct Grants {
+    pub http: Option<Arc<dyn Transport>>,
+    pub wait: bool,
+}
+
+/// Where a run's answers come from.
+pub enum Source {
+    Live(Grants),
+    Recorded(Transcript),
+}
+
+/// All that passed between a guest and the host in one run.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Transcript {
+    pub exchanges: Vec<Exchange>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fault: Option<Fault>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "camelCase")]
+pub enum Exchange {
+    Http { request: Request, response: Response },
+    HttpFailure { request: Request, failure: Failure },
+    Pause { milliseconds: u64, granted: bool },
+}
+
+impl Transcript {
+    /// How many times the target said what it holds. An error is an answer, but not a read.
+    pub fn reads(&self) -> u32 {
+        let is_read = |exchange: &&Exchange| matches!(exchange, Exchange::Http { response, .. } if matches!(response.status, 200..=299 | 404 | 410));
+        self.exchanges.iter().filter(is_read).count().try_into().unwrap_or(u32::MAX)
+    }
+}
+
+impl Exchange {
+    fn size(&self) -> usize {
+        let of_headers = |headers: &[(String, String)]| {
+            headers.iter().map(|(k, v)| k.len() + v.len()).sum::<usize>()
+        };
+        let of_request = |it: &Request| it.path.len() + it.body.len() + of_headers(&it.headers);
+        match self {
+            Self::Http { request, response } => {
+                of_request(request) + response.body.len() + of_headers(&response.headers)
+            }
+            Self::HttpFailure { request, .. } => of_request(request),
+            Self::Pause { .. } => 0,
+        }
+    }
+}
+
+/// Ends a replayed guest that asks for something other than what was recorded.
+#[derive(Debug, thiserror::Error)]
+#[error("the guest asked for something that was not recorded")]
+pub(crate) struct Diverged;
+
+pub(crate) struct Tape {
+    grants: Grants,
+    playback: Option<std::vec::IntoIter<Exchange>>,
+    pub recorded: Vec<Exchange>,
+    recorded_bytes: usize,
+    max_exchanges: u64,
+    deadline: Instant,
+}
+
+impl Tape {
+    pub fn new(source: Source, max_exchanges: u64, deadline: Instant) -> Self {
+        let (grants, playback) = match source {
+            Source::Live(grants) => (grants, None),
+            Source::Recorded(transcript) => {
+                (Grants::default(), Some(transcript.exchanges.into_iter()))
+            }
+        };
+        Self { grants, playback, recorded: Vec::new(), recorded_bytes: 0, max_exchanges, deadline }
+    }
+
+    pub fn send(&mut self, asked: Request) -> wasmtime::Result<Result<Response, Failure>> {
+        let exchange = self.exchange(|grants, budget| {
+            let request = asked.clone();
+            let not_granted =
+                || Err(denied("the connector did not ask for `http`, or the target has no `url`"));
+            match grants.http.as_ref().map_or_else(not_granted, |http| http.send(&request, budget))
+            {
+                Ok(response) => Exchange::Http { request, response },
+                Err(failure) => Exchange::HttpFailure { request, failure },
+            }
+        })?;
+        match exchange {
+            Exchange::Http { request, response } if *request == asked => Ok(Ok(response.clone())),
+            Exchange::HttpFailure { request, failure } if *request == asked => {
+                Ok(Err(failure.clone()))
+            }
+            _ => Err(Diverged.into()),
+        }
+    }
+
+    pub fn pause(&mut self, asked: u64) -> wasmtime::Result<bool> {
+        let exchange = self.exchange(|grants, budget| {
+            let granted = grants.wait && Duration::from_millis(asked) < budget;
+            if granted {
+                std::thread::sleep(Duration::from_millis(asked));
+            }
+            Exchange::Pause { milliseconds: asked, granted }
+        })?;
+        match exchange {
+            Exchange::Pause { milliseconds, granted } if *milliseconds == asked => Ok(*granted),
+            _ => Err(Diverged.into()),
+        }
+    }
+
+    fn exchange(
+        &mut self,
+        live: impl FnOnce(&Grants, Duration) -> Exchange,
+    ) -> wasmtime::Result<&Exchange> {
+        if self.recorded.len() as u64 >= self.max_exchanges {
+            return Err(Cap::Exchanges.into());
+        }
+        if self.recorded_bytes > MAX_RECORDED_BYTES {
+            return Err(Cap::Recording.into());
+        }
+        let exchange = match &mut self.playback {
+            Some(playback) => playback.next().ok_or(Diverged)?,
+            None => live(
+                &self.grants,
+                self.deadline.checked_duration_since(Instant::now()).ok_or(Cap::Time)?,
+            ),
+        };
+        self.recorded_bytes += exchange.size();
+        Ok(self.recorded.push_mut(exchange))
+    }
+}
+
+pub(crate) fn denied(message: &str) -> Failure {
+    Failure { code: "denied".to_owned(), message: message.to_owned() }
+}

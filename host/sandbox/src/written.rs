@@ -1,0 +1,127 @@
+//! How the WIT's types are written, in evidence and for people. These names are a stored format.
+
+use crate::api::{
+    Class, Difference, Effect, Failure, Fault, Level, Method, Obstacle, Outcome, Reason, Request,
+    Response, Verdict,
+};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use std::fmt;
+
+/// An enum with a public name for each case.
+pub trait Named: Copy + 'static {
+    const NAMES: &[(&str, Self)];
+
+    fn name(self) -> &'static str;
+}
+
+macro_rules! names {
+    ($($type:ident { $($case:ident $name:literal),* })*) => {$(
+        impl Named for $type {
+            const NAMES: &[(&str, Self)] = &[$(($name, Self::$case)),*];
+
+            fn name(self) -> &'static str {
+                match self { $(Self::$case => $name),* }
+            }
+        }
+
+        impl fmt::Display for $type {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(self.name())
+            }
+        }
+
+        impl Serialize for $type {
+            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.serialize_str(self.name())
+            }
+        }
+
+        impl<'de> Deserialize<'de> for $type {
+            fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                match String::deserialize(deserializer)?.as_str() {
+                    $($name => Ok(Self::$case),)*
+                    other => Err(serde::de::Error::unknown_variant(other, &[$($name),*])),
+                }
+            }
+        }
+    )*};
+}
+
+names! {
+    Method { Get "GET", Head "HEAD", Post "POST" }
+    Level { L0 "L0", L1 "L1", L2 "L2" }
+    Class { Pass "pass", Gap "gap", Violation "violation", Note "note" }
+    Outcome { Success "success", Failure "failure", Refused "refused", Unknown "unknown" }
+    Verdict { Verified "VERIFIED", Mismatch "MISMATCH", Unverifiable "UNVERIFIABLE" }
+    Effect {
+        Intended "INTENDED", Attempted "ATTEMPTED", ReportedEffect "REPORTED_EFFECT",
+        UnknownEffect "UNKNOWN_EFFECT", FailedEffect "FAILED_EFFECT", NoEffect "NO_EFFECT",
+        StateChanged "STATE_CHANGED", VerifiedEffect "VERIFIED_EFFECT"
+    }
+}
+
+/// Gives a generated record the serde impls of a twin that is written out here.
+macro_rules! records {
+    ($($type:ident $name:literal { $($(#[$option:meta])* $field:ident: $field_type:ty),* })*) => {$(
+        const _: () = {
+            #[derive(Serialize, Deserialize)]
+            #[serde(remote = $name)]
+            struct Twin { $($(#[$option])* $field: $field_type),* }
+
+            impl Serialize for $type {
+                fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                    Twin::serialize(self, serializer)
+                }
+            }
+
+            impl<'de> Deserialize<'de> for $type {
+                fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                    Twin::deserialize(deserializer)
+                }
+            }
+        };
+    )*};
+}
+
+type Headers = Vec<(String, String)>;
+
+records! {
+    Reason "Reason" { level: Level, class: Class, code: String, message: String }
+    Difference "Difference" {
+        subject: Option<String>, field: String,
+        before: Option<String>, expected: Option<String>, observed: Option<String>
+    }
+    Fault "Fault" { cause: String, detail: String }
+    Obstacle "Obstacle" { code: String, message: String }
+    Failure "Failure" { code: String, message: String }
+    Request "Request" { method: Method, path: String, headers: Headers, #[serde(with = "body")] body: Vec<u8> }
+    Response "Response" { status: u16, headers: Headers, #[serde(with = "body")] body: Vec<u8> }
+}
+
+/// Text where it is UTF-8, so that people can read the evidence, and `{"base64": …}` where not.
+mod body {
+    use base64::Engine;
+    use base64::engine::general_purpose::STANDARD as BASE64;
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    #[derive(Serialize, Deserialize)]
+    #[serde(untagged)]
+    enum Body {
+        Text(String),
+        Binary { base64: String },
+    }
+
+    pub fn serialize<S: Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
+        match std::str::from_utf8(bytes) {
+            Ok(text) => serializer.serialize_str(text),
+            Err(_) => Body::Binary { base64: BASE64.encode(bytes) }.serialize(serializer),
+        }
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<u8>, D::Error> {
+        match Body::deserialize(deserializer)? {
+            Body::Text(text) => Ok(text.into_bytes()),
+            Body::Binary { base64 } => BASE64.decode(base64).map_err(serde::de::Error::custom),
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! Finds or installs the programs that the builds and tests need.
+
+use crate::process::{Run, cache_folder};
+use anyhow::{Context, Result};
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+/// Pinned, because the committed components must rebuild byte for byte.
+const GUEST_RUST: &str = "1.96.0";
+pub const GUEST_TARGET: &str = "wasm32-unknown-unknown";
+
+/// The folder that holds the guest toolchain's `bin` and `lib`.
+pub fn guest_sysroot() -> Result<PathBuf> {
+    let conda = cache_folder()?.join(format!("rust-{GUEST_RUST}"));
+    if is_installed(&conda) {
+        return Ok(conda);
+    }
+    if let Some(sysroot) = from_rustup() {
+        return Ok(sysroot);
+    }
+    eprintln!("Installing Rust {GUEST_RUST} for {GUEST_TARGET}");
+    let install = [
+        "toolchain",
+        "install",
+        GUEST_RUST,
+        "--profile",
+        "minimal",
+        "--no-self-update",
+        "--target",
+        GUEST_TARGET,
+    ];
+    if let Some(sysroot) =
+        Command::new("rustup").args(install).read().ok().and_then(|_| from_rustup())
+    {
+        return Ok(sysroot);
+    }
+    let packages = [format!("rust={GUEST_RUST}"), format!("rust-std-{GUEST_TARGET}={GUEST_RUST}")];
+    micromamba(&conda, &packages).with_context(|| {
+        format!("neither rustup nor micromamba could install the guest toolchain; see why with `rustup {}`", install.join(" "))
+    })?;
+    Ok(conda)
+}
+
+/// `PATH`, with a Node.js from conda-forge in front if the machine has none.
+pub fn path_with_node() -> Result<OsString> {
+    let path = env::var_os("PATH").unwrap_or_default();
+    if Command::new("npm").arg("--version").read().is_ok() {
+        return Ok(path);
+    }
+    let conda = cache_folder()?.join("nodejs");
+    if !is_installed(&conda) {
+        micromamba(&conda, &["nodejs".to_owned()])
+            .context("the tests need Node.js and npm; install them, or micromamba")?;
+    }
+    Ok(env::join_paths([conda.join("bin")].into_iter().chain(env::split_paths(&path)))?)
+}
+
+fn from_rustup() -> Option<PathBuf> {
+    let mut rustc = Command::new("rustup");
+    rustc.args(["run", GUEST_RUST, "rustc", "--print", "sysroot"]).env("RUSTUP_AUTO_INSTALL", "0");
+    let sysroot = PathBuf::from(rustc.read().ok()?);
+    sysroot.join("lib/rustlib").join(GUEST_TARGET).is_dir().then_some(sysroot)
+}
+
+/// An install that was cut short has no mark, and so is done again.
+fn is_installed(prefix: &Path) -> bool {
+    prefix.join("installed").exists()
+}
+
+fn micromamba(prefix: &Path, packages: &[String]) -> Result<()> {
+    if prefix.exists() {
+        fs::remove_dir_all(prefix)?;
+    }
+    Command::new("micromamba")
+        .args([
+            "create",
+            "--yes",
+            "--quiet",
+            "--override-channels",
+            "--channel",
+            "conda-forge",
+            "--prefix",
+        ])
+        .arg(prefix)
+        .args(packages)
+        .run()?;
+    Ok(fs::write(prefix.join("installed"), "")?)
+}
