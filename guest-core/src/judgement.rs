@@ -42,7 +42,7 @@ pub fn judge(case: &Case) -> Judgement {
         outcome,
         summary: summary(&deciding),
         advice: deciding.iter().find_map(|reason| advice(case, reason)),
-        look_again_ms: findings.look_again_ms,
+        look_again_ms: if case.obstacles.is_empty() { findings.look_again_ms } else { Some(0) },
         differences: observations().flat_map(|it| it.differences.clone()).collect(),
         observed: observations().find_map(|it| it.observed.clone()),
         reasons,
