@@ -1,1 +1,27 @@
-fn main() {}
+//! End-to-end tests, in one binary because each one links wasmtime. Run them with `cargo xtask test`.
+#![allow(
+    clippy::unwrap_used,
+    clippy::expect_used,
+    clippy::panic,
+    clippy::indexing_slicing,
+    reason = "tests"
+)]
+
+mod amendments;
+mod attempts;
+mod batches;
+mod configuration;
+mod credentials;
+mod input;
+mod json_server;
+mod ledger;
+mod log;
+mod manual;
+mod read_back;
+mod replay;
+mod rest;
+mod sandbox;
+mod support;
+mod terminal;
+mod vectors;
+mod verdicts;

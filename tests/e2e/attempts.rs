@@ -1,0 +1,83 @@
+//! Standing before the tool, through the library.
+
+use crate::support::{Orders, Project, VERIFIED, update, with};
+use attestor::{Action, Attempt, Attestor, ErrorKind, Verdict};
+use serde_json::{Value, json};
+use std::time::Duration;
+
+const SUCCESS: &str = r#"{"outcome": "success"}"#;
+
+fn shipping() -> Action {
+    Action::parse(
+        &with(with(update(2, "shipped", ""), "report", Value::Null), "id", "ship").to_string(),
+    )
+    .unwrap()
+}
+
+/// Begins an attempt, and lets another process find its lease lapsed.
+fn abandoned(project: &Project) -> (Attestor, Attempt) {
+    let mut attestor = project.open();
+    let attempt = attestor.begin(shipping(), Duration::ZERO).unwrap();
+    std::thread::sleep(Duration::from_millis(2));
+    project.check(&json!({"verb": "other", "target": "elsewhere"}));
+    assert_eq!(
+        project.run("log show ship --json").gists(),
+        ["UNVERIFIABLE L2 ATTEMPTED attempt_abandoned"]
+    );
+    (attestor, attempt)
+}
+
+#[test]
+fn an_abandoned_attempt_is_sealed_and_then_amended() {
+    let orders = Orders::start();
+    let project = orders.project("");
+    drop(abandoned(&project));
+    orders.set(2, "shipped");
+    assert_eq!(project.run("amend --json").gists(), [VERIFIED]);
+    project.assert_verifies_and_replays();
+}
+
+#[test]
+fn a_report_that_comes_after_the_lease_amends() {
+    let orders = Orders::start();
+    let project = orders.project("");
+    let (mut attestor, attempt) = abandoned(&project);
+    assert!(!attestor.renew(&attempt, Duration::from_secs(60)).unwrap());
+    let checked = attestor.finish(attempt, SUCCESS).unwrap();
+    assert_eq!((checked.verdict, checked.amends), (Verdict::Mismatch, Some(0)));
+    project.assert_verifies_and_replays();
+}
+
+#[test]
+fn an_open_attempt_holds_its_id_and_is_left_alone() {
+    let orders = Orders::start();
+    let project = orders.project("");
+    let mut attestor = project.open();
+    let attempt = attestor.begin(shipping(), Duration::ZERO).unwrap();
+    assert!(attestor.renew(&attempt, Duration::from_secs(600)).unwrap());
+    assert_eq!(
+        attestor.begin(shipping(), Duration::ZERO).err().unwrap().kind(),
+        ErrorKind::Conflict
+    );
+    project
+        .check_all(&[with(update(1, "shipped", "success"), "id", "ship")])
+        .expect(2, "still open");
+    assert_eq!(attestor.finish(attempt, SUCCESS).unwrap().deed, 0);
+}
+
+#[test]
+fn a_delete_verifies_once_the_record_was_seen_before() {
+    let orders = Orders::start();
+    let project = orders.project("[[rules]]\ntarget = \"orders\"\nverb = \"delete\"\nwith = { get = \"/orders/2\", absent = true }");
+    let mut attestor = project.open();
+    for verdict in [Verdict::Verified, Verdict::Unverifiable] {
+        let attempt = attestor
+            .begin(
+                Action::parse(r#"{"verb": "delete", "target": "orders"}"#).unwrap(),
+                Duration::MAX,
+            )
+            .unwrap();
+        orders.remove(2);
+        assert_eq!(attestor.finish(attempt, SUCCESS).unwrap().verdict, verdict);
+    }
+}

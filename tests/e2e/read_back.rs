@@ -1,0 +1,103 @@
+//! Every cell of the read-back table, with and without a before-look.
+
+use crate::support::{MISMATCH, Orders, VERIFIED, gap, gist, update, with};
+use attestor::Action;
+use serde_json::{Value, json};
+use std::time::Duration;
+
+#[test]
+fn a_read_back_means_what_the_outcome_makes_of_it() {
+    let orders = Orders::start();
+    let project = orders.project("");
+    let (there, different, absent) = (1, 2, 3);
+    for (outcome, order, expected) in [
+        ("success", there, VERIFIED),
+        ("success", different, MISMATCH),
+        ("success", absent, "MISMATCH L1 FAILED_EFFECT record_not_found"),
+        ("unknown", there, VERIFIED),
+        ("unknown", different, "UNVERIFIABLE L1 ATTEMPTED may_still_land"),
+        ("unknown", absent, "UNVERIFIABLE L1 ATTEMPTED may_still_land"),
+        ("failure", there, "UNVERIFIABLE L1 FAILED_EFFECT cause_unknown"),
+        ("failure", different, "VERIFIED L1 FAILED_EFFECT"),
+        ("failure", absent, "VERIFIED L1 FAILED_EFFECT"),
+        ("refused", there, "UNVERIFIABLE L1 NO_EFFECT cause_unknown"),
+        ("refused", different, "VERIFIED L1 NO_EFFECT"),
+        ("refused", absent, "VERIFIED L1 NO_EFFECT"),
+    ] {
+        assert_eq!(
+            project.gist(&update(order, "shipped", outcome)),
+            expected,
+            "{outcome} on order {order}"
+        );
+    }
+    project.assert_verifies_and_replays();
+}
+
+#[test]
+fn with_no_report_nothing_is_read_back() {
+    let orders = Orders::start();
+    for order in [1, 2] {
+        let action = with(update(order, "shipped", "success"), "report", Value::Null);
+        assert_eq!(orders.project("").gist(&action), "UNVERIFIABLE L0 INTENDED no_report");
+    }
+    assert!(orders.server.paths().is_empty());
+}
+
+#[test]
+fn a_before_look_shows_whose_doing_it_is() {
+    let orders = Orders::start();
+    let project = orders.project("");
+    let mut attestor = project.open();
+    for (before, after, outcome, expected) in [
+        ("paid", "shipped", "success", VERIFIED),
+        ("paid", "shipped", "failure", "MISMATCH L1 STATE_CHANGED changed_despite_failure"),
+        ("paid", "shipped", "refused", "MISMATCH L1 STATE_CHANGED changed_despite_failure"),
+        ("shipped", "shipped", "failure", "UNVERIFIABLE L1 FAILED_EFFECT cause_unknown"),
+        (Orders::BROKEN, "shipped", "failure", "UNVERIFIABLE L1 FAILED_EFFECT cause_unknown"),
+        ("paid", "paid", "success", "MISMATCH L1 NO_EFFECT value_mismatch"),
+        ("paid", "lost", "success", "MISMATCH L1 STATE_CHANGED value_mismatch"),
+        ("paid", "paid", "failure", "VERIFIED L1 FAILED_EFFECT"),
+        ("paid", "lost", "failure", "UNVERIFIABLE L1 STATE_CHANGED cause_unknown"),
+    ] {
+        orders.set(7, before);
+        let action = with(update(7, "shipped", ""), "report", Value::Null).to_string();
+        let attempt =
+            attestor.begin(Action::parse(&action).unwrap(), Duration::from_secs(600)).unwrap();
+        orders.set(7, after);
+        let checked = attestor.finish(attempt, &json!({"outcome": outcome}).to_string()).unwrap();
+        assert_eq!(
+            gist(&serde_json::to_value(checked).unwrap()),
+            expected,
+            "{before} to {after}, {outcome}"
+        );
+    }
+    project.assert_verifies_and_replays();
+}
+
+#[test]
+fn a_difference_in_an_old_action_is_a_gap() {
+    let orders = Orders::start();
+    let project = orders.project("max_age = \"1h\"");
+    let aged = |order, outcome, minutes: i64| {
+        let at = jiff::Timestamp::now() - jiff::SignedDuration::from_mins(minutes);
+        project.gist(&with(update(order, "shipped", outcome), "at", at.to_string()))
+    };
+    assert_eq!(aged(2, "success", 50), MISMATCH);
+    assert_eq!(aged(2, "success", 70), gap("superseded"));
+    assert_eq!(aged(2, "failure", 70), "UNVERIFIABLE L1 FAILED_EFFECT superseded");
+    assert_eq!(aged(1, "success", 70), VERIFIED);
+    project.assert_verifies_and_replays();
+}
+
+#[test]
+fn a_later_action_in_the_ledger_supersedes() {
+    let orders = Orders::start();
+    let project = orders.project("");
+    let at = |status, time| {
+        project.gist(&with(update(1, status, "success"), "at", format!("2026-01-05T{time}:00Z")))
+    };
+    assert_eq!(at("shipped", "10:00"), VERIFIED);
+    assert_eq!(at("paid", "09:00"), gap("superseded"));
+    assert_eq!(at("returned", "11:00"), MISMATCH);
+    assert_eq!(project.gist(&update(1, "lost", "success")), MISMATCH);
+}
