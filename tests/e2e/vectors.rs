@@ -8,6 +8,7 @@ use std::fs;
 use std::io::Write;
 use std::path::PathBuf;
 
+#[expect(clippy::explicit_write, reason = "the test harness would hide what `eprintln!` says")]
 fn folder() -> Option<PathBuf> {
     let shared = repository().join("../shared");
     let vectors = shared.join("vectors");
@@ -19,7 +20,6 @@ fn folder() -> Option<PathBuf> {
         "{} is missing",
         vectors.display()
     );
-    // Past the test harness, which would hide it.
     writeln!(std::io::stderr(), "skipped: there are no public vectors at {}", vectors.display())
         .unwrap();
     None
