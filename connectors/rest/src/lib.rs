@@ -6,6 +6,7 @@
 
 mod look;
 mod rule;
+mod shape;
 mod snapshot;
 #[cfg(test)]
 mod tests;
@@ -47,6 +48,11 @@ impl Connector for Rest {
                 "not_found_inconclusive",
                 "The record was not found, and the rule says that this proves nothing.",
                 "Run `attestor amend` to look again.",
+            )
+            .with_code(
+                "failure_unconfirmed",
+                "A failure was reported, and what was read does not bear it out.",
+                "Look at the record before you retry.",
             )
             .with_code(
                 "not_settled",

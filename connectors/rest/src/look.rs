@@ -1,9 +1,12 @@
 //! Reads the record that a rule names, and says how it stands to what the action intended.
 
 use crate::rule::Rule;
+use crate::shape;
 use crate::snapshot::Snapshot;
 use attestor_sdk::expect::Expected;
 use attestor_sdk::json::Value;
+use attestor_sdk::path::FieldPath;
+use attestor_sdk::read::Answer;
 use attestor_sdk::template::Scope;
 use attestor_sdk::{
     Call, Change, Difference, Found, Gap, Host, Observation, Outcome, Reason, read, shorten,
@@ -27,6 +30,7 @@ pub struct Look<'a> {
 /// One read, compared.
 struct Sighting {
     record: Option<Value>,
+    from_web_page: bool,
     differences: Vec<Difference>,
     not_compared: Vec<Gap>,
 }
@@ -61,6 +65,9 @@ impl<'a> Look<'a> {
             self.prove_absence(before, host)?;
         }
         let intended = self.is_intended(&sighting);
+        if !intended && matches!(self.call.outcome(), Some(Outcome::Failure | Outcome::Refused)) {
+            self.confirm_failure(&sighting, before)?;
+        }
         let gaps: Vec<_> = self
             .unresolved
             .iter()
@@ -117,56 +124,58 @@ impl<'a> Look<'a> {
     }
 
     fn read(&self, host: &mut dyn Host) -> Result<Sighting, Gap> {
+        let answer = read::get(host, &self.path, self.call.now)?;
+        let from_web_page = answer == Answer::NotFoundPage;
         // A search that finds nothing answers with an empty list.
-        let record = read::json(host, &self.path, self.call.now)?
-            .filter(|it| *it != Value::Array(Vec::new()));
+        let record = answer.json().filter(|it| *it != Value::Array(Vec::new()));
         let (mut differences, mut not_compared) = (Vec::new(), Vec::new());
         if let Some(record) = &record {
-            if let Some(why) = self.not_the_record(record) {
-                return Err(Gap::new(
-                    "unreadable_reply",
-                    format!("GET {} answered 200, but {why}.", self.name()),
-                ));
-            }
             for expected in &self.expected {
                 match expected.difference(record) {
                     Ok(difference) => differences.extend(difference),
                     Err(gap) => not_compared.push(gap),
                 }
             }
+            let speaks_for_itself = differences.is_empty() && !self.expected.is_empty();
+            if !speaks_for_itself && let Some(why) = shape::doubt(record, &self.expected) {
+                return Err(Gap::new(
+                    "unreadable_reply",
+                    format!("GET {} answered 200, but {why}.", self.name()),
+                ));
+            }
         }
-        Ok(Sighting { record, differences, not_compared })
+        Ok(Sighting { record, from_web_page, differences, not_compared })
     }
 
-    /// A reply with none of the expected fields may be anything, so it must at least look right.
-    fn not_the_record(&self, reply: &Value) -> Option<String> {
-        let has_a_field = |value| self.expected.iter().any(|it| it.field.find(value).is_some());
-        if has_a_field(reply) {
-            return None;
-        }
-        let by_index = |it: &Expected| {
-            it.field.steps().first().is_some_and(|step| step.parse::<usize>().is_ok())
+    /// After a failure a difference counts as a pass, so it must really show that nothing landed.
+    fn confirm_failure(&self, sighting: &Sighting, before: Option<&Snapshot>) -> Result<(), Gap> {
+        let is_from_tool =
+            |path: &FieldPath| path.steps().first().is_some_and(|source| source != "arguments");
+        let only_in_type = |it: &Difference| {
+            it.expected.as_deref().map(unquoted) == it.observed.as_deref().map(unquoted)
         };
-        let members = match reply {
-            Value::Array(_) if self.expected.iter().all(by_index) => return None,
-            Value::Object(members) if !members.is_empty() => members,
-            Value::Object(_) => return Some("the reply is an empty object".to_owned()),
-            other => return Some(format!("the reply is {}, not a record", other.kind())),
-        };
-        let is_wrapper =
-            |key: &str| members.len() == 1 || matches!(key, "data" | "result" | "record" | "item");
-        if let Some((key, _)) =
-            members.iter().find(|(key, inner)| is_wrapper(key) && has_a_field(inner))
+        let differences = &sighting.differences;
+        let why = if before.is_some() {
+            return Ok(());
+        } else if sighting.from_web_page && self.rule.container.is_none() {
+            "the 404 is a web page, which a wrong URL gives too"
+        } else if differences.is_empty() {
+            return Ok(());
+        } else if self.rule.get.placeholders().any(is_from_tool) {
+            "the record that the tool named is there"
+        } else if differences.iter().all(only_in_type) {
+            "the record differs only in the type of a value"
+        } else if differences.len() == self.expected.len()
+            && differences.iter().all(|it| it.observed.is_none())
         {
-            return Some(format!("the expected fields are inside `{}`", shorten(key, 40)));
-        }
-        if members.iter().any(|(key, value)| tells_of_error(key, value)) {
-            return Some("the reply tells of an error".to_owned());
-        }
-        // After a failure a difference counts as a pass, so it must be a difference in the record.
-        let failed = matches!(self.call.outcome(), Some(Outcome::Failure | Outcome::Refused));
-        (failed && !self.expected.is_empty())
-            .then(|| "the reply has none of the expected fields".to_owned())
+            "the reply has none of the expected fields"
+        } else {
+            return Ok(());
+        };
+        Err(Gap::new(
+            "failure_unconfirmed",
+            format!("The tool reported failure for {}, but {why}.", self.name()),
+        ))
     }
 
     /// A wrong path or a reader without rights is also told "not found".
@@ -187,10 +196,11 @@ impl<'a> Look<'a> {
                 let missing = || {
                     not_found(
                         "absence_unproven",
-                        &format!("but neither was {}", shorten(&path, 200)),
+                        &format!("but {} could not be read either", shorten(&path, 200)),
                     )
                 };
-                read::json(host, &path, self.call.now)?.map(drop).ok_or_else(missing)
+                let listing = read::json(host, &path, self.call.now)?;
+                listing.filter(|it| !shape::tells_of_error(it)).map(drop).ok_or_else(missing)
             }
             None if self.rule.absent => {
                 Err(not_found("absence_unproven", "but it was not seen before either"))
@@ -259,14 +269,8 @@ impl<'a> Look<'a> {
     }
 }
 
-fn tells_of_error(key: &str, value: &Value) -> bool {
-    match key {
-        "error" | "errors" => {
-            !matches!(value, Value::Null | Value::Bool(false)) && *value != Value::Array(Vec::new())
-        }
-        "ok" | "success" | "found" => *value == Value::Bool(false),
-        _ => false,
-    }
+fn unquoted(json: &str) -> &str {
+    json.trim_matches('"')
 }
 
 fn list(mut clauses: impl Iterator<Item = String>, separator: &str) -> String {

@@ -121,6 +121,7 @@ fn what_was_not_compared_never_passes() {
     );
     assert_eq!(expecting(r#"{"id": 42, "note": "{arguments.note?}"}"#, SHIPPED), "record_matches");
     assert_eq!(expecting(r#"{"note": "{arguments.note?}"}"#, SHIPPED), "nothing_to_compare");
+    assert_eq!(expecting(r#"{"tags": ["{arguments.note?}"]}"#, SHIPPED), "nothing_to_compare");
     assert_eq!(expecting(r#"{"key": "k"}"#, r#"{"key": "[redacted]"}"#), "not_comparable");
     assert_eq!(expecting(r#"{"key": "[redacted]"}"#, r#"{"key": "[redacted]"}"#), "not_comparable");
     assert_eq!(expecting(r#"{"key": "k"}"#, r#"{"id": 1, "[redacted]": "k"}"#), "not_comparable");
@@ -128,7 +129,17 @@ fn what_was_not_compared_never_passes() {
 
 #[test]
 fn a_reply_that_is_not_the_record_is_a_gap() {
-    for reply in ["null", "{}", "\"ok\"", r#"{"error": "no"}"#, r#"{"ok": false}"#] {
+    for reply in [
+        "null",
+        "{}",
+        "\"ok\"",
+        r#"{"error": "no"}"#,
+        r#"{"ok": false}"#,
+        r#"{"items": [], "total": 0}"#,
+        r#"{"data": null}"#,
+        r#"{"message": "Log in"}"#,
+        r#"{"status": "error", "error": "limit"}"#,
+    ] {
         for rule in [UPDATE, DELETE, r#""get": "/orders/42""#] {
             assert_eq!(observe(rule, &[(200, reply)]), "unreadable_reply", "{reply} under {rule}");
         }
@@ -138,9 +149,51 @@ fn a_reply_that_is_not_the_record_is_a_gap() {
         observe(UPDATE, &[(200, &format!(r#"{{"data": {SHIPPED}, "meta": 1}}"#))]),
         "unreadable_reply"
     );
-    let after_failure =
-        observe_as(Outcome::Failure, UPDATE, None, &mut script(&[(200, r#"{"page": "login"}"#)]));
-    assert_eq!(gist(&after_failure), "unreadable_reply");
+    for wrapped in [
+        r#"{"status": "success", "data": {"status": "shipped"}}"#,
+        r#"{"order": {"status": "shipped"}, "meta": 1}"#,
+    ] {
+        assert_eq!(observe(UPDATE, &[(200, wrapped)]), "unreadable_reply", "{wrapped}");
+    }
+}
+
+#[test]
+fn a_record_is_still_one_with_an_error_or_a_message_in_it() {
+    assert_eq!(
+        observe(
+            UPDATE,
+            &[(200, r#"{"id": 42, "status": "failed", "error": "x", "by": {"status": 1}}"#)]
+        ),
+        "value_mismatch"
+    );
+    assert_eq!(
+        expecting(r#"{"data.status": "shipped"}"#, &format!(r#"{{"data": {PENDING}}}"#)),
+        "value_mismatch"
+    );
+    assert_eq!(expecting(r#"{"message": "hello"}"#, r#"{"message": "bye"}"#), "value_mismatch");
+    assert_eq!(
+        observe(DELETE, &[(200, &format!(r#"{{"items": [{PENDING}]}}"#))]),
+        "record_still_present"
+    );
+}
+
+#[test]
+fn a_failure_is_confirmed_only_by_what_shows_that_nothing_landed() {
+    let created = r#""get": "/orders/{located.id}", "locate": {"id": "order .(9)"}, "expect": {"status": "shipped"}"#;
+    for (rule, reply, code) in [
+        (UPDATE, (200, PENDING), "value_mismatch"),
+        (UPDATE, (404, "{}"), "record_not_found"),
+        (UPDATE, (404, "<html>"), "failure_unconfirmed"),
+        (UPDATE, (200, r#"{"page": "login"}"#), "failure_unconfirmed"),
+        (r#""get": "/a", "expect": {"id": "42"}"#, (200, PENDING), "failure_unconfirmed"),
+        (created, (200, PENDING), "failure_unconfirmed"),
+    ] {
+        assert_eq!(
+            gist(&observe_as(Outcome::Failure, rule, None, &mut script(&[reply]))),
+            code,
+            "{rule}"
+        );
+    }
 }
 
 #[test]
@@ -164,6 +217,10 @@ fn a_delete_passes_only_if_the_reader_could_have_seen_the_record() {
     assert_eq!(observe(DELETE, &[(200, SHIPPED)]), "record_still_present");
     assert_eq!(observe(&with_container, &[(404, ""), (200, "[]")]), "record_gone");
     assert_eq!(observe(&with_container, &[(404, ""), (403, "")]), "access_denied");
+    assert_eq!(
+        observe(&with_container, &[(404, ""), (200, r#"{"error": "no"}"#)]),
+        "absence_unproven"
+    );
     assert_eq!(observe(&with_container, &[(404, ""), (200, "<html>")]), "unreadable_reply");
     let seen = |before| {
         gist(&observe_as(Outcome::Success, DELETE, Some(before), &mut script(&[(404, "")])))

@@ -151,8 +151,9 @@ impl Wanted {
             Self::Fixed(value) => Some(value.clone()),
             Self::Text(template) => template.value(scope)?,
             Self::List(items) => {
-                let items = items.iter().filter_map(|item| item.resolve(scope).transpose());
-                Some(Value::Array(items.collect::<Result<_, _>>()?))
+                let present = items.iter().filter_map(|item| item.resolve(scope).transpose());
+                let present: Vec<_> = present.collect::<Result<_, _>>()?;
+                (items.is_empty() || !present.is_empty()).then_some(Value::Array(present))
             }
             Self::Record(members) => {
                 let members = members.iter().filter_map(|(key, wanted)| {

@@ -10,11 +10,33 @@ const MAX_DETOURS: usize = 4;
 /// When a target that gave no hint is worth another look.
 const LATER: Duration = Duration::from_secs(30);
 
-/// GETs `path`. `None` means that the target says there is no such thing: 404 or 410.
-///
-/// It obeys `Retry-After` while the deadline allows, and follows a permanent redirect below the
-/// target's URL. `now` is the call's.
+/// What a target says of a path.
+#[derive(Debug, PartialEq)]
+pub enum Answer {
+    Json(Value),
+    /// 404 or 410.
+    NotFound,
+    /// The same as HTML, which may come from a proxy and not from the API.
+    NotFoundPage,
+}
+
+impl Answer {
+    pub fn json(self) -> Option<Value> {
+        match self {
+            Self::Json(value) => Some(value),
+            Self::NotFound | Self::NotFoundPage => None,
+        }
+    }
+}
+
+/// Like [`get`], with `None` for not found.
 pub fn json(host: &mut dyn Host, path: &str, now: i64) -> Result<Option<Value>, Gap> {
+    get(host, path, now).map(Answer::json)
+}
+
+/// GETs `path`. It obeys `Retry-After` while the deadline allows, and follows a redirect to the
+/// same record below the target's URL. `now` is the call's.
+pub fn get(host: &mut dyn Host, path: &str, now: i64) -> Result<Answer, Gap> {
     let mut request = Request {
         method: Method::Get,
         path: path.to_owned(),
@@ -46,12 +68,16 @@ impl Response {
     }
 }
 
-/// A temporary redirect often leads to a login page, which says nothing of the record.
+/// Any other redirect may lead to a login page, a list or another record.
 fn same_record_elsewhere<'a>(path: &str, response: &'a Response) -> Option<&'a str> {
     let location = response.header("location").filter(|it| it.starts_with('/'))?;
-    let only_a_slash = location.trim_end_matches('/') == path.trim_end_matches('/');
-    (matches!(response.status, 301 | 308) || (matches!(response.status, 302 | 307) && only_a_slash))
-        .then_some(location)
+    let [from, to] = [path, location].map(|it| it.trim_end_matches('/'));
+    let follows = match response.status {
+        301 | 308 => from.rsplit('/').next() == to.rsplit('/').next(),
+        302 | 307 => from == to,
+        _ => false,
+    };
+    follows.then_some(location)
 }
 
 fn retry_after(response: &Response, now: i64) -> Option<Duration> {
@@ -69,17 +95,20 @@ fn retry_after(response: &Response, now: i64) -> Option<Duration> {
     Some(Duration::from_millis(date(value)?.saturating_sub(now).try_into().unwrap_or(0)))
 }
 
-fn answer(label: &str, response: &Response, wait: Option<Duration>) -> Result<Option<Value>, Gap> {
+fn answer(label: &str, response: &Response, wait: Option<Duration>) -> Result<Answer, Gap> {
     let status = response.status;
     let gap = |code, what: &str| Gap::new(code, format!("{label} answered {status}{what}."));
     let later = wait.unwrap_or(LATER);
     Err(match status {
         200 | 203 => {
             return parse(&response.body)
-                .map(Some)
+                .map(Answer::Json)
                 .map_err(|why| gap("unreadable_reply", &format!(", but {why}")));
         }
-        404 | 410 => return Ok(None),
+        404 | 410 if response.body.trim_ascii_start().starts_with(b"<") => {
+            return Ok(Answer::NotFoundPage);
+        }
+        404 | 410 => return Ok(Answer::NotFound),
         429 => gap("rate_limited", ": too many requests").pending(later),
         403 if wait.is_some() => gap("rate_limited", ": too many requests").pending(later),
         401 | 403 => gap("access_denied", ": the reader may not see it").pending(later),
@@ -146,7 +175,9 @@ mod tests {
     #[test]
     fn only_a_redirect_to_the_same_record_is_followed() {
         for (status, location, followed) in [
-            (301, "/b", true),
+            (301, "/v2/a", true),
+            (301, "/b", false),
+            (301, "/", false),
             (307, "/a/", true),
             (302, "/login", false),
             (301, "http://127.0.0.1:1/a", false),

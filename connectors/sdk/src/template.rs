@@ -212,7 +212,7 @@ fn resolve<'a>(
 fn as_text(path: &FieldPath, value: &Value) -> Result<String, Gap> {
     match value {
         Value::String(text) => Ok(text.clone()),
-        Value::Number(number) => Ok(number.canonical()),
+        Value::Number(number) => Ok(number.to_string()),
         Value::Bool(flag) => Ok(flag.to_string()),
         other => {
             Err(unusable(path, &format!("is {}, where text or a number is needed", other.kind())))
@@ -260,25 +260,39 @@ impl UrlTemplate {
 
     /// A parameter whose optional value is missing is left out.
     pub fn render(&self, scope: &Scope) -> Result<String, Gap> {
-        let parameters = self.parameters.iter().filter_map(|it| encoded(it, scope).transpose());
+        let rendered = self.render_with(scope, |_| true)?;
+        if let Some(first) = self.placeholders().next()
+            && self.placeholders().all(|path| scope.find(path).is_none())
+        {
+            return Err(unusable(first, "is not in the action, and nothing else names the record"));
+        }
+        Ok(rendered)
+    }
+
+    /// Names the record. Fixed parameters are left out, so that rules which read it with different
+    /// options agree.
+    pub fn locator(&self, scope: &Scope) -> Option<String> {
+        let rendered = self.render_with(scope, |it| it.placeholders().next().is_some()).ok()?;
+        Some(rendered.trim_end_matches('/').to_owned())
+    }
+
+    fn render_with(&self, scope: &Scope, keeps: fn(&&Template) -> bool) -> Result<String, Gap> {
+        let parameters =
+            self.parameters.iter().filter(keeps).filter_map(|it| encoded(it, scope).transpose());
         let query = parameters.collect::<Result<Vec<_>, _>>()?.join("&");
         let path = encoded(&self.path, scope)?.unwrap_or_default();
         Ok(if query.is_empty() { path } else { format!("{path}?{query}") })
-    }
-
-    /// Names the record, so that rules which read it with different options agree.
-    pub fn locator(&self, scope: &Scope) -> Option<String> {
-        let query_names_it = self.parameters.iter().any(|it| it.placeholders().next().is_some());
-        if query_names_it && self.path.placeholders().next().is_none() {
-            return self.render(scope).ok();
-        }
-        Some(encoded(&self.path, scope).ok()??.trim_end_matches('/').to_owned())
     }
 }
 
 fn encoded(template: &Template, scope: &Scope) -> Result<Option<String>, Gap> {
     let literal = |text: &str| utf8_percent_encode(text, IN_LITERAL).to_string();
     template.text(scope, literal, |path, text| {
+        // A server knows the record 42, and not 42.0.
+        let text = match scope.find(path) {
+            Some(Value::Number(number)) => number.canonical(),
+            _ => text,
+        };
         // Encoding leaves these as they are, and each would name some other resource.
         if matches!(text.trim(), "" | "." | "..") || text.contains(REDACTED) {
             return Err(unusable(
@@ -327,6 +341,14 @@ mod tests {
         let template = "/orders?ref={arguments.ref}&shop={arguments.shop?}";
         assert_eq!(url(template, r#"{"ref": "a&b=c"}"#).unwrap(), "/orders?ref=a%26b%3Dc");
         assert_eq!(url(template, r#"{"ref": 1, "shop": 2}"#).unwrap(), "/orders?ref=1&shop=2");
+        assert!(url("/orders?ref={arguments.ref?}", "{}").is_err());
+    }
+
+    #[test]
+    fn the_locator_holds_every_value_and_no_fixed_option() {
+        let template = UrlTemplate::parse("/p/{arguments.p}?expand=1&id={arguments.id}").unwrap();
+        let call = call(r#"{"p": 1, "id": 2}"#, None, None);
+        assert_eq!(template.locator(&Scope::of(&call)).unwrap(), "/p/1?id=2");
     }
 
     #[test]
@@ -334,7 +356,7 @@ mod tests {
         let call = call(r#"{"n": 1.50, "none": null}"#, None, None);
         let value = |text| Template::parse(text).unwrap().value(&Scope::of(&call));
         assert_eq!(value("{arguments.n}").unwrap().unwrap().to_string(), "1.50");
-        assert_eq!(value("{{{arguments.n}}}").unwrap(), Some("{1.5}".into()));
+        assert_eq!(value("{{{arguments.n}}}").unwrap(), Some("{1.50}".into()));
         assert_eq!(value("{arguments.none?}").unwrap(), Some(Value::Null));
         assert_eq!(value("{arguments.gone?}").unwrap(), None);
         assert!(value("{arguments.gone}").is_err());

@@ -1,0 +1,54 @@
+//! Tells a record from whatever else an API sends with a 200: an envelope, an error, an empty search.
+
+use attestor_sdk::expect::Expected;
+use attestor_sdk::json::{Object, Value};
+use attestor_sdk::shorten;
+
+const PAYLOAD_KEYS: &[&str] = &["data", "result", "results", "record", "records", "item", "items"];
+const REMARK_KEYS: &[&str] = &["message", "msg", "detail", "total", "count", "ok", "success"];
+
+/// Why `reply` may not be the record. Only for a reply whose expected fields do not all match.
+pub fn doubt(reply: &Value, expected: &[Expected]) -> Option<String> {
+    let first_steps = || expected.iter().filter_map(|it| it.field.steps().first());
+    let members = match reply {
+        Value::Array(_) if first_steps().all(|step| step.parse::<usize>().is_ok()) => return None,
+        Value::Object(members) if !members.is_empty() => members,
+        Value::Object(_) => return Some("the reply is an empty object".to_owned()),
+        other => return Some(format!("the reply is {}, not a record", other.kind())),
+    };
+    let has_a_field = |value| expected.iter().any(|it| it.field.find(value).is_some());
+    let named = has_identity(members);
+    let may_wrap = |key: &str| !named || (PAYLOAD_KEYS.contains(&key) && !has_a_field(reply));
+    if let Some((key, _)) = members.iter().find(|(key, inner)| may_wrap(key) && has_a_field(inner))
+    {
+        return Some(format!("the expected fields are inside `{}`", shorten(key, 40)));
+    }
+    if tells_of_error(reply) && !(named && has_a_field(reply)) {
+        return Some("the reply tells of an error".to_owned());
+    }
+    let is_envelope_key =
+        |key: &String| [PAYLOAD_KEYS, REMARK_KEYS].concat().contains(&key.as_str());
+    let is_full = |value: &Value| {
+        matches!(value, Value::Object(it) if !it.is_empty())
+            || matches!(value, Value::Array(it) if !it.is_empty())
+    };
+    let has_payload = PAYLOAD_KEYS.iter().filter_map(|key| reply.get(key)).any(is_full);
+    let is_meant =
+        if expected.is_empty() { has_payload } else { first_steps().any(is_envelope_key) };
+    (!named && !is_meant && members.keys().any(is_envelope_key))
+        .then(|| "the reply is an envelope, not the record".to_owned())
+}
+
+pub fn tells_of_error(reply: &Value) -> bool {
+    let is_set = |value: &Value| {
+        !matches!(value, Value::Null | Value::Bool(false)) && *value != Value::Array(Vec::new())
+    };
+    ["error", "errors"].iter().filter_map(|key| reply.get(key)).any(is_set)
+        || ["ok", "success", "found"].iter().any(|key| reply.get(key) == Some(&Value::Bool(false)))
+}
+
+fn has_identity(members: &Object) -> bool {
+    members
+        .keys()
+        .any(|key| ["id", "_id", "uuid"].iter().any(|name| key.eq_ignore_ascii_case(name)))
+}
