@@ -104,3 +104,11 @@ fn an_id_that_is_repeated_within_a_batch_is_sealed_once() {
     assert_eq!((results.len(), &results[0]), (2, &results[1]));
     assert_eq!(project.deeds().len(), 1);
 }
+
+#[test]
+fn a_retry_of_an_earlier_line_supersedes_nothing() {
+    let orders = Orders::start();
+    let retried = with(update(1, "shipped", "success"), "id", "k");
+    let batch = [retried.clone(), update(1, "lost", "success"), retried];
+    assert_eq!(orders.project("").check_all(&batch).gists(), [VERIFIED, MISMATCH, VERIFIED]);
+}

@@ -115,3 +115,21 @@ fn a_deed_holds_no_argument_observed_value_or_free_text() {
     );
     assert_eq!(deeds[0]["digests"]["rule"], deeds[1]["digests"]["rule"]);
 }
+
+#[test]
+fn a_secret_in_any_field_or_bad_line_is_neither_printed_nor_kept() {
+    let orders = Orders::start();
+    let config = orders_config(&orders.server.url, "token_env = \"SECRET\"", "");
+    let project = Project::new(&config).with_variable("SECRET", SECRET);
+    let keys = ["id", "verb", "target", "actor", "trace", "at", "arguments", "report", SECRET];
+    let mut lines: Vec<_> = keys
+        .iter()
+        .map(|key| with(update(1, "shipped", "success"), key, format!("a {SECRET}")))
+        .collect();
+    lines.push(update(1, "shipped", SECRET));
+    lines.push(with(update(1, "shipped", "success"), "claim", json!({"changes": {SECRET: {}}})));
+    lines.push(format!("Bearer {SECRET}").into());
+    let output = project.check_all(&lines);
+    assert_eq!((output.lines().len(), output.stderr.lines().count()), (6, 6));
+    assert!(!(output.text() + &String::from_utf8_lossy(&project.bytes_below(""))).contains("Zq81"));
+}

@@ -98,6 +98,7 @@ fn a_later_action_in_the_ledger_supersedes() {
     };
     assert_eq!(at("shipped", "10:00"), VERIFIED);
     assert_eq!(at("paid", "09:00"), gap("superseded"));
+    project.check(&with(update(1, "shipped", "success"), "at", "2999-01-01T00:00:00Z"));
     assert_eq!(at("returned", "11:00"), MISMATCH);
     assert_eq!(project.gist(&update(1, "lost", "success")), MISMATCH);
 }

@@ -56,27 +56,25 @@ impl Action {
     }
 
     /// Takes out any credential that the tool or the agent echoed.
-    pub(crate) fn scrubbed(self, scrubber: &Scrubber) -> Result<Self, Error> {
+    pub(crate) fn scrubbed(
+        self,
+        scrubber: &Scrubber,
+        target_is_known: bool,
+    ) -> Result<Self, Error> {
         if !scrubber.finds(&self.to_json()) {
             return Ok(self);
         }
-        // These choose the rule and the level, and come from a closed set, not from a tool.
-        let fixed = ["verb", "target", "at", "outcome", "claim"];
-        let scrub_members = |members: &Object, scrub: &dyn Fn(&str, &Value) -> Value| -> Object {
-            let member = |(key, value): (&String, &Value)| {
-                (
-                    key.clone(),
-                    if fixed.contains(&key.as_str()) { value.clone() } else { scrub(key, value) },
-                )
-            };
-            members.iter().map(member).collect()
-        };
-        let written = scrub_members(&self.written, &|key, value| match (key, value) {
-            ("report", Value::Object(report)) => {
-                Value::Object(scrub_members(report, &|_, value| scrub(value, scrubber)))
+        let mut written = self.written;
+        let scrub_members = |members: &mut Object, kept: &[&str]| {
+            for (_, value) in members.iter_mut().filter(|(key, _)| !kept.contains(&key.as_str())) {
+                *value = scrub(value, scrubber);
             }
-            _ => scrub(value, scrubber),
-        });
+        };
+        // What is kept comes from a closed set, and may equal a short password by chance.
+        scrub_members(&mut written, &["at", "report", if target_is_known { "target" } else { "" }]);
+        if let Some(Value::Object(report)) = written.get_mut("report") {
+            scrub_members(report, &["outcome"]);
+        }
         Self::from_evidence(&Value::Object(written).to_string())
     }
 

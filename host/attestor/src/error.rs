@@ -53,6 +53,11 @@ impl Error {
         Self { line: Some(line + self.line.map_or(0, |within| within - 1)), ..self }
     }
 
+    /// A message may quote the input that it refuses.
+    pub(crate) fn scrubbed(self, scrubber: &attestor_http::Scrubber) -> Self {
+        Self { message: scrubber.text(&self.message), ..self }
+    }
+
     pub(crate) fn file(path: &Path) -> impl Fn(std::io::Error) -> Self {
         move |error| Self::new(ErrorKind::Storage, format!("{}: {error}", path.display()))
     }

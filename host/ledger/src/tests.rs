@@ -101,8 +101,9 @@ fn a_later_action_is_found_by_its_time_or_else_by_its_place() {
         push(&mut ledger, &signer, "first", None).unwrap();
         let touch = Touch { record: "r".to_owned(), intent: intent.to_owned(), at: 100, dated };
         push(&mut ledger, &signer, "second", Some(&touch)).unwrap();
-        let found =
-            ledger.read(|view| view.later_action("r", "same", &After { at, deed })).unwrap();
+        let found = ledger
+            .read(|view| view.later_action("r", "same", &After { at, deed, now: 200 }))
+            .unwrap();
         assert_eq!(found.as_deref(), later.then_some("second"), "{dated} {intent} {at:?} {deed:?}");
     }
 }

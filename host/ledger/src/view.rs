@@ -27,6 +27,8 @@ pub struct After {
     pub at: Option<i64>,
     /// Its first deed, if it has one.
     pub deed: Option<u64>,
+    /// An action dated after this is later only than one that is dated so too.
+    pub now: i64,
 }
 
 impl View<'_> {
@@ -100,9 +102,10 @@ impl View<'_> {
     ) -> Result<Option<String>, Error> {
         let query = "SELECT action_id FROM touches JOIN deeds USING (position)
                      WHERE record = ?1 AND intent != ?2
-                       AND (at > ?3 OR (position > ?4 AND (?3 IS NULL OR NOT dated OR at = ?3)))
+                       AND ((at > ?3 AND (at <= ?5 OR ?3 > ?5))
+                            OR (position > ?4 AND (?3 IS NULL OR NOT dated OR at = ?3)))
                      ORDER BY position DESC LIMIT 1";
-        self.one(query, (record, intent, after.at, after.deed.map(to_sql)))
+        self.one(query, (record, intent, after.at, after.deed.map(to_sql), after.now))
     }
 
     pub fn has_attempt(&self, action_id: &str) -> Result<bool, Error> {

@@ -44,7 +44,12 @@ fn run(command: Command, file: Option<&Path>, terminal: &mut Terminal) -> Result
         Command::Init => setup::init(file.unwrap_or(Path::new(DEFAULT_CONFIG)), terminal),
         Command::Doctor => setup::doctor(&config()?, terminal),
         Command::Key => setup::key(config()?, terminal),
-        Command::Check { file } => judge::check(config()?, &file, terminal),
+        Command::Check { file: actions } => {
+            if file.is_none() && !Path::new(DEFAULT_CONFIG).exists() {
+                terminal.warn("there is no attestor.toml here, so no target is known");
+            }
+            judge::check(config()?, &actions, terminal)
+        }
         Command::Amend => judge::amend(config()?, terminal),
         Command::Replay { id, all: _ } => log::replay(&config()?, id.as_deref(), terminal),
         Command::Log(command) => log::run(command, config, terminal),

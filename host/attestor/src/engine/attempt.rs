@@ -99,7 +99,7 @@ impl Attestor {
     }
 
     fn take_report(&self, hearing: &mut Hearing, report: &str) -> Result<(), Error> {
-        hearing.action = hearing.action.with_report(report)?.scrubbed(&self.access.scrubber)?;
+        hearing.action = self.scrub(hearing.action.with_report(report)?)?;
         hearing.evidence.action = evidence::raw_action(&hearing.action)?;
         hearing.evidence.now = now();
         Ok(())

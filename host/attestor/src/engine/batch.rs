@@ -85,6 +85,7 @@ impl Attestor {
         if !is_new || group.ids.contains(action.id()) {
             return Ok(Slot::Repeated(Box::new(action)));
         }
+        ahead.pass(action.id());
         let mut hearing = self.prepare(action)?;
         let heard = self.hear(&mut hearing)?;
         if let Some(record) = hearing.differing_record(&heard) {
@@ -96,7 +97,7 @@ impl Attestor {
             }
             ahead.fill(|piece| self.foresee(piece));
             hearing.evidence.later_action =
-                ahead.later_action(&record, action.id(), &action.intent(), action.call.at);
+                ahead.later_action(&record, &action.intent(), action.call.at);
         }
         let draft = self.draft(hearing, heard, None)?;
         group.ids.insert(draft.action.id().to_owned());
@@ -104,7 +105,7 @@ impl Attestor {
     }
 
     fn foresee(&mut self, piece: &Piece) -> Option<Foreseen> {
-        let action = Action::parse(&piece.text).ok()?.scrubbed(&self.access.scrubber).ok()?;
+        let action = self.scrub(Action::parse(&piece.text).ok()?).ok()?;
         let id = Some(action.id().to_owned()).filter(|id| !id.is_empty());
         Some(Foreseen { id, touch: self.prepare(action).ok()?.foreseen_touch()? })
     }
@@ -128,7 +129,9 @@ impl Attestor {
                 Slot::Repeated(action) => self.recall(&action),
                 Slot::Refused(error) => Err(error),
             };
-            (group.answer)(result.map_err(|error| error.in_action_at(line)));
+            (group.answer)(
+                result.map_err(|error| error.in_action_at(line).scrubbed(&self.access.scrubber)),
+            );
         }
         group.ids.clear();
         (group.bytes, group.started) = (0, Instant::now());

@@ -6,7 +6,8 @@
 use crate::Error;
 use crate::input::{Piece, Splitter, to_utf8};
 use attestor_ledger::Touch;
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::hash::BuildHasher;
 use std::io::Read;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
 use std::time::{Duration, Instant};
@@ -37,6 +38,8 @@ pub(super) struct Lookahead {
     window: VecDeque<(Line, Option<String>)>,
     window_bytes: usize,
     writes: HashMap<String, VecDeque<(usize, Foreseen)>>,
+    /// Hashes of the ids so far. A line ahead that repeats one is a retry, not a later action.
+    passed: HashSet<u64>,
 }
 
 impl Lookahead {
@@ -47,7 +50,13 @@ impl Lookahead {
             Ok(text) => Splitter::new(text).try_for_each(|line| sender.send(line)),
             Err(error) => sender.send(Err(Error::input(1, format!("reading stopped: {error}")))),
         });
-        Self { source, window: VecDeque::new(), window_bytes: 0, writes: HashMap::new() }
+        Self {
+            source,
+            window: VecDeque::new(),
+            window_bytes: 0,
+            writes: HashMap::new(),
+            passed: HashSet::new(),
+        }
     }
 
     /// With no `patience`, waits for as long as it takes.
@@ -70,6 +79,10 @@ impl Lookahead {
         Ok(line)
     }
 
+    pub fn pass(&mut self, id: &str) {
+        self.passed.insert(self.passed.hasher().hash_one(id));
+    }
+
     /// Takes in what has arrived, up to the size of the window.
     pub fn fill(&mut self, mut foresee: impl FnMut(&Piece) -> Option<Foreseen>) {
         let mut waited = Duration::ZERO;
@@ -90,16 +103,13 @@ impl Lookahead {
     }
 
     /// Names an action ahead that writes something else to `record`, and is not dated before `at`.
-    pub fn later_action(
-        &self,
-        record: &str,
-        id: &str,
-        intent: &str,
-        at: Option<i64>,
-    ) -> Option<String> {
+    pub fn later_action(&self, record: &str, intent: &str, at: Option<i64>) -> Option<String> {
         let is_later = |Foreseen { id: other, touch }: &Foreseen| {
             let dated_earlier = touch.dated && at.is_some_and(|at| touch.at < at);
-            other.as_deref() != Some(id) && touch.intent != intent && !dated_earlier
+            let is_retry = other
+                .as_deref()
+                .is_some_and(|id| self.passed.contains(&self.passed.hasher().hash_one(id)));
+            !is_retry && touch.intent != intent && !dated_earlier
         };
         let (line, later) = self.writes.get(record)?.iter().find(|(_, it)| is_later(it))?;
         Some(later.id.clone().unwrap_or_else(|| format!("line {line}")))

@@ -68,7 +68,7 @@ impl Attestor {
 
     /// Scrubs an action and gives it an id if it has none. True if the ledger does not know that id.
     fn admit(&mut self, action: Action) -> Result<(Action, bool), Error> {
-        let mut action = action.scrubbed(&self.access.scrubber)?;
+        let mut action = self.scrub(action)?;
         if action.id().is_empty() {
             action.set_id(random_hex()?);
             return Ok((action, true));
@@ -78,6 +78,11 @@ impl Attestor {
             .ledger
             .read(|view| Ok::<_, Error>(view.deeds_of(id)?.is_empty() && !view.has_attempt(id)?))?;
         Ok((action, is_new))
+    }
+
+    fn scrub(&self, action: Action) -> Result<Action, Error> {
+        let target_is_known = self.config.targets.contains_key(&action.call.target);
+        action.scrubbed(&self.access.scrubber, target_is_known)
     }
 
     /// The latest deed of an action that was given before.
@@ -181,8 +186,10 @@ impl Attestor {
         if hearing.evidence.later_action.is_none()
             && let Some(record) = hearing.differing_record(&heard)
         {
-            let (intent, after) =
-                (hearing.action.intent(), After { at: hearing.action.call.at, deed: first_deed });
+            let (intent, after) = (
+                hearing.action.intent(),
+                After { at: hearing.action.call.at, deed: first_deed, now: hearing.evidence.now },
+            );
             hearing.evidence.later_action =
                 self.ledger.read(|view| view.later_action(&record, &intent, &after))?;
         }

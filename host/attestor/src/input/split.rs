@@ -147,25 +147,17 @@ impl<R: BufRead> Splitter<R> {
     /// Skips to the end of the line, or of the item in an array.
     fn stray_text(&mut self) -> io::Result<Error> {
         let line = self.line;
-        let mut start = Vec::new();
+
         let in_array = self.array.is_some();
         while self.peek()?.is_some_and(|byte| byte != b'\n' && !(in_array && b",]".contains(&byte)))
         {
-            let byte = self.take();
-            if start.len() < 40 {
-                start.push(byte);
-            }
             // A file that is not text at all may have no line ends, and no end.
-            if byte == 0 {
+            if self.take() == 0 {
                 self.ended = true;
                 return Ok(Error::input(line, super::NOT_UTF8));
             }
         }
-        let found = String::from_utf8_lossy(&start);
-        Ok(Error::input(
-            line,
-            format!("expected an action, which is a JSON object, and found `{}`", found.trim()),
-        ))
+        Ok(Error::input(line, "expected an action, which is a JSON object"))
     }
 
     /// The next byte, with every kind of line end as one `\n`.
