@@ -82,9 +82,10 @@ impl<'a> Findings<'a> {
     }
 
     fn facts(&self, outcome: Option<Outcome>, writes: Option<bool>) -> EffectFacts {
-        // After a failure, a clean pass confirms that the effect is absent.
+        // After a failure, or with a change log that is empty, a clean pass confirms that there was no effect.
         let confirmed = matches!(outcome, Some(Outcome::Success | Outcome::Unknown))
-            && (is_clean(&self.reasons, Level::L1) || is_clean(&self.reasons, Level::L2))
+            && (is_clean(&self.reasons, Level::L1)
+                || (is_clean(&self.reasons, Level::L2) && !self.unchanged))
             && self.reasons.iter().all(|reason| reason.class != Class::Violation);
         let Self { changed, unchanged, missing, .. } = *self;
         EffectFacts { outcome, writes, confirmed, changed, unchanged, missing }

@@ -12,6 +12,7 @@ const COMMITTED_IN: &str = "host/attestor/components";
 /// Each package, and the name of its component.
 const BUNDLED: &[(&str, &str)] = &[
     ("attestor-core", "core"),
+    ("attestor-connector-postgres", "postgres"),
     ("attestor-connector-rest", "rest"),
     ("attestor-connector-schema", "schema"),
 ];

@@ -57,6 +57,53 @@ pub fn path_with_node() -> Result<OsString> {
     Ok(env::join_paths([conda.join("bin")].into_iter().chain(env::split_paths(&path)))?)
 }
 
+/// The programs of each Postgres that the tests run: Debian's where it is installed, else conda-forge's.
+pub fn postgres_servers() -> Result<OsString> {
+    // Run as root, the tests start servers as another user, who cannot enter root's home.
+    let is_root = Command::new("id").arg("-u").read()? == "0";
+    let cache = if is_root { PathBuf::from("/var/cache/attestor") } else { cache_folder()? };
+    let programs = |version: &str| {
+        let debian = PathBuf::from(format!("/usr/lib/postgresql/{version}/bin"));
+        if ["initdb", "psql", "pgbench"].iter().all(|program| debian.join(program).exists()) {
+            return Ok(debian);
+        }
+        let conda = cache.join(format!("postgres-{version}"));
+        if !is_installed(&conda) {
+            micromamba(&conda, &[format!("postgresql={version}")]).with_context(|| {
+                format!("the tests need Postgres {version}; install it, or micromamba")
+            })?;
+        }
+        Ok::<_, anyhow::Error>(conda.join("bin"))
+    };
+    Ok(env::join_paths([programs("15")?, programs("18")?])?)
+}
+
+/// A folder for `PYTHONPATH` that holds psycopg.
+pub fn python_packages() -> Result<PathBuf> {
+    const PSYCOPG: &str = "3.3.11";
+    let python = Command::new("python3")
+        .arg("--version")
+        .read()
+        .context("the tests need Python 3, with pip")?;
+    let folder = cache_folder()?.join(format!("psycopg-{PSYCOPG}-{}", python.replace(' ', "-")));
+    if !is_installed(&folder) {
+        let mut pip = Command::new("python3");
+        pip.args([
+            "-m",
+            "pip",
+            "install",
+            "--quiet",
+            "--upgrade",
+            &format!("psycopg[binary]=={PSYCOPG}"),
+            "--target",
+        ])
+        .arg(&folder)
+        .run()?;
+        fs::write(folder.join("installed"), "")?;
+    }
+    Ok(folder)
+}
+
 fn from_rustup() -> Option<PathBuf> {
     let mut rustc = Command::new("rustup");
     rustc.args(["run", GUEST_RUST, "rustc", "--print", "sysroot"]).env("RUSTUP_AUTO_INSTALL", "0");

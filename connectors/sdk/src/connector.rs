@@ -1,6 +1,7 @@
-use crate::bindings::connector::attestor::api::{http, types, wait};
+use crate::bindings::connector::attestor::api::{http, postgres, types, wait};
 use crate::bindings::connector::exports::attestor::api::observer;
 use crate::json::{self, FieldError, Fields, Object, Value};
+use crate::postgres::{BoundActivity, Problem, Query};
 use crate::{
     Action, Description, Failure, Gap, Interpretation, Observation, Outcome, Request, Response,
 };
@@ -36,6 +37,16 @@ pub trait Host {
 
     /// False, at once, if the deadline leaves no room for the pause.
     fn pause(&mut self, duration: Duration) -> bool;
+
+    /// Queries a Postgres target, read-only.
+    fn select(&mut self, _query: &Query) -> Result<Vec<Vec<Option<String>>>, Problem> {
+        Err(Problem { code: "denied".to_owned(), message: "this host has no database".to_owned() })
+    }
+
+    /// What the action did through the Postgres relay, if it went through that.
+    fn activity(&mut self) -> Option<BoundActivity> {
+        None
+    }
 }
 
 /// The `with` tables of the target and of the rule.
@@ -124,6 +135,14 @@ struct Imports;
 impl Host for Imports {
     fn send(&mut self, request: &Request) -> Result<Response, Failure> {
         http::send(request)
+    }
+
+    fn select(&mut self, query: &Query) -> Result<Vec<Vec<Option<String>>>, Problem> {
+        postgres::select(query)
+    }
+
+    fn activity(&mut self) -> Option<BoundActivity> {
+        postgres::activity()
     }
 
     fn pause(&mut self, duration: Duration) -> bool {

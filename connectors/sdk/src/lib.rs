@@ -42,6 +42,13 @@ pub mod read;
 pub mod template;
 pub mod testing;
 
+/// The types of the `postgres` capability.
+pub mod postgres {
+    pub use crate::bindings::connector::attestor::api::postgres::{
+        BoundActivity, ChangeSet, Operation, Parameter, Problem, Query, Row, RowChange, Statement,
+    };
+}
+
 pub use attestor_json as json;
 pub use bindings::check::export_check;
 pub use bindings::check::exports::attestor::api::reviewer::{Objection, ObjectionClass};

@@ -46,13 +46,25 @@ impl Action {
         self.call.id = id;
     }
 
+    /// The same action with a claim, given as JSON text.
+    pub fn with_claim(mut self, claim: &str) -> Result<Self, Error> {
+        let value =
+            attestor_json::parse(claim).map_err(|error| Error::input(error.line, error.message))?;
+        let account = Fields::new(&value, Vec::new()).and_then(read_claim);
+        self.call.claim = Some(
+            account.map_err(|error| Error::input(line_of(claim, &error.path), error.message))?,
+        );
+        self.written.insert("claim".to_owned(), value);
+        Ok(self)
+    }
+
     /// The same action with the tool's answer, given as JSON text.
     pub(crate) fn with_report(&self, report: &str) -> Result<Self, Error> {
         let report = attestor_json::parse(report)
             .map_err(|error| Error::input(error.line, error.message))?;
         let mut written = self.written.clone();
         written.insert("report".to_owned(), report);
-        Self::parse(&Value::Object(written).to_string())
+        Self::from_evidence(&Value::Object(written).to_string())
     }
 
     /// Takes out any credential that the tool or the agent echoed.

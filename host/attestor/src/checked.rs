@@ -1,5 +1,5 @@
 use crate::evidence::Finding;
-use attestor_sandbox::api::{Deed, Difference, Effect, Level, Outcome, Reason, Verdict};
+use attestor_sandbox::api::{Account, Deed, Difference, Effect, Level, Outcome, Reason, Verdict};
 use serde::ser::Error as _;
 use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
@@ -22,6 +22,9 @@ pub struct Checked {
     pub reasons: Vec<Reason>,
     #[serde(rename = "diff", serialize_with = "diff")]
     pub differences: Vec<Difference>,
+    /// All that the change log shows, where one was read.
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "counts")]
+    pub observed: Option<Account>,
     /// What a person should do next.
     pub advice: Option<String>,
     /// Whether late evidence might have changed it, when it was sealed.
@@ -47,6 +50,7 @@ impl Checked {
             summary: finding.summary,
             reasons: finding.reasons,
             differences: finding.differences,
+            observed: finding.observed,
             advice: finding.advice,
             pending: deed.pending,
             amends: deed.amends,
@@ -80,4 +84,19 @@ fn diff<S: Serializer>(differences: &[Difference], serializer: S) -> Result<S::O
     };
     let list = Value::Array(differences.iter().map(line).collect());
     RawValue::from_string(list.to_string()).map_err(S::Error::custom)?.serialize(serializer)
+}
+
+/// In the shape of a claim.
+fn counts<S: Serializer>(account: &Option<Account>, serializer: S) -> Result<S::Ok, S::Error> {
+    use serde_json::{Map, Value, json};
+    let written = account.as_ref().map(|Account { changes, notifications }| {
+        let tables = changes.iter().map(|it| {
+            let counts = [("insert", it.inserted), ("update", it.updated), ("delete", it.deleted)];
+            let counts = counts.into_iter().filter(|(_, count)| *count > 0).map(|(key, count)| (key, Value::from(count)));
+            let flags = [("truncate", it.truncated), ("drop", it.dropped)].into_iter().filter(|(_, flag)| *flag);
+            (it.table.clone(), counts.chain(flags.map(|(key, flag)| (key, flag.into()))).collect())
+        });
+        json!({"changes": tables.collect::<Map<_, _>>(), "notifications": notifications.iter().cloned().collect::<Value>()})
+    });
+    written.serialize(serializer)
 }

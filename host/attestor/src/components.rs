@@ -8,8 +8,10 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::sync::{Arc, LazyLock};
 
-pub(crate) const BUNDLED_CONNECTORS: &[(&str, &[u8])] =
-    &[("rest", include_bytes!("../components/rest.wasm"))];
+pub(crate) const BUNDLED_CONNECTORS: &[(&str, &[u8])] = &[
+    ("postgres", include_bytes!("../components/postgres.wasm")),
+    ("rest", include_bytes!("../components/rest.wasm")),
+];
 
 static CORE: LazyLock<Wasm> =
     LazyLock::new(|| Wasm::new(include_bytes!("../components/core.wasm").as_slice()));

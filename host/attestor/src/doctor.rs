@@ -1,10 +1,11 @@
 //! Tests a configuration against the world, and says how to fix what is wrong. It writes nothing.
 
 use crate::components::Components;
-use crate::engine::access::{Access, Link};
+use crate::engine::access::{Access, Link, wants};
 use crate::engine::plugins::Plugins;
 use crate::{Config, Error, ErrorKind, Log};
 use attestor_ledger::Ledger;
+use attestor_postgres::Severity;
 use attestor_sandbox::Transport;
 use attestor_sandbox::api::{Level, Method, Request};
 use serde::Serialize;
@@ -56,6 +57,19 @@ pub fn doctor(config: &Config) -> Result<Vec<Diagnosis>, Error> {
     );
     let mut access = Access::new(config)?;
     for (name, target) in &config.targets {
+        if plugins.connectors.get(name).is_some_and(|it| wants(&it.description, "postgres")) {
+            match access.database(config, name) {
+                Ok(it) => {
+                    for (severity, detail) in
+                        attestor_postgres::diagnose(&it.address, &it.replication, it.timeout)
+                    {
+                        note(&format!("target {name}"), Ok((health(severity), detail)));
+                    }
+                }
+                Err(error) => note(&format!("target {name}"), Err(error)),
+            }
+            continue;
+        }
         let asks_for_more = |level: Option<Level>| level.is_some_and(|level| level != Level::L0);
         let mut rules = config.rules.iter().filter(|rule| rule.target == *name);
         note(
@@ -90,6 +104,14 @@ pub fn doctor(config: &Config) -> Result<Vec<Diagnosis>, Error> {
         }
     }
     Ok(all)
+}
+
+fn health(severity: Severity) -> Health {
+    match severity {
+        Severity::Fine => Health::Passed,
+        Severity::Warning => Health::Warning,
+        Severity::Failure => Health::Failed,
+    }
 }
 
 fn ledger(config: &Config) -> Result<Finding, Error> {

@@ -2,7 +2,7 @@
 
 use crate::config::Rule;
 use crate::{Action, Error, ErrorKind};
-use attestor_sandbox::api::{Difference, Judgement, Level, Obstacle, Reason};
+use attestor_sandbox::api::{Account, Difference, Judgement, Level, Obstacle, Reason};
 use attestor_sandbox::{Limits, Transcript};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -26,6 +26,8 @@ pub(crate) struct Evidence {
     pub later_action: Option<String>,
     pub obstacles: Vec<Obstacle>,
     pub before: Option<BeforeLook>,
+    /// Present if the action went through the Postgres relay.
+    pub relay: Option<Relayed>,
     pub connector: Option<Witness>,
     pub schema: Option<Witness>,
     pub checks: Vec<Witness>,
@@ -48,6 +50,13 @@ pub(crate) struct BeforeLook {
     pub transcript: Transcript,
 }
 
+/// What a later look needs to find the action in a durable slot.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Relayed {
+    pub binding: Option<attestor_postgres::Binding>,
+    pub position: Option<attestor_postgres::Position>,
+}
+
 /// One component's part.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Witness {
@@ -65,6 +74,7 @@ pub(crate) struct Finding {
     pub advice: Option<String>,
     pub reasons: Vec<Reason>,
     pub differences: Vec<Difference>,
+    pub observed: Option<Account>,
 }
 
 impl Evidence {
@@ -106,6 +116,7 @@ impl From<&Judgement> for Finding {
             advice: judgement.advice.clone(),
             reasons: judgement.reasons.clone(),
             differences: judgement.differences.clone(),
+            observed: judgement.observed.clone(),
         }
     }
 }

@@ -9,8 +9,8 @@ use crate::evidence::{BeforeLook, Evidence, Finding, Witness};
 use crate::{Action, Error};
 use attestor_ledger::Touch;
 use attestor_sandbox::api::{
-    self, Call, Case, ChangeLog, CodedReason, Component, Deed, Found, Interpretation, Judgement,
-    Level, Outcome, Review, Settings, Testimony,
+    self, Call, Case, CodedReason, Component, Deed, Found, Interpretation, Judgement, Level,
+    Outcome, Review, Settings, Testimony,
 };
 use attestor_sandbox::{Connector, Core, Grants, Run, Source, Transcript, sha256_hex};
 
@@ -20,6 +20,8 @@ pub(crate) struct Hearing {
     pub rule: Option<Rule>,
     pub evidence: Evidence,
     pub panel: Panel,
+    /// What the action did through the relay, for a live run.
+    pub activity: Option<std::sync::Arc<api::BoundActivity>>,
 }
 
 /// What the guests said.
@@ -32,7 +34,13 @@ pub(crate) struct Heard {
 
 impl Hearing {
     pub fn from_evidence(evidence: Evidence, panel: Panel) -> Result<Self, Error> {
-        Ok(Self { action: evidence.action()?, rule: evidence.rule()?, evidence, panel })
+        Ok(Self {
+            action: evidence.action()?,
+            rule: evidence.rule()?,
+            evidence,
+            panel,
+            activity: None,
+        })
     }
 
     /// Looks at the target before the tool runs.
@@ -123,7 +131,7 @@ impl Hearing {
                 .or(evidence.target.as_ref().and_then(|it| it.verify)),
             writes: rule.and_then(|it| it.writes),
             max_age_ms: rule.and_then(|it| it.max_age_ms),
-            relayed: false,
+            relayed: evidence.relay.is_some(),
             now: evidence.now,
             first_judged: evidence.first_judged,
             later_action: evidence.later_action.clone(),
@@ -201,7 +209,7 @@ impl Hearing {
         let only_reads = self.writes(Some(interpretation)).or_else(of_verb) == Some(false);
         self.action.call.report.is_some()
             && self.evidence.obstacles.is_empty()
-            && (has_settings || !only_reads)
+            && (has_settings || !only_reads || self.evidence.relay.is_some())
     }
 
     fn writes(&self, interpretation: Option<&Interpretation>) -> Option<bool> {
@@ -265,7 +273,7 @@ fn testimony(
         description,
         granted,
         reads: transcript.reads(),
-        change_log: ChangeLog::Unread,
+        change_log: transcript.change_log(),
         interpretation,
         answer,
     }

@@ -29,10 +29,16 @@ mod log;
 mod user_folders;
 
 pub use action::Action;
-pub use attestor_sandbox::api::{Class, Difference, Effect, Level, Outcome, Reason, Verdict};
+pub use attestor_sandbox::api::{
+    Account, Class, Difference, Effect, Level, Outcome, Reason, TableChanges, Verdict,
+};
 pub use checked::Checked;
 pub use config::Config;
 pub use doctor::{Diagnosis, Health, doctor};
-pub use engine::{Amended, Attempt, Attestor};
+pub use engine::{Amended, Attempt, Attestor, Gateway, Prepared, prepare_postgres};
 pub use error::{Error, ErrorKind};
+#[doc(hidden)]
+pub use input::read_file;
+#[doc(hidden)]
+pub use log::judge_recording;
 pub use log::{Log, Record, Replayed, VerifiedLog, read_key, verify_export};

@@ -37,6 +37,9 @@ pub(crate) const TABLES: &str = "
         PRIMARY KEY (record, position)
     ) STRICT, WITHOUT ROWID;
 
+    -- Where in a durable replication slot each unsettled action begins. Nothing past that is acknowledged.
+    CREATE TABLE holds (action_id TEXT PRIMARY KEY, slot TEXT NOT NULL, lsn INTEGER NOT NULL) STRICT;
+
     -- Calls that began, and have no deed yet.
     CREATE TABLE attempts (
         action_id TEXT PRIMARY KEY,

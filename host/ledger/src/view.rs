@@ -108,6 +108,11 @@ impl View<'_> {
         self.one(query, (record, intent, after.at, after.deed.map(to_sql), after.now))
     }
 
+    /// The earliest place in a replication slot that an action still needs.
+    pub fn held_from(&self, slot: &str) -> Result<Option<u64>, Error> {
+        Ok(self.one("SELECT min(lsn) FROM holds WHERE slot = ?", [slot])?.flatten().map(from_sql))
+    }
+
     pub fn has_attempt(&self, action_id: &str) -> Result<bool, Error> {
         Ok(self.one::<bool>("SELECT 1 FROM attempts WHERE action_id = ?", [action_id])?.is_some())
     }

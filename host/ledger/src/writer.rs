@@ -84,8 +84,19 @@ impl<'a> Writer<'a> {
             Some(at) => {
                 self.execute("INSERT OR REPLACE INTO pending VALUES (?, ?)", (action_id, at))
             }
-            None => self.execute("DELETE FROM pending WHERE action_id = ?", [action_id]),
+            None => self
+                .execute("DELETE FROM pending WHERE action_id = ?", [action_id])
+                .and_then(|_| self.execute("DELETE FROM holds WHERE action_id = ?", [action_id])),
         }
+        .map(drop)
+    }
+
+    /// Holds a replication slot from `lsn` on, until the action is no longer pending.
+    pub fn hold(&mut self, action_id: &str, slot: &str, lsn: u64) -> Result<(), Error> {
+        self.execute(
+            "INSERT OR REPLACE INTO holds VALUES (?, ?, ?)",
+            (action_id, slot, to_sql(lsn)),
+        )
         .map(drop)
     }
 

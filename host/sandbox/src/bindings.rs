@@ -9,6 +9,7 @@ wasmtime::component::bindgen!({
         world all {
             import attestor:api/types@0.1.0;
             import attestor:api/http@0.1.0;
+            import attestor:api/postgres@0.1.0;
             import attestor:api/wait@0.1.0;
             import attestor:api/log@0.1.0;
             export attestor:api/judge@0.1.0;
@@ -23,7 +24,7 @@ wasmtime::component::bindgen!({
     additional_derives: [PartialEq],
 });
 
-pub(crate) use attestor::api::{http, log, types, wait};
+pub(crate) use attestor::api::{http, log, postgres, types, wait};
 pub(crate) use exports::attestor::api::{deeds, judge, observer, proofs, reviewer};
 
 /// The version of the WIT package that this host speaks.
@@ -38,6 +39,9 @@ pub mod api {
         Testimony, Verdict,
     };
     pub use super::observer::Call;
+    pub use super::postgres::{
+        BoundActivity, ChangeSet, Operation, Parameter, Problem, Query, Row, RowChange, Statement,
+    };
     pub use super::proofs::{Checkpoint, Rejection};
     pub use super::types::{
         Account, Action, Change, Class, Description, Difference, Found, Interpretation, Level,

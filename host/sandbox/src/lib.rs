@@ -22,5 +22,5 @@ pub use error::Error;
 pub use limits::Limits;
 pub use plugin::{Check, Connector, Ran, Run};
 pub use runtime::{Sandbox, Wasm, sha256_hex};
-pub use tape::{Exchange, Grants, Source, Transcript, Transport};
+pub use tape::{Database, Exchange, Grants, Source, Transcript, Transport};
 pub use written::Named;

@@ -1,6 +1,6 @@
 //! The engines, and the way from bytes to a component that is ready to instantiate.
 
-use crate::bindings::{self, http, log, types, wait};
+use crate::bindings::{self, http, log, postgres, types, wait};
 use crate::error::chain;
 use crate::state::State;
 use crate::{Check, Connector, Core, Error, compile_cache, wasi};
@@ -97,6 +97,7 @@ impl Sandbox {
             let mut linker = Linker::new(&self.metered);
             types::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
             http::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
+            postgres::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
             wait::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
             log::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
             if component

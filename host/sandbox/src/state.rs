@@ -1,9 +1,9 @@
 //! What the host keeps for one instance, and the capabilities as the guest calls them.
 
-use crate::api::{Failure, Fault, Request, Response};
-use crate::bindings::{http, log, types, wait};
+use crate::api::{BoundActivity, Failure, Fault, Problem, Query, Request, Response};
+use crate::bindings::{http, log, postgres, types, wait};
 use crate::limits::{Cap, MAX_LOG_BYTES, MAX_OUTPUT_BYTES};
-use crate::tape::{Tape, denied};
+use crate::tape::{Rows, Tape, denied, denied_query};
 use crate::wasi::Wasi;
 use crate::{Limits, Run, Source};
 use std::time::{Duration, Instant};
@@ -130,6 +130,19 @@ impl http::Host for State {
             return Ok(Err(denied("this call has no capabilities")));
         }
         self.tape.send(request)
+    }
+}
+
+impl postgres::Host for State {
+    fn select(&mut self, query: Query) -> wasmtime::Result<Result<Rows, Problem>> {
+        if !self.lending {
+            return Ok(Err(denied_query("this call has no capabilities")));
+        }
+        self.tape.select(query)
+    }
+
+    fn activity(&mut self) -> wasmtime::Result<Option<BoundActivity>> {
+        if self.lending { self.tape.activity() } else { Ok(None) }
     }
 }
 

@@ -1,6 +1,6 @@
 //! The one door between a guest and the world. Live, it records; on replay, it plays back.
 
-use crate::api::{Failure, Fault, Request, Response};
+use crate::api::{BoundActivity, ChangeLog, Failure, Fault, Problem, Query, Request, Response};
 use crate::limits::{Cap, MAX_RECORDED_BYTES};
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
@@ -12,10 +12,21 @@ pub trait Transport: Send + Sync {
     fn send(&self, request: &Request, budget: Duration) -> Result<Response, Failure>;
 }
 
+pub(crate) type Rows = Vec<Vec<Option<String>>>;
+
+/// Runs a guest's queries, and lets none of them write.
+pub trait Database: Send + Sync {
+    /// Must return within `budget`.
+    fn select(&self, query: &Query, budget: Duration) -> Result<Rows, Problem>;
+}
+
 /// The capabilities that a guest asked for and its target grants.
 #[derive(Clone, Default)]
 pub struct Grants {
     pub http: Option<Arc<dyn Transport>>,
+    pub postgres: Option<Arc<dyn Database>>,
+    /// What the action did through the relay.
+    pub activity: Option<Arc<BoundActivity>>,
     pub wait: bool,
 }
 
@@ -38,14 +49,25 @@ pub struct Transcript {
 pub enum Exchange {
     Http { request: Request, response: Response },
     HttpFailure { request: Request, failure: Failure },
+    Select { query: Query, rows: Rows },
+    SelectFailure { query: Query, problem: Problem },
+    Activity { activity: Option<BoundActivity> },
     Pause { milliseconds: u64, granted: bool },
 }
 
 impl Transcript {
     /// How many times the target said what it holds. An error is an answer, but not a read.
     pub fn reads(&self) -> u32 {
-        let is_read = |exchange: &&Exchange| matches!(exchange, Exchange::Http { response, .. } if matches!(response.status, 200..=299 | 404 | 410));
+        let is_read = |exchange: &&Exchange| match exchange {
+            Exchange::Http { response, .. } => matches!(response.status, 200..=299 | 404 | 410),
+            other => matches!(other, Exchange::Select { .. }),
+        };
         self.exchanges.iter().filter(is_read).count().try_into().unwrap_or(u32::MAX)
+    }
+
+    pub fn change_log(&self) -> ChangeLog {
+        let is_complete = |exchange: &Exchange| matches!(exchange, Exchange::Activity { activity: Some(it) } if it.connected && it.log_problem.is_none());
+        if self.exchanges.iter().any(is_complete) { ChangeLog::Complete } else { ChangeLog::Unread }
     }
 }
 
@@ -55,11 +77,32 @@ impl Exchange {
             headers.iter().map(|(k, v)| k.len() + v.len()).sum::<usize>()
         };
         let of_request = |it: &Request| it.path.len() + it.body.len() + of_headers(&it.headers);
+        let of_query = |it: &Query| {
+            it.sql.len()
+                + it.parameters
+                    .iter()
+                    .map(|it| {
+                        it.text.as_ref().map_or(0, String::len)
+                            + it.binary.as_ref().map_or(0, Vec::len)
+                    })
+                    .sum::<usize>()
+        };
         match self {
             Self::Http { request, response } => {
                 of_request(request) + response.body.len() + of_headers(&response.headers)
             }
             Self::HttpFailure { request, .. } => of_request(request),
+            Self::Select { query, rows } => {
+                of_query(query)
+                    + rows
+                        .iter()
+                        .flatten()
+                        .map(|it| 8 + it.as_ref().map_or(0, String::len))
+                        .sum::<usize>()
+            }
+            Self::SelectFailure { query, .. } => of_query(query),
+            // As large as the host's own caps on it allow, so that it cannot be asked for over and over.
+            Self::Activity { .. } => MAX_RECORDED_BYTES / 2,
             Self::Pause { .. } => 0,
         }
     }
@@ -110,6 +153,34 @@ impl Tape {
         }
     }
 
+    pub fn select(&mut self, asked: Query) -> wasmtime::Result<Result<Rows, Problem>> {
+        let exchange = self.exchange(|grants, budget| {
+            let query = asked.clone();
+            let not_granted = || Err(denied_query("the connector did not ask for `postgres`"));
+            match grants.postgres.as_ref().map_or_else(not_granted, |it| it.select(&query, budget))
+            {
+                Ok(rows) => Exchange::Select { query, rows },
+                Err(problem) => Exchange::SelectFailure { query, problem },
+            }
+        })?;
+        match exchange {
+            Exchange::Select { query, rows } if *query == asked => Ok(Ok(rows.clone())),
+            Exchange::SelectFailure { query, problem } if *query == asked => {
+                Ok(Err(problem.clone()))
+            }
+            _ => Err(Diverged.into()),
+        }
+    }
+
+    pub fn activity(&mut self) -> wasmtime::Result<Option<BoundActivity>> {
+        match self.exchange(|grants, _| Exchange::Activity {
+            activity: grants.activity.as_deref().cloned(),
+        })? {
+            Exchange::Activity { activity } => Ok(activity.clone()),
+            _ => Err(Diverged.into()),
+        }
+    }
+
     pub fn pause(&mut self, asked: u64) -> wasmtime::Result<bool> {
         let exchange = self.exchange(|grants, budget| {
             let granted = grants.wait && Duration::from_millis(asked) < budget;
@@ -148,4 +219,8 @@ impl Tape {
 
 pub(crate) fn denied(message: &str) -> Failure {
     Failure { code: "denied".to_owned(), message: message.to_owned() }
+}
+
+pub(crate) fn denied_query(message: &str) -> Problem {
+    Problem { code: "denied".to_owned(), message: message.to_owned() }
 }

@@ -1,8 +1,9 @@
 //! How the WIT's types are written, in evidence and for people. These names are a stored format.
 
 use crate::api::{
-    Class, Difference, Effect, Failure, Fault, Level, Method, Obstacle, Outcome, Reason, Request,
-    Response, Verdict,
+    Account, BoundActivity, ChangeSet, Class, Difference, Effect, Failure, Fault, Level, Method,
+    Obstacle, Operation, Outcome, Parameter, Problem, Query, Reason, Request, Response, Row,
+    RowChange, Statement, TableChanges, Verdict,
 };
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use std::fmt;
@@ -49,6 +50,7 @@ macro_rules! names {
 
 names! {
     Method { Get "GET", Head "HEAD", Post "POST" }
+    Operation { Insert "insert", Update "update", Delete "delete", Truncate "truncate" }
     Level { L0 "L0", L1 "L1", L2 "L2" }
     Class { Pass "pass", Gap "gap", Violation "violation", Note "note" }
     Outcome { Success "success", Failure "failure", Refused "refused", Unknown "unknown" }
@@ -65,7 +67,7 @@ macro_rules! records {
     ($($type:ident $name:literal { $($(#[$option:meta])* $field:ident: $field_type:ty),* })*) => {$(
         const _: () = {
             #[derive(Serialize, Deserialize)]
-            #[serde(remote = $name)]
+            #[serde(remote = $name, rename_all = "camelCase")]
             struct Twin { $($(#[$option])* $field: $field_type),* }
 
             impl Serialize for $type {
@@ -83,7 +85,7 @@ macro_rules! records {
     )*};
 }
 
-type Headers = Vec<(String, String)>;
+type Pairs = Vec<(String, String)>;
 
 records! {
     Reason "Reason" { level: Level, class: Class, code: String, message: String }
@@ -91,11 +93,31 @@ records! {
         subject: Option<String>, field: String,
         before: Option<String>, expected: Option<String>, observed: Option<String>
     }
+    Account "Account" { changes: Vec<TableChanges>, notifications: Vec<(String, u64)> }
+    TableChanges "TableChanges" {
+        table: String, inserted: u64, updated: u64, deleted: u64, truncated: bool, dropped: bool
+    }
+    Parameter "Parameter" { type_oid: u32, text: Option<String>, binary: Option<Vec<u8>> }
+    Query "Query" { sql: String, parameters: Vec<Parameter>, settings: Pairs }
+    Problem "Problem" { code: String, message: String }
+    Row "Row" { values: Vec<Option<String>>, unsent: Vec<u32> }
+    RowChange "RowChange" { old: Option<Row>, new: Option<Row> }
+    ChangeSet "ChangeSet" {
+        table_oid: u32, table: String, columns: Vec<String>, full_identity: bool,
+        operation: Operation, count: u64, rows: Vec<RowChange>
+    }
+    Statement "Statement" {
+        sql: Option<String>, parameters: Vec<Parameter>, settings: Pairs, tag: Option<String>,
+        stands: bool, followed: bool, xid: Option<u64>, committed: bool, changes: Vec<ChangeSet>
+    }
+    BoundActivity "BoundActivity" {
+        connected: bool, statements: Vec<Statement>, log_problem: Option<Problem>, may_arrive: bool
+    }
     Fault "Fault" { cause: String, detail: String }
     Obstacle "Obstacle" { code: String, message: String }
     Failure "Failure" { code: String, message: String }
-    Request "Request" { method: Method, path: String, headers: Headers, #[serde(with = "body")] body: Vec<u8> }
-    Response "Response" { status: u16, headers: Headers, #[serde(with = "body")] body: Vec<u8> }
+    Request "Request" { method: Method, path: String, headers: Pairs, #[serde(with = "body")] body: Vec<u8> }
+    Response "Response" { status: u16, headers: Pairs, #[serde(with = "body")] body: Vec<u8> }
 }
 
 /// Text where it is UTF-8, so that people can read the evidence, and `{"base64": …}` where not.

@@ -1,7 +1,7 @@
 use clap::{Parser, Subcommand};
 use std::path::PathBuf;
 
-const EXIT_STATUS: &str = "Exit status: 0 VERIFIED or passed, 1 MISMATCH or failed, 2 bad usage or input, 3 UNVERIFIABLE.";
+const EXIT_STATUS: &str = "Exit status: 0 VERIFIED or passed, 1 MISMATCH or failed, 2 bad usage or input, 3 UNVERIFIABLE, 4 (sql and run) a failure that was truly reported.";
 
 /// Checks what an AI agent reports against the system it touched, and seals a signed deed
 #[derive(Parser)]
@@ -32,6 +32,30 @@ pub enum Command {
         /// One JSON object, an array of them, or JSON Lines; - for standard input
         file: PathBuf,
     },
+    /// Run SQL as psql does, up to the first error, and judge what Postgres committed
+    Sql {
+        #[command(flatten)]
+        relayed: Relayed,
+        #[arg(
+            required_unless_present = "file",
+            conflicts_with = "file",
+            allow_hyphen_values = true
+        )]
+        sql: Option<String>,
+        /// Read the SQL from a file; - for standard input
+        #[arg(short, long)]
+        file: Option<PathBuf>,
+    },
+    /// Run a program behind the Postgres relay, and judge all that it commits
+    Run {
+        #[command(flatten)]
+        relayed: Relayed,
+        #[arg(last = true, required = true)]
+        command: Vec<std::ffi::OsString>,
+    },
+    /// Prepare a Postgres target
+    #[command(subcommand)]
+    Pg(PgCommand),
     /// Collect late evidence for pending deeds
     Amend,
     /// Recompute verdicts from their evidence, offline
@@ -79,5 +103,28 @@ pub enum LogCommand {
         /// The line that `attestor key` prints, or a file that holds it
         #[arg(long)]
         key: Option<String>,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct Relayed {
+    /// A Postgres target in the configuration
+    #[arg(long)]
+    pub target: String,
+    /// A file that holds the account of all that will change
+    #[arg(long, value_name = "FILE")]
+    pub claim: Option<PathBuf>,
+}
+
+#[derive(Subcommand)]
+pub enum PgCommand {
+    /// Print the SQL that lets Attestor read the change log
+    Init {
+        /// A Postgres target in the configuration
+        #[arg(long)]
+        target: String,
+        /// Run it too
+        #[arg(long)]
+        apply: bool,
     },
 }

@@ -4,13 +4,14 @@ mod arguments;
 mod demo;
 mod judge;
 mod log;
+mod postgres;
 mod render;
 mod setup;
 mod status;
 mod terminal;
 
 use anyhow::Result;
-use arguments::{Arguments, Command};
+use arguments::{Arguments, Command, PgCommand};
 use attestor::{Config, ErrorKind};
 use clap::{CommandFactory, Parser};
 use status::Status;
@@ -49,6 +50,14 @@ fn run(command: Command, file: Option<&Path>, terminal: &mut Terminal) -> Result
                 terminal.warn("there is no attestor.toml here, so no target is known");
             }
             judge::check(config()?, &actions, terminal)
+        }
+        Command::Sql { relayed, sql, file } => {
+            let sql = file.as_deref().map(attestor::read_file).transpose()?.or(sql);
+            postgres::sql(config()?, &relayed, &sql.unwrap_or_default(), terminal)
+        }
+        Command::Run { relayed, command } => postgres::run(config()?, &relayed, &command, terminal),
+        Command::Pg(PgCommand::Init { target, apply }) => {
+            postgres::init(&config()?, &target, apply, terminal)
         }
         Command::Amend => judge::amend(config()?, terminal),
         Command::Replay { id, all: _ } => log::replay(&config()?, id.as_deref(), terminal),

@@ -74,6 +74,16 @@ pub fn diff(terminal: &mut Terminal, differences: &[Difference]) {
             subject.as_ref().map_or_else(|| field.clone(), |subject| format!("{subject} {field}"));
         let value =
             |value: &Option<String>| format!("{name}: {}", value.as_deref().unwrap_or("(missing)"));
+        // With nothing expected, it is a change that was not asked for.
+        if expected.is_none() {
+            let [before, after] = [before, observed].map(|it| it.as_deref().unwrap_or("…"));
+            terminal.line(&[
+                (DIM, "  ~ changed   "),
+                (PLAIN, &format!("{name}: {before} → ")),
+                (BAD, after),
+            ]);
+            continue;
+        }
         if before.is_some() {
             terminal.line(&[(DIM, "    before    "), (DIM, &value(before))]);
         }

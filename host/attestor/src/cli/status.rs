@@ -5,6 +5,7 @@ use std::process::ExitCode;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Status {
     Passed,
+    TrueFailure,
     NotJudged,
     BadInput,
     Failed,
@@ -27,6 +28,7 @@ impl From<Status> for ExitCode {
             Status::Failed => 1,
             Status::BadInput => 2,
             Status::NotJudged => 3,
+            Status::TrueFailure => 4,
         })
     }
 }

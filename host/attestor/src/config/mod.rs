@@ -29,6 +29,17 @@ pub struct Config {
     pub(crate) key_env: Option<String>,
     revision: Option<String>,
     key_folder: Option<PathBuf>,
+    variables: Variables,
+}
+
+/// Values that stand in for environment variables.
+#[derive(Clone, Default)]
+struct Variables(BTreeMap<String, String>);
+
+impl std::fmt::Debug for Variables {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_set().entries(self.0.keys()).finish()
+    }
 }
 
 impl Config {
@@ -53,6 +64,22 @@ impl Config {
         Self { key_folder: Some(folder), ..self }
     }
 
+    /// Gives a `*_env` variable its value, in place of the environment's.
+    pub fn with_variable(mut self, name: &str, value: &str) -> Self {
+        self.variables.0.insert(name.to_owned(), value.to_owned());
+        self
+    }
+
+    /// Trimmed, since a secret that was read from a file usually ends in a line break.
+    pub(crate) fn variable(&self, name: &str) -> Option<String> {
+        let value = self.variables.0.get(name).cloned().or_else(|| std::env::var(name).ok())?;
+        Some(value.trim().to_owned()).filter(|value| !value.is_empty())
+    }
+
+    pub(crate) fn no_such_target(&self, name: &str) -> String {
+        no_such("target", name, self.targets.keys().map(String::as_str))
+    }
+
     fn read(value: &Value, source: &Source) -> Result<Self, FieldError> {
         let top = Fields::new(value, Vec::new())?
             .only(&["targets", "rules", "checks", "ledger", "revision"])?;
@@ -65,6 +92,7 @@ impl Config {
             key_env: ledger.map(|ledger| variable_name(&ledger, "key_env")).transpose()?.flatten(),
             revision: top.text("revision")?.map(str::to_owned),
             key_folder: None,
+            variables: Variables::default(),
         };
         if matches!(top.get("rules"), Some(Value::Object(_))) {
             return Err(top.error("rules", "each rule starts with `[[rules]]`, in double brackets"));
@@ -85,7 +113,7 @@ impl Config {
     }
 
     pub(crate) fn revision(&self) -> Option<String> {
-        variable("ATTESTOR_REVISION").or_else(|| self.revision.clone())
+        self.variable("ATTESTOR_REVISION").or_else(|| self.revision.clone())
     }
 
     pub(crate) fn key_source(&self) -> Result<KeySource, Error> {
@@ -107,15 +135,10 @@ impl Config {
 
     /// The value of the variable `name`, which the configuration names at `path`.
     pub(crate) fn required_variable(&self, name: &str, path: &[&str]) -> Result<String, Error> {
-        variable(name).ok_or_else(|| {
+        self.variable(name).ok_or_else(|| {
             self.source.refuse(path, format!("the environment variable {name} is not set"))
         })
     }
-}
-
-/// Trimmed, since a secret that was read from a file usually ends in a line break.
-pub(crate) fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
 }
 
 /// The value is not quoted back, in case it is the secret itself.
@@ -143,9 +166,21 @@ fn named<T>(
         .collect()
 }
 
+/// Settings for a connector that may also stand beside `with`, since they bound an action.
+pub(crate) const BOUNDS: &[&str] = &["max_rows", "also", "auto_columns"];
+
 /// A `with` table as JSON text.
 fn settings(fields: &Fields) -> Result<Option<String>, FieldError> {
-    Ok(fields.object("with")?.and(fields.get("with")).map(Value::to_string))
+    let mut members = match fields.object("with")?.and(fields.get("with")) {
+        Some(Value::Object(members)) => Some(members.clone()),
+        _ => None,
+    };
+    for (key, value) in BOUNDS.iter().filter_map(|key| Some((*key, fields.get(key)?))) {
+        if members.get_or_insert_default().insert(key.to_owned(), value.clone()).is_some() {
+            return Err(fields.error(key, format!("`{key}` is given here and in `with`")));
+        }
+    }
+    Ok(members.map(|members| Value::Object(members).to_string()))
 }
 
 /// Says that there is no such thing, and which one may be meant.

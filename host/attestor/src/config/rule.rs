@@ -22,8 +22,13 @@ pub(crate) struct Rule {
 impl Rule {
     /// `config` holds the targets, the checks and the rules above this one.
     pub(super) fn read(fields: Fields, config: &Config) -> Result<Self, FieldError> {
-        let fields = fields
-            .only(&["id", "target", "verb", "verify", "writes", "max_age", "checks", "with"])?;
+        let fields = fields.only(
+            &[
+                &["id", "target", "verb", "verify", "writes", "max_age", "checks", "with"],
+                super::BOUNDS,
+            ]
+            .concat(),
+        )?;
         let target = fields.required("target", fields.text("target")?)?;
         let verb = fields.required("verb", fields.text("verb")?)?;
         let rule = Self {
@@ -37,10 +42,7 @@ impl Rule {
             with: settings(&fields)?,
         };
         let Some(known) = config.targets.get(target) else {
-            return Err(fields.error(
-                "target",
-                no_such("target", target, config.targets.keys().map(String::as_str)),
-            ));
+            return Err(fields.error("target", config.no_such_target(target)));
         };
         if rule.with.is_some() && known.connector.is_none() {
             return Err(fields.error(

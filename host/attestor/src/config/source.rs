@@ -32,6 +32,11 @@ impl Source {
         })
     }
 
+    pub fn has(&self, path: &[String]) -> bool {
+        self.value()
+            .is_ok_and(|root| path.iter().try_fold(&root, |value, key| value.get(key)).is_some())
+    }
+
     /// Paths in a configuration start from the folder that holds it.
     pub fn beside(&self, path: impl AsRef<Path>) -> PathBuf {
         self.file.parent().unwrap_or(Path::new("")).join(path)

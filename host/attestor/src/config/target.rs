@@ -23,9 +23,14 @@ const KEYS: &[&str] = &[
     "verify",
     "limits",
     "with",
+    "log_url_env",
+    "slot",
+    "l2_timeout",
 ];
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
+
+const DEFAULT_L2_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// `[targets.NAME]`.
 #[derive(Clone, Debug)]
@@ -40,6 +45,9 @@ pub(crate) struct Target {
     pub verify: Option<Level>,
     pub limits: Limits,
     pub with: Option<String>,
+    pub log_url_env: Option<String>,
+    pub slot: Option<String>,
+    pub l2_timeout: Duration,
 }
 
 /// A value that is written out, or the name of the variable that holds it.
@@ -57,7 +65,7 @@ pub(crate) enum Login {
 
 impl Target {
     pub(super) fn read(fields: Fields) -> Result<Self, FieldError> {
-        let fields = fields.only(KEYS)?;
+        let fields = fields.only(&[KEYS, super::BOUNDS].concat())?;
         let target = Self {
             connector: Plugin::connector(&fields)?,
             url: setting(&fields, "url")?,
@@ -69,9 +77,22 @@ impl Target {
             verify: fields.choice("verify", Level::NAMES)?,
             limits: fields.object("limits")?.map(limits).transpose()?.unwrap_or_default(),
             with: settings(&fields)?,
+            log_url_env: variable_name(&fields, "log_url_env")?,
+            slot: fields.read(
+                "slot",
+                "up to 63 lower-case letters, digits and underscores",
+                |value| {
+                    let is_name = |name: &&str| {
+                        (1..64).contains(&name.len())
+                            && name.bytes().all(|it| matches!(it, b'a'..=b'z' | b'0'..=b'9' | b'_'))
+                    };
+                    value.as_str().filter(is_name).map(str::to_owned)
+                },
+            )?,
+            l2_timeout: fields.duration("l2_timeout")?.unwrap_or(DEFAULT_L2_TIMEOUT),
         };
         if let Some(Setting::Written(url)) = &target.url {
-            BaseUrl::parse(url).map_err(|error| fields.error("url", error.to_string()))?;
+            check_written_url(url).map_err(|message| fields.error("url", message))?;
         }
         // Otherwise a forgotten line would quietly lower the target to the tool's own word.
         if target.connector.is_none()
@@ -83,6 +104,17 @@ impl Target {
             ));
         }
         Ok(target)
+    }
+}
+
+fn check_written_url(url: &str) -> Result<(), String> {
+    if !url.trim().starts_with("postgres") {
+        return BaseUrl::parse(url).map(drop).map_err(|error| error.to_string());
+    }
+    match attestor_postgres::Address::parse(url).map_err(|error| error.to_string())?.has_password()
+    {
+        true => Err("a URL with a password comes from a variable: use `url_env`".to_owned()),
+        false => Ok(()),
     }
 }
 

@@ -1,10 +1,10 @@
 //! The way to each target: its URL and credentials, which only the host ever holds.
 
-use crate::config::{self, Config, Login, Setting, Target};
+use crate::config::{Config, Login, Setting, Target};
 use crate::{Error, ErrorKind, input};
 use attestor_http::{BaseUrl, Client, Credential, Options, Scrubber};
+use attestor_sandbox::Grants;
 use attestor_sandbox::api::Description;
-use attestor_sandbox::{Grants, Transport};
 use std::collections::HashMap;
 use std::fs::File;
 use std::sync::Arc;
@@ -16,6 +16,7 @@ pub(crate) struct Access {
     pub scrubber: Scrubber,
     /// Opened on first use, so that one target's missing variable does not stop the others.
     links: HashMap<String, Link>,
+    pub databases: HashMap<String, super::database::Database>,
 }
 
 #[derive(Clone)]
@@ -31,12 +32,22 @@ impl Access {
             .targets
             .iter()
             .filter_map(|(name, target)| credential(config, name, target).ok()?);
-        let key = config.key_env.as_deref().and_then(config::variable);
-        let secrets: Vec<_> = credentials.flat_map(|it| it.secrets()).chain(key).collect();
+        let key = config.key_env.as_deref().and_then(|name| config.variable(name));
+        // The whole URL, and not its password alone: that is often a word that SQL and rows hold too.
+        let urls = config.targets.values().flat_map(|target| {
+            let url =
+                if let Some(Setting::Variable(name)) = &target.url { Some(name) } else { None };
+            url.into_iter().chain(&target.log_url_env).filter_map(|name| config.variable(name))
+        });
+        let urls = urls
+            .filter(|url| attestor_postgres::Address::parse(url).is_ok_and(|it| it.has_password()));
+        let secrets: Vec<_> =
+            credentials.flat_map(|it| it.secrets()).chain(key).chain(urls).collect();
         let scrubber = Scrubber::new(secrets.iter().map(String::as_str));
         Ok(Self {
             scrubber: scrubber.map_err(|error| Error::new(ErrorKind::Config, error.to_string()))?,
             links: HashMap::new(),
+            databases: HashMap::new(),
         })
     }
 
@@ -47,16 +58,19 @@ impl Access {
         name: &str,
         wanting: &Description,
     ) -> Result<(Grants, Option<String>), Error> {
-        let wants = |capability: &str| wanting.capabilities.iter().any(|it| it == capability);
-        let link = wants("http").then(|| self.link(config, name, wanting)).transpose()?;
-        let origin = link.as_ref().map(|link| link.url.origin());
-        Ok((
-            Grants {
-                http: link.map(|link| link.client as Arc<dyn Transport>),
-                wait: wants("wait"),
-            },
-            origin,
-        ))
+        let mut grants = Grants { wait: wants(wanting, "wait"), ..Grants::default() };
+        let mut origin = None;
+        if wants(wanting, "http") {
+            let link = self.link(config, name, wanting)?;
+            origin = Some(link.url.origin());
+            grants.http = Some(link.client);
+        }
+        if wants(wanting, "postgres") {
+            let database = self.database(config, name)?;
+            origin = Some(database.address.origin());
+            grants.postgres = Some(database.reader);
+        }
+        Ok((grants, origin))
     }
 
     pub fn link(
@@ -134,7 +148,11 @@ fn credential(config: &Config, name: &str, target: &Target) -> Result<Option<Cre
     }))
 }
 
-fn resolve(config: &Config, setting: &Setting, at: [&str; 3]) -> Result<String, Error> {
+pub(crate) fn wants(connector: &Description, capability: &str) -> bool {
+    connector.capabilities.iter().any(|it| it == capability)
+}
+
+pub(super) fn resolve(config: &Config, setting: &Setting, at: [&str; 3]) -> Result<String, Error> {
     match setting {
         Setting::Written(value) => Ok(value.clone()),
         Setting::Variable(name) => config.required_variable(name, &at),

@@ -54,6 +54,7 @@ impl Attestor {
             ..evidence
         };
         let mut hearing = Hearing::from_evidence(evidence, panel)?;
+        let log = self.reopen_log(&mut hearing)?;
         let heard = self.hear(&mut hearing)?;
         let draft = self.draft(hearing, heard, Some(first))?;
 
@@ -74,6 +75,9 @@ impl Attestor {
             sealer.writer.set_pending(id, draft.look_again_at)?;
             Ok(Some(Amended { checked, sealed: false, pending: found.pending }))
         })?;
+        if let Some(log) = &log {
+            self.acknowledge(log)?;
+        }
         match amended {
             Some(amended) => Ok(amended),
             None => {

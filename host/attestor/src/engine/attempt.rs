@@ -3,7 +3,7 @@
 
 use super::seal::Draft;
 use super::{Attestor, now};
-use crate::evidence::{self, Evidence};
+use crate::evidence::{self, Evidence, Relayed};
 use crate::hearing::Hearing;
 use crate::{Action, Checked, Error, ErrorKind};
 use attestor_sandbox::api::Obstacle;
@@ -13,7 +13,7 @@ use std::time::Duration;
 ///
 /// If its lease lapses first, any process seals it as UNVERIFIABLE.
 #[must_use]
-pub struct Attempt(Hearing);
+pub struct Attempt(pub(super) Hearing);
 
 impl Attempt {
     pub fn id(&self) -> &str {
@@ -24,6 +24,15 @@ impl Attempt {
 impl Attestor {
     /// Looks at the target, and records the attempt. Run the tool only after this returns.
     pub fn begin(&mut self, action: Action, lease: Duration) -> Result<Attempt, Error> {
+        self.begin_as(action, lease, None)
+    }
+
+    pub(super) fn begin_as(
+        &mut self,
+        action: Action,
+        lease: Duration,
+        relay: Option<Relayed>,
+    ) -> Result<Attempt, Error> {
         if action.call.report.is_some() {
             return Err(Error::new(
                 ErrorKind::Input,
@@ -32,6 +41,7 @@ impl Attestor {
         }
         let (action, _) = self.admit(action)?;
         let mut hearing = self.prepare(action)?;
+        hearing.evidence.relay = relay;
         let grants = self.grants(&mut hearing)?;
         hearing.look_before(grants);
         let (id, evidence) = (hearing.action.id(), hearing.evidence.to_json()?);

@@ -4,12 +4,16 @@ pub(crate) mod access;
 mod amend;
 mod attempt;
 mod batch;
+pub(crate) mod database;
 mod lookahead;
 pub(crate) mod plugins;
+mod relay;
 mod seal;
 
 pub use amend::Amended;
 pub use attempt::Attempt;
+pub use database::{Prepared, prepare_postgres};
+pub use relay::Gateway;
 
 use crate::components::{Components, Panel, SCHEMA};
 use crate::evidence::{self, Evidence, Finding, Terms, Witness, random_hex};
@@ -110,10 +114,13 @@ impl Attestor {
         let checks = checks.filter_map(|name| {
             Some((name, self.plugins.checks.get(name)?, self.config.checks.get(name)?))
         });
-        let reads = connector
-            .as_ref()
-            .is_some_and(|it| it.description.capabilities.iter().any(|it| it == "http"));
-        let granted = if reads { Level::L1 } else { Level::L0 };
+        let wants = |capability| {
+            connector.as_ref().is_some_and(|it| access::wants(&it.description, capability))
+        };
+        let granted = [("postgres", Level::L2), ("http", Level::L1)]
+            .into_iter()
+            .find(|(it, _)| wants(it))
+            .map_or(Level::L0, |(_, level)| level);
         let evidence = Evidence {
             version: evidence::VERSION,
             salt: random_hex()?,
@@ -130,6 +137,7 @@ impl Attestor {
             later_action: None,
             obstacles: Vec::new(),
             before: None,
+            relay: None,
             connector: connector.as_ref().map(|it| {
                 witness(&it.description.name, &it.wasm, target.and_then(|it| it.with.clone()))
             }),
@@ -145,7 +153,7 @@ impl Attestor {
             schema: None,
             checks: checks.map(|(_, check, _)| check.clone()).collect(),
         };
-        Ok(Hearing { action, rule, evidence, panel })
+        Ok(Hearing { action, rule, evidence, panel, activity: None })
     }
 
     /// Runs the guests against the live target.
@@ -173,7 +181,7 @@ impl Attestor {
             &connector.description,
         )?;
         terms.origin = origin;
-        Ok(grants)
+        Ok(Grants { activity: hearing.activity.clone(), ..grants })
     }
 
     /// Has the core judge. `first_deed` is the action's, if it has one.

@@ -95,7 +95,10 @@ fn check_wants(
             "http" if target.url.is_none() => {
                 "to grant it, add `url = \"https://…\"` to the target"
             }
-            "http" | "wait" | "log" => continue,
+            "postgres" if target.url.is_none() => {
+                "to grant it, add `url_env = \"DATABASE_URL\"` to the target"
+            }
+            "http" | "postgres" | "wait" | "log" => continue,
             _ => "this release has no such capability",
         };
         return Err(config.source.refuse(
@@ -141,7 +144,13 @@ fn refuse_settings(
     keys: &[String],
     error: &SettingsError,
 ) -> Error {
-    let path: Vec<_> =
-        table.iter().copied().chain(["with"]).chain(keys.iter().map(String::as_str)).collect();
-    config.source.refuse(&path, &error.message)
+    let path = |with: &[&str]| -> Vec<String> {
+        table.iter().chain(with).map(|&key| key.to_owned()).chain(keys.iter().cloned()).collect()
+    };
+    // Some settings may stand beside `with`.
+    let beside = path(&[]);
+    let is_beside = keys.first().is_some_and(|key| crate::config::BOUNDS.contains(&key.as_str()))
+        && config.source.has(&beside);
+    let path = if is_beside { beside } else { path(&["with"]) };
+    config.source.error(&attestor_json::FieldError { path, message: error.message.clone() })
 }

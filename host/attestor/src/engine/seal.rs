@@ -66,9 +66,7 @@ impl Sealer<'_, '_> {
             evidence: &draft.evidence,
             touch,
         })?;
-        if amends.is_some() || deed.pending {
-            self.writer.set_pending(&deed.id, draft.look_again_at)?;
-        }
+        self.writer.set_pending(&deed.id, draft.look_again_at)?;
         Ok(Checked::new(deed, draft.finding.clone()))
     }
 

@@ -10,6 +10,10 @@ type ByteOrder = fn([u8; 2]) -> u16;
 
 /// Reads a small file whole, with `\n` for every kind of line end.
 pub(crate) fn read_text(file: impl Read, limit: u64) -> io::Result<String> {
+    Ok(read_exactly(file, limit)?.replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+pub(super) fn read_exactly(file: impl Read, limit: u64) -> io::Result<String> {
     let mut bytes = Vec::new();
     if to_utf8(file)?.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit {
         return Err(io::Error::other(format!(
@@ -17,15 +21,14 @@ pub(crate) fn read_text(file: impl Read, limit: u64) -> io::Result<String> {
             limit >> 10
         )));
     }
-    let text = String::from_utf8(bytes).map_err(|error| {
+    String::from_utf8(bytes).map_err(|error| {
         let valid = error.as_bytes().iter().take(error.utf8_error().valid_up_to());
         io::Error::other(format!(
             "line {}: {}",
             valid.filter(|&&byte| byte == b'\n').count() + 1,
             super::NOT_UTF8
         ))
-    })?;
-    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
+    })
 }
 
 pub(crate) fn to_utf8<'a>(mut source: impl Read + 'a) -> io::Result<Box<dyn BufRead + 'a>> {

@@ -7,3 +7,15 @@ pub(crate) use decode::{read_text, to_utf8};
 pub(crate) use split::{Piece, Splitter};
 
 const NOT_UTF8: &str = "the text is neither UTF-8 nor UTF-16; save the file as UTF-8";
+
+/// Reads a file of SQL or a claim, for the command line. Its line ends stay as they are: in a string they are data.
+pub fn read_file(path: &std::path::Path) -> Result<String, crate::Error> {
+    let opened: std::io::Result<Box<dyn std::io::Read>> = if path.as_os_str() == "-" {
+        Ok(Box::new(std::io::stdin()))
+    } else {
+        std::fs::File::open(path).map(|file| Box::new(file) as _)
+    };
+    opened
+        .and_then(|file| decode::read_exactly(file, crate::action::MAX_ACTION_BYTES as u64))
+        .map_err(crate::Error::file(path))
+}

@@ -4,7 +4,7 @@ mod export;
 mod replay;
 
 pub use export::{read_key, verify_export};
-pub use replay::Replayed;
+pub use replay::{Replayed, judge_recording};
 
 use crate::components::Components;
 use crate::evidence::Finding;

@@ -1,6 +1,7 @@
 //! `demo`: the real product on a throwaway API, in a throwaway folder. It fails if a scene ends
 //! otherwise than it should.
 
+mod database;
 mod orders;
 
 use crate::status::Status;
@@ -88,6 +89,8 @@ pub fn run(terminal: &mut Terminal) -> Result<Status> {
     let deeds = export.join("deeds.jsonl");
     fs::write(&deeds, fs::read_to_string(&deeds)?.replace("MISMATCH", "VERIFIED"))?;
     ensure!(verify(terminal)? == Status::Failed, "the altered log should have been caught");
+
+    database::run(folder.path(), terminal)?;
 
     narrate(terminal, "");
     narrate(terminal, "To check your own API, start with `attestor init`.");

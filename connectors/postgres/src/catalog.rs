@@ -1,0 +1,244 @@
+//! What the catalog says of the tables that an action names or changed.
+
+use attestor_sdk::json::{self, Value};
+use attestor_sdk::postgres::{Operation, Parameter, Query};
+use attestor_sdk::{Gap, Host};
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+const RESOLVE: &str = "SELECT pg_catalog.to_regclass(name)::pg_catalog.oid FROM pg_catalog.json_array_elements_text($1) name";
+
+/// People write a table's name as it reads, with or without its schema and quotes. This gives
+/// every table that it could mean, the likeliest first.
+const RESOLVE_LOOSELY: &str = "
+    SELECT (SELECT string_agg(c.oid::text, ' ' ORDER BY rank, pg_table_is_visible(c.oid) DESC) FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace,
+              unnest(ARRAY[name, translate(name, '\"', ''), lower(name)]) WITH ORDINALITY spelling (text, rank)
+            WHERE relkind IN ('r', 'p', 'f') AND spelling.text IN (relname::text, nspname || '.' || relname))
+    FROM json_array_elements_text($1) name";
+
+/// Whether the publication `$n` has the table `t`.
+macro_rules! published {
+    ($publication:literal) => {
+        concat!(
+            "(t.relkind = 'r' AND t.relpersistence = 'p' AND EXISTS (SELECT FROM pg_publication p WHERE pubname = '", $publication,
+            "' AND (puballtables OR EXISTS (SELECT FROM pg_publication_rel WHERE prpubid = p.oid AND prrelid = t.oid))))"
+        )
+    };
+}
+
+const TABLES: &str = concat!(
+    "SELECT c.oid, n.nspname, c.relname, c.relkind, coalesce(pg_partition_root(c.oid)::oid, c.oid), c.relrowsecurity,
+       (WITH RECURSIVE up (oid) AS (SELECT c.oid UNION SELECT inhparent FROM pg_inherits, up WHERE inhrelid = up.oid) SELECT json_agg(oid::text) FROM up),
+       (SELECT json_agg(json_build_array(attname, format_type(atttypid, atttypmod), attgenerated <> '',
+                 EXISTS (SELECT FROM pg_constraint WHERE conrelid = c.oid AND contype = 'p' AND attnum = ANY (conkey))) ORDER BY attnum)
+        FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped),
+       leaves.*
+     FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace,
+       LATERAL (WITH RECURSIVE down (oid) AS (SELECT c.oid UNION SELECT inhrelid FROM pg_inherits, down WHERE inhparent = down.oid)
+                SELECT bool_or(EXISTS (SELECT FROM pg_trigger WHERE tgrelid = t.oid AND tgtype & 3 = 3 AND tgtype & 24 <> 0 AND tgenabled <> 'D')
+                    OR EXISTS (SELECT FROM pg_rewrite WHERE ev_class IN (t.oid, c.oid) AND is_instead)),
+                  coalesce(bool_and(", published!("attestor_inserts"), "), true), coalesce(bool_and(", published!("attestor_changes"), "), true)
+                FROM down JOIN pg_class t USING (oid) WHERE t.relkind <> 'p') leaves
+     WHERE c.oid IN (SELECT unnest(ARRAY[it::oid, pg_partition_root(it::oid)::oid]) FROM json_array_elements_text($1) it)"
+);
+
+const UNPUBLISHED: &str = concat!(
+    "SELECT count(*) FROM pg_class t WHERE t.relkind IN ('r', 'f') AND t.oid >= 16384 AND t.relpersistence <> 't' AND NOT (",
+    published!("attestor_inserts"),
+    " AND ",
+    published!("attestor_changes"),
+    ")"
+);
+
+pub struct Table {
+    pub oid: u32,
+    /// Schema and name, as people read them.
+    pub name: String,
+    pub sql_name: String,
+    pub is_view: bool,
+    pub is_partitioned: bool,
+    /// A row that this role cannot see may still be there.
+    pub hides_rows: bool,
+    /// Whether a trigger or a rule could swallow an update or a delete.
+    pub intercepts: bool,
+    pub columns: Vec<Column>,
+    root: u32,
+    /// Itself and all that it inherits from.
+    lineage: Vec<u32>,
+    publishes_inserts: bool,
+    publishes_changes: bool,
+}
+
+pub struct Column {
+    pub name: String,
+    pub type_name: String,
+    pub is_generated: bool,
+    pub is_key: bool,
+}
+
+impl Table {
+    pub fn column(&self, name: &str) -> Option<&Column> {
+        self.columns.iter().find(|column| column.name == name)
+    }
+
+    pub fn key(&self) -> impl Iterator<Item = &Column> {
+        self.columns.iter().filter(|column| column.is_key)
+    }
+
+    /// Whether a write that names `other` may land here.
+    pub fn is_within(&self, other: &Self) -> bool {
+        self.root == other.root || self.lineage.contains(&other.oid)
+    }
+
+    pub fn publishes(&self, operation: Operation) -> bool {
+        match operation {
+            Operation::Insert | Operation::Truncate => self.publishes_inserts,
+            // A row that moves between partitions arrives as a delete and an insert.
+            Operation::Update | Operation::Delete => {
+                self.publishes_changes && (self.publishes_inserts || !self.is_partitioned)
+            }
+        }
+    }
+}
+
+type Settings = [(String, String)];
+
+/// Say what is wanted, then `load`, then look things up.
+#[derive(Default)]
+pub struct Catalog {
+    /// By search path. Names from a claim or the configuration have `None`.
+    names: BTreeMap<Option<String>, BTreeMap<String, Option<u32>>>,
+    oids: BTreeSet<u32>,
+    tables: BTreeMap<u32, Table>,
+}
+
+impl Catalog {
+    pub fn want_named(&mut self, settings: &Settings, name: &str) {
+        self.names.entry(Some(search_path(settings))).or_default().insert(name.to_owned(), None);
+    }
+
+    pub fn want_called(&mut self, name: &str) {
+        self.names.entry(None).or_default().insert(name.to_owned(), None);
+    }
+
+    pub fn want(&mut self, oid: u32) {
+        self.oids.insert(oid);
+    }
+
+    pub fn load(&mut self, host: &mut dyn Host) -> Result<(), Gap> {
+        for (path, names) in &mut self.names {
+            let sql = if path.is_some() { RESOLVE } else { RESOLVE_LOOSELY };
+            let rows = select(
+                host,
+                over_list(sql, names.keys().cloned(), path.as_deref().unwrap_or_default()),
+            )?;
+            for (oid, found) in names.values_mut().zip(rows.into_iter().flatten()) {
+                let candidates: Vec<u32> =
+                    found.unwrap_or_default().split(' ').filter_map(|it| it.parse().ok()).collect();
+                // Where schemas share a name, it means the table that the action changed.
+                *oid = candidates
+                    .iter()
+                    .find(|it| self.oids.contains(it))
+                    .or(candidates.first())
+                    .copied();
+                self.oids.extend(*oid);
+            }
+        }
+        // With this path, the name of a type outside pg_catalog comes with its schema.
+        let rows =
+            select(host, over_list(TABLES, self.oids.iter().map(u32::to_string), "pg_catalog"))?;
+        self.tables.extend(rows.into_iter().filter_map(table).map(|table| (table.oid, table)));
+        Ok(())
+    }
+
+    /// The table that a statement's name for it meant.
+    pub fn named(&self, settings: &Settings, name: &str) -> Option<&Table> {
+        self.tables.get(&(*self.names.get(&Some(search_path(settings)))?.get(name)?)?)
+    }
+
+    /// The table that a person's name for it means, or for a partition the whole that it is part of.
+    pub fn called(&self, name: &str) -> Option<&Table> {
+        self.whole((*self.names.get(&None)?.get(name)?)?)
+    }
+
+    /// The table, or for a partition the whole that it is part of.
+    pub fn whole(&self, oid: u32) -> Option<&Table> {
+        self.tables.get(&self.tables.get(&oid)?.root)
+    }
+}
+
+/// How many tables could change without the log showing it.
+pub fn unpublished_tables(host: &mut dyn Host) -> Result<u64, Gap> {
+    let rows =
+        select(host, Query { parameters: Vec::new(), ..over_list(UNPUBLISHED, [], "pg_catalog") })?;
+    Ok(rows
+        .into_iter()
+        .flatten()
+        .flatten()
+        .find_map(|count| count.parse().ok())
+        .unwrap_or(u64::MAX))
+}
+
+pub fn select(host: &mut dyn Host, query: Query) -> Result<Vec<Vec<Option<String>>>, Gap> {
+    host.select(&query).map_err(|problem| {
+        let gap =
+            Gap::new("query_failed", format!("Postgres could not be asked: {}.", problem.message));
+        let may_pass = ["timeout", "unreachable", "57", "53", "08", "28"]
+            .iter()
+            .any(|class| problem.code.starts_with(class));
+        if may_pass { gap.pending(Duration::from_secs(30)) } else { gap }
+    })
+}
+
+pub fn text(text: impl Into<Option<String>>) -> Parameter {
+    Parameter { type_oid: 0, text: text.into(), binary: None }
+}
+
+/// A query whose one parameter is a JSON list of strings. An empty `path` leaves the role's own.
+pub fn over_list(sql: &str, list: impl IntoIterator<Item = String>, path: &str) -> Query {
+    let settings = (!path.is_empty()).then(|| ("search_path".to_owned(), path.to_owned()));
+    let list = Value::Array(list.into_iter().map(Value::String).collect());
+    Query {
+        sql: sql.to_owned(),
+        parameters: vec![text(list.to_string())],
+        settings: settings.into_iter().collect(),
+    }
+}
+
+fn search_path(settings: &Settings) -> String {
+    settings
+        .iter()
+        .find(|(name, _)| name == "search_path")
+        .map(|(_, path)| path.clone())
+        .unwrap_or_default()
+}
+
+fn table(row: Vec<Option<String>>) -> Option<Table> {
+    let row: [String; 11] =
+        row.into_iter().map(Option::unwrap_or_default).collect::<Vec<_>>().try_into().ok()?;
+    let [oid, schema, name, kind, root, hides_rows, lineage, columns, intercepts, inserts, changes] =
+        row;
+    let list = |text: &str| {
+        if let Ok(Value::Array(items)) = json::parse(text) { items } else { Vec::new() }
+    };
+    let column = |it: &Value| {
+        let [name, type_name] =
+            ["0", "1"].map(|at| it.get(at).and_then(Value::as_str).map(str::to_owned));
+        let [is_generated, is_key] = ["2", "3"].map(|at| it.get(at) == Some(&Value::Bool(true)));
+        Some(Column { name: name?, type_name: type_name?, is_generated, is_key })
+    };
+    Some(Table {
+        oid: oid.parse().ok()?,
+        sql_name: [&schema, &name].map(|it| crate::footprint::quote(it)).join("."),
+        name: format!("{schema}.{name}"),
+        is_view: kind == "v",
+        is_partitioned: kind == "p",
+        hides_rows: hides_rows == "t",
+        intercepts: intercepts == "t",
+        columns: list(&columns).iter().filter_map(column).collect(),
+        root: root.parse().ok()?,
+        lineage: list(&lineage).iter().filter_map(|it| it.as_str()?.parse().ok()).collect(),
+        publishes_inserts: inserts == "t",
+        publishes_changes: changes == "t",
+    })
+}

@@ -1,0 +1,62 @@
+//! Each code, what it means, and what to do next.
+
+const COMMITTED: &str = "These changes are committed. Do not retry before you have looked at them.";
+
+pub const ALL: &[(&str, &str, &str)] = &[
+    ("changes_match", "What committed is what the SQL or the claim said.", ""),
+    ("nothing_committed", "The action committed no change.", ""),
+    ("row_count_exceeded", "More rows changed than were reported.", COMMITTED),
+    (
+        "missing_change",
+        "A change that was reported did not commit.",
+        "Look for a trigger, a rule or a missing COMMIT.",
+    ),
+    ("unexpected_table", "A table changed that was not named.", COMMITTED),
+    ("unexpected_operation", "A table changed in another way than was named.", COMMITTED),
+    ("unexpected_key", "Another row changed than the one that was named.", COMMITTED),
+    ("unexpected_column", "A column changed that was not set.", COMMITTED),
+    ("value_mismatch", "A column holds another value than was set.", COMMITTED),
+    ("row_limit_exceeded", "More rows changed than `max_rows` allows.", COMMITTED),
+    ("committed_despite_failure", "A failure was reported, and changes committed.", COMMITTED),
+    (
+        "footprint_unknown",
+        "The SQL does not tell what it should change.",
+        "Give the action a claim.",
+    ),
+    ("statement_not_checked", "A statement does something other than change rows.", ""),
+    ("statement_not_followed", "A statement may have committed outside the relay's sight.", ""),
+    (
+        "nothing_bound",
+        "Nothing came through the relay.",
+        "Have the program connect through DATABASE_URL or the PG* variables.",
+    ),
+    (
+        "table_not_published",
+        "The change log does not show this change to this table.",
+        "Run `attestor pg init --apply` for the target.",
+    ),
+    ("too_many_rows", "A comparison needs more rows than are kept.", ""),
+    ("log_unavailable", "The change log could not be opened.", "Run `attestor doctor`."),
+    (
+        "log_behind",
+        "The change log had not caught up in time.",
+        "Do not retry. If the target has a `slot`, run `attestor amend`.",
+    ),
+    (
+        "log_lost",
+        "The change log broke off, or no longer holds the action.",
+        "Look at the data before you retry.",
+    ),
+    (
+        "query_failed",
+        "Postgres did not answer a query that the comparison needs.",
+        "Run `attestor doctor`.",
+    ),
+    ("row_matches", "Each row was read back, and is as the SQL set it.", ""),
+    ("row_differs", "A row was read back, and is not as the SQL left it.", ""),
+    ("row_superseded", "The row is not shown to be as this action left it.", ""),
+    ("observed_changes", "Lists what committed.", ""),
+    ("setting_would_settle", "Gives the line of configuration that would allow this.", ""),
+    ("columns_not_compared", "Some columns could not be compared.", ""),
+    ("tables_not_covered", "The log would not show some changes to other tables.", ""),
+];

@@ -1,0 +1,186 @@
+//! Values that a statement spells out or binds. Postgres itself says how each would be stored.
+
+use crate::catalog::{Column, select};
+use attestor_sdk::postgres::{Parameter, Query};
+use attestor_sdk::{Gap, Host};
+use sqlparser::ast::{Expr, UnaryOperator, Value};
+use std::collections::BTreeMap;
+
+const BOOLEAN: u32 = 16;
+const NUMERIC: u32 = 1700;
+const INTEGERS: [u32; 3] = [20, 21, 23];
+
+/// Well below the 1,664 columns that a query may have.
+const BATCH: usize = 1000;
+
+/// Strings whose value depends on when they are read.
+const MOVING_TIMES: [&str; 4] = ["now", "today", "tomorrow", "yesterday"];
+
+/// Put back last in the query: values are read under the client's settings, and printed under the log's.
+const AS_IN_THE_LOG: &str = "pg_catalog.set_config('TimeZone', 'UTC', true), pg_catalog.set_config('DateStyle', 'ISO', true), \
+    pg_catalog.set_config('IntervalStyle', 'postgres', true)";
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Constant {
+    type_oid: u32,
+    text: Option<String>,
+    binary: Option<Vec<u8>>,
+    /// Innermost first.
+    casts: Vec<String>,
+}
+
+impl Constant {
+    /// `None` for anything that has to be computed.
+    pub fn of(expr: &Expr, parameters: &[Parameter]) -> Option<Self> {
+        let cast = |mut constant: Self, to: &dyn ToString| {
+            constant.casts.push(to.to_string());
+            constant
+        };
+        match expr {
+            Expr::Nested(inner) => Self::of(inner, parameters),
+            Expr::Cast { expr, data_type, .. } => {
+                Some(cast(Self::of(expr, parameters)?, data_type))
+            }
+            Expr::TypedString(typed) => {
+                Some(cast(Self::literal(&typed.value.value, parameters)?, &typed.data_type))
+            }
+            Expr::Value(value) => Self::literal(&value.value, parameters),
+            Expr::UnaryOp { op: UnaryOperator::Minus, expr } => match expr.as_ref() {
+                Expr::Value(value) if matches!(value.value, Value::Number(..)) => {
+                    Some(Self::text(NUMERIC, format!("-{value}")))
+                }
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+
+    pub fn text(type_oid: u32, text: String) -> Self {
+        Self { type_oid, text: Some(text), binary: None, casts: Vec::new() }
+    }
+
+    fn literal(value: &Value, parameters: &[Parameter]) -> Option<Self> {
+        Some(match value {
+            Value::Number(digits, _) => Self::text(NUMERIC, digits.replace('_', "")),
+            Value::Boolean(flag) => Self::text(BOOLEAN, flag.to_string()),
+            Value::SingleQuotedString(text) => Self::text(0, text.clone()),
+            Value::DollarQuotedString(quoted) => Self::text(0, quoted.value.clone()),
+            // Postgres reads an escaped byte past ASCII as a byte, and the parser as a character.
+            Value::EscapedStringLiteral(text) if text.is_ascii() => Self::text(0, text.clone()),
+            Value::Null => Self { text: None, ..Self::text(0, String::new()) },
+            Value::Placeholder(name) => {
+                let Parameter { type_oid, text, binary } = parameters
+                    .get(name.strip_prefix('$')?.parse::<usize>().ok()?.checked_sub(1)?)?
+                    .clone();
+                Self { type_oid, text, binary, casts: Vec::new() }
+            }
+            _ => return None,
+        })
+    }
+
+    fn is_moving(&self, column: &Column) -> bool {
+        let is_time = |name: &String| {
+            ["time", "date", "range"].iter().any(|it| name.to_ascii_lowercase().contains(it))
+        };
+        let text = self.text.as_deref().unwrap_or_default().to_ascii_lowercase();
+        self.casts.iter().chain([&column.type_name]).any(is_time)
+            && MOVING_TIMES.iter().any(|word| text.contains(word))
+    }
+
+    /// Its stored form, where that is plain without asking.
+    fn obvious(&self, column: &Column) -> Option<Option<String>> {
+        let is_integer = ["smallint", "integer", "bigint"].contains(&column.type_name.as_str());
+        match (&self.text, &self.binary, self.casts.is_empty()) {
+            (None, None, _) => Some(None),
+            (Some(text), _, true)
+                if is_integer && text.parse::<i64>().is_ok_and(|it| it.to_string() == *text) =>
+            {
+                Some(Some(text.clone()))
+            }
+            (Some(text), _, true)
+                if column.type_name == "text" && matches!(self.type_oid, 0 | 25) =>
+            {
+                Some(Some(text.clone()))
+            }
+            (_, Some(bytes), true) if is_integer && INTEGERS.contains(&self.type_oid) => {
+                let sign = -i64::from(bytes.first()? >> 7);
+                Some(Some(
+                    bytes
+                        .iter()
+                        .fold(sign, |number, byte| number << 8 | i64::from(*byte))
+                        .to_string(),
+                ))
+            }
+            _ => None,
+        }
+    }
+}
+
+type Settings = Vec<(String, String)>;
+
+/// Constants as the change log would print them once they were in a column.
+#[derive(Default)]
+pub struct Stored(BTreeMap<Settings, BTreeMap<(Constant, String), Option<String>>>);
+
+impl Stored {
+    pub fn want(&mut self, settings: &Settings, constant: &Constant, column: &Column) {
+        // In an `interval hour` column `'5'` is five hours, and no cast reads it so.
+        let has_fields = column.type_name.starts_with("interval ");
+        if constant.obvious(column).is_none() && !constant.is_moving(column) && !has_fields {
+            self.0
+                .entry(settings.clone())
+                .or_default()
+                .insert((constant.clone(), column.type_name.clone()), None);
+        }
+    }
+
+    /// Asks for all that is wanted, in few queries.
+    pub fn fetch(&mut self, host: &mut dyn Host) -> Result<(), Gap> {
+        for (settings, wanted) in &mut self.0 {
+            let mut wanted: Vec<_> = wanted.iter_mut().collect();
+            for batch in wanted.chunks_mut(BATCH) {
+                let (mut columns, mut parameters) = (String::new(), Vec::new());
+                for ((Constant { type_oid, text, binary, casts }, type_name), _) in batch.iter() {
+                    parameters.push(Parameter {
+                        type_oid: *type_oid,
+                        text: text.clone(),
+                        binary: binary.clone(),
+                    });
+                    let casts = casts.iter().chain([type_name]);
+                    columns += &(casts.fold(format!("${}", parameters.len()), |inner, to| {
+                        format!("CAST({inner} AS {to})")
+                    }) + ", ");
+                }
+                let rows = select(
+                    host,
+                    Query {
+                        sql: format!("SELECT {columns}{AS_IN_THE_LOG}"),
+                        parameters,
+                        settings: settings.clone(),
+                    },
+                )?;
+                for ((_, stored), value) in batch.iter_mut().zip(rows.into_iter().flatten()) {
+                    **stored = value;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The outer `None` means that it is not known, and the inner one is null.
+    pub fn get(
+        &self,
+        settings: &Settings,
+        constant: &Constant,
+        column: &Column,
+    ) -> Option<Option<String>> {
+        let fetched = || {
+            self.0
+                .get(settings)?
+                .get(&(constant.clone(), column.type_name.clone()))?
+                .clone()
+                .map(Some)
+        };
+        constant.obvious(column).or_else(fetched)
+    }
+}

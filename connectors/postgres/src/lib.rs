@@ -1,0 +1,67 @@
+//! Holds what Postgres committed against what the SQL and the claim said, and reads rows back where
+//! the change log cannot be had.
+#![cfg_attr(
+    not(target_arch = "wasm32"),
+    allow(dead_code, reason = "only the component has exports")
+)]
+
+mod catalog;
+mod claim;
+mod codes;
+mod constant;
+mod effect;
+mod findings;
+mod footprint;
+mod proven;
+mod read_back;
+mod rows;
+mod settings;
+mod statement;
+
+use attestor_sdk::json::FieldError;
+use attestor_sdk::{
+    Call, Connector, Description, Gap, Host, Interpretation, Level, Observation, Settings,
+};
+use footprint::Footprint;
+use settings::Bounds;
+
+struct Postgres;
+
+#[cfg(target_arch = "wasm32")]
+attestor_sdk::export_connector!(Postgres);
+
+impl Connector for Postgres {
+    fn describe() -> Description {
+        let description = Description::new("postgres", env!("CARGO_PKG_VERSION"), Level::L2)
+            .wanting(&["postgres"]);
+        let description = description.with_verb("sql", true).with_verb("run", true);
+        codes::ALL
+            .iter()
+            .fold(description, |it, (code, meaning, advice)| it.with_code(code, meaning, advice))
+    }
+
+    fn check_settings(settings: &Settings) -> Result<(), FieldError> {
+        Bounds::read(settings).map(drop)
+    }
+
+    /// A SELECT may call a function that writes, so no SQL is ever known to be read-only.
+    fn interpret(call: &Call) -> Interpretation {
+        let statements = read_back::written_out(call).unwrap_or_default();
+        let writes = statements
+            .iter()
+            .any(|it| matches!(Footprint::of(it), Footprint::Write(_) | Footprint::Joined(_)));
+        Interpretation {
+            outcome: None,
+            writes: writes.then_some(true),
+            locator: read_back::locator(&statements),
+        }
+    }
+
+    fn observe(call: &Call, _: Option<&str>, host: &mut dyn Host) -> Result<Observation, Gap> {
+        let bounds = Bounds::read(&call.settings)?;
+        match host.activity() {
+            Some(activity) => Ok(proven::observe(call, &activity, &bounds, host)),
+            None => read_back::of_sql_that_ran_elsewhere(call, &bounds, host),
+        }
+    }
+}

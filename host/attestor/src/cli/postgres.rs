@@ -1,0 +1,116 @@
+//! `sql`, `run` and `pg init`.
+
+use crate::arguments::Relayed;
+use crate::render;
+use crate::status::Status;
+use crate::terminal::{DIM, Terminal};
+use anyhow::{Context, Result, ensure};
+use attestor::{Action, Attestor, Checked, Config, Effect, Outcome, Verdict};
+use serde_json::{Value, json};
+use std::ffi::OsString;
+use std::path::Path;
+use std::process::Command;
+
+pub fn sql(
+    config: Config,
+    relayed: &Relayed,
+    sql: &str,
+    terminal: &mut Terminal,
+) -> Result<Status> {
+    ensure!(!sql.trim().is_empty(), "there is no SQL to run");
+    let action = action("sql", relayed, json!({ "sql": sql }))?;
+    let checked =
+        Attestor::open(config)?.sql(action, |line| match line.strip_prefix("ERROR: ") {
+            Some(error) if terminal.wants_json => terminal.complain(error),
+            _ if terminal.wants_json => {}
+            _ => terminal.line(&[(DIM, line)]),
+        })?;
+    Ok(conclude(&checked, terminal))
+}
+
+pub fn run(
+    config: Config,
+    relayed: &Relayed,
+    command: &[OsString],
+    terminal: &mut Terminal,
+) -> Result<Status> {
+    let (program, arguments) = command.split_first().context("there is no program to run")?;
+    let action = action(
+        "run",
+        relayed,
+        json!({"command": command.iter().map(|it| it.to_string_lossy()).collect::<Vec<_>>()}),
+    )?;
+    let mut not_started = None;
+    let checked = Attestor::open(config)?.relay(action, |gateway| {
+        let mut child = Command::new(program);
+        gateway.apply_to(child.args(arguments));
+        let (outcome, output) = match child.status() {
+            Ok(status) => (
+                if status.success() { "success" } else { "failure" },
+                json!({"status": status.code()}),
+            ),
+            Err(error) => ("refused", json!({"error": not_started.insert(error).to_string()})),
+        };
+        json!({"outcome": outcome, "source": "exit status", "output": output}).to_string()
+    })?;
+    // The program may have left a line unfinished, and the result must be a line of its own.
+    terminal.say("");
+    let status = conclude(&checked, terminal);
+    not_started.map_or(Ok(status), |error| {
+        Err(error).with_context(|| format!("could not start {}", program.display()))
+    })
+}
+
+pub fn init(config: &Config, target: &str, apply: bool, terminal: &mut Terminal) -> Result<Status> {
+    let prepared = attestor::prepare_postgres(config, target, apply)?;
+    if terminal.wants_json {
+        terminal.json(&prepared);
+        return Ok(Status::Passed);
+    }
+    prepared.statements.iter().for_each(|statement| terminal.say(statement));
+    let mut comment = |text: &str| terminal.line(&[(DIM, "-- "), (DIM, text)]);
+    comment(match (prepared.statements.is_empty(), apply) {
+        (true, _) => "The database is prepared.",
+        (false, true) => "This has been run.",
+        (false, false) => "Nothing has been run. Add --apply to run it.",
+    });
+    prepared
+        .blind_spots
+        .iter()
+        .for_each(|spot| comment(&format!("The log will not show every change to {spot}.")));
+    if !prepared.proposals.is_empty() {
+        comment(
+            "Triggers and cascades seem to do more. Copy the lines that you expect into the target:",
+        );
+        prepared.proposals.iter().for_each(|line| comment(&format!("  {line}")));
+    }
+    Ok(Status::Passed)
+}
+
+fn action(verb: &str, Relayed { target, claim }: &Relayed, arguments: Value) -> Result<Action> {
+    let action = Action::parse(
+        &json!({"verb": verb, "target": target, "arguments": arguments}).to_string(),
+    )?;
+    let with_claim = |file: &Path, action: Action| {
+        let claim = attestor::read_file(file)?;
+        action.with_claim(&claim).map_err(|error| {
+            anyhow::anyhow!("{}:{}: {error}", file.display(), error.line().unwrap_or(1))
+        })
+    };
+    match claim {
+        Some(file) => with_claim(file, action),
+        None => Ok(action),
+    }
+}
+
+/// A failure that is truly reported is VERIFIED, and still must not look like success to a script.
+fn conclude(checked: &Checked, terminal: &mut Terminal) -> Status {
+    render::result(terminal, checked);
+    let went_through =
+        checked.outcome == Some(Outcome::Success) || checked.effect == Effect::VerifiedEffect;
+    if checked.verdict == Verdict::Verified && !went_through {
+        Status::TrueFailure
+    } else {
+        checked.verdict.into()
+    }
+}

@@ -1,0 +1,218 @@
+//! L2: stands between a tool and Postgres, and gathers what its transactions committed.
+
+use super::Attestor;
+use super::attempt::Attempt;
+use crate::evidence::Relayed;
+use crate::hearing::Hearing;
+use crate::{Action, Checked, Error, ErrorKind};
+use attestor_postgres::{Address, ChangeLog, Endpoint, Event, Relay, ScriptEnd};
+use attestor_sandbox::Exchange;
+use attestor_sandbox::api::{BoundActivity, Problem};
+use serde_json::json;
+use std::sync::Arc;
+use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::time::{Duration, Instant};
+
+const LEASE: Duration = Duration::from_secs(30);
+const RENEWAL: Duration = Duration::from_secs(5);
+
+/// What a tool needs to reach Postgres through the relay.
+pub struct Gateway {
+    endpoint: Endpoint,
+    url_variable: Option<String>,
+    withheld: Vec<String>,
+}
+
+impl Gateway {
+    /// Its password is made up, and is good for this action alone.
+    pub fn url(&self) -> String {
+        self.endpoint.url()
+    }
+
+    /// Points `DATABASE_URL`, the target's own variable and `PG*` at the relay, and keeps Attestor's
+    /// own secrets from the program.
+    pub fn apply_to(&self, command: &mut std::process::Command) {
+        for name in self.withheld.iter().map(String::as_str).chain([
+            "PGHOSTADDR",
+            "PGSERVICE",
+            "PGSSLROOTCERT",
+            "PGCHANNELBINDING",
+        ]) {
+            command.env_remove(name);
+        }
+        command
+            .envs(self.endpoint.variables())
+            .envs(self.url_variable.iter().map(|name| (name, self.url())));
+    }
+}
+
+impl Attestor {
+    /// Runs `tool` behind the relay of the action's Postgres target, and judges all that it commits
+    /// as one action. `tool` returns its report as JSON text. The attempt is durable before it runs.
+    pub fn relay(
+        &mut self,
+        action: Action,
+        tool: impl FnOnce(&Gateway) -> String + Send,
+    ) -> Result<Checked, Error> {
+        let failed = |error| Error::new(ErrorKind::Runtime, format!("the relay failed: {error}"));
+        let database = self.access.database(&self.config, &action.call.target)?;
+        let (url_variable, withheld) = (
+            database.url_variable.clone(),
+            database.log_url_variable.iter().chain(&self.config.key_env).cloned().collect(),
+        );
+        let relay = Relay::start(database.address.clone(), database.timeout).map_err(failed)?;
+        let gateway = Gateway { endpoint: relay.endpoint().clone(), url_variable, withheld };
+
+        let mut attempt = self.begin_as(action, LEASE, Some(Relayed::default()))?;
+        // Held from the very start, so that no other process acknowledges what this one has yet to read.
+        let hold = |this: &mut Self, id: &str, lsn| {
+            database
+                .slot
+                .as_ref()
+                .map_or(Ok(()), |slot| this.commit(|it| Ok(it.writer.hold(id, slot, lsn)?)))
+        };
+        hold(self, attempt.id(), 0)?;
+        let open = || {
+            ChangeLog::open(
+                database.address.clone(),
+                database.replication.clone(),
+                database.slot.as_deref(),
+                database.l2_timeout,
+            )
+        };
+        let mut log = self.keeping_lease(&attempt, open)?;
+        hold(self, attempt.id(), log.position().map_or(0, |position| position.lsn))?;
+
+        let scrubber = self.access.scrubber.clone();
+        let (report, gathered) = self.keeping_lease(&attempt, || {
+            let report = tool(&gateway);
+            let gathered = relay.close(Instant::now() + database.l2_timeout).map(|mut binding| {
+                binding.scrub(|text| scrubber.text(text));
+                (
+                    log.collect(&binding, Instant::now() + database.l2_timeout, &|text| {
+                        scrubber.text(text)
+                    }),
+                    binding,
+                )
+            });
+            (report, gathered)
+        })?;
+        let (activity, binding) = gathered.map_err(failed)?;
+        // A complete log is in the evidence, and leaves nothing to look for later.
+        let binding = activity.log_problem.is_some().then_some(binding);
+        attempt.0.evidence.relay = Some(Relayed { binding, position: log.position().cloned() });
+        attempt.0.activity = Some(Arc::new(activity));
+        let checked = self.finish(attempt, &report)?;
+        self.acknowledge(&log)?;
+        Ok(checked)
+    }
+
+    /// Runs the action's `sql` argument as psql would, behind the relay. `hear` gets each line of output.
+    pub fn sql(
+        &mut self,
+        action: Action,
+        mut hear: impl FnMut(&str) + Send,
+    ) -> Result<Checked, Error> {
+        let arguments = attestor_json::parse(&action.call.arguments).ok();
+        let sql = arguments
+            .as_ref()
+            .and_then(|it| it.get("sql")?.as_str())
+            .filter(|sql| !sql.contains('\0'));
+        let sql = sql.ok_or_else(|| {
+            Error::new(
+                ErrorKind::Input,
+                "the action needs an `sql` argument: text with no zero byte",
+            )
+        })?;
+        let timeout = self.access.database(&self.config, &action.call.target)?.timeout;
+        self.relay(action, |gateway| {
+            let mut last_tag = None;
+            let say = |event| match event {
+                Event::Row(values) => hear(&values.iter().map(|it| it.as_deref().unwrap_or_default()).collect::<Vec<_>>().join(" | ")),
+                Event::Done(tag) => hear(last_tag.insert(tag)),
+                Event::Notice(text) => hear(&format!("NOTICE: {text}")),
+            };
+            // Longer than the relay's own, so that the relay's account of a failed login arrives.
+            let run = |address| attestor_postgres::run_script(&address, sql, timeout * 2, say);
+            let (outcome, error) = match Address::parse(&gateway.url()).map_or_else(ScriptEnd::Refused, run) {
+                ScriptEnd::Completed => ("success", None),
+                ScriptEnd::Refused(error) => ("refused", Some(error.to_string())),
+                ScriptEnd::Failed(error) => ("failure", Some(error.to_string())),
+                ScriptEnd::Lost(error) => ("unknown", Some(error.to_string())),
+            };
+            if let Some(error) = &error {
+                hear(&format!("ERROR: {error}"));
+            }
+            json!({"outcome": outcome, "source": "attestor sql", "output": {"tag": last_tag, "error": error}}).to_string()
+        })
+    }
+
+    /// For a later look: gives the hearing the action's change log, from the evidence or from the slot.
+    pub(super) fn reopen_log(&mut self, hearing: &mut Hearing) -> Result<Option<ChangeLog>, Error> {
+        let Some(Relayed { binding, position }) = &hearing.evidence.relay else {
+            return Ok(None);
+        };
+        let mut exchanges =
+            hearing.evidence.connector.iter().flat_map(|it| &it.transcript.exchanges);
+        let recorded = exchanges.find_map(|it| {
+            if let Exchange::Activity { activity } = it { activity.clone() } else { None }
+        });
+        let (Some(binding), Some(position)) = (binding, position) else {
+            let lost = Problem {
+                code: "log_lost".to_owned(),
+                message: "the relay stopped before the action ended".to_owned(),
+            };
+            let unknown = BoundActivity {
+                connected: true,
+                statements: Vec::new(),
+                log_problem: Some(lost),
+                may_arrive: false,
+            };
+            hearing.activity = Some(Arc::new(recorded.unwrap_or(unknown)));
+            return Ok(None);
+        };
+        let database = self.access.database(&self.config, &hearing.action.call.target)?;
+        let mut log = ChangeLog::resume(
+            database.address,
+            database.replication,
+            position.clone(),
+            database.l2_timeout,
+        );
+        let activity = log.collect(binding, Instant::now() + database.l2_timeout, &|text| {
+            self.access.scrubber.text(text)
+        });
+        hearing.activity = Some(Arc::new(activity));
+        Ok(Some(log))
+    }
+
+    /// Call it only once what was read is sealed. It stops short of any action that still needs the log.
+    pub(super) fn acknowledge(&mut self, log: &ChangeLog) -> Result<(), Error> {
+        if let (Some(position), Some(read_to)) = (log.position(), log.read_to) {
+            let held = self.ledger.read(|view| view.held_from(&position.slot))?;
+            log.acknowledge(held.map_or(read_to, |held| held.min(read_to)));
+        }
+        Ok(())
+    }
+
+    /// Runs `work` on another thread, while this one renews the attempt's lease.
+    fn keeping_lease<T: Send>(
+        &mut self,
+        attempt: &Attempt,
+        work: impl FnOnce() -> T + Send,
+    ) -> Result<T, Error> {
+        let (sender, done) = channel();
+        std::thread::scope(|scope| {
+            scope.spawn(move || sender.send(work()).ok());
+            loop {
+                match done.recv_timeout(RENEWAL) {
+                    Ok(result) => return Ok(result),
+                    // If this fails the attempt lapses, and its report then comes as an amendment.
+                    Err(RecvTimeoutError::Timeout) => drop(self.renew(attempt, LEASE)),
+                    Err(RecvTimeoutError::Disconnected) => {
+                        return Err(Error::new(ErrorKind::Runtime, "the tool panicked"));
+                    }
+                }
+            }
+        })
+    }
+}

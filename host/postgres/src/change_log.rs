@@ -1,0 +1,352 @@
+//! Reads an action's transactions from a logical replication slot.
+//!
+//! The slot exists before the action begins, and is read once it has ended, up to a fence. Delivery
+//! is in commit order, so what has not come by then did not commit.
+
+use crate::binding::PREFIX;
+use crate::pgoutput::Collector;
+use crate::wire::{Fields, Message};
+use crate::{
+    Address, Binding, CHANGES_PUBLICATION, Connection, Error, INSERTS_PUBLICATION, format_lsn,
+    nonce, parse_lsn,
+};
+use attestor_sandbox::api::{BoundActivity, Problem, Statement};
+use postgres_protocol::escape::{escape_identifier, escape_literal};
+use serde::{Deserialize, Serialize};
+use std::time::{Duration, Instant};
+
+const POLL: Duration = Duration::from_millis(10);
+
+/// Where in a durable slot an action begins. A stored format.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Position {
+    pub slot: String,
+    pub lsn: u64,
+    /// The cluster's identifier and timeline. A position means nothing in another.
+    history: String,
+}
+
+enum Slot {
+    /// It goes when this connection does, so nothing is left behind to fill a disk.
+    Temporary(Box<Connection>, String),
+    Durable(Position),
+    Unavailable(Problem),
+}
+
+pub struct ChangeLog {
+    database: Address,
+    replication: Address,
+    timeout: Duration,
+    slot: Slot,
+    /// How far the slot may be advanced once the action's deed is durable.
+    pub read_to: Option<u64>,
+}
+
+fn problem(code: &str, message: impl Into<String>) -> Problem {
+    Problem { code: code.to_owned(), message: message.into() }
+}
+
+impl ChangeLog {
+    /// Call it before the action. If the log cannot be had, `collect` says why.
+    pub fn open(
+        database: Address,
+        replication: Address,
+        slot: Option<&str>,
+        timeout: Duration,
+    ) -> Self {
+        let mut log = Self {
+            database,
+            replication,
+            timeout,
+            slot: Slot::Unavailable(problem("", "")),
+            read_to: None,
+        };
+        log.slot = log.open_slot(slot).unwrap_or_else(|error| {
+            Slot::Unavailable(problem("log_unavailable", error.to_string()))
+        });
+        log
+    }
+
+    /// For a later look.
+    pub fn resume(
+        database: Address,
+        replication: Address,
+        position: Position,
+        timeout: Duration,
+    ) -> Self {
+        Self { database, replication, timeout, slot: Slot::Durable(position), read_to: None }
+    }
+
+    pub fn position(&self) -> Option<&Position> {
+        match &self.slot {
+            Slot::Durable(position) => Some(position),
+            _ => None,
+        }
+    }
+
+    fn open_slot(&self, durable: Option<&str>) -> Result<Slot, Error> {
+        let refuse = |why: &str| Err(Error::Protocol(why.to_owned()));
+        let mut database = Connection::open(&self.database, self.timeout)?;
+        if database.value("SHOW wal_level")?.as_deref() != Some("logical") {
+            return refuse("the server's wal_level is not logical");
+        }
+        // A change that is older than the publication cannot be decoded.
+        let publications = format!(
+            "SELECT count(*) FROM pg_catalog.pg_publication WHERE pubname IN ('{INSERTS_PUBLICATION}', '{CHANGES_PUBLICATION}')"
+        );
+        if database.value(&publications)?.as_deref() != Some("2") {
+            return refuse("the database has not been prepared by `attestor pg init`");
+        }
+        let (mut replication, history) = self.replicate()?;
+        // Making a slot waits for every open transaction that has written.
+        replication.execute(&format!(
+            "SET lock_timeout = {}",
+            self.timeout.as_millis().clamp(1, i32::MAX as u128)
+        ))?;
+        let Some(slot) = durable else {
+            let name = format!("attestor_{}", nonce()?);
+            replication.execute(&format!(
+                "CREATE_REPLICATION_SLOT {name} TEMPORARY LOGICAL pgoutput NOEXPORT_SNAPSHOT"
+            ))?;
+            return Ok(Slot::Temporary(Box::new(replication), name));
+        };
+        match replication.execute(&format!(
+            "CREATE_REPLICATION_SLOT {} LOGICAL pgoutput NOEXPORT_SNAPSHOT",
+            escape_identifier(slot)
+        )) {
+            Err(error) if error.sqlstate() != Some("42710") => return Err(error),
+            _ => {}
+        }
+        // Another process may still be making it.
+        let deadline = Instant::now() + self.timeout;
+        while confirmed(&mut database, slot)?.is_none() {
+            pause(deadline)?;
+        }
+        let lsn = database
+            .value("SELECT pg_catalog.pg_current_wal_flush_lsn()")?
+            .as_deref()
+            .and_then(parse_lsn)
+            .unwrap_or(0);
+        Ok(Slot::Durable(Position {
+            slot: slot.to_owned(),
+            lsn: lsn.max(confirmed(&mut database, slot)?.unwrap_or(0)),
+            history,
+        }))
+    }
+
+    fn replicate(&self) -> Result<(Connection, String), Error> {
+        let mut connection = Connection::open_pinned(
+            &self.replication,
+            &[("replication", "database")],
+            self.timeout,
+        )?;
+        connection.execute("SET idle_session_timeout = 0")?;
+        let identity = connection.execute("IDENTIFY_SYSTEM")?.into_iter().flatten().take(2);
+        Ok((connection, identity.flatten().collect::<Vec<_>>().join("/")))
+    }
+
+    /// What the bound statements committed, or why that is not known. `scrub` is applied to each value.
+    pub fn collect(
+        &mut self,
+        binding: &Binding,
+        deadline: Instant,
+        scrub: &dyn Fn(&str) -> String,
+    ) -> BoundActivity {
+        let (statements, log_problem) = match self.read(binding, deadline, scrub) {
+            Ok(statements) => (statements, None),
+            Err(problem) => (binding.statements.clone(), Some(problem)),
+        };
+        let may_arrive = self.position().is_some()
+            && log_problem.as_ref().is_some_and(|it| it.code == "log_behind");
+        BoundActivity {
+            connected: binding.connected || !statements.is_empty(),
+            statements,
+            log_problem,
+            may_arrive,
+        }
+    }
+
+    fn read(
+        &mut self,
+        binding: &Binding,
+        deadline: Instant,
+        scrub: &dyn Fn(&str) -> String,
+    ) -> Result<Vec<Statement>, Problem> {
+        if let Slot::Unavailable(problem) = &self.slot {
+            return Err(problem.clone());
+        }
+        let is_durable = self.position().is_some();
+        let failed = |error: Error| match error {
+            Error::Timeout => problem("log_behind", "it had not caught up within `l2_timeout`"),
+            // These say that the slot, its log or the publication is gone for good.
+            error
+                if is_durable && !matches!(error.sqlstate(), Some("42704" | "55000" | "58P01")) =>
+            {
+                problem("log_behind", error.to_string())
+            }
+            error => problem("log_lost", error.to_string()),
+        };
+        let mut database = Connection::open(&self.database, self.timeout).map_err(failed)?;
+        while !has_settled(&mut database, binding).map_err(failed)? {
+            pause(deadline).map_err(|_| {
+                problem("log_behind", "a transaction was still running when `l2_timeout` passed")
+            })?;
+        }
+        let fence = nonce().map_err(failed)?;
+        let emit =
+            format!("SELECT pg_catalog.pg_logical_emit_message(true, '{PREFIX}', '{fence}'::text)");
+        database
+            .execute(&format!(
+                "BEGIN READ WRITE; SET LOCAL synchronous_commit = local; {emit}; COMMIT"
+            ))
+            .map_err(failed)?;
+
+        let mut durable;
+        let stream = match &mut self.slot {
+            Slot::Temporary(connection, name) => {
+                start(connection, name, 0).map(|()| connection.as_mut()).map_err(failed)?
+            }
+            Slot::Durable(position) => {
+                let position = position.clone();
+                let history;
+                (durable, history) = self.own(&position, deadline).map_err(failed)?;
+                // Asked only now that nobody else can move the slot.
+                let is_whole = confirmed(&mut database, &position.slot)
+                    .map_err(failed)?
+                    .is_some_and(|lsn| lsn <= position.lsn);
+                if !is_whole || history != position.history {
+                    return Err(problem(
+                        "log_lost",
+                        format!(
+                            "the slot {} no longer holds the start of this action",
+                            position.slot
+                        ),
+                    ));
+                }
+                &mut durable
+            }
+            Slot::Unavailable(problem) => return Err(problem.clone()),
+        };
+        let mut collector = Collector::new(binding, &fence, scrub);
+        stream_to_fence(stream, &mut collector, deadline, self.timeout).map_err(failed)?;
+        if collector.ambiguous {
+            return Err(problem(
+                "log_lost",
+                "the connection broke, and two transactions bear the same marker",
+            ));
+        }
+        self.read_to = collector.fence_end;
+        Ok(collector.statements)
+    }
+
+    /// A slot has one owner at a time, so this waits its turn.
+    fn own(&self, position: &Position, deadline: Instant) -> Result<(Connection, String), Error> {
+        loop {
+            let (mut connection, history) = self.replicate()?;
+            match start(&mut connection, &position.slot, position.lsn) {
+                Err(error) if error.sqlstate() == Some("55006") => {
+                    (0..5).try_for_each(|_| pause(deadline))?
+                }
+                started => return started.map(|()| (connection, history)),
+            }
+        }
+    }
+
+    /// Lets the server forget the log before `lsn`. If the slot is busy, the next action does it.
+    pub fn acknowledge(&self, lsn: u64) {
+        let advance = |position: &Position| {
+            let (slot, lsn) = (escape_literal(&position.slot), format_lsn(lsn));
+            Connection::open(&self.replication, self.timeout)?
+                .execute(&format!("SELECT pg_catalog.pg_replication_slot_advance({slot}, '{lsn}')"))
+        };
+        self.position().map(advance);
+    }
+}
+
+fn confirmed(database: &mut Connection, slot: &str) -> Result<Option<u64>, Error> {
+    let query = format!(
+        "SELECT confirmed_flush_lsn FROM pg_catalog.pg_replication_slots WHERE slot_name = {}",
+        escape_literal(slot)
+    );
+    Ok(database.value(&query)?.as_deref().and_then(parse_lsn))
+}
+
+/// A fence says nothing of a transaction that is still running.
+fn has_settled(database: &mut Connection, binding: &Binding) -> Result<bool, Error> {
+    let xids: Vec<_> =
+        binding.markers.values().filter_map(|marker| Some(marker.at?.0.to_string())).collect();
+    let pids: Vec<_> = binding.lost_backends.iter().map(u32::to_string).collect();
+    // Each running or prepared transaction holds a lock on its own id. An id that a crash took back holds none.
+    let running = format!(
+        "SELECT EXISTS (SELECT FROM pg_catalog.pg_locks WHERE locktype = 'transactionid' AND mode = 'ExclusiveLock' AND granted
+                        AND transactionid::text::bigint IN (SELECT x % 4294967296 FROM unnest('{{{}}}'::bigint[]) x))
+             OR EXISTS (SELECT FROM pg_catalog.pg_stat_activity WHERE pid = ANY ('{{{}}}'::bigint[]))",
+        xids.join(","),
+        pids.join(",")
+    );
+    Ok(database.value(&running)?.as_deref() == Some("f"))
+}
+
+fn start(connection: &mut Connection, slot: &str, lsn: u64) -> Result<(), Error> {
+    let options = format!(
+        "proto_version '1', publication_names '{INSERTS_PUBLICATION},{CHANGES_PUBLICATION}', messages 'true'"
+    );
+    let command = format!(
+        "START_REPLICATION SLOT {} LOGICAL {} ({options})",
+        escape_identifier(slot),
+        format_lsn(lsn)
+    );
+    connection.send(&[Message::query(command.as_bytes())])?;
+    while connection.expect()?.tag != b'W' {}
+    Ok(())
+}
+
+fn stream_to_fence(
+    stream: &mut Connection,
+    collector: &mut Collector,
+    mut deadline: Instant,
+    timeout: Duration,
+) -> Result<(), Error> {
+    let mut answered = Instant::now();
+    while collector.fence_end.is_none() {
+        let now = Instant::now();
+        // A log that is busy delivering this very action is not behind.
+        if collector.is_in_bound_transaction() {
+            deadline = now + timeout;
+        }
+        if stream.stream.reader.buffer().is_empty() {
+            stream
+                .stream
+                .socket
+                .set_timeout(Some(deadline.checked_duration_since(now).ok_or(Error::Timeout)?))?;
+        }
+        let message = stream.expect()?;
+        let mut fields = Fields(&message.body);
+        let wants_answer = match (message.tag, fields.u8()) {
+            (b'd', Some(b'w')) => {
+                let taken = fields.bytes(24).and_then(|_| collector.take(fields.0));
+                taken.map(|()| false).ok_or_else(|| {
+                    Error::Protocol("the change log holds a message that cannot be read".to_owned())
+                })?
+            }
+            (b'd', Some(b'k')) => message.body.last() == Some(&1),
+            _ => false,
+        };
+        if wants_answer || now - answered > Duration::from_secs(1) {
+            // Positions of zero keep the connection alive, and acknowledge nothing.
+            stream.send(&[Message::new(b'd', &[b"r", &[0; 33]])])?;
+            answered = now;
+        }
+    }
+    // Waits for the slot to be let go, so that it can be advanced or taken at once.
+    stream.send(&[Message::new(b'X', &[])]).ok();
+    stream.stream.socket.set_timeout(Some(Duration::from_millis(200)))?;
+    let leaving = Instant::now();
+    while stream.receive().is_ok() && leaving.elapsed() < Duration::from_millis(200) {}
+    Ok(())
+}
+
+fn pause(deadline: Instant) -> Result<(), Error> {
+    std::thread::sleep(POLL);
+    if Instant::now() < deadline { Ok(()) } else { Err(Error::Timeout) }
+}

@@ -1,0 +1,295 @@
+//! Finds where statements end and how they begin. What they mean is for the connector to say.
+
+use std::ops::Range;
+
+/// More distinct words than any rule here looks at from the front.
+const LEADING_WORDS: usize = 4;
+
+/// The words that matter wherever they stand, outside parentheses.
+const MARKED_WORDS: &[&str] = &["CONCURRENTLY", "HOLD", "STDIN", "TO", "FROM"];
+
+#[derive(Debug, Default, PartialEq)]
+pub(crate) struct Statement {
+    /// From its first token to its semicolon, which it includes, or else to the end of the text.
+    pub range: Range<usize>,
+    pub terminated: bool,
+    /// Its first words in upper case, then any marked ones.
+    pub words: Vec<String>,
+}
+
+/// How the relay treats a statement.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Kind {
+    /// It changes no row, and may not be able to stand beside another statement.
+    Inert,
+    RollbackTo,
+    /// Its transaction is marked even if it wrote nothing, so that the log can show as much.
+    Write,
+    CopyIn,
+    /// `DO` and `CALL`, which may commit by themselves.
+    Routine,
+    /// Its transaction is marked if it has written.
+    Other,
+    /// It changes something, and cannot be followed by a probe.
+    Unmarkable,
+}
+
+/// First words, which are also how these statements' command tags begin.
+const INERT: &[&str] = &[
+    "ABORT",
+    "ANALYSE",
+    "ANALYZE",
+    "BEGIN",
+    "CHECKPOINT",
+    "CLOSE",
+    "CLUSTER",
+    "COMMIT",
+    "DEALLOCATE",
+    "DECLARE",
+    "DISCARD",
+    "END",
+    "LISTEN",
+    "LOAD",
+    "LOCK",
+    "PREPARE",
+    "REINDEX",
+    "RELEASE",
+    "RESET",
+    "ROLLBACK",
+    "SAVEPOINT",
+    "SET",
+    "SHOW",
+    "START",
+    "UNLISTEN",
+    "VACUUM",
+];
+
+pub(crate) fn is_inert_tag(tag: &str) -> bool {
+    INERT.contains(&tag.split(' ').next().unwrap_or_default()) && tag != "COMMIT PREPARED"
+}
+
+impl Statement {
+    pub fn kind(&self) -> Kind {
+        let words: Vec<_> = self.words.iter().map(String::as_str).collect();
+        match words.as_slice() {
+            ["COMMIT", "PREPARED", ..]
+            | [
+                "CREATE" | "DROP" | "ALTER",
+                "DATABASE" | "TABLESPACE" | "SUBSCRIPTION" | "SYSTEM",
+                ..,
+            ] => Kind::Unmarkable,
+            ["CREATE" | "DROP" | "ALTER", rest @ ..] if rest.contains(&"CONCURRENTLY") => {
+                Kind::Unmarkable
+            }
+            ["ROLLBACK", rest @ ..] if rest.contains(&"TO") => Kind::RollbackTo,
+            // Such a cursor runs its query during COMMIT.
+            ["DECLARE", rest @ ..] if rest.contains(&"HOLD") => Kind::Write,
+            ["COPY", rest @ ..] if rest.contains(&"FROM") && rest.contains(&"STDIN") => {
+                Kind::CopyIn
+            }
+            ["COPY", rest @ ..] if !rest.contains(&"TO") => Kind::Write,
+            ["INSERT" | "UPDATE" | "DELETE" | "MERGE" | "NOTIFY", ..] => Kind::Write,
+            ["DO" | "CALL", ..] => Kind::Routine,
+            [first, ..] if INERT.contains(first) => Kind::Inert,
+            _ => Kind::Other,
+        }
+    }
+}
+
+/// `None` if a quote, a comment or a parenthesis is never closed.
+///
+/// `standard_strings` is the server's `standard_conforming_strings`.
+pub(crate) fn split(sql: &[u8], standard_strings: bool) -> Option<Vec<Statement>> {
+    let (mut all, mut from) = (Vec::new(), 0);
+    while let Some(statement) = next(sql, from, standard_strings)? {
+        from = all.push_mut(statement).range.end;
+    }
+    Some(all)
+}
+
+/// The first statement at or after `from`, if there is one.
+pub(crate) fn next(sql: &[u8], from: usize, standard_strings: bool) -> Option<Option<Statement>> {
+    let (mut at, mut start) = (from, None);
+    let mut words: Vec<String> = Vec::new();
+    // A function's `BEGIN ATOMIC … END` holds semicolons, as a rule's parentheses do.
+    let (mut parentheses, mut blocks) = (0_usize, 0_usize);
+    let mut previous_word = String::new();
+    while let Some(rest @ [byte, ..]) = sql.get(at..) {
+        let mut is_token = true;
+        let length = match rest {
+            [b' ' | b'\t'..=b'\r', ..] | [b'-', b'-', ..] | [b'/', b'*', ..] => {
+                is_token = false;
+                blank_length(rest)?
+            }
+            [b';', ..] if parentheses + blocks == 0 => match start {
+                Some(start) => {
+                    return Some(Some(Statement { range: start..at + 1, terminated: true, words }));
+                }
+                None => {
+                    is_token = false;
+                    1
+                }
+            },
+            [b'\'', ..] => string_length(rest, !standard_strings)?,
+            [b'e' | b'E', tail @ ..] if tail.starts_with(b"'") => 1 + string_length(tail, true)?,
+            [b'"', tail @ ..] => 2 + tail.iter().position(|it| *it == b'"')?,
+            [b'$', ..] => dollar_length(rest)?,
+            _ if starts_word(*byte) => {
+                let length = rest
+                    .iter()
+                    .take_while(|it| starts_word(**it) || it.is_ascii_digit() || **it == b'$')
+                    .count();
+                let word = String::from_utf8_lossy(rest.get(..length)?).to_ascii_uppercase();
+                match word.as_str() {
+                    "ATOMIC"
+                        if previous_word == "BEGIN"
+                            && words.first().is_some_and(|it| it == "CREATE") =>
+                    {
+                        blocks += 1
+                    }
+                    "CASE" if blocks > 0 => blocks += 1,
+                    "END" => blocks = blocks.saturating_sub(1),
+                    _ => {}
+                }
+                let is_marked = MARKED_WORDS.contains(&word.as_str()) && !words.contains(&word);
+                if words.is_empty()
+                    || (parentheses == 0 && (words.len() < LEADING_WORDS || is_marked))
+                {
+                    words.push(word.clone());
+                }
+                previous_word = word;
+                length
+            }
+            _ => {
+                parentheses = (parentheses + usize::from(*byte == b'('))
+                    .checked_sub(usize::from(*byte == b')'))?;
+                1
+            }
+        };
+        start = start.or(is_token.then_some(at));
+        at += length;
+    }
+    (parentheses + blocks == 0)
+        .then(|| start.map(|start| Statement { range: start..sql.len(), terminated: false, words }))
+}
+
+fn starts_word(byte: u8) -> bool {
+    byte.is_ascii_alphabetic() || byte == b'_' || !byte.is_ascii()
+}
+
+/// One white space, or one comment.
+fn blank_length(text: &[u8]) -> Option<usize> {
+    if text.starts_with(b"--") {
+        return Some(text.iter().position(|it| b"\r\n".contains(it)).unwrap_or(text.len()));
+    }
+    let (mut at, mut depth) = (0, 0_usize);
+    loop {
+        (at, depth) = match text.get(at..)? {
+            [b'/', b'*', ..] => (at + 2, depth + 1),
+            [b'*', b'/', ..] => (at + 2, depth.saturating_sub(1)),
+            [] => return None,
+            _ => (at + 1, depth),
+        };
+        if depth == 0 {
+            return Some(at);
+        }
+    }
+}
+
+fn string_length(text: &[u8], backslash_escapes: bool) -> Option<usize> {
+    let mut at = 1;
+    loop {
+        at += match text.get(at..)? {
+            [b'\\', ..] if backslash_escapes => 2,
+            [b'\'', b'\'', ..] => 2,
+            [b'\'', tail @ ..] => match continuation_length(tail) {
+                Some(length) => 1 + length,
+                None => return Some(at + 1),
+            },
+            [] => return None,
+            _ => 1,
+        };
+    }
+}
+
+/// A string that opens on a later line, with nothing in between, goes on with the one before.
+fn continuation_length(text: &[u8]) -> Option<usize> {
+    let mut at = 0;
+    while let rest @ ([b' ' | b'\t'..=b'\r', ..] | [b'-', b'-', ..]) = text.get(at..)? {
+        at += blank_length(rest)?;
+    }
+    (text.get(at) == Some(&b'\'') && text.get(..at)?.iter().any(|it| b"\r\n".contains(it)))
+        .then_some(at + 1)
+}
+
+/// A dollar-quoted string, or just the `$` of a parameter.
+fn dollar_length(text: &[u8]) -> Option<usize> {
+    let name = text
+        .iter()
+        .skip(1)
+        .enumerate()
+        .take_while(|(at, it)| starts_word(**it) || (*at > 0 && it.is_ascii_digit()))
+        .count();
+    let Some((tag, body)) = text.split_at_checked(name + 2).filter(|(tag, _)| tag.ends_with(b"$"))
+    else {
+        return Some(1);
+    };
+    Some(2 * tag.len() + body.windows(tag.len()).position(|window| window == tag)?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_semicolon_ends_a_statement_only_outside_everything() {
+        for first in [
+            "select 'a;''b', \"c;\"\"d\";",
+            r"select E'\';', '\';",
+            "select E'a'\n '\\';';",
+            "select $$;$$, $x$ $$; $x$, a$b$, $1;",
+            "select /* ; /* ; */ ; */ 1 -- ;\n;",
+            "create rule r as on insert to t do (select 1; select 2);",
+            "create function f() returns int begin atomic select case when true then 1 end; end;",
+        ] {
+            let sql = format!(" ;/* c */ {first} ; select 2 -- end");
+            let texts: Vec<_> =
+                split(sql.as_bytes(), true).unwrap().into_iter().map(|it| &sql[it.range]).collect();
+            assert_eq!(texts, [first, "select 2 -- end"]);
+        }
+        assert_eq!(split(br"select '\';'; select 2", false).unwrap().len(), 2);
+    }
+
+    #[test]
+    fn what_is_never_closed_is_not_split() {
+        for sql in [
+            "select 'a",
+            "select \"a",
+            "select $a$ $b$",
+            "select /* /* */",
+            "select (1",
+            "select 1)",
+            "select E'\\",
+        ] {
+            assert_eq!(split(sql.as_bytes(), true), None, "{sql}");
+        }
+    }
+
+    #[test]
+    fn the_kind_follows_the_words() {
+        for (sql, kind) in [
+            ("/* x */ update t set a = 1", Kind::Write),
+            ("(select 1)", Kind::Other),
+            ("with a as (delete from t) select 1", Kind::Other),
+            ("copy s.t (a, b) from stdin with (format csv)", Kind::CopyIn),
+            ("copy (select 1 from t) to stdout", Kind::Other),
+            ("rollback work to savepoint a", Kind::RollbackTo),
+            ("vacuum", Kind::Inert),
+            ("create unique index concurrently on t (a)", Kind::Unmarkable),
+            ("commit prepared 'x'", Kind::Unmarkable),
+            ("call p()", Kind::Routine),
+        ] {
+            assert_eq!(split(sql.as_bytes(), true).unwrap()[0].kind(), kind, "{sql}");
+        }
+    }
+}

@@ -1,0 +1,226 @@
+//! Sorts the messages of pgoutput, protocol 1, into what each bound statement changed.
+//!
+//! The changes before a marker, back to the marker before it, are its statement's. A marker that
+//! was rolled back is not in the log, and neither are its statement's changes.
+
+use crate::binding::{Binding, PREFIX};
+use crate::wire::{Fields, lossy};
+use attestor_sandbox::api::{ChangeSet, Operation, Row, RowChange, Statement};
+use std::collections::{HashMap, HashSet};
+
+/// The rows that are kept for one action. Counts go on past these.
+const MAX_ROWS: usize = 10_000;
+const MAX_ROW_BYTES: usize = 8 << 20;
+
+struct Relation {
+    name: String,
+    columns: Vec<String>,
+    /// Which columns an old row carries.
+    identity: Vec<bool>,
+    full_identity: bool,
+}
+
+pub(crate) struct Collector<'a> {
+    binding: &'a Binding,
+    fence: &'a str,
+    scrub: &'a dyn Fn(&str) -> String,
+    /// The low 32 bits of each bound transaction's id, as the log has them.
+    xids: HashSet<u32>,
+    /// Whether any marker's transaction is unknown, so that every transaction must be read.
+    reads_all: bool,
+    relations: HashMap<u32, Relation>,
+    xid: u32,
+    unassigned: Vec<ChangeSet>,
+    /// The statement that takes what deferred triggers change at commit.
+    last_writer: Option<usize>,
+    seen: HashSet<String>,
+    budget: (usize, usize),
+    budget_at_begin: (usize, usize),
+    pub statements: Vec<Statement>,
+    /// Where the fence's transaction ended, once it has come.
+    pub fence_end: Option<u64>,
+    in_fence: bool,
+    /// A nonce turned up twice, and nothing tells which is the relay's.
+    pub ambiguous: bool,
+}
+
+impl<'a> Collector<'a> {
+    pub fn new(binding: &'a Binding, fence: &'a str, scrub: &'a dyn Fn(&str) -> String) -> Self {
+        Self {
+            binding,
+            fence,
+            scrub,
+            xids: binding.markers.values().filter_map(|marker| Some(marker.at?.0 as u32)).collect(),
+            reads_all: binding.markers.values().any(|marker| marker.at.is_none()),
+            relations: HashMap::new(),
+            xid: 0,
+            unassigned: Vec::new(),
+            last_writer: None,
+            seen: HashSet::new(),
+            budget: (MAX_ROWS, MAX_ROW_BYTES),
+            budget_at_begin: (0, 0),
+            statements: binding.statements.clone(),
+            fence_end: None,
+            in_fence: false,
+            ambiguous: false,
+        }
+    }
+
+    pub fn is_in_bound_transaction(&self) -> bool {
+        self.xids.contains(&self.xid)
+    }
+
+    /// `None` if the message cannot be read.
+    pub fn take(&mut self, message: &[u8]) -> Option<()> {
+        let mut fields = Fields(message);
+        let wanted = self.reads_all || self.is_in_bound_transaction();
+        match fields.u8()? {
+            b'B' => {
+                fields.bytes(16)?;
+                (self.xid, self.budget_at_begin) = (fields.u32()?, self.budget);
+            }
+            b'C' => {
+                fields.bytes(9)?;
+                self.fence_end = self.fence_end.or(fields.u64().filter(|_| self.in_fence));
+                self.commit();
+            }
+            b'R' => {
+                let oid = fields.u32()?;
+                self.relations.insert(oid, relation(&mut fields)?);
+            }
+            b'M' => {
+                let (is_transactional, lsn, prefix) =
+                    (fields.u8()? == 1, fields.u64()?, fields.text()?);
+                if is_transactional && prefix == PREFIX.as_bytes() {
+                    self.marker(&lossy(fields.value()??), lsn);
+                }
+            }
+            b'I' if wanted => self.change(Operation::Insert, fields.u32()?, &mut fields)?,
+            b'U' if wanted => self.change(Operation::Update, fields.u32()?, &mut fields)?,
+            b'D' if wanted => self.change(Operation::Delete, fields.u32()?, &mut fields)?,
+            b'T' if wanted => {
+                let (tables, _options) = (fields.u32()?, fields.u8()?);
+                for _ in 0..tables {
+                    self.change(Operation::Truncate, fields.u32()?, &mut Fields(&[]))?;
+                }
+            }
+            _ => {}
+        }
+        Some(())
+    }
+
+    /// Any role can write a message, so its text alone proves nothing: it must be in the transaction,
+    /// and at the very place, that the server told the relay.
+    fn marker(&mut self, nonce: &str, lsn: u64) {
+        self.in_fence |= nonce == self.fence;
+        let Some(marker) = self.binding.markers.get(nonce) else {
+            return;
+        };
+        match marker.at {
+            Some((xid, at)) if (xid as u32, at) != (self.xid, lsn) => return,
+            Some(_) => {}
+            None => self.ambiguous |= !self.seen.insert(nonce.to_owned()),
+        }
+        if !self.unassigned.is_empty() || self.last_writer.is_none() {
+            self.last_writer = Some(marker.statement);
+        }
+        self.assign(marker.statement);
+    }
+
+    fn commit(&mut self) {
+        match self.last_writer.take() {
+            Some(statement) => self.assign(statement),
+            None => {
+                self.unassigned.clear();
+                self.budget = self.budget_at_begin;
+            }
+        }
+        self.xid = 0;
+    }
+
+    fn assign(&mut self, position: usize) {
+        let Some(statement) = self.statements.get_mut(position) else {
+            return;
+        };
+        statement.committed = true;
+        for set in self.unassigned.drain(..) {
+            let is_alike = |it: &&mut ChangeSet| {
+                (it.table_oid, it.operation, &it.columns)
+                    == (set.table_oid, set.operation, &set.columns)
+            };
+            match statement.changes.iter_mut().find(is_alike) {
+                Some(earlier) => {
+                    earlier.count += set.count;
+                    earlier.rows.extend(set.rows);
+                }
+                None => statement.changes.push(set),
+            }
+        }
+    }
+
+    fn change(&mut self, operation: Operation, oid: u32, fields: &mut Fields) -> Option<()> {
+        let relation = self.relations.get(&oid)?;
+        let is_alike = |it: &ChangeSet| {
+            (it.table_oid, it.operation, &it.columns) == (oid, operation, &relation.columns)
+        };
+        let set = match self.unassigned.iter().rposition(is_alike) {
+            Some(position) => self.unassigned.get_mut(position)?,
+            None => self.unassigned.push_mut(ChangeSet {
+                table_oid: oid,
+                table: relation.name.clone(),
+                columns: relation.columns.clone(),
+                full_identity: relation.full_identity,
+                operation,
+                count: 0,
+                rows: Vec::new(),
+            }),
+        };
+        set.count += 1;
+        let (rows, bytes) = self.budget;
+        let Some(left) = rows
+            .checked_sub(1)
+            .zip(bytes.checked_sub(fields.0.len()))
+            .filter(|_| operation != Operation::Truncate)
+        else {
+            return Some(());
+        };
+        self.budget = left;
+        let mut change = RowChange { old: None, new: None };
+        while let Some(kind) = fields.u8() {
+            let row = Some(row(fields, self.scrub, |column| {
+                kind != b'K' || relation.identity.get(column) == Some(&true)
+            })?);
+            if kind == b'N' { change.new = row } else { change.old = row }
+        }
+        set.rows.push(change);
+        Some(())
+    }
+}
+
+fn relation(fields: &mut Fields) -> Option<Relation> {
+    let name = format!("{}.{}", lossy(fields.text()?), lossy(fields.text()?));
+    let full_identity = fields.u8()? == b'f';
+    let column = |fields: &mut Fields| {
+        let column = (fields.u8()? & 1 == 1, lossy(fields.text()?));
+        fields.bytes(8).map(|_| column)
+    };
+    let (identity, columns) = (0..fields.u16()?).map(|_| column(fields)).collect::<Option<_>>()?;
+    Some(Relation { name, columns, identity, full_identity })
+}
+
+fn row(
+    fields: &mut Fields,
+    scrub: &dyn Fn(&str) -> String,
+    is_sent: impl Fn(usize) -> bool,
+) -> Option<Row> {
+    let mut row = Row { values: Vec::new(), unsent: Vec::new() };
+    for column in 0..fields.u16()? {
+        let kind = fields.u8()?;
+        row.values.push(if kind == b't' { Some(scrub(&lossy(fields.value()??))) } else { None });
+        // `u` is a value that is stored out of line and was not changed.
+        if kind == b'u' || !is_sent(column.into()) {
+            row.unsent.push(column.into());
+        }
+    }
+    Some(row)
+}

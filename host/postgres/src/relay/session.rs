@@ -1,0 +1,138 @@
+//! One client's connection: its login, and the two threads that carry its messages.
+
+use super::Shared;
+use super::tracker::Tracker;
+use crate::stream::{Socket, Stream, lock};
+use crate::wire::{self, CANCEL_REQUEST, Fields, GSS_REQUEST, Message, PROTOCOL_3, SSL_REQUEST};
+use crate::{Connection, Error};
+use std::io::{BufReader, Read, Write};
+use std::sync::{Arc, Mutex};
+
+/// The server's own limit on what a stranger may send.
+const MAX_LOGIN_BYTES: u32 = 10_000;
+
+pub(super) fn serve(client: &Socket, shared: &Shared) {
+    let mut requests = BufReader::with_capacity(64 << 10, client.clone());
+    match greet(&mut requests, client.clone(), shared) {
+        Ok(Some(server)) => carry(requests, client, server, shared),
+        Ok(None) => {}
+        Err(error) => {
+            let refusal = match error {
+                Error::Server { raw, .. } => Message { tag: b'E', body: raw },
+                other => {
+                    Message::error("08006", &format!("attestor could not reach Postgres: {other}"))
+                }
+            };
+            send(&mut client.clone(), &[refusal]).ok();
+        }
+    }
+    client.close();
+}
+
+/// The relay logs in by itself, so the client needs no TLS and never learns the real password.
+fn greet(
+    requests: &mut impl Read,
+    mut client: Socket,
+    shared: &Shared,
+) -> Result<Option<Connection>, Error> {
+    let (version, startup) = loop {
+        let body = wire::read_body(requests, MAX_LOGIN_BYTES)?;
+        match Fields(&body).u32().unwrap_or_default() {
+            SSL_REQUEST | GSS_REQUEST => client.write_all(b"N")?,
+            CANCEL_REQUEST => {
+                let mut server = Stream::open(&shared.upstream, shared.timeout)?;
+                server.writer.write_all(&wire::frame(&body))?;
+                // The server closes the connection once it has acted.
+                return Ok(server.reader.read(&mut [0]).map(|_| None).unwrap_or_default());
+            }
+            version => break (version, body),
+        }
+    };
+    let refuse =
+        |code, message: &str| Err(crate::connection::server_error(Message::error(code, message)));
+    if version >> 16 != 3 {
+        return refuse("0A000", "the relay speaks version 3 of the protocol");
+    }
+    if version != PROTOCOL_3 {
+        send(&mut client, &[Message::new(b'v', &[&PROTOCOL_3.to_be_bytes(), &[0; 4]])])?;
+    }
+    send(&mut client, &[Message::new(b'R', &[&3_u32.to_be_bytes()])])?;
+    requests.read_exact(&mut [0])?;
+    if wire::read_body(requests, MAX_LOGIN_BYTES)?.strip_suffix(b"\0")
+        != Some(shared.endpoint.password.as_bytes())
+    {
+        return refuse("28P01", "the relay takes only the password in this action's DATABASE_URL");
+    }
+
+    let mut fields = Fields(startup.get(4..).unwrap_or_default());
+    let mut parameters = Vec::new();
+    while let (Some(key), Some(value)) = (fields.text(), fields.text()) {
+        match key {
+            b"user" if value == shared.endpoint.user.as_bytes() => {}
+            b"database" if value == shared.endpoint.database.as_bytes() => {}
+            b"user" | b"database" | b"replication" => {
+                return refuse("28000", "the relay serves only the target's own user and database");
+            }
+            _ if key.starts_with(b"_pq_.") => {}
+            _ => parameters.push((key, value)),
+        }
+    }
+    let server = Connection::log_in(&shared.upstream, &parameters, shared.timeout)?;
+    server.stream.socket.set_timeout(None)?;
+    send(&mut client, &[&[Message::new(b'R', &[&[0; 4]])], server.greeting.as_slice()].concat())?;
+    Ok(Some(server))
+}
+
+fn carry(mut requests: BufReader<Socket>, client: &Socket, server: Connection, shared: &Shared) {
+    let tracker = Mutex::new(Tracker::new(&shared.binding, &server));
+    let Stream { reader: mut replies, mut writer, socket } = server.stream;
+    let socket = Arc::new(socket);
+    let mut servers = lock(&shared.servers);
+    servers.retain(|it| it.strong_count() > 0);
+    servers.push(Arc::downgrade(&socket));
+    drop(servers);
+
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            pump(&mut requests, &mut writer, |message, out| {
+                message.tag != b'X' && lock(&tracker).request(message, out).is_some()
+            });
+            // What the client left running goes on, and its answers still tell what it did.
+            lock(&tracker).client_left = true;
+            send(&mut writer, &[Message::new(b'H', &[]), Message::new(b'X', &[])]).ok();
+        });
+        pump(&mut replies, &mut client.clone(), |message, out| {
+            lock(&tracker).reply(message, out);
+            true
+        });
+        lock(&tracker).server_left();
+        client.close();
+        socket.close();
+    });
+    lock(&tracker).server_left();
+}
+
+/// Reads until the source ends or `step` says to stop, even if nobody takes what it writes.
+fn pump<R: Read>(
+    source: &mut BufReader<R>,
+    sink: &mut impl Write,
+    mut step: impl FnMut(Message, &mut Vec<u8>) -> bool,
+) {
+    let mut out = Vec::new();
+    while Message::read(source).is_ok_and(|message| step(message, &mut out)) {
+        let mut next = Fields(source.buffer());
+        let next_is_here =
+            next.u8().and(next.u32()).is_some_and(|length| next.0.len() + 4 >= length as usize);
+        if !next_is_here {
+            sink.write_all(&out).ok();
+            out.clear();
+        }
+    }
+    sink.write_all(&out).ok();
+}
+
+fn send(sink: &mut impl Write, messages: &[Message]) -> std::io::Result<()> {
+    let mut bytes = Vec::new();
+    messages.iter().for_each(|message| message.append_to(&mut bytes));
+    sink.write_all(&bytes)
+}

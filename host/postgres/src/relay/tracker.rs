@@ -1,0 +1,230 @@
+//! Follows one connection: what has been asked and not yet answered, and what became of each statement.
+//!
+//! It does no I/O. `requests` and `replies` feed it the two directions.
+
+use super::probe::{SHAPING, Splice};
+use crate::binding::Marker;
+use crate::lexer::{self, Kind};
+use crate::stream::lock;
+use crate::wire::{Message, lossy};
+use crate::{Binding, Connection};
+use attestor_sandbox::api::{Parameter, Statement};
+use std::collections::{HashMap, VecDeque};
+use std::sync::{Arc, Mutex};
+
+pub(super) struct Tracker<'a> {
+    pub binding: &'a Mutex<Binding>,
+    pid: u32,
+    /// The server's, as it last told them.
+    settings: HashMap<String, String>,
+    pub prepared: HashMap<Vec<u8>, Arc<Prepared>>,
+    pub portals: HashMap<Vec<u8>, Running>,
+    /// In the order that the server will answer.
+    pub awaited: VecDeque<Awaited>,
+    /// After an error in the extended protocol, the server ignores everything up to a Sync.
+    pub skipping: bool,
+    /// The server is taking COPY data, and ignores any Sync among it.
+    pub copying: bool,
+    /// The probe that must wait until COPY data has ended.
+    pub probe_after_copy: Option<String>,
+    /// The statement that has been answered, while its probe has not.
+    pub probed: Option<Running>,
+    /// A command tag that an error at commit would have replaced.
+    pub held: Option<Message>,
+    pub splice: Option<Splice>,
+    /// The statements of the transaction so far, by their position in the binding.
+    pub open: Vec<usize>,
+    /// Each with the number of statements that were open when it was set.
+    pub savepoints: Vec<(String, usize)>,
+    pub failed: bool,
+    pub client_left: bool,
+}
+
+pub(super) struct Prepared {
+    pub sql: Option<String>,
+    pub kind: Kind,
+    pub types: Vec<u32>,
+}
+
+/// A statement on its way.
+#[derive(Clone)]
+pub(super) struct Running {
+    pub statement: Statement,
+    pub kind: Kind,
+    /// Of its probe, if it has one.
+    pub nonce: Option<String>,
+    /// Whether its tag is held back until its transaction has ended.
+    pub holds_tag: bool,
+    /// What its probe answered: its transaction, and the marker's place in the log.
+    pub marked_at: Option<(u64, u64)>,
+}
+
+pub(super) enum Awaited {
+    /// The statement that this replaced comes back if it fails.
+    Parse {
+        name: Vec<u8>,
+        replaced: Option<Arc<Prepared>>,
+    },
+    /// A Bind, Close or Describe, or a Parse of the relay's own.
+    Acknowledgement {
+        hidden: bool,
+    },
+    Statement(Box<Running>),
+    Probe,
+    /// The start of a simple query, with the way back from its probes.
+    Query(Splice),
+    /// The end of a simple query, or a Sync.
+    Ready {
+        sync: bool,
+    },
+}
+
+pub(super) fn unfollowed(tag: Option<String>) -> Statement {
+    Statement { tag, followed: false, ..Running::new(None, Kind::Unmarkable, Vec::new()).statement }
+}
+
+impl Running {
+    pub fn new(sql: Option<String>, kind: Kind, parameters: Vec<Parameter>) -> Self {
+        let statement = Statement {
+            sql,
+            parameters,
+            settings: Vec::new(),
+            tag: None,
+            stands: false,
+            followed: true,
+            xid: None,
+            committed: false,
+            changes: Vec::new(),
+        };
+        Self { statement, kind, nonce: None, holds_tag: false, marked_at: None }
+    }
+}
+
+impl<'a> Tracker<'a> {
+    pub fn new(binding: &'a Mutex<Binding>, server: &Connection) -> Self {
+        let mut tracker = Self {
+            binding,
+            pid: server.announced_pid().unwrap_or_default(),
+            settings: HashMap::new(),
+            prepared: HashMap::new(),
+            portals: HashMap::new(),
+            awaited: VecDeque::new(),
+            skipping: false,
+            copying: false,
+            probe_after_copy: None,
+            probed: None,
+            held: None,
+            splice: None,
+            open: Vec::new(),
+            savepoints: Vec::new(),
+            failed: false,
+            client_left: false,
+        };
+        server.greeting.iter().filter(|it| it.tag == b'S').for_each(|it| tracker.note_setting(it));
+        tracker
+    }
+
+    pub fn note_setting(&mut self, message: &Message) {
+        let mut fields = message.fields();
+        self.settings.extend(fields.text().map(lossy).zip(fields.text().map(lossy)));
+    }
+
+    pub fn split(&self, sql: &[u8]) -> Option<Vec<lexer::Statement>> {
+        lexer::split(sql, self.is("standard_conforming_strings", "on"))
+    }
+
+    /// The client's text, unless the connector would read it otherwise than the server did.
+    pub fn decode(&self, bytes: &[u8]) -> Option<String> {
+        let is_unicode = self.is("client_encoding", "UTF8")
+            || (self.is("client_encoding", "SQL_ASCII") && self.is("server_encoding", "UTF8"));
+        String::from_utf8(bytes.to_vec()).ok().filter(|text| is_unicode || text.is_ascii())
+    }
+
+    pub fn decode_sql(&self, bytes: &[u8]) -> Option<String> {
+        self.decode(bytes)
+            .filter(|sql| self.is("standard_conforming_strings", "on") || !sql.contains('\\'))
+    }
+
+    fn is(&self, name: &str, value: &str) -> bool {
+        self.settings.get(name).is_some_and(|it| it == value)
+    }
+
+    /// Puts a statement in the binding, with its marker if it may have one.
+    pub fn record(&mut self, running: Running, has_marker: bool) {
+        let Running { mut statement, nonce, marked_at, .. } = running;
+        if statement.settings.is_empty() {
+            // The probe never answered, so these are as the server last announced them.
+            statement.settings.extend(
+                SHAPING
+                    .iter()
+                    .filter_map(|&name| Some((name.to_owned(), self.settings.get(name)?.clone()))),
+            );
+        }
+        statement.xid = marked_at.map(|(xid, _)| xid);
+        let succeeded = statement.tag.is_some();
+        let mut binding = lock(self.binding);
+        let position = binding.add(statement);
+        binding.markers.extend(
+            nonce
+                .filter(|_| has_marker)
+                .map(|nonce| (nonce, Marker { statement: position, at: marked_at })),
+        );
+        self.open.extend(succeeded.then_some(position));
+    }
+
+    /// The transaction is over, and the client was told that it committed, or that it did not.
+    pub fn end_transaction(&mut self, committed: bool) {
+        let mut binding = lock(self.binding);
+        for position in self.open.drain(..).filter(|_| committed) {
+            if let Some(statement) = binding.statements.get_mut(position) {
+                statement.stands = true;
+            }
+        }
+        self.savepoints.clear();
+        self.failed = false;
+    }
+
+    /// Follows a SAVEPOINT, RELEASE or ROLLBACK TO that succeeded.
+    pub fn savepoint(&mut self, tag: &str, sql: Option<&str>) {
+        let name = sql
+            .unwrap_or_default()
+            .trim_end_matches([';', ' ', '\n'])
+            .rsplit(char::is_whitespace)
+            .next()
+            .unwrap_or_default();
+        let name =
+            if name.ends_with('"') { name.replace('"', "") } else { name.to_ascii_lowercase() };
+        let position = self.savepoints.iter().rposition(|(it, _)| *it == name);
+        match (tag, position) {
+            ("SAVEPOINT", _) => self.savepoints.push((name, self.open.len())),
+            ("RELEASE", _) => self.savepoints.truncate(position.unwrap_or(0)),
+            (_, Some(position)) => {
+                self.savepoints.truncate(position + 1);
+                self.open.truncate(self.savepoints.last().map_or(0, |(_, open)| *open));
+                self.failed = false;
+            }
+            // The log still shows which of them committed.
+            (_, None) => self.end_transaction(false),
+        }
+    }
+
+    /// Whatever was not answered may have run, and only the log can tell.
+    pub fn server_left(&mut self) {
+        let answered = self.awaited.is_empty();
+        let waiting = self.awaited.drain(..).filter_map(|it| {
+            if let Awaited::Statement(running) = it { Some(*running) } else { None }
+        });
+        let lost: Vec<_> = self.probed.take().into_iter().chain(waiting).collect();
+        for mut running in
+            lost.into_iter().filter(|it| !matches!(it.kind, Kind::Inert | Kind::RollbackTo))
+        {
+            running.statement.followed &= running.nonce.is_some();
+            self.record(running, true);
+        }
+        if !answered {
+            lock(self.binding).lost_backends.push(self.pid);
+        }
+        // A client that leaves without COMMIT was told of its writes, and never saw them undone.
+        self.end_transaction(answered && self.client_left && !self.failed);
+    }
+}

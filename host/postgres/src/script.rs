@@ -1,0 +1,114 @@
+//! Runs SQL as psql does: one statement at a time, up to the first error.
+
+use crate::connection::server_error;
+use crate::lexer::{self, Kind};
+use crate::wire::{Message, lossy};
+use crate::{Address, Connection, Error};
+use std::time::Duration;
+
+/// Something that the server said.
+pub enum Event {
+    Row(Vec<Option<String>>),
+    /// A statement's command tag.
+    Done(String),
+    Notice(String),
+}
+
+pub enum ScriptEnd {
+    Completed,
+    /// No connection was made, so nothing ran.
+    Refused(Error),
+    Failed(Error),
+    /// The connection broke during the last statement, which may have committed.
+    Lost(Error),
+}
+
+pub fn run_script(
+    address: &Address,
+    sql: &str,
+    timeout: Duration,
+    mut hear: impl FnMut(Event),
+) -> ScriptEnd {
+    let opened = Connection::log_in(
+        address,
+        &[(b"client_encoding", b"UTF8"), (b"application_name", b"attestor")],
+        timeout,
+    );
+    let mut connection =
+        match opened.and_then(|it| Ok(it.stream.socket.set_timeout(None).map(|()| it)?)) {
+            Ok(connection) => connection,
+            Err(error) => return ScriptEnd::Refused(error),
+        };
+    let mut standard_strings =
+        !connection.greeting.iter().any(|it| it.body == b"standard_conforming_strings\0off\0");
+    let mut rest = sql.as_bytes();
+    loop {
+        // What cannot be split is left for the server to refuse in its own words.
+        let whole =
+            || Some(lexer::Statement { range: 0..rest.len(), ..lexer::Statement::default() });
+        let Some(statement) = lexer::next(rest, 0, standard_strings).unwrap_or_else(whole) else {
+            return ScriptEnd::Completed;
+        };
+        let (text, after) = rest.split_at(statement.range.end);
+        let (data, after) = if statement.kind() == Kind::CopyIn {
+            copy_data(after)
+        } else {
+            ([].as_slice(), after)
+        };
+        rest = after;
+        match run(
+            &mut connection,
+            text.get(statement.range.start..).unwrap_or(text),
+            data,
+            &mut standard_strings,
+            &mut hear,
+        ) {
+            Ok(None) => {}
+            Ok(Some(error)) => return ScriptEnd::Failed(error),
+            Err(error) if lexer::next(rest, 0, standard_strings) == Some(None) => {
+                return ScriptEnd::Lost(error);
+            }
+            Err(error) => return ScriptEnd::Failed(error),
+        }
+    }
+}
+
+/// The lines after a `COPY … FROM STDIN`, up to `\.`, and then the rest of the script.
+fn copy_data(script: &[u8]) -> (&[u8], &[u8]) {
+    let mut lines = script.split_inclusive(|byte| *byte == b'\n');
+    let (_, body) = script.split_at(lines.next().map_or(0, <[u8]>::len));
+    let (data, rest) = body
+        .split_at(lines.take_while(|line| line.trim_ascii_end() != b"\\.").map(<[u8]>::len).sum());
+    (data, rest.get(2..).unwrap_or_default())
+}
+
+/// The inner error is the statement's, and the outer one is the connection's.
+fn run(
+    connection: &mut Connection,
+    sql: &[u8],
+    data: &[u8],
+    standard_strings: &mut bool,
+    hear: &mut impl FnMut(Event),
+) -> Result<Option<Error>, Error> {
+    connection.send(&[Message::query(sql)])?;
+    let mut failure = None;
+    loop {
+        let message = match connection.receive() {
+            Ok(message) => message,
+            Err(error) => return Err(failure.unwrap_or(error)),
+        };
+        match message.tag {
+            b'Z' => return Ok(failure),
+            b'E' => failure = Some(server_error(message)),
+            b'G' => connection.send(&[Message::new(b'd', &[data]), Message::new(b'c', &[])])?,
+            b'D' => hear(Event::Row(message.row().unwrap_or_default())),
+            b'd' => hear(Event::Row(vec![Some(lossy(message.body.trim_ascii_end()))])),
+            b'C' => hear(Event::Done(message.fields().text().map(lossy).unwrap_or_default())),
+            b'N' => hear(Event::Notice(message.report_field(b'M'))),
+            b'S' if message.body.starts_with(b"standard_conforming_strings\0") => {
+                *standard_strings = message.body.ends_with(b"on\0")
+            }
+            _ => {}
+        }
+    }
+}
