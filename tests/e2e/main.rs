@@ -17,6 +17,7 @@ mod json_server;
 mod ledger;
 mod log;
 mod manual;
+mod postgres;
 mod read_back;
 mod replay;
 mod rest;

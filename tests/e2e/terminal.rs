@@ -129,7 +129,8 @@ fn completions_load_in_bash() {
 #[test]
 fn the_demo_shows_every_scene_and_leaves_nothing_behind() {
     let project = Project::empty();
-    let output = project.run("demo");
+    let path = std::env::join_paths(crate::postgres::servers()).unwrap();
+    let output = Output::from(project.command("demo").env("PATH", path).output().unwrap());
     let mut rest = output.expect(0, "").stdout.as_str();
     for scene in [
         "✓ Checked · Matches",
@@ -138,6 +139,8 @@ fn the_demo_shows_every_scene_and_leaves_nothing_behind() {
         "✓ It is signed",
         "✓ Replayed 3 deeds",
         "✕ The log does not verify",
+        "throwaway cluster",
+        "✕ Proven · Doesn't match · Postgres changed 301 rows in public.orders. The tool reported 1.",
     ] {
         rest = rest.split_once(scene).unwrap_or_else(|| panic!("{scene} in {output:#?}")).1;
     }

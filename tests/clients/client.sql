@@ -1,0 +1,34 @@
+-- psql sends statements joined by \; as one query.
+INSERT INTO t (id, name) VALUES (1, 'é;') RETURNING *;
+INSERT INTO t (id) VALUES (1);
+INSERT INTO t (id, parent) VALUES (2, 99) RETURNING id;
+INSERT INTO t (id) VALUES (2) \; SELECT 'é' \; SELECT no_such_column FROM t;
+BEGIN \; INSERT INTO t (id) VALUES (3) \; COMMIT \; SELECT 1/0;
+SELECT 1 \; SELECT FROM WHERE;
+UPDATE t SET name = -- unfinished
+\g
+BEGIN ISOLATION LEVEL SERIALIZABLE;
+SAVEPOINT s;
+UPDATE t SET id = 3 WHERE id = 1;
+SELECT 1;
+ROLLBACK TO s;
+UPDATE t SET name = 'two' WHERE id = 3;
+COMMIT AND CHAIN;
+INSERT INTO t (id, parent) VALUES (4, 99);
+COMMIT;
+LOCK TABLE t;
+SET LOCAL work_mem = '1MB';
+VACUUM t;
+COPY t (id, name) FROM STDIN;
+5	five
+6	\N
+\.
+COPY t (id) FROM STDIN;
+x
+\.
+COPY (SELECT id, name FROM t ORDER BY id) TO STDOUT;
+DO $$ BEGIN RAISE NOTICE 'hello'; COMMIT; END $$;
+DO $$ BEGIN INSERT INTO t (id, parent) VALUES (7, 99); END $$;
+CALL answer(NULL);
+;
+\d t

@@ -1,0 +1,107 @@
+//! Real clients get the same results through the relay as without it.
+
+use super::{Db, PROVEN, on_each_version};
+use crate::support::{Output, gist, prepared, repository};
+use std::ffi::OsString;
+use std::process::Command;
+
+const SCHEMA: &str = "CREATE TABLE t (id int PRIMARY KEY, name text, at timestamptz, amount numeric(8, 2), parent int REFERENCES t INITIALLY DEFERRED);
+    CREATE PROCEDURE answer(INOUT n int) LANGUAGE plpgsql AS 'BEGIN COMMIT; n := 42; END'";
+
+/// The interpreter itself, since a version manager's shim needs the user's home.
+pub fn python() -> String {
+    let output =
+        Command::new("python3").args(["-c", "import sys; print(sys.executable)"]).output().unwrap();
+    String::from_utf8(output.stdout).unwrap().trim().to_owned()
+}
+
+/// Runs `program` directly and then behind the relay, and returns the gist of the second run.
+fn compare(db: &Db, program: &[OsString]) -> String {
+    let run = |mut command: Command| {
+        db.execute("TRUNCATE t");
+        command
+            .env("PYTHONPATH", prepared("ATTESTOR_TEST_PYTHONPATH"))
+            .env("NODE_PATH", prepared("ATTESTOR_TEST_NODE_MODULES"));
+        let output = Output::from(command.output().unwrap());
+        (output, db.execute("SELECT string_agg(t::text, ';' ORDER BY id) FROM t"))
+    };
+    let (mut direct, mut relayed) = (db.project.program(&program[0]), db.command("run", ""));
+    direct.args(&program[1..]);
+    relayed.arg("--").args(program);
+    let ((direct, rows), (relayed, relayed_rows)) = (run(direct), run(relayed));
+    let (printed, result) =
+        relayed.stdout.trim_end().rsplit_once('\n').unwrap_or_else(|| panic!("{relayed:#?}"));
+    assert!(
+        direct.status == 0 && direct.text().contains("57014") && !rows.is_empty(),
+        "{direct:#?}"
+    );
+    assert_eq!(
+        (printed, &relayed.stderr, relayed_rows),
+        (direct.stdout.as_str(), &direct.stderr, rows)
+    );
+    gist(&serde_json::from_str(result).unwrap())
+}
+
+fn script(name: &str) -> OsString {
+    repository().join("tests/clients").join(name).into()
+}
+
+#[test]
+fn psql() {
+    on_each_version(SCHEMA, |db| {
+        let shell = r#""$0" -X "$DATABASE_URL" -f "$1"
+            "$0" -X "$DATABASE_URL" -v VERBOSITY=sqlstate -c 'SELECT pg_sleep(60)' &
+            until [ "$("$0" -XAt "$DATABASE_URL" -c "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep'")" = 1 ]; do :; done
+            kill -INT $!; wait"#;
+        let program = [
+            "sh".into(),
+            "-c".into(),
+            shell.into(),
+            db.programs.join("psql").into(),
+            script("client.sql"),
+        ];
+        assert_eq!(
+            compare(db, &program),
+            "UNVERIFIABLE L2 STATE_CHANGED footprint_unknown statement_not_followed"
+        );
+    });
+}
+
+#[test]
+fn psycopg() {
+    on_each_version(SCHEMA, |db| {
+        assert_eq!(compare(db, &[python().into(), script("client.py")]), PROVEN)
+    });
+}
+
+#[test]
+fn node_postgres() {
+    on_each_version(SCHEMA, |db| {
+        assert_eq!(
+            compare(db, &["node".into(), "--no-deprecation".into(), script("client.cjs")]),
+            PROVEN
+        )
+    });
+}
+
+#[test]
+fn the_relay_takes_only_its_own_password_and_database() {
+    on_each_version(SCHEMA, |db| {
+        let password = db.url().split([':', '@']).nth(2).unwrap().to_owned();
+        let shell = r#"env; PGPASSWORD=guess "$0" -Xc 'SELECT 1'; "$0" -X template1 -c 'SELECT 1'"#;
+        let output = Output::from(
+            db.command("run", "")
+                .args(["--", "sh", "-c", shell])
+                .arg(db.programs.join("psql"))
+                .output()
+                .unwrap(),
+        );
+        output
+            .expect(3, "takes only the password")
+            .expect(3, "only the target's own user and database");
+        assert!(
+            !(output.text() + &String::from_utf8_lossy(&db.project.bytes_below("")))
+                .contains(&password)
+        );
+    });
+}

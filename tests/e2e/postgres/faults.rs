@@ -1,0 +1,220 @@
+//! A log that is behind, connections that break, and servers that restart.
+
+use super::{Db, ORDERS, PROVEN, on_each_version, result};
+use crate::support::gist;
+use std::io::{Read, Write};
+use std::net::{Shutdown, TcpListener, TcpStream};
+use std::process::{Command, Stdio};
+
+const SHIP: &str = "UPDATE orders SET status = 'shipped' WHERE id = 1";
+const DURABLE: &str = "slot = \"kept\"\nl2_timeout = \"1s\"";
+
+/// Keeps the slot busy, and acknowledges nothing.
+fn occupy_slot(db: &Db) -> Reader {
+    let mut reader = Command::new(db.programs.join("pg_recvlogical"));
+    reader.args([
+        "-d",
+        &db.url(),
+        "--slot=kept",
+        "--start",
+        "--no-loop",
+        "--file=-",
+        "--fsync-interval=0",
+        "--status-interval=0",
+    ]);
+    let reader = reader
+        .args(["-o", "proto_version=1", "-o", "publication_names=attestor_inserts"])
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
+    let reader = Reader(reader.spawn().unwrap());
+    db.wait_until("count(*) = 1 FROM pg_stat_replication WHERE state = 'streaming'");
+    assert!(
+        Command::new("sh")
+            .args(["-c", &format!("kill -STOP {}", reader.0.id())])
+            .status()
+            .unwrap()
+            .success()
+    );
+    reader
+}
+
+struct Reader(std::process::Child);
+
+impl Drop for Reader {
+    fn drop(&mut self) {
+        self.0.kill().unwrap();
+        self.0.wait().unwrap();
+    }
+}
+
+#[test]
+fn a_log_that_is_held_back_is_amended_even_after_a_restart() {
+    on_each_version(ORDERS, |db| {
+        db.configure(DURABLE);
+        assert_eq!(db.gist(SHIP), PROVEN);
+        let reader = occupy_slot(db);
+        let behind = db.sql("UPDATE orders SET status = 'late' WHERE id = 2", "");
+        assert_eq!(
+            (gist(&behind).as_str(), &behind["pending"]),
+            ("UNVERIFIABLE L2 VERIFIED_EFFECT log_behind", &true.into())
+        );
+        assert_eq!(
+            gist(&db.sql("UPDATE orders SET total = 1", r#"{"orders": {"update": 1}}"#)),
+            "UNVERIFIABLE L2 REPORTED_EFFECT log_behind footprint_unknown"
+        );
+        let first = db.project.deeds();
+        db.project.run("amend").expect(3, "2 still pending");
+        db.cluster.crash();
+        drop(reader);
+        db.project.run("amend").expect(3, "2 still pending");
+        db.cluster.resume().unwrap();
+
+        // A later action must not acknowledge what the earlier ones still need.
+        db.configure("slot = \"kept\"");
+        assert_eq!(db.gist(SHIP), PROVEN);
+        let mut amended = db.project.run("amend --json").expect(1, "").gists();
+        amended.sort();
+        assert_eq!(amended, ["MISMATCH L2 STATE_CHANGED row_count_exceeded", PROVEN]);
+        assert_eq!(db.project.deeds()[..3], first);
+
+        let before = db.execute("SELECT pg_current_wal_lsn()");
+        db.gist(SHIP);
+        assert_eq!(
+            db.execute(&format!(
+                "SELECT confirmed_flush_lsn > '{before}' FROM pg_replication_slots"
+            )),
+            "t"
+        );
+        db.project.run("doctor").expect(0, "the idle slot kept holds");
+    });
+}
+
+#[test]
+fn a_slot_that_was_moved_on_is_never_read_as_no_change() {
+    on_each_version(ORDERS, |db| {
+        db.configure(DURABLE);
+        db.gist(SHIP);
+        let reader = occupy_slot(db);
+        db.sql("UPDATE orders SET total = 1; SELECT 1/0", "");
+        drop(reader);
+        db.wait_until("NOT active FROM pg_replication_slots");
+        db.execute("SELECT pg_replication_slot_advance('kept', pg_current_wal_lsn())");
+        db.project.run("amend").expect(3, "Sealed 0 amendments; 0 still pending");
+    });
+}
+
+#[test]
+fn actions_share_a_durable_slot_by_turns_and_a_temporary_one_leaves_nothing() {
+    on_each_version(ORDERS, |db| {
+        for (target, slots) in [("", 0), ("slot = \"kept\"", 1)] {
+            db.configure(target);
+            let start = |id| {
+                db.command("sql", "")
+                    .arg(format!("UPDATE orders SET total = 1 WHERE id = {id}"))
+                    .spawn()
+                    .unwrap()
+            };
+            for child in (1..=4).map(start).collect::<Vec<_>>() {
+                assert_eq!(gist(&result(child)), PROVEN);
+            }
+            db.wait_until(&format!("count(*) = {slots} FROM pg_replication_slots"));
+        }
+    });
+}
+
+/// A URL for the server through a proxy that breaks off the one connection that sends `cue`, just
+/// after or just before it passes that on.
+fn breaking_at(db: &Db, cue: &'static str, passes_it_on: bool) -> String {
+    let (listener, url) = (TcpListener::bind("127.0.0.1:0").unwrap(), db.url());
+    let server = url.split(['@', '/']).nth(3).unwrap().to_owned();
+    let proxied = url.replace(&server, &listener.local_addr().unwrap().to_string());
+    std::thread::spawn(move || {
+        for mut client in listener.incoming().flatten() {
+            let mut upstream = TcpStream::connect(&server).unwrap();
+            let (mut from, mut to) = (upstream.try_clone().unwrap(), client.try_clone().unwrap());
+            std::thread::spawn(move || {
+                (std::io::copy(&mut from, &mut to).ok(), to.shutdown(Shutdown::Both).ok())
+            });
+            std::thread::spawn(move || {
+                let mut chunk = [0; 8192];
+                while let Ok(length @ 1..) = client.read(&mut chunk) {
+                    let is_cue = String::from_utf8_lossy(&chunk[..length]).contains(cue);
+                    if is_cue {
+                        client.shutdown(Shutdown::Both).unwrap();
+                    }
+                    if !is_cue || passes_it_on {
+                        upstream.write_all(&chunk[..length]).ok();
+                    }
+                }
+                upstream.shutdown(Shutdown::Write).ok();
+            });
+        }
+    });
+    proxied
+}
+
+#[test]
+fn a_connection_that_drops_at_commit_gets_the_true_answer_from_the_log() {
+    on_each_version(ORDERS, |db| {
+        let bump = "UPDATE orders SET total = total + 1 WHERE id = 1";
+        for (sql, cue) in
+            [(format!("BEGIN; {bump}; commit work"), "commit work"), (bump.to_owned(), "total + 1")]
+        {
+            for (arrives, expected, status) in
+                [(true, PROVEN, 0), (false, "VERIFIED L2 NO_EFFECT", 4)]
+            {
+                db.execute("UPDATE orders SET total = 0");
+                let result = result(
+                    db.command("sql", "")
+                        .arg(&sql)
+                        .env("DATABASE_URL", breaking_at(db, cue, arrives))
+                        .spawn()
+                        .unwrap(),
+                );
+                assert_eq!(
+                    (gist(&result).as_str(), &result["outcome"], &result["status"]),
+                    (expected, &"unknown".into(), &status.into()),
+                    "{sql}"
+                );
+                assert_eq!(
+                    db.execute("SELECT sum(total) FROM orders"),
+                    u8::from(arrives).to_string()
+                );
+            }
+        }
+    });
+}
+
+#[test]
+fn a_restart_in_the_middle_of_an_action_never_gives_a_wrong_verdict() {
+    on_each_version(ORDERS, |db| {
+        for (target, expected) in [
+            ("", "UNVERIFIABLE L2 FAILED_EFFECT log_lost"),
+            ("slot = \"kept\"", "MISMATCH L2 STATE_CHANGED committed_despite_failure"),
+        ] {
+            db.configure(target);
+            let script = r#""$0" -Xc "$1" -c 'BEGIN' -c 'DELETE FROM orders' -c 'SELECT pg_sleep(60)'; read -r restarted; exit 1"#;
+            let mut child = db
+                .command("run", "")
+                .args(["--", "sh", "-c", script])
+                .arg(db.programs.join("psql"))
+                .arg(SHIP)
+                .spawn()
+                .unwrap();
+            db.wait_until("count(*) = 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'");
+            db.cluster.crash();
+            db.cluster.resume().unwrap();
+            // This may be given the id of the transaction that the crash undid.
+            db.execute("UPDATE orders SET total = 9");
+            drop(child.stdin.take());
+            let result = result(child);
+            assert_eq!(gist(&result), expected);
+            assert!(
+                target.is_empty()
+                    || result["observed"]["changes"]
+                        == serde_json::json!({"public.orders": {"update": 1}}),
+                "{result}"
+            );
+        }
+    });
+}

@@ -1,0 +1,134 @@
+//! L1, on servers that keep no change log.
+
+use super::{ORDERS, assert_cases, on_each_version_with, result, triggered};
+use crate::support::{VERIFIED, gap, gist};
+use serde_json::json;
+
+const NO_LOG: &str = "wal_level = replica";
+
+#[test]
+fn sql_that_ran_elsewhere_is_read_back_by_its_key() {
+    on_each_version_with(NO_LOG, |db| {
+        db.execute(&[ORDERS, "CREATE TABLE prices (id serial PRIMARY KEY, amount numeric(6, 2), at timestamptz); INSERT INTO prices VALUES (1, 5, '2027-01-05 10:00Z')"].concat());
+        let differs = "MISMATCH L1 FAILED_EFFECT row_differs";
+        for (sql, params, outcome, expected) in [
+            (
+                "UPDATE orders SET status = $1 WHERE id = $2",
+                json!(["paid", 1]),
+                "success",
+                VERIFIED,
+            ),
+            (
+                "UPDATE orders SET status = $1 WHERE id = $2;",
+                json!(["shipped", 1]),
+                "success",
+                differs,
+            ),
+            (
+                "UPDATE orders SET status = 'shipped' WHERE id = 1",
+                json!([]),
+                "failure",
+                "VERIFIED L1 FAILED_EFFECT",
+            ),
+            (
+                "BEGIN; UPDATE orders SET status = 'it''s' WHERE id = 1; UPDATE orders SET status = 'paid' WHERE id = 1; COMMIT",
+                json!([]),
+                "success",
+                VERIFIED,
+            ),
+            (
+                "INSERT INTO prices (amount, at) VALUES ($1, '2027-01-05 11:00+01')",
+                json!([4.999]),
+                "success",
+                VERIFIED,
+            ),
+            ("INSERT INTO orders VALUES (999, 'new')", json!([]), "success", differs),
+            (
+                "UPDATE orders SET total = 5 WHERE id = 1; UPDATE orders SET status = 'paid' WHERE id = 1",
+                json!([]),
+                "success",
+                differs,
+            ),
+            (
+                "UPDATE orders SET total = 5 WHERE id = 998; DELETE FROM prices WHERE id = 7",
+                json!([]),
+                "success",
+                &gap("footprint_unknown"),
+            ),
+            ("DELETE FROM orders WHERE id = 999", json!([]), "success", VERIFIED),
+            ("DELETE FROM orders WHERE id IN (999, 1)", json!([]), "success", differs),
+            (
+                "UPDATE orders SET status = 'x' WHERE id = 1 AND total = 5",
+                json!([]),
+                "success",
+                &gap("footprint_unknown"),
+            ),
+            (
+                "UPDATE orders SET total = total + 1 WHERE id = 1",
+                json!([]),
+                "success",
+                &gap("footprint_unknown"),
+            ),
+            ("UPDATE orders SET status = 'paid'", json!([]), "success", &gap("footprint_unknown")),
+            (
+                "UPDATE prices SET amount = 'abc' WHERE id = 1",
+                json!([]),
+                "success",
+                &gap("query_failed"),
+            ),
+            (
+                "SELECT drop_everything()",
+                json!([]),
+                "success",
+                "UNVERIFIABLE L1 UNKNOWN_EFFECT footprint_unknown",
+            ),
+        ] {
+            let report = json!({"outcome": outcome, "output": {"rows": [{"id": 1}]}});
+            let action = json!({"verb": "query", "target": "db", "arguments": {"sql": sql, "params": params}, "report": report});
+            assert_eq!(db.project.gist(&action), expected, "{sql}");
+        }
+        db.project.run("doctor").expect(1, "ALTER SYSTEM SET wal_level = logical");
+    });
+}
+
+#[test]
+fn through_the_relay_only_our_own_version_of_a_row_counts() {
+    on_each_version_with(NO_LOG, |db| {
+        db.execute(
+            &[ORDERS, &triggered("rewritten", "BEFORE UPDATE", "NEW.n := 0; RETURN NEW")].concat(),
+        );
+        let ship = "UPDATE orders SET status = 'shipped' WHERE id = 1";
+        assert_eq!(db.gist(ship), "UNVERIFIABLE L2 VERIFIED_EFFECT log_unavailable");
+        db.configure("verify = \"L1\"");
+        assert_cases(
+            db,
+            &[
+                (ship, "", "VERIFIED L1 VERIFIED_EFFECT log_unavailable"),
+                (
+                    "UPDATE rewritten SET n = 5 WHERE id = 1",
+                    "",
+                    "MISMATCH L1 STATE_CHANGED row_differs log_unavailable",
+                ),
+                (
+                    "UPDATE orders SET total = 1 WHERE id = 1; SELECT 1/0",
+                    "",
+                    "UNVERIFIABLE L2 FAILED_EFFECT log_unavailable",
+                ),
+            ],
+        );
+        for theirs in [
+            "UPDATE orders SET status = 'returned' WHERE id = 1",
+            "DELETE FROM orders WHERE id = 1",
+        ] {
+            let direct = format!(
+                "\\! '{}' -X '{}' -c \"{theirs}\"",
+                db.programs.join("psql").display(),
+                db.url()
+            );
+            assert_eq!(
+                gist(&result(db.psql(&[ship, &direct], ""))),
+                "UNVERIFIABLE L2 REPORTED_EFFECT log_unavailable row_superseded"
+            );
+        }
+    });
+}

@@ -1,0 +1,136 @@
+//! `pg init`, `doctor`, and logging in.
+
+use super::{ORDERS, PROVEN, on_each_version, on_each_version_with, result};
+use crate::support::{Output, gist};
+
+#[test]
+fn an_owner_who_is_no_superuser_can_prepare_and_no_write_fails_after_it() {
+    on_each_version_with("", |db| {
+        db.execute(&format!(
+            "CREATE ROLE app LOGIN PASSWORD 'p@ss'; CREATE ROLE reader LOGIN PASSWORD 'log'; CREATE TABLE foreign_owned (id int PRIMARY KEY);
+             GRANT CREATE ON DATABASE postgres TO app; GRANT CREATE ON SCHEMA public TO app; SET ROLE app; {ORDERS}
+             CREATE TABLE keyless (n int); CREATE TABLE deferred (n int PRIMARY KEY DEFERRABLE); CREATE UNLOGGED TABLE unlogged (n int PRIMARY KEY);
+             CREATE TABLE computed (n int PRIMARY KEY, twice int GENERATED ALWAYS AS (n * 2) STORED); ALTER TABLE computed REPLICA IDENTITY FULL"
+        ));
+        let url =
+            |login: &str| format!("postgres://{login}@{}", db.url().split_once('@').unwrap().1);
+        db.configure("log_url_env = \"LOG_URL\"");
+        let run = |arguments: &str| {
+            Output::from(
+                db.project
+                    .command(arguments)
+                    .env("DATABASE_URL", url("app:p%40ss"))
+                    .env("LOG_URL", url("reader:log"))
+                    .output()
+                    .unwrap(),
+            )
+        };
+
+        run("doctor")
+            .expect(1, r#"ALTER ROLE "reader" REPLICATION"#)
+            .expect(1, "the publications are missing");
+        run("pg init --target db")
+            .expect(0, "ADD TABLE ONLY public.orders;")
+            .expect(0, "public.foreign_owned: another role owns it");
+        assert_eq!(
+            db.execute("ALTER ROLE reader REPLICATION; SELECT count(*) FROM pg_publication"),
+            "0"
+        );
+        run("pg init --target db --apply").expect(0, "public.keyless: it has no primary key");
+        assert!(
+            !run("pg init --target db --apply")
+                .expect(0, "The database is prepared")
+                .stdout
+                .contains("PUBLICATION")
+        );
+        run("doctor").expect(0, "its change log can be read");
+
+        for table in ["keyless", "deferred", "unlogged", "computed"] {
+            db.execute(&format!(
+                "INSERT INTO {table} VALUES (1); UPDATE {table} SET n = 2; DELETE FROM {table}"
+            ));
+        }
+        db.project.write(
+            "ship.sql",
+            "\u{feff}-- ship it\r\nUPDATE orders\r\nSET status = 'shipped' WHERE id = 1;\r\n",
+        );
+        run("sql --target db -f ship.sql")
+            .expect(0, "UPDATE 1\n✓ Proven · Matches · Postgres updated 1 row in public.orders.");
+        db.project.write("claim.json", "{\n\"changes\": {\"orders\": {\n\"updates\": 1}}}");
+        run("sql --target db --claim claim.json -f ship.sql")
+            .expect(2, "claim.json:3: unknown key `updates`; did you mean `update`?");
+    });
+}
+
+#[test]
+fn tls_is_used_and_checked_as_sslmode_asks() {
+    on_each_version(ORDERS, |db| {
+        let [ours, stranger] =
+            [(); 2].map(|()| rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap());
+        db.cluster.write("data/server.crt", &ours.cert.pem()).unwrap();
+        db.cluster.write("data/server.key", &ours.signing_key.serialize_pem()).unwrap();
+        db.cluster.write("data/pg_hba.conf", "hostssl all all 127.0.0.1/32 scram-sha-256").unwrap();
+        db.execute("ALTER SYSTEM SET ssl = on");
+        db.cluster.crash();
+        db.cluster.resume().unwrap();
+        db.project.write("ours.pem", ours.cert.pem());
+        db.project.write("stranger.pem", stranger.cert.pem());
+        let refused = "UNVERIFIABLE L2 NO_EFFECT nothing_bound";
+        for (options, expected) in [
+            ("", PROVEN),
+            ("sslmode=verify-full&sslrootcert=ours.pem", PROVEN),
+            ("sslmode=verify-full&sslrootcert=stranger.pem", refused),
+            ("sslmode=disable", refused),
+        ] {
+            let mut command = db.command("sql", "");
+            command
+                .arg("UPDATE orders SET status = repeat('x', 500); SELECT * FROM orders")
+                .env("DATABASE_URL", format!("{}?{options}", db.url()));
+            assert_eq!(gist(&result(command.spawn().unwrap())), expected, "{options}");
+        }
+    });
+}
+
+#[test]
+fn a_connectors_queries_cannot_write() {
+    use attestor_sandbox::Database;
+    let schema =
+        [ORDERS, "CREATE FUNCTION wipe() RETURNS void LANGUAGE sql AS 'DELETE FROM orders'"]
+            .concat();
+    on_each_version(&schema, |db| {
+        let timeout = std::time::Duration::from_secs(30);
+        let reader = attestor_postgres::Reader::new(
+            attestor_postgres::Address::parse(&db.url()).unwrap(),
+            timeout,
+        );
+        let select = |sql: &str, setting: &str| {
+            let settings = vec![(setting.to_owned(), "public".to_owned())];
+            reader
+                .select(
+                    &attestor_sandbox::api::Query {
+                        sql: sql.to_owned(),
+                        parameters: Vec::new(),
+                        settings,
+                    },
+                    timeout,
+                )
+                .map_err(|problem| problem.code)
+        };
+        for (sql, code) in [
+            ("DELETE FROM orders", "denied"),
+            ("COMMIT", "denied"),
+            ("SELECT 1; COMMIT; DELETE FROM orders", "42601"),
+            ("WITH gone AS (DELETE FROM orders) SELECT 1", "25006"),
+            ("SELECT wipe()", "25006"),
+            ("SELECT set_config('transaction_read_only', 'off', true), wipe()", "25001"),
+        ] {
+            assert_eq!(select(sql, "search_path").unwrap_err(), code, "{sql}");
+        }
+        assert_eq!(select("SELECT 1", "role").unwrap_err(), "denied");
+        assert_eq!(
+            select("SELECT count(*) FROM orders", "search_path").unwrap(),
+            [[Some("301".to_owned())]]
+        );
+        db.gist("SELECT 1");
+    });
+}
