@@ -17,6 +17,9 @@ use std::time::{Duration, Instant};
 
 const POLL: Duration = Duration::from_millis(10);
 
+/// A short `l2_timeout` is for the log, and must not make logging in fail.
+const MIN_PATIENCE: Duration = Duration::from_secs(5);
+
 /// Where in a durable slot an action begins. A stored format.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Position {
@@ -86,7 +89,7 @@ impl ChangeLog {
 
     fn open_slot(&self, durable: Option<&str>) -> Result<Slot, Error> {
         let refuse = |why: &str| Err(Error::Protocol(why.to_owned()));
-        let mut database = Connection::open(&self.database, self.timeout)?;
+        let mut database = self.connect(&self.database, &[])?;
         if database.value("SHOW wal_level")?.as_deref() != Some("logical") {
             return refuse("the server's wal_level is not logical");
         }
@@ -97,26 +100,18 @@ impl ChangeLog {
         if database.value(&publications)?.as_deref() != Some("2") {
             return refuse("the database has not been prepared by `attestor pg init`");
         }
-        let (mut replication, history) = self.replicate()?;
-        // Making a slot waits for every open transaction that has written.
-        replication.execute(&format!(
-            "SET lock_timeout = {}",
-            self.timeout.as_millis().clamp(1, i32::MAX as u128)
-        ))?;
         let Some(slot) = durable else {
             let name = format!("attestor_{}", nonce()?);
-            replication.execute(&format!(
-                "CREATE_REPLICATION_SLOT {name} TEMPORARY LOGICAL pgoutput NOEXPORT_SNAPSHOT"
-            ))?;
-            return Ok(Slot::Temporary(Box::new(replication), name));
+            return Ok(Slot::Temporary(Box::new(self.create_slot(&name, "TEMPORARY")?), name));
         };
-        match replication.execute(&format!(
-            "CREATE_REPLICATION_SLOT {} LOGICAL pgoutput NOEXPORT_SNAPSHOT",
-            escape_identifier(slot)
-        )) {
-            Err(error) if error.sqlstate() != Some("42710") => return Err(error),
-            _ => {}
+        // A slot that exists keeps the log by itself, even if nothing can replicate just now.
+        if confirmed(&mut database, slot)?.is_none()
+            && let Err(error) = self.create_slot(slot, "")
+            && error.sqlstate() != Some("42710")
+        {
+            return Err(error);
         }
+        let history = history(&mut database)?;
         // Another process may still be making it.
         let deadline = Instant::now() + self.timeout;
         while confirmed(&mut database, slot)?.is_none() {
@@ -134,15 +129,26 @@ impl ChangeLog {
         }))
     }
 
-    fn replicate(&self) -> Result<(Connection, String), Error> {
-        let mut connection = Connection::open_pinned(
-            &self.replication,
-            &[("replication", "database")],
-            self.timeout,
-        )?;
+    fn create_slot(&self, name: &str, kind: &str) -> Result<Connection, Error> {
+        let mut connection = self.replicate()?;
+        // Making a slot waits for every open transaction that has written.
+        let patience = self.timeout.max(MIN_PATIENCE).as_millis().min(i32::MAX as u128);
+        connection.execute(&format!("SET lock_timeout = {patience}"))?;
+        connection.execute(&format!(
+            "CREATE_REPLICATION_SLOT {} {kind} LOGICAL pgoutput NOEXPORT_SNAPSHOT",
+            escape_identifier(name)
+        ))?;
+        Ok(connection)
+    }
+
+    fn replicate(&self) -> Result<Connection, Error> {
+        let mut connection = self.connect(&self.replication, &[("replication", "database")])?;
         connection.execute("SET idle_session_timeout = 0")?;
-        let identity = connection.execute("IDENTIFY_SYSTEM")?.into_iter().flatten().take(2);
-        Ok((connection, identity.flatten().collect::<Vec<_>>().join("/")))
+        Ok(connection)
+    }
+
+    fn connect(&self, address: &Address, parameters: &[(&str, &str)]) -> Result<Connection, Error> {
+        Connection::open_pinned(address, parameters, self.timeout.max(MIN_PATIENCE))
     }
 
     /// What the bound statements committed, or why that is not known. `scrub` is applied to each value.
@@ -186,7 +192,7 @@ impl ChangeLog {
             }
             error => problem("log_lost", error.to_string()),
         };
-        let mut database = Connection::open(&self.database, self.timeout).map_err(failed)?;
+        let mut database = self.connect(&self.database, &[]).map_err(failed)?;
         while !has_settled(&mut database, binding).map_err(failed)? {
             pause(deadline).map_err(|_| {
                 problem("log_behind", "a transaction was still running when `l2_timeout` passed")
@@ -208,13 +214,12 @@ impl ChangeLog {
             }
             Slot::Durable(position) => {
                 let position = position.clone();
-                let history;
-                (durable, history) = self.own(&position, deadline).map_err(failed)?;
+                durable = self.own(&position, deadline).map_err(failed)?;
                 // Asked only now that nobody else can move the slot.
                 let is_whole = confirmed(&mut database, &position.slot)
                     .map_err(failed)?
                     .is_some_and(|lsn| lsn <= position.lsn);
-                if !is_whole || history != position.history {
+                if !is_whole || history(&mut database).map_err(failed)? != position.history {
                     return Err(problem(
                         "log_lost",
                         format!(
@@ -240,14 +245,14 @@ impl ChangeLog {
     }
 
     /// A slot has one owner at a time, so this waits its turn.
-    fn own(&self, position: &Position, deadline: Instant) -> Result<(Connection, String), Error> {
+    fn own(&self, position: &Position, deadline: Instant) -> Result<Connection, Error> {
         loop {
-            let (mut connection, history) = self.replicate()?;
+            let mut connection = self.replicate()?;
             match start(&mut connection, &position.slot, position.lsn) {
                 Err(error) if error.sqlstate() == Some("55006") => {
                     (0..5).try_for_each(|_| pause(deadline))?
                 }
-                started => return started.map(|()| (connection, history)),
+                started => return started.map(|()| connection),
             }
         }
     }
@@ -256,11 +261,16 @@ impl ChangeLog {
     pub fn acknowledge(&self, lsn: u64) {
         let advance = |position: &Position| {
             let (slot, lsn) = (escape_literal(&position.slot), format_lsn(lsn));
-            Connection::open(&self.replication, self.timeout)?
+            self.connect(&self.replication, &[])?
                 .execute(&format!("SELECT pg_catalog.pg_replication_slot_advance({slot}, '{lsn}')"))
         };
         self.position().map(advance);
     }
+}
+
+fn history(database: &mut Connection) -> Result<String, Error> {
+    let query = "SELECT system_identifier || '/' || left(pg_walfile_name(pg_current_wal_lsn()), 8) FROM pg_control_system()";
+    Ok(database.value(query)?.unwrap_or_default())
 }
 
 fn confirmed(database: &mut Connection, slot: &str) -> Result<Option<u64>, Error> {

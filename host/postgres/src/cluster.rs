@@ -41,7 +41,9 @@ impl Cluster {
 
     /// `settings` are more lines for postgresql.conf.
     pub fn start(programs: &Path, settings: &str) -> Result<Self, Error> {
-        let port = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?.port();
+        // Held until the server is about to start, so that nothing else takes the port.
+        let reserved = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
+        let port = reserved.local_addr()?.port();
         let mut cluster = Self {
             programs: programs.to_owned(),
             folder: TempDir::new()?,
@@ -74,6 +76,7 @@ impl Cluster {
             "listen_addresses = '127.0.0.1'\nport = {port}\nunix_socket_directories = ''\nwal_level = logical\nfsync = off\n{settings}\n"
         );
         cluster.write("data/postgresql.auto.conf", &ours)?;
+        drop(reserved);
         cluster.resume()?;
         Ok(cluster)
     }

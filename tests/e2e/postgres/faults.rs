@@ -7,10 +7,13 @@ use std::net::{Shutdown, TcpListener, TcpStream};
 use std::process::{Command, Stdio};
 
 const SHIP: &str = "UPDATE orders SET status = 'shipped' WHERE id = 1";
-const DURABLE: &str = "slot = \"kept\"\nl2_timeout = \"1s\"";
+const DURABLE: &str = "slot = \"kept\"";
 
-/// Keeps the slot busy, and acknowledges nothing.
+/// Makes the slot with a first action, and then keeps it busy without acknowledging anything.
 fn occupy_slot(db: &Db) -> Reader {
+    db.configure(DURABLE);
+    assert_eq!(db.gist(SHIP), PROVEN);
+    db.configure(&format!("{DURABLE}\nl2_timeout = \"1s\""));
     let mut reader = Command::new(db.programs.join("pg_recvlogical"));
     reader.args([
         "-d",
@@ -50,8 +53,6 @@ impl Drop for Reader {
 #[test]
 fn a_log_that_is_held_back_is_amended_even_after_a_restart() {
     on_each_version(ORDERS, |db| {
-        db.configure(DURABLE);
-        assert_eq!(db.gist(SHIP), PROVEN);
         let reader = occupy_slot(db);
         let behind = db.sql("UPDATE orders SET status = 'late' WHERE id = 2", "");
         assert_eq!(
@@ -70,7 +71,7 @@ fn a_log_that_is_held_back_is_amended_even_after_a_restart() {
         db.cluster.resume().unwrap();
 
         // A later action must not acknowledge what the earlier ones still need.
-        db.configure("slot = \"kept\"");
+        db.configure(DURABLE);
         assert_eq!(db.gist(SHIP), PROVEN);
         let mut amended = db.project.run("amend --json").expect(1, "").gists();
         amended.sort();
@@ -90,15 +91,41 @@ fn a_log_that_is_held_back_is_amended_even_after_a_restart() {
 }
 
 #[test]
+fn an_action_that_ran_while_nothing_could_replicate_is_amended() {
+    on_each_version(ORDERS, |db| {
+        db.execute("CREATE ROLE reader LOGIN REPLICATION PASSWORD 'log'; CREATE ROLE app LOGIN PASSWORD 'app'; GRANT ALL ON orders TO app");
+        db.configure(&format!("{DURABLE}\nlog_url_env = \"LOG_URL\""));
+        let url =
+            |login: &str| format!("postgres://{login}@{}", db.url().split_once('@').unwrap().1);
+        let run = |command: &mut Command| {
+            result(
+                command
+                    .env("DATABASE_URL", url("app:app"))
+                    .env("LOG_URL", url("reader:log"))
+                    .spawn()
+                    .unwrap(),
+            )
+        };
+        assert_eq!(gist(&run(db.command("sql", "").arg(SHIP))), PROVEN);
+        db.execute("ALTER ROLE reader NOLOGIN");
+        assert_eq!(
+            gist(&run(db.command("sql", "").arg(SHIP))),
+            "UNVERIFIABLE L2 VERIFIED_EFFECT log_behind"
+        );
+        db.execute("ALTER ROLE reader LOGIN");
+        assert_eq!(gist(&run(&mut db.project.command("amend --json"))), PROVEN);
+    });
+}
+
+#[test]
 fn a_slot_that_was_moved_on_is_never_read_as_no_change() {
     on_each_version(ORDERS, |db| {
-        db.configure(DURABLE);
-        db.gist(SHIP);
         let reader = occupy_slot(db);
         db.sql("UPDATE orders SET total = 1; SELECT 1/0", "");
         drop(reader);
         db.wait_until("NOT active FROM pg_replication_slots");
         db.execute("SELECT pg_replication_slot_advance('kept', pg_current_wal_lsn())");
+        db.configure(DURABLE);
         db.project.run("amend").expect(3, "Sealed 0 amendments; 0 still pending");
     });
 }
