@@ -1,22 +1,18 @@
 //! L2: what the action's transactions committed.
 
-use crate::catalog::{Catalog, Table, over_list, select, unpublished_tables};
+use crate::catalog::{Catalog, Table, unpublished_tables};
 use crate::constant::Stored;
 use crate::effect::Effect;
 use crate::findings::{Findings, phrase, rows};
 use crate::footprint::{Footprint, Write, words};
+use crate::routines::unseen_commits;
 use crate::rows::{assignments, key_conditions};
 use crate::settings::Bounds;
 use crate::{claim, read_back, statement};
 use attestor_sdk::postgres::{BoundActivity, Operation, Statement};
 use attestor_sdk::{Account, Call, Change, Class, Gap, Host, Observation, Outcome, TableChanges};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
-
-/// The bodies of the procedures with these names. One in another language could do anything.
-const PROCEDURES: &str = "SELECT CASE WHEN lanname IN ('plpgsql', 'sql') THEN prosrc ELSE 'commit' END
-    FROM pg_proc JOIN pg_language l ON l.oid = prolang
-    WHERE prokind = 'p' AND upper(proname) IN (SELECT upper(translate(it, '\"', '')) FROM json_array_elements_text($1) it)";
 
 pub struct Step<'a> {
     pub statement: &'a Statement,
@@ -237,6 +233,23 @@ fn compare(
             format!("Postgres changed {}. `max_rows` allows {limit}.", rows(changed)),
         );
     }
+    // A read that began its transaction's writing, with nothing in the log, wrote where the log does not look.
+    let mut xids = BTreeSet::new();
+    for step in steps.iter().filter(|step| {
+        xids.insert(step.statement.xid) && unpublished > 0 && step.effects.is_empty()
+    }) {
+        let locks_rows = || {
+            words(step.statement.sql.as_deref().unwrap_or_default())
+                .iter()
+                .any(|word| word == "UPDATE" || word == "SHARE")
+        };
+        if matches!(step.footprint, Footprint::Read) && !locks_rows() {
+            findings.gap(Gap::new(
+                "table_not_published",
+                "A function wrote something that the change log does not show.",
+            ));
+        }
+    }
     for step in steps.iter().filter(|_| claim.is_none()) {
         if let Footprint::Write(write) = &step.footprint
             && let Some(table) = context.table_of(step, write).filter(|table| table.intercepts)
@@ -249,63 +262,6 @@ fn compare(
         }
     }
     fetched
-}
-
-/// A routine's inner COMMIT ends a transaction that bears no marker.
-fn unseen_commits(
-    statements: &[Statement],
-    host: &mut dyn Host,
-    findings: &mut Findings,
-) -> Result<(), Gap> {
-    let may_commit = |body: &str, allowed: usize| {
-        let words = body.split(|c: char| !c.is_alphanumeric() && c != '_');
-        words
-            .filter(|word| {
-                ["commit", "rollback", "call", "do"].iter().any(|it| word.eq_ignore_ascii_case(it))
-            })
-            .count()
-            > allowed + conflict_clauses(body)
-    };
-    let mut is_unseen = statements.iter().any(|it| !it.followed);
-    let mut procedures = Vec::new();
-    for Statement { sql, tag, .. } in statements {
-        let words = words(sql.as_deref().unwrap_or_default());
-        match (words.first().map(String::as_str), sql) {
-            (Some("DO"), Some(sql)) => is_unseen |= may_commit(sql, 1),
-            (Some("CALL"), _) => procedures.extend(words),
-            (None, _) => is_unseen |= matches!(tag.as_deref(), Some("DO" | "CALL")),
-            _ => {}
-        }
-    }
-    if !procedures.is_empty() {
-        is_unseen |= select(host, over_list(PROCEDURES, procedures, "pg_catalog"))?
-            .iter()
-            .flatten()
-            .flatten()
-            .any(|body| may_commit(body, 0));
-    }
-    if is_unseen {
-        // The rows that seem to be missing may be in a transaction that was not seen.
-        findings.reasons.retain(|reason| reason.code != "missing_change");
-        findings.gap(Gap::new(
-            "statement_not_followed",
-            "A statement may have committed in a transaction that the relay could not mark.",
-        ));
-    }
-    Ok(())
-}
-
-/// `DO NOTHING` and `DO UPDATE` start no block.
-fn conflict_clauses(body: &str) -> usize {
-    let words: Vec<_> = body
-        .split(|c: char| !c.is_alphanumeric() && c != '_')
-        .filter(|it| !it.is_empty())
-        .map(str::to_ascii_lowercase)
-        .collect();
-    words
-        .array_windows()
-        .filter(|[first, second]| first == "do" && (second == "nothing" || second == "update"))
-        .count()
 }
 
 /// Puts the counts in the observation, and returns them in words.

@@ -17,7 +17,8 @@ const MORE: &str = r#"
     CREATE FUNCTION bump(int) RETURNS int LANGUAGE sql AS 'UPDATE orders SET total = 1 WHERE id = $1 RETURNING id';
     CREATE PROCEDURE once() LANGUAGE plpgsql AS 'BEGIN PERFORM bump(1); END';
     CREATE PROCEDURE twice() LANGUAGE plpgsql AS 'BEGIN PERFORM bump(1); COMMIT; PERFORM bump(2); END';
-    CREATE TABLE keyless (n int); INSERT INTO keyless VALUES (1);"#;
+    CREATE TABLE keyless (n int); INSERT INTO keyless VALUES (1);
+    CREATE FUNCTION hidden() RETURNS void LANGUAGE sql AS 'UPDATE keyless SET n = 4';"#;
 
 #[test]
 fn true_reports_verify_while_pgbench_writes_to_the_same_rows() {
@@ -77,6 +78,7 @@ fn true_reports_verify_while_pgbench_writes_to_the_same_rows() {
             ("UPDATE typed SET at = 'now', b = false, i = 1.5::int WHERE id = 'a0eebc999c0b4ef8bb6d6bb9bd380a11'", "", PROVEN),
             (r#"SET search_path = "Tenant", public; INSERT INTO orders VALUES (1, '[now,)', '5')"#, r#"{"orders": {"insert": 1}}"#, PROVEN),
 ("DO $$ BEGIN UPDATE parted SET region = 'us' WHERE id = 2; END $$", r#"{"parted": {"update": 1}}"#, PROVEN),
+("SELECT hidden()", "", "UNVERIFIABLE L2 REPORTED_EFFECT table_not_published"),
 ("INSERT INTO keyless VALUES (2)", "", PROVEN),
             ("UPDATE keyless SET n = 3", "", "UNVERIFIABLE L2 REPORTED_EFFECT table_not_published footprint_unknown"),
             ("CREATE TEMP TABLE orders (id int); INSERT INTO orders VALUES (1)", "", "UNVERIFIABLE L2 REPORTED_EFFECT statement_not_checked footprint_unknown"),
