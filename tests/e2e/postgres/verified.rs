@@ -78,7 +78,7 @@ fn true_reports_verify_while_pgbench_writes_to_the_same_rows() {
             ("UPDATE typed SET at = 'now', b = false, i = 1.5::int WHERE id = 'a0eebc999c0b4ef8bb6d6bb9bd380a11'", "", PROVEN),
             (r#"SET search_path = "Tenant", public; INSERT INTO orders VALUES (1, '[now,)', '5')"#, r#"{"orders": {"insert": 1}}"#, PROVEN),
 ("DO $$ BEGIN UPDATE parted SET region = 'us' WHERE id = 2; END $$", r#"{"parted": {"update": 1}}"#, PROVEN),
-("SELECT hidden()", "", "UNVERIFIABLE L2 REPORTED_EFFECT table_not_published"),
+("SELECT hidden()", "", "UNVERIFIABLE L2 REPORTED_EFFECT table_not_published footprint_unknown"),
 ("INSERT INTO keyless VALUES (2)", "", PROVEN),
             ("UPDATE keyless SET n = 3", "", "UNVERIFIABLE L2 REPORTED_EFFECT table_not_published footprint_unknown"),
             ("CREATE TEMP TABLE orders (id int); INSERT INTO orders VALUES (1)", "", "UNVERIFIABLE L2 REPORTED_EFFECT statement_not_checked footprint_unknown"),
