@@ -46,6 +46,7 @@ fn test(arguments: &[&str]) -> Result<()> {
         .env("PATH", path)
         .env("ATTESTOR_TEST_GUESTS", guests)
         .env("ATTESTOR_TEST_POSTGRES", toolchain::postgres_servers()?)
+        .env("ATTESTOR_TEST_PGBOUNCER", toolchain::pgbouncer()?)
         .env("ATTESTOR_TEST_PYTHONPATH", toolchain::python_packages()?)
         .env("ATTESTOR_TEST_NODE_MODULES", packages)
         .run()

@@ -3,6 +3,7 @@
 use crate::process::{Run, cache_folder};
 use anyhow::{Context, Result};
 use std::ffi::OsString;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
@@ -59,9 +60,7 @@ pub fn path_with_node() -> Result<OsString> {
 
 /// The programs of each Postgres that the tests run: Debian's where it is installed, else conda-forge's.
 pub fn postgres_servers() -> Result<OsString> {
-    // Run as root, the tests start servers as another user, who cannot enter root's home.
-    let is_root = Command::new("id").arg("-u").read()? == "0";
-    let cache = if is_root { PathBuf::from("/var/cache/attestor") } else { cache_folder()? };
+    let cache = server_cache()?;
     let programs = |version: &str| {
         let debian = PathBuf::from(format!("/usr/lib/postgresql/{version}/bin"));
         if ["initdb", "psql", "pgbench"].iter().all(|program| debian.join(program).exists()) {
@@ -76,6 +75,22 @@ pub fn postgres_servers() -> Result<OsString> {
         Ok::<_, anyhow::Error>(conda.join("bin"))
     };
     Ok(env::join_paths([programs("15")?, programs("18")?])?)
+}
+
+/// The machine's pgbouncer, else Debian's, unpacked into the cache. conda-forge has none.
+pub fn pgbouncer() -> Result<PathBuf> {
+    let path = env::var_os("PATH").unwrap_or_default();
+    let folders = env::split_paths(&path).chain([PathBuf::from("/usr/sbin")]);
+    if let Some(installed) = folders.map(|it| it.join("pgbouncer")).find(|it| it.is_file()) {
+        return Ok(installed);
+    }
+    let prefix = server_cache()?.join("pgbouncer");
+    if !is_installed(&prefix) {
+        eprintln!("Unpacking Debian's pgbouncer");
+        unpack_pgbouncer(&prefix)
+            .context("the tests need pgbouncer, and apt-get could not fetch it; install it")?;
+    }
+    Ok(prefix.join("pgbouncer"))
 }
 
 /// A folder for `PYTHONPATH` that holds psycopg.
@@ -102,6 +117,59 @@ pub fn python_packages() -> Result<PathBuf> {
         fs::write(folder.join("installed"), "")?;
     }
     Ok(folder)
+}
+
+/// Run as root, the tests start servers as another user, who cannot enter root's home.
+fn server_cache() -> Result<PathBuf> {
+    let is_root = Command::new("id").arg("-u").read()? == "0";
+    if is_root { Ok(PathBuf::from("/var/cache/attestor")) } else { cache_folder() }
+}
+
+fn unpack_pgbouncer(prefix: &Path) -> Result<()> {
+    const WRAPPER: &str = r#"#!/bin/sh
+here=$(dirname "$0")
+LD_LIBRARY_PATH=$(printf '%s:' "$here"/usr/lib/*-linux-* "$here"/lib/*-linux-*)$here/usr/lib
+export LD_LIBRARY_PATH
+exec "$here/usr/sbin/pgbouncer" "$@"
+"#;
+    if prefix.exists() {
+        fs::remove_dir_all(prefix)?;
+    }
+    let downloads = prefix.join("downloads");
+    fs::create_dir_all(downloads.join("lists/partial"))?;
+    download_with_missing_libraries("pgbouncer", &downloads, &[]).or_else(|_| {
+        // The machine's package lists are missing or stale, and only root may renew those.
+        let own_lists = [
+            format!("-oDir::State::Lists={}", downloads.join("lists").display()),
+            format!("-oDir::Cache={}", downloads.display()),
+        ];
+        Command::new("apt-get").args(&own_lists).arg("update").read()?;
+        download_with_missing_libraries("pgbouncer", &downloads, &own_lists)
+    })?;
+    for entry in fs::read_dir(&downloads)? {
+        let file = entry?.path();
+        if file.extension().is_some_and(|it| it == "deb") {
+            Command::new("dpkg").arg("-x").arg(file).arg(prefix).run()?;
+        }
+    }
+    fs::remove_dir_all(downloads)?;
+    let wrapper = prefix.join("pgbouncer");
+    fs::write(&wrapper, WRAPPER)?;
+    fs::set_permissions(&wrapper, fs::Permissions::from_mode(0o755))?;
+    Command::new(wrapper).arg("--version").read()?;
+    Ok(fs::write(prefix.join("installed"), "")?)
+}
+
+/// apt is asked for the libraries' names, since they differ between releases.
+fn download_with_missing_libraries(package: &str, folder: &Path, options: &[String]) -> Result<()> {
+    let apt = |arguments: &[&str]| {
+        Command::new("apt-get").args(options).args(arguments).current_dir(folder).read()
+    };
+    let plan = apt(&["install", "--simulate", "--no-install-recommends", package])?;
+    let missing = plan.lines().filter_map(|line| line.strip_prefix("Inst ")?.split(' ').next());
+    let mut download = vec!["download", package];
+    download.extend(missing.filter(|name| name.starts_with("lib")));
+    apt(&download).map(drop)
 }
 
 fn from_rustup() -> Option<PathBuf> {

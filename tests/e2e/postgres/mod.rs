@@ -3,6 +3,7 @@
 mod clients;
 mod faults;
 mod mismatches;
+mod pooler;
 mod read_back;
 mod setup;
 mod verified;
