@@ -32,3 +32,14 @@ DO $$ BEGIN INSERT INTO t (id, parent) VALUES (7, 99); END $$;
 CALL answer(NULL);
 ;
 \d t
+SET client_min_messages = warning;
+BEGIN;
+SELECT 1;
+SHOW client_min_messages;
+SHOW trace_notify;
+DO $$ BEGIN RAISE NOTICE 'unseen'; RAISE DEBUG 'unseen'; RAISE WARNING 'seen'; RAISE INFO 'seen'; END $$;
+SET client_min_messages = notice;
+DO $$ BEGIN RAISE NOTICE 'seen'; RAISE LOG 'unseen'; END $$;
+NOTIFY nobody;
+COMMIT \; BEGIN ISOLATION LEVEL SERIALIZABLE \; SELECT 1 \; COMMIT;
+SHOW client_min_messages;

@@ -1,7 +1,7 @@
 //! What the catalog says of the tables that an action names or changed.
 
 use attestor_sdk::json::{self, Value};
-use attestor_sdk::postgres::{Operation, Parameter, Query};
+use attestor_sdk::postgres::{Operation, Parameter, Query, Touch};
 use attestor_sdk::{Gap, Host};
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -27,7 +27,7 @@ macro_rules! published {
 }
 
 const TABLES: &str = concat!(
-    "SELECT c.oid, n.nspname, c.relname, c.relkind, coalesce(pg_partition_root(c.oid)::oid, c.oid), c.relrowsecurity,
+    "SELECT c.oid, n.nspname, c.relname, c.relkind, coalesce(pg_partition_root(c.oid)::oid, c.oid), c.relrowsecurity, c.relhasindex,
        (WITH RECURSIVE up (oid) AS (SELECT c.oid UNION SELECT inhparent FROM pg_inherits, up WHERE inhrelid = up.oid) SELECT json_agg(oid::text) FROM up),
        (SELECT json_agg(json_build_array(attname, format_type(atttypid, atttypmod), attgenerated <> '',
                  EXISTS (SELECT FROM pg_constraint WHERE conrelid = c.oid AND contype = 'p' AND attnum = ANY (conkey))) ORDER BY attnum)
@@ -37,17 +37,10 @@ const TABLES: &str = concat!(
        LATERAL (WITH RECURSIVE down (oid) AS (SELECT c.oid UNION SELECT inhrelid FROM pg_inherits, down WHERE inhparent = down.oid)
                 SELECT bool_or(EXISTS (SELECT FROM pg_trigger WHERE tgrelid = t.oid AND tgtype & 3 = 3 AND tgtype & 24 <> 0 AND tgenabled <> 'D')
                     OR EXISTS (SELECT FROM pg_rewrite WHERE ev_class IN (t.oid, c.oid) AND is_instead)),
-                  coalesce(bool_and(", published!("attestor_inserts"), "), true), coalesce(bool_and(", published!("attestor_changes"), "), true)
+                  coalesce(bool_and(", published!("attestor_inserts"), "), true), coalesce(bool_and(", published!("attestor_changes"), "), true),
+                  bool_or(t.relkind = 'f')
                 FROM down JOIN pg_class t USING (oid) WHERE t.relkind <> 'p') leaves
      WHERE c.oid IN (SELECT unnest(ARRAY[it::oid, pg_partition_root(it::oid)::oid]) FROM json_array_elements_text($1) it)"
-);
-
-const UNPUBLISHED: &str = concat!(
-    "SELECT count(*) FROM pg_class t WHERE t.relkind IN ('r', 'f') AND t.oid >= 16384 AND t.relpersistence <> 't' AND NOT (",
-    published!("attestor_inserts"),
-    " AND ",
-    published!("attestor_changes"),
-    ")"
 );
 
 pub struct Table {
@@ -57,6 +50,9 @@ pub struct Table {
     pub sql_name: String,
     pub is_view: bool,
     pub is_partitioned: bool,
+    /// It or a part of it is a foreign table.
+    pub is_foreign: bool,
+    pub has_index: bool,
     /// A row that this role cannot see may still be there.
     pub hides_rows: bool,
     /// Whether a trigger or a rule could swallow an update or a delete.
@@ -93,6 +89,7 @@ impl Table {
     pub fn publishes(&self, operation: Operation) -> bool {
         match operation {
             Operation::Insert | Operation::Truncate => self.publishes_inserts,
+            Operation::Drop => false,
             // A row that moves between partitions arrives as a delete and an insert.
             Operation::Update | Operation::Delete => {
                 self.publishes_changes && (self.publishes_inserts || !self.is_partitioned)
@@ -110,6 +107,9 @@ pub struct Catalog {
     names: BTreeMap<Option<String>, BTreeMap<String, Option<u32>>>,
     oids: BTreeSet<u32>,
     tables: BTreeMap<u32, Table>,
+    /// The partitions that the action dropped, each with its whole.
+    dropped_parts: BTreeMap<u32, u32>,
+    dropped_names: BTreeMap<u32, String>,
 }
 
 impl Catalog {
@@ -123,6 +123,13 @@ impl Catalog {
 
     pub fn want(&mut self, oid: u32) {
         self.oids.insert(oid);
+    }
+
+    /// The catalog no longer has it, but the action may have written to it first.
+    pub fn note_dropped(&mut self, touch: &Touch) {
+        self.dropped_names.insert(touch.oid, touch.name.clone());
+        self.dropped_parts.extend(touch.whole.map(|whole| (touch.oid, whole)));
+        self.oids.extend(touch.whole);
     }
 
     pub fn load(&mut self, host: &mut dyn Host) -> Result<(), Gap> {
@@ -161,22 +168,24 @@ impl Catalog {
         self.whole((*self.names.get(&None)?.get(name)?)?)
     }
 
+    /// The table that a change to `oid` counts towards, and its name. `name` is what it was called then.
+    pub fn counted_as<'a>(&'a self, oid: u32, name: &'a str) -> (Option<&'a Table>, &'a str) {
+        let oid = self.dropped_parts.get(&oid).copied().unwrap_or(oid);
+        let table = self.whole(oid);
+        (
+            table,
+            table.map(|it| &it.name).or(self.dropped_names.get(&oid)).map_or(name, String::as_str),
+        )
+    }
+
+    pub fn part(&self, oid: u32) -> Option<&Table> {
+        self.tables.get(&oid)
+    }
+
     /// The table, or for a partition the whole that it is part of.
     pub fn whole(&self, oid: u32) -> Option<&Table> {
         self.tables.get(&self.tables.get(&oid)?.root)
     }
-}
-
-/// How many tables could change without the log showing it.
-pub fn unpublished_tables(host: &mut dyn Host) -> Result<u64, Gap> {
-    let rows =
-        select(host, Query { parameters: Vec::new(), ..over_list(UNPUBLISHED, [], "pg_catalog") })?;
-    Ok(rows
-        .into_iter()
-        .flatten()
-        .flatten()
-        .find_map(|count| count.parse().ok())
-        .unwrap_or(u64::MAX))
 }
 
 pub fn select(host: &mut dyn Host, query: Query) -> Result<Vec<Vec<Option<String>>>, Gap> {
@@ -214,10 +223,23 @@ fn search_path(settings: &Settings) -> String {
 }
 
 fn table(row: Vec<Option<String>>) -> Option<Table> {
-    let row: [String; 11] =
+    let row: [String; 13] =
         row.into_iter().map(Option::unwrap_or_default).collect::<Vec<_>>().try_into().ok()?;
-    let [oid, schema, name, kind, root, hides_rows, lineage, columns, intercepts, inserts, changes] =
-        row;
+    let [
+        oid,
+        schema,
+        name,
+        kind,
+        root,
+        hides_rows,
+        has_index,
+        lineage,
+        columns,
+        intercepts,
+        inserts,
+        changes,
+        foreign,
+    ] = row;
     let list = |text: &str| {
         if let Ok(Value::Array(items)) = json::parse(text) { items } else { Vec::new() }
     };
@@ -234,6 +256,8 @@ fn table(row: Vec<Option<String>>) -> Option<Table> {
         is_view: kind == "v",
         is_partitioned: kind == "p",
         hides_rows: hides_rows == "t",
+        has_index: has_index == "t",
+        is_foreign: foreign == "t",
         intercepts: intercepts == "t",
         columns: list(&columns).iter().filter_map(column).collect(),
         root: root.parse().ok()?,

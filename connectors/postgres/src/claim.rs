@@ -2,8 +2,9 @@
 
 use crate::effect::Effect;
 use crate::findings::{Findings, exceeded, phrase};
+use crate::listing::is_removal;
 use crate::proven::Context;
-use crate::statement::{suggest_also, unpublished};
+use crate::statement::unpublished;
 use attestor_sdk::postgres::Operation;
 use attestor_sdk::{Account, Gap};
 use std::collections::BTreeMap;
@@ -15,15 +16,9 @@ pub fn check(
     effects: &[&Effect],
     findings: &mut Findings,
 ) -> u64 {
-    if claim.notifications.iter().any(|(_, count)| *count > 0) {
-        findings.gap(Gap::new(
-            "statement_not_checked",
-            "The claim counts notifications, and only changes to rows are checked.",
-        ));
-    }
     // By table and operation: the rows claimed, the rows changed, and one of the changes.
     let mut counts: BTreeMap<(&str, Operation), (u64, u64, Option<&Effect>)> = BTreeMap::new();
-    let mut tables = Vec::new();
+    let (mut tables, mut unseen) = (Vec::new(), Vec::new());
     for entry in &claim.changes {
         let table = context.catalog.called(&entry.table);
         tables.extend(table);
@@ -31,29 +26,39 @@ pub fn check(
             (Operation::Insert, entry.inserted),
             (Operation::Update, entry.updated),
             (Operation::Delete, entry.deleted),
+            (Operation::Truncate, entry.truncated.into()),
+            (Operation::Drop, entry.dropped.into()),
         ];
         for (operation, count) in claimed.into_iter().filter(|(_, count)| *count > 0) {
-            match table {
-                Some(table) if !table.publishes(operation) => {
-                    findings.gap(unpublished(table, Some(operation)))
-                }
-                None if context.changed_schema => {
-                    findings.gap(Gap::new(
-                        "statement_not_checked",
-                        format!(
-                            "The claim names {}, which the action may have dropped.",
-                            entry.table
-                        ),
-                    ));
-                }
-                _ => {
-                    let (claimed, ..) = counts
-                        .entry((table.map_or(&entry.table, |it| &it.name), operation))
-                        .or_default();
-                    *claimed = claimed.saturating_add(count);
-                }
+            let is_gone = |it: &&&Effect| {
+                it.table.is_none()
+                    && (it.operation == operation || table.is_none())
+                    && is_called(&entry.table, it.name)
+            };
+            let gone = effects.iter().find(is_gone).map(|it| it.name);
+            let name = gone.or(table.map(|it| it.name.as_str())).unwrap_or(&entry.table);
+            let may_be_renamed =
+                table.is_none() && gone.is_none() && context.schema_words.contains_key("RENAME");
+            if may_be_renamed
+                || !table.map_or_else(
+                    || gone.is_none() || context.counts_exactly(name, operation),
+                    |it| context.sees(it, operation),
+                )
+            {
+                unseen.push((name, operation));
             }
+            let (claimed, ..) = counts.entry((name, operation)).or_default();
+            *claimed = claimed.saturating_add(count);
         }
+    }
+    if unseen.iter().any(|(name, _)| context.catalog.called(name).is_none())
+        && context.schema_words.contains_key("RENAME")
+    {
+        findings.gap(Gap::new(
+            "statement_not_checked",
+            "The claim names a table that the action may have renamed.",
+        ));
+        return 0;
     }
     let is_side_effect = |name: &str, operation: Operation| {
         context.bounds.also.iter().any(|(table, it, _)| {
@@ -61,22 +66,18 @@ pub fn check(
                 && context.catalog.called(table).is_some_and(|table| table.name == name)
         })
     };
-    let meant = counts
-        .iter()
-        .filter(|((name, operation), _)| counts.len() == 1 || !is_side_effect(name, *operation));
+    let meant = counts.iter().filter(|((name, operation), _)| {
+        !is_removal(*operation) && (counts.len() == 1 || !is_side_effect(name, *operation))
+    });
     let base = meant.fold(0, |sum: u64, (_, (claimed, ..))| sum.saturating_add(*claimed)).max(1);
     for &effect in effects {
         let is_named = tables.iter().any(|table| table.name == effect.name);
         let parent = tables.iter().find(|table| !is_named && effect.is_within(table));
-        let was_skipped = tables
-            .iter()
-            .any(|table| effect.is_within(table) && !table.publishes(effect.operation));
-        if !was_skipped && (effect.table.is_some() || !context.changed_schema) {
-            let (_, changed, example) = counts
-                .entry((parent.map_or(effect.name, |it| &it.name), effect.operation))
-                .or_default();
-            (*changed, *example) = (*changed + effect.count, example.or(Some(effect)));
-        }
+        let (_, changed, example) = counts
+            .entry((parent.map_or(effect.name, |it| &it.name), effect.operation))
+            .or_default();
+        *changed = if is_removal(effect.operation) { 1 } else { *changed + effect.count };
+        *example = example.or(Some(effect));
     }
 
     // Where the SQL does not show it, a row that moved between partitions is a delete and an insert.
@@ -90,9 +91,8 @@ pub fn check(
             .min(balance(Operation::Delete))
             .min(-balance(Operation::Update));
         let moved = u64::try_from(moved).unwrap_or(0);
-        for ((_, operation), (_, changed, _)) in counts
-            .iter_mut()
-            .filter(|((name, it), _)| *name == table.name && *it != Operation::Truncate)
+        for ((_, operation), (_, changed, _)) in
+            counts.iter_mut().filter(|((name, it), _)| *name == table.name && !is_removal(*it))
         {
             *changed =
                 if *operation == Operation::Update { *changed + moved } else { *changed - moved };
@@ -103,6 +103,18 @@ pub fn check(
     for (&(name, operation), &(claimed, changed, example)) in &counts {
         let surplus = changed.saturating_sub(claimed);
         match example {
+            _ if changed < claimed && unseen.contains(&(name, operation)) => {
+                findings.gap(unpublished(name, Some(operation)))
+            }
+            _ if changed < claimed && is_removal(operation) => {
+                findings.violation(
+                    "missing_change",
+                    format!(
+                        "The claim says that Postgres {}, and it did not.",
+                        phrase(operation, 1, name)
+                    ),
+                );
+            }
             _ if changed < claimed => {
                 findings.violation(
                     "missing_change",
@@ -112,31 +124,31 @@ pub fn check(
                     ),
                 );
             }
-            Some(effect) if surplus > context.allowance(effect, base) => {
-                if claimed > 0 {
-                    findings.violation(
-                        "row_count_exceeded",
-                        exceeded(name, changed, "claim says", claimed),
-                    );
-                } else {
-                    let code = if tables.iter().any(|table| table.name == name) {
-                        "unexpected_operation"
-                    } else {
-                        "unexpected_table"
-                    };
-                    findings.violation(
-                        code,
-                        format!(
-                            "Postgres {}, which the claim leaves out.",
-                            phrase(operation, changed, name)
-                        ),
-                    );
-                    suggest_also(findings, effect, surplus, base);
-                }
+            Some(effect) if surplus > context.allowance(effect, base) && claimed > 0 => {
+                findings.violation(
+                    "row_count_exceeded",
+                    exceeded(name, changed, "claim says", claimed),
+                );
                 effect.show(findings);
+            }
+            Some(effect) if surplus > context.allowance(effect, base) => {
+                let is_named = tables.iter().any(|table| table.name == name);
+                findings.unexpected(
+                    effect,
+                    is_named,
+                    &context.phrase(effect, changed),
+                    "the claim leaves out",
+                );
+                findings.suggest_also(effect, surplus, base);
             }
             _ => excused += surplus,
         }
     }
     excused
+}
+
+/// Whether a person's name for a table, with or without its schema and quotes, can mean `full`.
+fn is_called(name: &str, full: &str) -> bool {
+    let spellings = [name.to_owned(), name.replace('"', ""), name.to_lowercase()];
+    spellings.iter().any(|it| full == it || full.ends_with(&format!(".{it}")))
 }

@@ -16,6 +16,12 @@ pub const ALL: &[(&str, &str, &str)] = &[
     ("unexpected_key", "Another row changed than the one that was named.", COMMITTED),
     ("unexpected_column", "A column changed that was not set.", COMMITTED),
     ("value_mismatch", "A column holds another value than was set.", COMMITTED),
+    (
+        "unexpected_notification",
+        "Notifications were delivered that nothing accounts for.",
+        COMMITTED,
+    ),
+    ("unexpected_schema_change", "The catalog changed in a way that was not asked for.", COMMITTED),
     ("row_limit_exceeded", "More rows changed than `max_rows` allows.", COMMITTED),
     ("committed_despite_failure", "A failure was reported, and changes committed.", COMMITTED),
     (
@@ -23,8 +29,21 @@ pub const ALL: &[(&str, &str, &str)] = &[
         "The SQL does not tell what it should change.",
         "Give the action a claim.",
     ),
-    ("statement_not_checked", "A statement does something other than change rows.", ""),
+    ("statement_not_checked", "A statement does something whose outcome is not looked for.", ""),
     ("statement_not_followed", "A statement may have committed outside the relay's sight.", ""),
+    (
+        "unexplained_attempt",
+        "The counters show a change that may or may not have been undone.",
+        "Look at the data. If the table has a key, run `attestor pg init --apply`.",
+    ),
+    ("write_out_of_sight", "The action could have written where Postgres keeps no record.", ""),
+    ("side_effects_not_seen", "A transaction's counters and notifications were not read.", ""),
+    ("notifications_not_counted", "It is not known how many notifications were delivered.", ""),
+    (
+        "schema_not_confirmed",
+        "The catalog is not as the DDL left it, and may have changed since.",
+        "",
+    ),
     (
         "nothing_bound",
         "Nothing came through the relay.",
@@ -55,8 +74,9 @@ pub const ALL: &[(&str, &str, &str)] = &[
     ("row_matches", "Each row was read back, and is as the SQL set it.", ""),
     ("row_differs", "A row was read back, and is not as the SQL left it.", ""),
     ("row_superseded", "The row is not shown to be as this action left it.", ""),
+    ("schema_matches", "The catalog was read back, and is as the DDL left it.", ""),
+    ("schema_differs", "The catalog was read back, and is not as the DDL left it.", ""),
     ("observed_changes", "Lists what committed.", ""),
     ("setting_would_settle", "Gives the line of configuration that would allow this.", ""),
     ("columns_not_compared", "Some columns could not be compared.", ""),
-    ("tables_not_covered", "The log would not show some changes to other tables.", ""),
 ];

@@ -6,7 +6,7 @@ use crate::findings::Findings;
 use crate::footprint::Footprint;
 use attestor_sdk::expect::for_diff;
 use attestor_sdk::json::Value;
-use attestor_sdk::postgres::{Operation, Row, Statement};
+use attestor_sdk::postgres::{Operation, Row, Statement, Touch};
 use attestor_sdk::{Difference, shorten};
 
 pub struct Effect<'a> {
@@ -17,6 +17,8 @@ pub struct Effect<'a> {
     pub count: u64,
     pub edits: Vec<Edit<'a>>,
     pub full_identity: bool,
+    /// Some of it is known only from the counters.
+    pub is_counted: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -87,17 +89,44 @@ pub fn shown(cell: Cell) -> Option<String> {
 }
 
 impl<'a> Effect<'a> {
-    pub fn of(statement: &'a Statement, footprint: &Footprint, catalog: &'a Catalog) -> Vec<Self> {
-        let mut effects = Vec::new();
+    pub fn counted(
+        touch: &'a Touch,
+        operation: Operation,
+        count: u64,
+        catalog: &'a Catalog,
+    ) -> Self {
+        let (table, name) = if operation == Operation::Drop {
+            (None, touch.name.as_str())
+        } else {
+            catalog.counted_as(touch.oid, &touch.name)
+        };
+        Self {
+            name,
+            table,
+            operation,
+            count,
+            edits: Vec::new(),
+            full_identity: false,
+            is_counted: true,
+        }
+    }
+
+    /// `effects` are those that the log does not have.
+    pub fn of(
+        statement: &'a Statement,
+        footprint: &Footprint,
+        catalog: &'a Catalog,
+        mut effects: Vec<Self>,
+    ) -> Vec<Self> {
         for set in &statement.changes {
-            let table = catalog.whole(set.table_oid);
+            let (table, name) = catalog.counted_as(set.table_oid, &set.table);
             let version = |row: &'a Option<Row>| row.as_ref().map(|row| Version(&set.columns, row));
             let edits = set
                 .rows
                 .iter()
                 .map(|it| Edit { old: version(&it.old), new: version(&it.new), moved: false })
                 .collect();
-            let name = table.map_or(&set.table, |table| &table.name);
+
             Self {
                 name,
                 table,
@@ -105,6 +134,7 @@ impl<'a> Effect<'a> {
                 count: set.count,
                 edits,
                 full_identity: set.full_identity,
+                is_counted: false,
             }
             .join(&mut effects);
         }
@@ -126,12 +156,16 @@ impl<'a> Effect<'a> {
         effects
     }
 
-    fn join(self, effects: &mut Vec<Self>) {
+    pub fn join(self, effects: &mut Vec<Self>) {
+        if self.count == 0 {
+            return;
+        }
         match effects.iter_mut().find(|it| (it.name, it.operation) == (self.name, self.operation)) {
             Some(earlier) => {
                 earlier.count += self.count;
                 earlier.edits.extend(self.edits);
                 earlier.full_identity &= self.full_identity;
+                earlier.is_counted |= self.is_counted;
             }
             None => effects.push(self),
         }
@@ -184,5 +218,6 @@ fn take_moves<'a>(effects: &mut [Effect<'a>], table: &'a Table) -> Option<Effect
         count,
         edits,
         full_identity: false,
+        is_counted: left.is_counted || arrived.is_counted,
     })
 }

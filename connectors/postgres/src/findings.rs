@@ -1,5 +1,8 @@
 //! Gathers reasons, and keeps them few enough to read.
 
+use crate::effect::Effect;
+use crate::settings::OPERATIONS;
+use attestor_sdk::json::Value;
 use attestor_sdk::postgres::Operation;
 use attestor_sdk::{Class, Difference, Gap, Level, Reason};
 
@@ -14,10 +17,13 @@ pub struct Findings {
 
 impl Findings {
     pub fn add(&mut self, class: Class, code: &str, message: impl Into<String>) {
-        let reason = Reason::new(Level::L2, class, code, message);
-        if !self.reasons.contains(&reason)
-            && self.reasons.iter().filter(|it| it.code == code).count() < SENTENCES_PER_CODE
-        {
+        self.push(Reason::new(Level::L2, class, code, message));
+    }
+
+    fn push(&mut self, reason: Reason) {
+        let alike =
+            self.reasons.iter().filter(|it| (&it.code, it.level) == (&reason.code, reason.level));
+        if alike.count() < SENTENCES_PER_CODE && !self.reasons.contains(&reason) {
             self.reasons.push(reason);
         }
     }
@@ -28,6 +34,39 @@ impl Findings {
 
     pub fn gap(&mut self, gap: Gap) {
         self.add(Class::Gap, gap.code, gap.message);
+    }
+
+    /// The action may have done damage, so no lower level may verify it either.
+    pub fn doubt(&mut self, message: String) {
+        for level in [Level::L2, Level::L1, Level::L0] {
+            self.push(Reason::new(level, Class::Gap, "unexplained_attempt", &message));
+        }
+    }
+
+    /// Something may have happened out of sight, and the rows that seem to be missing may be there.
+    pub fn unseen(&mut self, gap: Gap) {
+        self.reasons.retain(|reason| reason.code != "missing_change");
+        self.gap(gap);
+    }
+
+    /// A change that nothing accounts for. `did` words it, and `which` ends the sentence.
+    pub fn unexpected(&mut self, effect: &Effect, is_of_named_table: bool, did: &str, which: &str) {
+        let code = if is_of_named_table { "unexpected_operation" } else { "unexpected_table" };
+        self.violation(code, format!("Postgres {did}, which {which}."));
+        effect.show(self);
+    }
+
+    /// `extra` rows came with `base` that were meant.
+    pub fn suggest_also(&mut self, effect: &Effect, extra: u64, base: u64) {
+        if let Some((name, _)) =
+            OPERATIONS.iter().find(|(_, operation)| *operation == effect.operation)
+        {
+            self.suggest(&format!(
+                "also.{}.{name} = {}",
+                Value::from(effect.name),
+                extra.div_ceil(base)
+            ));
+        }
     }
 
     pub fn suggest(&mut self, line: &str) {
@@ -64,7 +103,12 @@ pub fn phrase(operation: Operation, count: u64, table: &str) -> String {
         Operation::Update => format!("updated {} in {table}", rows(count)),
         Operation::Delete => format!("deleted {} from {table}", rows(count)),
         Operation::Truncate => format!("truncated {table}"),
+        Operation::Drop => format!("dropped {table}"),
     }
+}
+
+pub fn notified(count: u64, channel: &str) -> String {
+    format!("sent {count} notification{} on {channel}", if count == 1 { "" } else { "s" })
 }
 
 pub fn exceeded(table: &str, changed: u64, reporter: &str, reported: u64) -> String {

@@ -2,6 +2,7 @@
 //! statement after rules have rewritten it, and so would approve the rewrite.
 
 use crate::constant::Constant;
+use crate::ddl::Ddl;
 use attestor_sdk::postgres::{Operation, Parameter, Statement};
 use sqlparser::ast::{
     self, AssignmentTarget, BinaryOperator, CopySource, Expr, FromTable, Ident, MergeAction,
@@ -19,7 +20,8 @@ pub enum Footprint {
     Joined(Vec<Write>),
     /// Not even its tables are known.
     Opaque,
-    /// DDL and the like, by its first word.
+    Ddl(Ddl),
+    /// Anything else, such as GRANT, by its first word.
     Other(String),
 }
 
@@ -43,26 +45,22 @@ impl Footprint {
         let words =
             words(statement.sql.as_deref().or(statement.tag.as_deref()).unwrap_or_default());
         match (words.first().map(String::as_str), &statement.sql) {
-            (Some("SELECT" | "VALUES" | "TABLE" | "FETCH" | "MOVE" | "DECLARE"), Some(_)) => {
-                Self::Read
-            }
+            (
+                Some("SELECT" | "VALUES" | "TABLE" | "FETCH" | "MOVE" | "DECLARE" | "NOTIFY"),
+                Some(_),
+            ) => Self::Read,
+            (Some(word @ ("CREATE" | "ALTER" | "DROP" | "TRUNCATE")), Some(sql)) => parse(sql)
+                .as_ref()
+                .and_then(Ddl::of)
+                .map_or_else(|| Self::Other(word.to_owned()), Self::Ddl),
             (Some("INSERT" | "UPDATE" | "DELETE" | "MERGE" | "WITH" | "COPY"), Some(sql)) => {
                 let has_join = words.iter().any(|word| word == "JOIN");
-                // The parser wants to see where a COPY ends.
-                let parsed = Parser::parse_sql(
-                    &PostgreSqlDialect {},
-                    &format!("{}\n;", sql.trim_end().trim_end_matches(';')),
-                );
                 let mut found = Found {
                     parameters: &statement.parameters,
                     writes: Vec::new(),
                     is_joined: has_join,
                 };
-                match parsed
-                    .as_deref()
-                    .ok()
-                    .and_then(|it| found.statement(it.first().filter(|_| it.len() == 1)?))
-                {
+                match parse(sql).and_then(|it| found.statement(&it)) {
                     None => Self::Opaque,
                     Some(()) if found.is_joined && !found.writes.is_empty() => {
                         Self::Joined(found.writes)
@@ -86,20 +84,33 @@ impl Footprint {
         match self {
             Self::Write(write) => std::slice::from_ref(write),
             Self::Joined(writes) => writes,
-            Self::Read | Self::Opaque | Self::Other(_) => &[],
+            Self::Read | Self::Opaque | Self::Ddl(_) | Self::Other(_) => &[],
         }
     }
 }
 
+fn parse(sql: &str) -> Option<ast::Statement> {
+    // The parser wants to see where a COPY ends.
+    let ended = format!("{}\n;", sql.trim_end().trim_end_matches(';'));
+    let [statement] = Parser::parse_sql(&PostgreSqlDialect {}, &ended).ok()?.try_into().ok()?;
+    Some(statement)
+}
+
+/// The tokens that are not white space or comments.
+pub fn tokens(sql: &str) -> Vec<Token> {
+    let mut tokens = Tokenizer::new(&PostgreSqlDialect {}, sql).tokenize().unwrap_or_default();
+    tokens.retain(|token| !matches!(token, Token::Whitespace(_)));
+    tokens
+}
+
 /// The words outside strings and comments. Those without quotes are in upper case.
 pub fn words(sql: &str) -> Vec<String> {
-    let tokens = Tokenizer::new(&PostgreSqlDialect {}, sql).tokenize().unwrap_or_default();
     let word = |token| match token {
         Token::Word(word) if word.quote_style.is_none() => Some(word.value.to_ascii_uppercase()),
         Token::Word(word) => Some(word.to_string()),
         _ => None,
     };
-    tokens.into_iter().filter_map(word).collect()
+    tokens(sql).into_iter().filter_map(word).collect()
 }
 
 /// The texts of a script's statements. `None` if it cannot be cut for sure.
@@ -305,15 +316,28 @@ fn table_of(factor: &TableFactor) -> Option<String> {
     }
 }
 
-fn folded(name: &Ident) -> String {
+pub fn folded(name: &Ident) -> String {
     if name.quote_style.is_some() { name.value.clone() } else { name.value.to_ascii_lowercase() }
 }
 
-fn quoted(name: &ObjectName) -> Option<String> {
+pub fn quoted(name: &ObjectName) -> Option<String> {
     let parts = name.0.iter().map(|part| Some(quote(&folded(part.as_ident()?))));
     Some(parts.collect::<Option<Vec<_>>>()?.join("."))
 }
 
 pub fn quote(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
+}
+
+/// The last part of a name that `quoted` wrote, as people read it.
+pub fn unqualified(name: &str) -> String {
+    let last = name.rsplit("\".\"").next().unwrap_or_default();
+    let last = last.strip_prefix('"').unwrap_or(last);
+    last.strip_suffix('"').unwrap_or(last).replace("\"\"", "\"")
+}
+
+/// Whether `full`, a schema and a name as people read them, can be what `name` from `quoted` means.
+pub fn may_mean(name: &str, full: &str) -> bool {
+    let plain = unqualified(&name.replace("\".\"", "."));
+    full == plain || full.ends_with(&format!(".{plain}"))
 }

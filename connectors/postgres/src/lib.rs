@@ -9,14 +9,21 @@ mod catalog;
 mod claim;
 mod codes;
 mod constant;
+mod counters;
+mod ddl;
 mod effect;
 mod findings;
 mod footprint;
 mod goal;
+mod listing;
+mod notifications;
 mod proven;
+mod reach;
 mod read_back;
 mod routines;
 mod rows;
+mod schema_changes;
+mod schema_read_back;
 mod settings;
 mod statement;
 
@@ -49,9 +56,12 @@ impl Connector for Postgres {
     /// A SELECT may call a function that writes, so no SQL is ever known to be read-only.
     fn interpret(call: &Call) -> Interpretation {
         let statements = read_back::written_out(call).unwrap_or_default();
-        let writes = statements
-            .iter()
-            .any(|it| matches!(Footprint::of(it), Footprint::Write(_) | Footprint::Joined(_)));
+        let writes = statements.iter().any(|it| {
+            matches!(
+                Footprint::of(it),
+                Footprint::Write(_) | Footprint::Joined(_) | Footprint::Ddl(_)
+            )
+        });
         Interpretation {
             outcome: None,
             writes: writes.then_some(true),

@@ -1,23 +1,28 @@
 //! L2: what the action's transactions committed.
 
-use crate::catalog::{Catalog, Table, unpublished_tables};
+use crate::catalog::{Catalog, Table};
 use crate::constant::Stored;
+use crate::counters::{Totals, count, holds_users_rows, touches};
 use crate::effect::Effect;
 use crate::findings::{Findings, phrase, rows};
-use crate::footprint::{Footprint, Write, words};
+use crate::footprint::{Footprint, Write, unqualified, words};
+use crate::listing::{Listing, is_removal, removal};
 use crate::routines::unseen_commits;
 use crate::rows::{assignments, key_conditions};
 use crate::settings::Bounds;
-use crate::{claim, read_back, statement};
+use crate::{claim, notifications, reach, read_back, schema_changes, schema_read_back, statement};
 use attestor_sdk::postgres::{BoundActivity, Operation, Statement};
-use attestor_sdk::{Account, Call, Change, Class, Gap, Host, Observation, Outcome, TableChanges};
+use attestor_sdk::{Call, Change, Class, Gap, Host, Observation, Outcome};
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 pub struct Step<'a> {
+    pub position: usize,
     pub statement: &'a Statement,
     pub footprint: Footprint,
     pub effects: Vec<Effect<'a>>,
+    /// Attempts that may or may not have been undone.
+    pub doubts: Vec<Effect<'a>>,
 }
 
 impl Step<'_> {
@@ -36,22 +41,99 @@ impl Step<'_> {
 pub struct Context<'a> {
     pub bounds: &'a Bounds,
     pub catalog: &'a Catalog,
+    pub steps: &'a [Step<'a>],
     pub stored: Stored,
     pub has_claim: bool,
-    pub sees_every_table: bool,
-    /// The action ran DDL, so the catalog may not be as its statements found it.
-    pub changed_schema: bool,
-    /// The words of that DDL.
-    schema_words: Vec<String>,
+    /// Whether the counters cover every transaction.
+    pub is_watched: bool,
+    /// Tables whose counters may be above or below what changed.
+    inexact: BTreeSet<&'a str>,
+    /// By transaction, the names of the temporary tables that it used.
+    temporary: BTreeSet<(Option<u64>, &'a str)>,
+    /// The words of any DDL in upper case, each with the last statement that holds it.
+    pub schema_words: BTreeMap<String, usize>,
 }
 
 impl<'a> Context<'a> {
-    /// `None` if the name may have meant another table then, such as a temporary one.
+    fn new(
+        bounds: &'a Bounds,
+        catalog: &'a Catalog,
+        steps: &'a [Step<'a>],
+        has_claim: bool,
+    ) -> Self {
+        let (mut inexact, mut temporary, mut schema_words) =
+            (BTreeSet::new(), BTreeSet::new(), BTreeMap::new());
+        for step in steps {
+            let statement = step.statement;
+            let names = touches(statement)
+                .filter(|it| it.temporary)
+                .filter_map(|it| it.name.split_once('.'));
+            temporary.extend(names.map(|(_, name)| (statement.xid, name)));
+            inexact.extend(step.doubts.iter().map(|doubt| doubt.name));
+            match &step.footprint {
+                Footprint::Ddl(ddl) if ddl.aims.is_empty() || ddl.is_temporary => {}
+                Footprint::Ddl(_) | Footprint::Other(_) => {
+                    let words = words(statement.sql.as_deref().unwrap_or_default());
+                    schema_words.extend(
+                        words.iter().map(|it| (it.trim_matches('"').to_uppercase(), step.position)),
+                    );
+                }
+                // Counters start afresh with a TRUNCATE, and go with a DROP.
+                _ => inexact.extend(
+                    step.effects.iter().filter(|it| is_removal(it.operation)).map(|it| it.name),
+                ),
+            }
+        }
+        let is_watched = steps.iter().all(|step| step.statement.watched);
+        Self {
+            bounds,
+            catalog,
+            steps,
+            stored: Stored::default(),
+            has_claim,
+            is_watched,
+            inexact,
+            temporary,
+            schema_words,
+        }
+    }
+
+    /// `None` if the name may have meant another table then, or one with other columns.
     pub fn table_of(&self, step: &Step, write: &Write) -> Option<&'a Table> {
-        let last = write.table.rsplit("\".\"").next().unwrap_or_default().trim_matches('"');
-        let was_altered =
-            self.schema_words.iter().any(|word| word.trim_matches('"').eq_ignore_ascii_case(last));
-        self.catalog.named(&step.statement.settings, &write.table).filter(|_| !was_altered)
+        let last_ddl = self.schema_words.get(&unqualified(&write.table).to_uppercase());
+        let is_unsure =
+            last_ddl.is_some_and(|position| *position > step.position || !step.statement.watched);
+        self.catalog
+            .named(&step.statement.settings, &write.table)
+            .filter(|_| !is_unsure && !self.is_temporary(step.statement, &write.table))
+    }
+
+    /// `name` is as SQL.
+    pub fn is_temporary(&self, statement: &Statement, name: &str) -> bool {
+        (!name.contains("\".\"") || name.starts_with("\"pg_temp"))
+            && self.temporary.contains(&(statement.xid, &unqualified(name)))
+    }
+
+    /// Whether every such change to the table is among the effects.
+    pub fn sees(&self, table: &Table, operation: Operation) -> bool {
+        let name = self.catalog.whole(table.oid).map_or(&table.name, |whole| &whole.name);
+        table.publishes(operation) || (!table.is_foreign && self.counts_exactly(name, operation))
+    }
+
+    pub fn counts_exactly(&self, name: &str, operation: Operation) -> bool {
+        let is_doubted =
+            || self.steps.iter().flat_map(|step| &step.doubts).any(|it| it.name == name);
+        self.is_watched
+            && !(self.inexact.contains(name) && (!is_removal(operation) || is_doubted()))
+    }
+
+    /// What an effect did, for a sentence.
+    pub fn phrase(&self, effect: &Effect, count: u64) -> String {
+        if is_removal(effect.operation) {
+            removal(self.steps, effect.name, effect.operation)
+        } else {
+            phrase(effect.operation, count, effect.name)
+        }
     }
 
     /// How many rows like these `also` allows beside `base` rows that were meant.
@@ -88,7 +170,7 @@ pub fn observe(
             let gap = Gap::new(code, format!("The change log is missing: {}.", problem.message));
             Err(if activity.may_arrive { gap.pending(Duration::from_secs(10)) } else { gap })
         }
-        None => judge(call, &activity.statements, bounds, host, &mut findings, &mut observation),
+        None => judge(call, activity, bounds, host, &mut findings, &mut observation),
     };
     if let Err(gap) = result {
         observation.look_again_ms = gap.look_again.map(|wait| wait.as_millis() as u64);
@@ -110,13 +192,13 @@ pub fn observe(
 
 fn judge(
     call: &Call,
-    statements: &[Statement],
+    activity: &BoundActivity,
     bounds: &Bounds,
     host: &mut dyn Host,
     findings: &mut Findings,
     observation: &mut Observation,
 ) -> Result<(), Gap> {
-    let claim = call.action.claim.as_ref();
+    let (claim, statements) = (call.action.claim.as_ref(), &activity.statements);
     let footprints: Vec<_> = statements.iter().map(Footprint::of).collect();
     let mut catalog = Catalog::default();
     for (statement, footprint) in statements.iter().zip(&footprints).filter(|(it, _)| it.committed)
@@ -125,7 +207,17 @@ fn judge(
             .writes()
             .iter()
             .for_each(|write| catalog.want_named(&statement.settings, &write.table));
+        if let Footprint::Ddl(ddl) = footprint {
+            ddl.truncates.iter().for_each(|table| catalog.want_named(&statement.settings, table));
+        }
         statement.changes.iter().for_each(|set| catalog.want(set.table_oid));
+        for touch in touches(statement).filter(|it| holds_users_rows(it)) {
+            if count(touch, Operation::Drop) > 0 {
+                catalog.note_dropped(touch)
+            } else {
+                catalog.want(touch.oid)
+            }
+        }
     }
     let claimed = claim.iter().flat_map(|claim| &claim.changes).map(|entry| &entry.table);
     claimed
@@ -133,75 +225,75 @@ fn judge(
         .for_each(|name| catalog.want_called(name));
     let loaded = catalog.load(host);
 
-    let step = |(statement, footprint)| Step {
-        effects: Effect::of(statement, &footprint, &catalog),
-        statement,
-        footprint,
+    let totals = Totals::of(statements);
+    let step = |(position, (statement, footprint))| {
+        let counted = totals.beyond_the_log(statement, &footprint, &catalog);
+        let effects = Effect::of(statement, &footprint, &catalog, counted.certain);
+        Step { position, statement, footprint, effects, doubts: counted.doubtful }
     };
-    let (steps, undone): (Vec<_>, Vec<_>) =
-        statements.iter().zip(footprints).map(step).partition(|it| it.statement.committed);
-    let effects: Vec<_> = steps.iter().flat_map(|step| &step.effects).collect();
-    let listing = list(&effects, observation);
-    let compared = loaded.and_then(|()| compare(call, &steps, bounds, &catalog, host, findings));
+    let (steps, undone): (Vec<_>, Vec<_>) = statements
+        .iter()
+        .zip(footprints)
+        .enumerate()
+        .map(step)
+        .partition(|it| it.statement.committed);
+    let channels = notifications::by_channel(activity, &steps);
+    let listing = Listing::of(&steps, &channels);
+    observation.observed = Some(listing.account.clone());
+    if !listing.is_empty() {
+        observation.change = Change::Changed;
+    }
 
     let failed = matches!(call.outcome(), Some(Outcome::Failure | Outcome::Refused));
-    if failed && claim.is_none() && !effects.is_empty() {
-        *findings = Findings::default();
+    if failed && claim.is_none() && !listing.is_empty() {
         findings.violation(
             "committed_despite_failure",
-            format!("The tool reported failure, but Postgres {listing}."),
+            format!("The tool reported failure, but Postgres {}.", listing.words()),
         );
-        effects.iter().for_each(|effect| effect.show(findings));
+        steps.iter().flat_map(|step| &step.effects).for_each(|effect| effect.show(findings));
         return Ok(());
     }
-    for step in undone
-        .iter()
-        .filter(|it| it.statement.stands && it.reported() > Some(0) && !failed && claim.is_none())
-    {
-        findings.violation("missing_change", statement::not_committed(step));
+    for step in undone.iter().filter(|it| it.statement.stands && it.statement.followed && !failed) {
+        statement::check_uncommitted(step, claim.is_some(), findings);
     }
-    let compared = compared.and_then(|()| unseen_commits(statements, host, findings));
+    let compared = loaded.and_then(|()| {
+        let mut context = Context::new(bounds, &catalog, &steps, claim.is_some());
+        let rows_meant = compare(call, &mut context, host, findings)?;
+        notifications::check(activity, &channels, claim, bounds, rows_meant, findings);
+        schema_changes::check(&steps, host, findings)?;
+        schema_read_back::of_committed(&context, &steps, host, findings)?;
+        reach::check(activity, &steps, host, findings)?;
+        unseen_commits(statements, host, findings)
+    });
     if compared.is_err() || findings.has(Class::Violation) || findings.has(Class::Gap) {
-        findings.add(Class::Note, "observed_changes", format!("In all, Postgres {listing}."));
-    } else if effects.is_empty() {
+        findings.add(
+            Class::Note,
+            "observed_changes",
+            format!("In all, Postgres {}.", listing.words()),
+        );
+    } else if listing.is_empty() {
         findings.add(Class::Pass, "nothing_committed", "Postgres committed no change.");
     } else {
-        findings.add(Class::Pass, "changes_match", format!("Postgres {listing}."));
+        findings.add(Class::Pass, "changes_match", format!("Postgres {}.", listing.words()));
     }
-    if effects.is_empty() && compared.is_ok() && !findings.has(Class::Gap) {
+    // What `also` allows may have been in doubt.
+    let is_sure = compared.is_ok()
+        && !findings.has(Class::Gap)
+        && steps.iter().all(|step| step.doubts.is_empty());
+    if listing.is_empty() && is_sure && (activity.delivered.is_ok() || channels.is_empty()) {
         observation.change = Change::Unchanged;
     }
     compared
 }
 
+/// Compares the rows, and returns how many the action meant to change, or 1 if none.
 fn compare(
     call: &Call,
-    steps: &[Step],
-    bounds: &Bounds,
-    catalog: &Catalog,
+    context: &mut Context,
     host: &mut dyn Host,
     findings: &mut Findings,
-) -> Result<(), Gap> {
-    let claim = call.action.claim.as_ref();
-    let unpublished = if steps.is_empty() { 0 } else { unpublished_tables(host)? };
-    if unpublished > 0 {
-        let message = format!(
-            "A trigger or function could have changed a table that the log does not cover ({unpublished} here)."
-        );
-        findings.add(Class::Note, "tables_not_covered", message);
-    }
-    let ddl = || steps.iter().filter(|step| matches!(step.footprint, Footprint::Other(_)));
-    let mut context = Context {
-        bounds,
-        catalog,
-        stored: Stored::default(),
-        has_claim: claim.is_some(),
-        sees_every_table: unpublished == 0,
-        changed_schema: ddl().next().is_some(),
-        schema_words: ddl()
-            .flat_map(|step| words(step.statement.sql.as_deref().unwrap_or_default()))
-            .collect(),
-    };
+) -> Result<u64, Gap> {
+    let (claim, steps, bounds) = (call.action.claim.as_ref(), context.steps, context.bounds);
     for step in steps.iter().filter(|step| step.effects.iter().any(Effect::has_every_row)) {
         if let [write] = step.footprint.writes()
             && let Some(table) = context.table_of(step, write)
@@ -217,38 +309,35 @@ fn compare(
     }
     let fetched = context.stored.fetch(host);
 
+    let context = &*context;
     let effects: Vec<_> = steps.iter().flat_map(|step| &step.effects).collect();
-    let by_claim = claim.map(|claim| claim::check(&context, claim, &effects, findings));
+    let by_claim = claim.map(|claim| claim::check(context, claim, &effects, findings));
     let mut allowances = statement::Allowances::of(steps);
     let by_statements: u64 =
-        steps.iter().map(|step| statement::check(&context, step, &mut allowances, findings)).sum();
-    let changed = effects
+        steps.iter().map(|step| statement::check(context, step, &mut allowances, findings)).sum();
+    steps.iter().for_each(|step| statement::check_doubts(context, step, &mut allowances, findings));
+    let (removals, writes): (Vec<&Effect>, Vec<_>) =
+        effects.iter().partition(|it| is_removal(it.operation));
+    let changed = writes
         .iter()
         .map(|effect| effect.count)
         .sum::<u64>()
         .saturating_sub(by_statements.max(by_claim.unwrap_or(0)));
-    if let Some(limit) = bounds.max_rows.filter(|limit| changed > *limit) {
-        findings.violation(
-            "row_limit_exceeded",
-            format!("Postgres changed {}. `max_rows` allows {limit}.", rows(changed)),
-        );
-    }
-    // A read that began its transaction's writing, with nothing in the log, wrote where the log does not look.
-    let mut xids = BTreeSet::new();
-    for step in steps.iter().filter(|step| {
-        xids.insert(step.statement.xid) && unpublished > 0 && step.effects.is_empty()
-    }) {
-        let locks_rows = || {
-            words(step.statement.sql.as_deref().unwrap_or_default())
-                .iter()
-                .any(|word| word == "UPDATE" || word == "SHARE")
-        };
-        if matches!(step.footprint, Footprint::Read) && !locks_rows() {
-            findings.gap(Gap::new(
-                "table_not_published",
-                "A function wrote something that the change log does not show.",
-            ));
+    match (bounds.max_rows, removals.first()) {
+        (Some(limit), _) if changed > limit => {
+            findings.violation(
+                "row_limit_exceeded",
+                format!("Postgres changed {}. `max_rows` allows {limit}.", rows(changed)),
+            );
         }
+        (Some(_), Some(removed)) => {
+            let message = format!(
+                "Postgres {}, and keeps no count that `max_rows` could be held against.",
+                context.phrase(removed, 1)
+            );
+            findings.gap(Gap::new("too_many_rows", message));
+        }
+        _ => {}
     }
     for step in steps.iter().filter(|_| claim.is_none()) {
         if let Footprint::Write(write) = &step.footprint
@@ -261,43 +350,5 @@ fn compare(
             read_back::find_swallowed(step.statement, bounds, host, findings)?;
         }
     }
-    fetched
-}
-
-/// Puts the counts in the observation, and returns them in words.
-fn list(effects: &[&Effect], observation: &mut Observation) -> String {
-    const NAMED: usize = 4;
-    let mut counts: BTreeMap<(&str, Operation), u64> = BTreeMap::new();
-    for effect in effects {
-        *counts.entry((effect.name, effect.operation)).or_default() += effect.count;
-    }
-    let mut tables: Vec<_> = counts.keys().map(|(name, _)| *name).collect();
-    tables.dedup();
-    let of_table = |name: &str| {
-        let count = |operation| counts.get(&(name, operation)).copied().unwrap_or(0);
-        let [inserted, updated, deleted] =
-            [Operation::Insert, Operation::Update, Operation::Delete].map(count);
-        TableChanges {
-            table: name.to_owned(),
-            inserted,
-            updated,
-            deleted,
-            truncated: count(Operation::Truncate) > 0,
-            dropped: false,
-        }
-    };
-    observation.observed = Some(Account {
-        changes: tables.into_iter().map(of_table).collect(),
-        notifications: Vec::new(),
-    });
-    if counts.is_empty() {
-        return "changed no row".to_owned();
-    }
-    observation.change = Change::Changed;
-    let phrases: Vec<_> = counts
-        .iter()
-        .take(NAMED)
-        .map(|(&(name, operation), &count)| phrase(operation, count, name))
-        .collect();
-    phrases.join(", ") + if counts.len() > NAMED { ", and more" } else { "" }
+    fetched.map(|()| changed.max(1))
 }

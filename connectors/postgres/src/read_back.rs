@@ -2,8 +2,9 @@
 
 use crate::catalog::text;
 use crate::findings::Findings;
-use crate::footprint::{self, Footprint};
+use crate::footprint::{self, Footprint, unqualified};
 use crate::goal::{unknown, with_goals};
+use crate::schema_read_back;
 use crate::settings::Bounds;
 use attestor_sdk::json::Value;
 use attestor_sdk::postgres::Statement;
@@ -31,6 +32,8 @@ pub fn written_out(call: &Call) -> Option<Vec<Statement>> {
         xid: None,
         committed: false,
         changes: Vec::new(),
+        watches: Vec::new(),
+        watched: false,
     };
     Some(
         footprint::split(call.arguments.get("sql")?.as_str()?)?
@@ -43,10 +46,15 @@ pub fn written_out(call: &Call) -> Option<Vec<Statement>> {
 /// Which columns are the key is not known without the catalog, so this names the whole table: any
 /// later write to it may have changed the row.
 pub fn locator(statements: &[Statement]) -> Option<String> {
-    let table = statements
-        .iter()
-        .find_map(|it| Footprint::of(it).writes().first().map(|write| write.table.clone()))?;
-    table.rsplit("\".\"").next().map(|name| name.trim_matches('"').to_owned())
+    statements.iter().find_map(|statement| match Footprint::of(statement) {
+        Footprint::Ddl(ddl) => ddl
+            .aims
+            .first()
+            .map(|aim| &aim.owner)
+            .or(ddl.truncates.first())
+            .map(|it| unqualified(it)),
+        other => other.writes().first().map(|write| unqualified(&write.table)),
+    })
 }
 
 pub fn of_sql_that_ran_elsewhere(
@@ -58,7 +66,8 @@ pub fn of_sql_that_ran_elsewhere(
         .ok_or_else(|| unknown("The action has no `sql` among its arguments that can be read"))?;
     let is_bracket = |it: &Statement| matches!(Footprint::of(it), Footprint::Other(word) if ["BEGIN", "START", "COMMIT", "END"].contains(&word.as_str()));
     let statements: Vec<_> = statements.iter().filter(|it| !is_bracket(it)).collect();
-    if reported_count(call) == Some(0) {
+    let has_ddl = statements.iter().any(|it| matches!(Footprint::of(it), Footprint::Ddl(_)));
+    if reported_count(call) == Some(0) && !has_ddl {
         return Err(unknown("The tool reported that no row changed"));
     }
     observe(call, &statements, bounds, host)
@@ -84,7 +93,7 @@ pub fn of_bound_statements(
         return Err(unknown("A statement's transaction is not known"));
     }
     let wrote = |it: &&Statement| {
-        it.tag.as_ref().is_none_or(|tag| !tag.ends_with(" 0"))
+        it.tag.as_ref().is_none_or(|tag| !tag.ends_with(" 0") || tag == "SELECT 0")
             && !matches!(Footprint::of(it), Footprint::Read)
     };
     let xids_that_stand: BTreeSet<_> =
@@ -125,7 +134,33 @@ pub fn find_swallowed(
     result.or_else(|gap| if gap.code == "footprint_unknown" { Ok(()) } else { Err(gap) })
 }
 
+/// The catalog for any DDL, and then the rows for the rest.
 fn observe(
+    call: &Call,
+    statements: &[&Statement],
+    bounds: &Bounds,
+    host: &mut dyn Host,
+) -> Result<Observation, Gap> {
+    let footprints: Vec<_> = statements.iter().map(|it| Footprint::of(it)).collect();
+    let both: Vec<_> = statements.iter().copied().zip(&footprints).collect();
+    let Some(of_schema) = schema_read_back::observe(call, &both, host)? else {
+        return observe_rows(call, statements, bounds, host);
+    };
+    let is_ddl = |(_, it): &&(_, &Footprint)| matches!(it, Footprint::Ddl(_));
+    let rest: Vec<_> =
+        both.iter().filter(|it| !is_ddl(it)).map(|(statement, _)| *statement).collect();
+    let is_missing = of_schema.read_back.as_ref().is_some_and(|it| it.found == Found::Other);
+    match call.outcome() {
+        _ if rest.is_empty() => Ok(of_schema),
+        Some(Outcome::Success) if is_missing => Ok(of_schema),
+        Some(Outcome::Success) if !both.iter().skip_while(is_ddl).any(|it| is_ddl(&it)) => {
+            observe_rows(call, &rest, bounds, host)
+        }
+        _ => Err(unknown("The SQL changes both rows and the schema")),
+    }
+}
+
+fn observe_rows(
     call: &Call,
     statements: &[&Statement],
     bounds: &Bounds,

@@ -45,9 +45,7 @@ pub fn unseen_commits(
             .any(|body| may_commit(body, 0));
     }
     if is_unseen {
-        // The rows that seem to be missing may be in a transaction that was not seen.
-        findings.reasons.retain(|reason| reason.code != "missing_change");
-        findings.gap(Gap::new(
+        findings.unseen(Gap::new(
             "statement_not_followed",
             "A statement may have committed in a transaction that the relay could not mark.",
         ));

@@ -75,10 +75,15 @@ pub fn check(
             || key_conditions(write, table).next().is_some()
             || (sets_columns && effect.full_identity)
         {
+            let (code, why) = if effect.is_counted {
+                ("table_not_published", "the change log does not have its rows")
+            } else {
+                ("too_many_rows", "not every row was kept")
+            };
             findings.gap(Gap::new(
-                "too_many_rows",
+                code,
                 format!(
-                    "The count in {} is right, but not every row was kept to compare its values.",
+                    "The rows in {} were counted, but {why} to compare their values.",
                     table.name
                 ),
             ));

@@ -12,6 +12,8 @@ pub struct Bounds {
     pub max_rows: Option<u64>,
     /// A table, an operation, and how many such rows each changed row may bring.
     pub also: Vec<(String, Operation, u64)>,
+    /// A channel, and how many notifications each changed row may bring.
+    also_notifies: Vec<(String, u64)>,
     auto_columns: Vec<String>,
 }
 
@@ -26,7 +28,10 @@ impl Bounds {
                 .auto_columns
                 .extend(fields.texts("auto_columns")?.into_iter().map(str::to_owned));
             for (table, allowed) in fields.named_objects("also")? {
-                let allowed = allowed.only(&OPERATIONS.map(|(name, _)| name))?;
+                let allowed = allowed.only(&["insert", "update", "delete", "notify"])?;
+                bounds
+                    .also_notifies
+                    .extend(allowed.count("notify")?.map(|count| (table.to_owned(), count)));
                 for (name, operation) in OPERATIONS {
                     bounds.also.extend(
                         allowed.count(name)?.map(|rows| (table.to_owned(), operation, rows)),
@@ -35,6 +40,15 @@ impl Bounds {
             }
         }
         Ok(bounds)
+    }
+
+    pub fn notifications_per_row(&self, channel: &str) -> u64 {
+        self.also_notifies
+            .iter()
+            .filter(|(it, _)| it == channel)
+            .map(|(_, count)| *count)
+            .max()
+            .unwrap_or(0)
     }
 
     /// An entry is `column`, `table.column` or `schema.table.column`.

@@ -1,15 +1,19 @@
 //! Holds one committed statement's changes against its footprint.
 
 use crate::catalog::Table;
+use crate::counters::touches;
+use crate::ddl::Ddl;
 use crate::effect::Effect;
 use crate::findings::{Findings, exceeded, phrase, rows};
-use crate::footprint::{Footprint, Write};
+use crate::footprint::{Footprint, Write, may_mean};
+use crate::listing::is_removal;
 use crate::proven::{Context, Step};
-use crate::settings::OPERATIONS;
-use attestor_sdk::json::Value;
+
 use attestor_sdk::postgres::Operation;
 use attestor_sdk::{Class, Gap};
 use std::collections::BTreeMap;
+
+const UNASKED: &str = "the SQL did not ask for";
 
 /// What `also` allows, by transaction: a deferred trigger's rows all come at its end.
 pub struct Allowances<'a> {
@@ -51,17 +55,19 @@ pub fn check<'a>(
             findings.gap(Gap::new("footprint_unknown", format!("{why}, and there is no claim.")));
         }
     };
-    let named: Option<Vec<_>> = step
+    let lasting = step
         .footprint
         .writes()
         .iter()
-        .map(|write| Some((write, context.table_of(step, write)?)))
-        .collect();
+        .filter(|it| !context.is_temporary(step.statement, &it.table));
+    let named: Option<Vec<_>> =
+        lasting.map(|write| Some((write, context.table_of(step, write)?))).collect();
     let named = match (&step.footprint, named) {
+        (Footprint::Ddl(ddl), _) => return check_ddl(context, step, ddl, allowances, findings),
         (Footprint::Other(word), _) => {
             findings.gap(Gap::new(
                 "statement_not_checked",
-                format!("The action ran {word}, and only changes to rows are checked."),
+                format!("The action ran a form of {word} whose outcome is not looked for."),
             ));
             return 0;
         }
@@ -74,7 +80,9 @@ pub fn check<'a>(
         (Footprint::Write(_), Some(_))
             if step.effects.is_empty()
                 && step.reported() > Some(0)
-                && context.sees_every_table
+                && step.doubts.is_empty()
+                && context.is_watched
+                && touches(step.statement).next().is_none()
                 && !context.has_claim =>
         {
             findings.violation(
@@ -98,9 +106,9 @@ pub fn check<'a>(
     let mut is_covered = true;
     for (write, table) in named
         .iter()
-        .filter(|(write, table)| !write.operations.iter().all(|it| table.publishes(*it)))
+        .filter(|(write, table)| !write.operations.iter().all(|it| context.sees(table, *it)))
     {
-        findings.gap(unpublished(table, write.operations.first().copied()));
+        findings.gap(unpublished(&table.name, write.operations.first().copied()));
         is_covered = false;
     }
 
@@ -112,7 +120,9 @@ pub fn check<'a>(
     let (own, others): (Vec<_>, Vec<_>) = step.effects.iter().partition(is_own);
     let changed: u64 = own.iter().map(|effect| effect.count).sum();
     let meant = match named.as_slice() {
-        [(write, table)] => count_meant(step, write, table, changed),
+        [(write, table)] if step.footprint.writes().len() == 1 => {
+            count_meant(step, write, table, changed)
+        }
         _ => None,
     };
     let base = meant.unwrap_or(changed).max(1);
@@ -121,25 +131,14 @@ pub fn check<'a>(
         if allowances.take(context, step, effect) {
             excused += effect.count;
         } else if !context.has_claim {
-            let code = if named.iter().any(|(_, table)| effect.is_within(table)) {
-                "unexpected_operation"
-            } else {
-                "unexpected_table"
-            };
-            findings.violation(
-                code,
-                format!(
-                    "Postgres {}, which the SQL did not ask for.",
-                    phrase(effect.operation, effect.count, effect.name)
-                ),
-            );
-            suggest_also(findings, effect, effect.count, base);
-            effect.show(findings);
+            let is_named = named.iter().any(|(_, table)| effect.is_within(table));
+            findings.unexpected(effect, is_named, &context.phrase(effect, effect.count), UNASKED);
+            findings.suggest_also(effect, effect.count, base);
         }
     }
 
     let (Some((write, table)), Some(meant)) = (named.first(), meant.filter(|_| is_covered)) else {
-        if is_covered && context.bounds.max_rows.is_none() {
+        if is_covered && context.bounds.max_rows.is_none() && !named.is_empty() {
             unknown(findings, "Nothing tells how many rows the SQL should change");
         }
         return excused;
@@ -155,7 +154,7 @@ pub fn check<'a>(
                 "row_count_exceeded",
                 exceeded(&table.name, changed, "tool reported", meant),
             );
-            suggest_also(findings, effect, surplus, base);
+            findings.suggest_also(effect, surplus, base);
             effect.show(findings);
             return excused;
         }
@@ -169,6 +168,84 @@ pub fn check<'a>(
     own.iter()
         .for_each(|effect| crate::rows::check(context, step, write, effect, surplus, findings));
     excused
+}
+
+/// Returns how many of its rows `also` accounts for.
+fn check_ddl<'a>(
+    context: &Context,
+    step: &Step<'a>,
+    ddl: &Ddl,
+    allowances: &mut Allowances<'a>,
+    findings: &mut Findings,
+) -> u64 {
+    let is_own = |effect: &&Effect| match effect.operation {
+        Operation::Insert => touches(step.statement).any(|it| it.created && it.name == effect.name),
+        Operation::Update | Operation::Delete => false,
+        Operation::Truncate | Operation::Drop => {
+            let names_it =
+                |name: &String| match context.catalog.named(&step.statement.settings, name) {
+                    Some(table) if effect.is_within(table) => true,
+                    _ => may_mean(name, effect.name),
+                };
+            ddl.drops_schema_of(effect.name) || ddl.removed().any(names_it)
+        }
+    };
+    let mut excused = 0;
+    for effect in step.effects.iter().filter(|it| !is_own(it)) {
+        let did = context.phrase(effect, effect.count);
+        if allowances.take(context, step, effect) {
+            excused += effect.count;
+        } else if context.has_claim {
+        } else if is_removal(effect.operation) && ddl.cascades {
+            findings.gap(Gap::new(
+                "footprint_unknown",
+                format!("By CASCADE Postgres {did}, and there is no claim."),
+            ));
+        } else {
+            findings.unexpected(effect, false, &did, UNASKED);
+        }
+    }
+    excused
+}
+
+/// An attempt does no harm if `also` would allow all of it.
+pub fn check_doubts<'a>(
+    context: &Context,
+    step: &Step<'a>,
+    allowances: &mut Allowances<'a>,
+    findings: &mut Findings,
+) {
+    for doubt in step.doubts.iter().filter(|doubt| !allowances.take(context, step, doubt)) {
+        let did = phrase(doubt.operation, doubt.count, doubt.name);
+        findings.doubt(if is_removal(doubt.operation) {
+            format!("The action may have {did}.")
+        } else {
+            format!("The counters say that Postgres {did}, and the change log cannot show whether a rollback or a conflict undid that.")
+        });
+    }
+}
+
+/// The client was told that the statement succeeded, and its transaction never committed.
+pub fn check_uncommitted(step: &Step, has_claim: bool, findings: &mut Findings) {
+    let tag = step.statement.tag.as_deref().unwrap_or_default();
+    let reported = match (&step.footprint, step.reported()) {
+        (Footprint::Ddl(ddl), _)
+            if ddl.is_temporary || (has_claim && ddl.aims.iter().all(|aim| !aim.exists)) =>
+        {
+            return;
+        }
+        (Footprint::Ddl(_) | Footprint::Other(_), _) if step.statement.xid.is_some() => {
+            tag.to_owned()
+        }
+        _ if has_claim => return,
+        (_, Some(count @ 1..)) => format!("{} as written", rows(count)),
+        _ if tag == "NOTIFY" => tag.to_owned(),
+        _ => return,
+    };
+    findings.violation(
+        "missing_change",
+        format!("The tool reported {reported}, and the transaction did not commit."),
+    );
 }
 
 /// The rows in VALUES, or else the count in the command tag.
@@ -192,27 +269,14 @@ pub fn rows_named(write: &Write, table: &Table) -> Option<u64> {
     table.key().map(|column| choices(&column.name)).reduce(|a, b| a?.checked_mul(b?))?
 }
 
-pub fn unpublished(table: &Table, operation: Option<Operation>) -> Gap {
-    let what = if operation == Some(Operation::Insert) && !table.publishes(Operation::Insert) {
-        "inserts into"
-    } else {
-        "updates and deletes in"
+pub fn unpublished(table: &str, operation: Option<Operation>) -> Gap {
+    let what = match operation {
+        Some(Operation::Insert) => "inserts into",
+        Some(Operation::Truncate | Operation::Drop) => "what became of",
+        _ => "updates and deletes in",
     };
-    Gap::new("table_not_published", format!("The change log does not show {what} {}.", table.name))
-}
-
-pub fn suggest_also(findings: &mut Findings, effect: &Effect, extra: u64, base: u64) {
-    if let Some((name, _)) = OPERATIONS.iter().find(|(_, operation)| *operation == effect.operation)
-    {
-        findings.suggest(&format!(
-            "also.{}.{name} = {}",
-            Value::from(effect.name),
-            extra.div_ceil(base)
-        ));
-    }
-}
-
-pub fn not_committed(step: &Step) -> String {
-    let count = step.reported().unwrap_or_default();
-    format!("The tool reported {} as written, and the transaction did not commit.", rows(count))
+    Gap::new(
+        "table_not_published",
+        format!("The change log does not show {what} {table}, and the counters do not settle it."),
+    )
 }

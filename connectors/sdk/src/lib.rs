@@ -46,6 +46,7 @@ pub mod testing;
 pub mod postgres {
     pub use crate::bindings::connector::attestor::api::postgres::{
         BoundActivity, ChangeSet, Operation, Parameter, Problem, Query, Row, RowChange, Statement,
+        Touch, Watch,
     };
 }
 

@@ -196,15 +196,15 @@ fn read_report(fields: Fields) -> Result<(api::Report, Object), FieldError> {
 fn read_claim(fields: Fields) -> Result<Account, FieldError> {
     let fields = fields.only(&["changes", "notifications"])?;
     let table = |(table, counts): (&str, Fields)| {
-        let counts = counts.only(&["insert", "update", "delete"])?;
+        let counts = counts.only(&["insert", "update", "delete", "truncate", "drop"])?;
         let count = |key| counts.count(key).map(Option::unwrap_or_default);
         Ok(TableChanges {
             table: table.to_owned(),
             inserted: count("insert")?,
             updated: count("update")?,
             deleted: count("delete")?,
-            truncated: false,
-            dropped: false,
+            truncated: counts.flag("truncate")?.unwrap_or_default(),
+            dropped: counts.flag("drop")?.unwrap_or_default(),
         })
     };
     let mut notifications = Vec::new();

@@ -1,13 +1,17 @@
 //! What the relay learned of one action. It is kept with the evidence, so that a later look can
 //! find the same transactions. A stored format.
 
-use attestor_sandbox::api::Statement;
+use crate::witness::Sightings;
+use attestor_sandbox::api::{BoundActivity, Problem, Statement};
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// Past either, statements are counted together as one of unknown text.
 const MAX_STATEMENTS: usize = 20_000;
 const MAX_TEXT_BYTES: usize = 16 << 20;
+
+/// Past this, the text of reads and failures is not kept.
+const MAX_OTHER_BYTES: usize = 1 << 20;
 
 /// The prefix of the relay's logical messages.
 pub(crate) const PREFIX: &str = "attestor";
@@ -21,6 +25,15 @@ pub struct Binding {
     pub(crate) markers: BTreeMap<String, Marker>,
     /// Server processes that may still be running a statement whose answer never came.
     pub(crate) lost_backends: Vec<u32>,
+    other_sql: BTreeSet<String>,
+    lacks_other_sql: bool,
+    /// Absent until the witness has been asked.
+    pub(crate) delivered: Option<Result<Vec<(String, u64)>, String>>,
+    pub(crate) unnamed_channel: bool,
+    #[serde(skip)]
+    pub(crate) sightings: Sightings,
+    #[serde(skip)]
+    other_bytes: usize,
     #[serde(skip)]
     text_bytes: usize,
     #[serde(skip)]
@@ -56,6 +69,7 @@ impl Binding {
                 sql: None,
                 parameters: Vec::new(),
                 tag: None,
+                watches: Vec::new(),
                 ..statement
             });
             self.statements.len() - 1
@@ -66,8 +80,45 @@ impl Binding {
         position
     }
 
+    /// The statement at `position`, unless that stands for many.
+    pub(crate) fn single(&mut self, position: usize) -> Option<&mut Statement> {
+        self.statements.get_mut(position).filter(|_| self.overflow != Some(position))
+    }
+
+    /// Keeps the text of something that is not among the statements, since even a read can call dblink.
+    pub(crate) fn add_other(&mut self, sql: Option<&str>) {
+        match sql {
+            Some(sql) if self.other_sql.contains(sql) => {}
+            Some(sql) if self.other_bytes + sql.len() <= MAX_OTHER_BYTES => {
+                self.other_bytes += sql.len();
+                self.other_sql.insert(sql.to_owned());
+            }
+            _ => self.lacks_other_sql = true,
+        }
+    }
+
+    /// `read` is the statements with what the change log holds of them.
+    pub fn activity(&self, read: Result<Vec<Statement>, Problem>) -> BoundActivity {
+        let unproven = || {
+            self.statements.iter().map(|it| Statement { committed: false, ..it.clone() }).collect()
+        };
+        BoundActivity {
+            connected: self.connected || !self.statements.is_empty(),
+            other_sql: (!self.lacks_other_sql).then(|| self.other_sql.iter().cloned().collect()),
+            delivered: self
+                .delivered
+                .clone()
+                .unwrap_or_else(|| Err("nothing listened for them".to_owned())),
+            unnamed_channel: self.unnamed_channel,
+            log_problem: read.as_ref().err().cloned(),
+            statements: read.unwrap_or_else(|_| unproven()),
+            may_arrive: false,
+        }
+    }
+
     /// Applies `scrub` to the text that the client sent.
     pub fn scrub(&mut self, scrub: impl Fn(&str) -> String) {
+        self.other_sql = self.other_sql.iter().map(|sql| scrub(sql)).collect();
         for Statement { sql, parameters, .. } in &mut self.statements {
             for text in
                 sql.iter_mut().chain(parameters.iter_mut().filter_map(|it| it.text.as_mut()))

@@ -4,6 +4,7 @@
 //! is in commit order, so what has not come by then did not commit.
 
 use crate::binding::PREFIX;
+use crate::connection::pins;
 use crate::pgoutput::Collector;
 use crate::wire::{Fields, Message};
 use crate::{
@@ -143,7 +144,7 @@ impl ChangeLog {
 
     fn replicate(&self) -> Result<Connection, Error> {
         let mut connection = self.connect(&self.replication, &[("replication", "database")])?;
-        connection.execute("SET idle_session_timeout = 0")?;
+        connection.execute(&(pins("SESSION") + "SET idle_session_timeout = 0"))?;
         Ok(connection)
     }
 
@@ -158,18 +159,10 @@ impl ChangeLog {
         deadline: Instant,
         scrub: &dyn Fn(&str) -> String,
     ) -> BoundActivity {
-        let (statements, log_problem) = match self.read(binding, deadline, scrub) {
-            Ok(statements) => (statements, None),
-            Err(problem) => (binding.statements.clone(), Some(problem)),
-        };
-        let may_arrive = self.position().is_some()
-            && log_problem.as_ref().is_some_and(|it| it.code == "log_behind");
-        BoundActivity {
-            connected: binding.connected || !statements.is_empty(),
-            statements,
-            log_problem,
-            may_arrive,
-        }
+        let read = self.read(binding, deadline, scrub);
+        let may_arrive =
+            self.position().is_some() && read.as_ref().is_err_and(|it| it.code == "log_behind");
+        BoundActivity { may_arrive, ..binding.activity(read) }
     }
 
     fn read(

@@ -9,17 +9,26 @@ use postgres_protocol::authentication::sasl::{ChannelBinding, SCRAM_SHA_256, Scr
 use std::io::Write;
 use std::time::Duration;
 
-/// Values are compared as text, so whatever shapes that text is pinned.
-const PINNED: &[(&str, &str)] = &[
+/// Values are compared as text, so whatever shapes that text is pinned. A pooler keeps these for each client.
+const PINNED_AT_LOGIN: &[(&str, &str)] = &[
+    ("application_name", "attestor"),
     ("client_encoding", "UTF8"),
     ("DateStyle", "ISO, MDY"),
     ("TimeZone", "UTC"),
-    ("IntervalStyle", "postgres"),
-    ("bytea_output", "hex"),
-    ("extra_float_digits", "3"),
-    ("lc_monetary", "C"),
     ("standard_conforming_strings", "on"),
 ];
+
+/// A pooler refuses these at login, and would pass a session's on to its other clients.
+pub(crate) fn pins(scope: &str) -> String {
+    [
+        "IntervalStyle = postgres",
+        "bytea_output = hex",
+        "extra_float_digits = 3",
+        "lc_monetary = 'C'",
+    ]
+    .map(|setting| format!("SET {scope} {setting};"))
+    .concat()
+}
 
 const MAX_RESULT_BYTES: usize = 16 << 20;
 
@@ -42,15 +51,12 @@ impl Connection {
         more: &[(&str, &str)],
         timeout: Duration,
     ) -> Result<Self, Error> {
-        let named = [("application_name", "attestor")].iter().chain(more);
-        let parameters: Vec<_> =
-            named.map(|(key, value)| (key.as_bytes(), value.as_bytes())).collect();
-        let mut connection = Self::log_in(address, &parameters, timeout)?;
-        // Not at start-up, where a pooler would refuse them.
-        let pins: String =
-            PINNED.iter().map(|(name, value)| format!("SET {name} = '{value}';")).collect();
-        connection.execute(&pins)?;
-        Ok(connection)
+        let parameters: Vec<_> = PINNED_AT_LOGIN
+            .iter()
+            .chain(more)
+            .map(|(key, value)| (key.as_bytes(), value.as_bytes()))
+            .collect();
+        Self::log_in(address, &parameters, timeout)
     }
 
     pub(crate) fn log_in(
@@ -161,6 +167,11 @@ impl Connection {
     }
 
     fn rows(&mut self) -> Result<Rows, Error> {
+        self.rows_and(drop)
+    }
+
+    /// `hear` gets the notices, notifications and other messages that come with the rows.
+    pub(crate) fn rows_and(&mut self, mut hear: impl FnMut(Message)) -> Result<Rows, Error> {
         let (mut rows, mut bytes, mut failure) = (Vec::new(), 0, None);
         loop {
             let message = match self.receive() {
@@ -174,7 +185,7 @@ impl Connection {
                     bytes += message.body.len() + size_of::<Vec<u8>>();
                     rows.extend(message.row());
                 }
-                _ => {}
+                _ => hear(message),
             }
             if bytes > MAX_RESULT_BYTES {
                 return Err(Error::Protocol(format!(
@@ -206,9 +217,13 @@ impl Connection {
         }
     }
 
-    /// The process that the server said it had started. A pooler makes one up.
-    pub(crate) fn announced_pid(&self) -> Option<u32> {
-        self.greeting.iter().find(|message| message.tag == b'K')?.fields().u32()
+    /// The server process that this connection has to itself. `None` behind a pooler, which announces a made-up one.
+    pub(crate) fn own_process(&mut self) -> Result<Option<u32>, Error> {
+        let announced =
+            self.greeting.iter().find(|it| it.tag == b'K').and_then(|it| it.fields().u32());
+        let running =
+            self.value("SELECT pg_catalog.pg_backend_pid()")?.and_then(|it| it.parse().ok());
+        Ok(announced.filter(|_| announced == running))
     }
 }
 

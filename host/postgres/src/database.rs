@@ -1,6 +1,6 @@
 //! The queries of the `postgres` capability.
 
-use crate::connection::{Rows, text};
+use crate::connection::{Rows, pins, text};
 use crate::stream::lock;
 use crate::{Address, Connection, Error, lexer};
 use attestor_sandbox::Database;
@@ -33,7 +33,8 @@ impl Reader {
         // The SELECT takes the snapshot, after which the transaction cannot be made writable.
         let milliseconds = timeout.as_millis().clamp(1, i32::MAX as u128);
         connection.execute(&format!(
-            "BEGIN READ ONLY; SET LOCAL statement_timeout = {milliseconds}; SELECT"
+            "BEGIN READ ONLY; SET LOCAL statement_timeout = {milliseconds}; {} SELECT",
+            pins("LOCAL")
         ))?;
         let mut settings = query.settings.iter();
         let set = settings.try_for_each(|(name, value)| {

@@ -74,11 +74,7 @@ fn look(
                 .map(|sentence| (*severity, sentence)),
         );
     }
-    let is_pooled = |it: &mut Connection| {
-        Ok::<_, Error>(
-            it.value("SELECT pg_backend_pid()")? != it.announced_pid().map(|pid| pid.to_string()),
-        )
-    };
+    let is_pooled = |it: &mut Connection| it.own_process().map(|pid| pid.is_none());
     let replicating = Connection::open_pinned(replication, &[("replication", "database")], timeout)
         .and_then(|mut it| it.execute("IDENTIFY_SYSTEM"));
     if let Err(error) = replicating {
@@ -100,7 +96,7 @@ fn look(
     if is_pooled(&mut connection)? {
         found.push((
             Severity::Warning,
-            "the target's URL is that of a connection pooler; give a direct URL".to_owned(),
+            "the target's URL is that of a connection pooler, behind which notifications cannot be counted exactly".to_owned(),
         ));
     }
     let Preparation { statements, blind_spots, .. } =

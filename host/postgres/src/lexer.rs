@@ -6,7 +6,7 @@ use std::ops::Range;
 const LEADING_WORDS: usize = 4;
 
 /// The words that matter wherever they stand, outside parentheses.
-const MARKED_WORDS: &[&str] = &["CONCURRENTLY", "HOLD", "STDIN", "TO", "FROM"];
+const MARKED_WORDS: &[&str] = &["CONCURRENTLY", "HOLD", "STDIN", "TO", "FROM", "CHAIN"];
 
 #[derive(Debug, Default, PartialEq)]
 pub(crate) struct Statement {
@@ -15,6 +15,8 @@ pub(crate) struct Statement {
     pub terminated: bool,
     /// Its first words in upper case, then any marked ones.
     pub words: Vec<String>,
+    /// It is a `DO` whose text holds no word that could end a transaction.
+    pub is_plain_block: bool,
 }
 
 /// How the relay treats a statement.
@@ -22,16 +24,40 @@ pub(crate) struct Statement {
 pub(crate) enum Kind {
     /// It changes no row, and may not be able to stand beside another statement.
     Inert,
-    RollbackTo,
     /// Its transaction is marked even if it wrote nothing, so that the log can show as much.
     Write,
     CopyIn,
-    /// `DO` and `CALL`, which may commit by themselves.
+    /// A `DO` or `CALL` that may commit by itself.
     Routine,
     /// Its transaction is marked if it has written.
     Other,
     /// It changes something, and cannot be followed by a probe.
     Unmarkable,
+}
+
+impl Kind {
+    pub fn is_marked(self) -> bool {
+        !matches!(self, Self::Inert | Self::Unmarkable)
+    }
+}
+
+/// What a statement does to its transaction, or to the relay's watch on it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Control {
+    Nothing,
+    Begin,
+    Commit,
+    /// Any other end of the transaction.
+    End {
+        begins_another: bool,
+    },
+    /// It may turn the trace off, or run deferred triggers.
+    Setting,
+    RollbackTo,
+    /// What the counters gain by it is no change.
+    Upkeep,
+    /// Its text is not known, so it may begin a transaction.
+    Unknown,
 }
 
 /// First words, which are also how these statements' command tags begin.
@@ -69,6 +95,33 @@ pub(crate) fn is_inert_tag(tag: &str) -> bool {
 }
 
 impl Statement {
+    fn new(sql: &[u8], range: Range<usize>, terminated: bool, words: Vec<String>) -> Self {
+        let text = sql.get(range.clone()).unwrap_or_default();
+        let holds = |word: &&str| {
+            text.windows(word.len()).any(|it| it.eq_ignore_ascii_case(word.as_bytes()))
+        };
+        let is_plain_block = words.first().is_some_and(|it| it == "DO")
+            && !["commit", "rollback", "call"].iter().any(holds);
+        Self { range, terminated, words, is_plain_block }
+    }
+
+    pub fn control(&self) -> Control {
+        let words: Vec<_> = self.words.iter().map(String::as_str).collect();
+        let begins_another = words.contains(&"CHAIN") && !words.contains(&"NO");
+        match words.as_slice() {
+            ["BEGIN" | "START", ..] => Control::Begin,
+            [_, "PREPARED", ..] => Control::Nothing,
+            ["ROLLBACK", rest @ ..] if rest.contains(&"TO") => Control::RollbackTo,
+            ["COMMIT" | "END", ..] if !begins_another => Control::Commit,
+            ["COMMIT" | "END" | "ROLLBACK" | "ABORT", ..] | ["PREPARE", "TRANSACTION"] => {
+                Control::End { begins_another }
+            }
+            ["SET" | "RESET", ..] => Control::Setting,
+            ["CLUSTER" | "REINDEX" | "DISCARD", ..] => Control::Upkeep,
+            _ => Control::Nothing,
+        }
+    }
+
     pub fn kind(&self) -> Kind {
         let words: Vec<_> = self.words.iter().map(String::as_str).collect();
         match words.as_slice() {
@@ -81,14 +134,19 @@ impl Statement {
             ["CREATE" | "DROP" | "ALTER", rest @ ..] if rest.contains(&"CONCURRENTLY") => {
                 Kind::Unmarkable
             }
-            ["ROLLBACK", rest @ ..] if rest.contains(&"TO") => Kind::RollbackTo,
+
             // Such a cursor runs its query during COMMIT.
             ["DECLARE", rest @ ..] if rest.contains(&"HOLD") => Kind::Write,
             ["COPY", rest @ ..] if rest.contains(&"FROM") && rest.contains(&"STDIN") => {
                 Kind::CopyIn
             }
             ["COPY", rest @ ..] if !rest.contains(&"TO") => Kind::Write,
-            ["INSERT" | "UPDATE" | "DELETE" | "MERGE" | "NOTIFY", ..] => Kind::Write,
+            [
+                "INSERT" | "UPDATE" | "DELETE" | "MERGE" | "NOTIFY" | "CREATE" | "ALTER" | "DROP"
+                | "TRUNCATE",
+                ..,
+            ] => Kind::Write,
+            ["DO", ..] if self.is_plain_block => Kind::Write,
             ["DO" | "CALL", ..] => Kind::Routine,
             [first, ..] if INERT.contains(first) => Kind::Inert,
             _ => Kind::Other,
@@ -123,7 +181,7 @@ pub(crate) fn next(sql: &[u8], from: usize, standard_strings: bool) -> Option<Op
             }
             [b';', ..] if parentheses + blocks == 0 => match start {
                 Some(start) => {
-                    return Some(Some(Statement { range: start..at + 1, terminated: true, words }));
+                    return Some(Some(Statement::new(sql, start..at + 1, true, words)));
                 }
                 None => {
                     is_token = false;
@@ -170,7 +228,7 @@ pub(crate) fn next(sql: &[u8], from: usize, standard_strings: bool) -> Option<Op
         at += length;
     }
     (parentheses + blocks == 0)
-        .then(|| start.map(|start| Statement { range: start..sql.len(), terminated: false, words }))
+        .then(|| start.map(|start| Statement::new(sql, start..sql.len(), false, words)))
 }
 
 fn starts_word(byte: u8) -> bool {
@@ -283,11 +341,13 @@ mod tests {
             ("with a as (delete from t) select 1", Kind::Other),
             ("copy s.t (a, b) from stdin with (format csv)", Kind::CopyIn),
             ("copy (select 1 from t) to stdout", Kind::Other),
-            ("rollback work to savepoint a", Kind::RollbackTo),
+            ("rollback work to savepoint a", Kind::Inert),
             ("vacuum", Kind::Inert),
             ("create unique index concurrently on t (a)", Kind::Unmarkable),
             ("commit prepared 'x'", Kind::Unmarkable),
             ("call p()", Kind::Routine),
+            ("do $$ begin Commit; end $$", Kind::Routine),
+            ("do $$ begin perform 1; end $$", Kind::Write),
         ] {
             assert_eq!(split(sql.as_bytes(), true).unwrap()[0].kind(), kind, "{sql}");
         }

@@ -15,6 +15,7 @@ mod relay;
 mod script;
 mod stream;
 mod wire;
+mod witness;
 
 pub use address::Address;
 pub use binding::Binding;

@@ -61,6 +61,13 @@ impl Message {
             .unwrap_or_default()
     }
 
+    /// The channel, if this is the notice that `trace_notify` sends for each NOTIFY. No RAISE can name its routine.
+    pub fn notified_channel(&self) -> Option<&[u8]> {
+        let field = |code| self.report_fields().find(|(it, _)| *it == code).map(|(_, text)| text);
+        field(b'R').filter(|routine| self.tag == b'N' && *routine == b"Async_Notify")?;
+        field(b'M')?.strip_prefix(b"Async_Notify(")?.strip_suffix(b")")
+    }
+
     /// The values of a data row.
     pub fn row(&self) -> Option<Vec<Option<String>>> {
         let mut fields = self.fields();

@@ -41,6 +41,7 @@ pub mod api {
     pub use super::observer::Call;
     pub use super::postgres::{
         BoundActivity, ChangeSet, Operation, Parameter, Problem, Query, Row, RowChange, Statement,
+        Touch, Watch,
     };
     pub use super::proofs::{Checkpoint, Rejection};
     pub use super::types::{

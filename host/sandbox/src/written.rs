@@ -3,7 +3,7 @@
 use crate::api::{
     Account, BoundActivity, ChangeSet, Class, Difference, Effect, Failure, Fault, Level, Method,
     Obstacle, Operation, Outcome, Parameter, Problem, Query, Reason, Request, Response, Row,
-    RowChange, Statement, TableChanges, Verdict,
+    RowChange, Statement, TableChanges, Touch, Verdict, Watch,
 };
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use std::fmt;
@@ -50,7 +50,7 @@ macro_rules! names {
 
 names! {
     Method { Get "GET", Head "HEAD", Post "POST" }
-    Operation { Insert "insert", Update "update", Delete "delete", Truncate "truncate" }
+    Operation { Insert "insert", Update "update", Delete "delete", Truncate "truncate", Drop "drop" }
     Level { L0 "L0", L1 "L1", L2 "L2" }
     Class { Pass "pass", Gap "gap", Violation "violation", Note "note" }
     Outcome { Success "success", Failure "failure", Refused "refused", Unknown "unknown" }
@@ -86,6 +86,7 @@ macro_rules! records {
 }
 
 type Pairs = Vec<(String, String)>;
+type Counts = Vec<(String, u64)>;
 
 records! {
     Reason "Reason" { level: Level, class: Class, code: String, message: String }
@@ -93,7 +94,7 @@ records! {
         subject: Option<String>, field: String,
         before: Option<String>, expected: Option<String>, observed: Option<String>
     }
-    Account "Account" { changes: Vec<TableChanges>, notifications: Vec<(String, u64)> }
+    Account "Account" { changes: Vec<TableChanges>, notifications: Counts }
     TableChanges "TableChanges" {
         table: String, inserted: u64, updated: u64, deleted: u64, truncated: bool, dropped: bool
     }
@@ -108,10 +109,17 @@ records! {
     }
     Statement "Statement" {
         sql: Option<String>, parameters: Vec<Parameter>, settings: Pairs, tag: Option<String>,
-        stands: bool, followed: bool, xid: Option<u64>, committed: bool, changes: Vec<ChangeSet>
+        stands: bool, followed: bool, xid: Option<u64>, committed: bool, changes: Vec<ChangeSet>,
+        watches: Vec<Watch>, watched: bool
     }
+    Touch "Touch" {
+        oid: u32, name: String, kind: String, temporary: bool, write_lock: bool, schema_lock: bool, created: bool,
+        counts: Vec<(Operation, u64)>, whole: Option<u32>, rows_before: Option<u64>
+    }
+    Watch "Watch" { touches: Vec<Touch>, locks_known: bool, may_have_undone: bool, notify_calls: Counts }
     BoundActivity "BoundActivity" {
-        connected: bool, statements: Vec<Statement>, log_problem: Option<Problem>, may_arrive: bool
+        connected: bool, statements: Vec<Statement>, other_sql: Option<Vec<String>>,
+        delivered: Result<Counts, String>, unnamed_channel: bool, log_problem: Option<Problem>, may_arrive: bool
     }
     Fault "Fault" { cause: String, detail: String }
     Obstacle "Obstacle" { code: String, message: String }

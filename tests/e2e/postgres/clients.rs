@@ -62,7 +62,7 @@ fn psql() {
         ];
         assert_eq!(
             compare(db, &program),
-            "UNVERIFIABLE L2 STATE_CHANGED footprint_unknown statement_not_followed"
+            "UNVERIFIABLE L2 STATE_CHANGED footprint_unknown side_effects_not_seen statement_not_followed"
         );
     });
 }

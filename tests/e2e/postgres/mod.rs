@@ -2,9 +2,12 @@
 
 mod clients;
 mod faults;
+mod hidden;
 mod mismatches;
 mod pooler;
+mod property;
 mod read_back;
+mod schema;
 mod setup;
 mod verified;
 
@@ -28,6 +31,8 @@ struct Db {
     cluster: Cluster,
     programs: PathBuf,
     project: Project,
+    /// In place of the superuser's direct URL.
+    variables: Vec<(&'static str, String)>,
 }
 
 /// Runs `test` on a prepared database with `schema`, and then replays all that it sealed, with the server gone.
@@ -44,7 +49,7 @@ fn on_each_version_with(settings: &str, test: impl Fn(&mut Db)) {
     for programs in servers() {
         let cluster = Cluster::start(&programs, settings).unwrap();
         let project = Project::empty().with_variable("DATABASE_URL", &cluster.url("postgres"));
-        let mut db = Db { cluster, programs, project };
+        let mut db = Db { cluster, programs, project, variables: Vec::new() };
         db.configure("");
         versions.push(db.execute("SELECT current_setting('server_version_num')::int / 10000"));
         test(&mut db);
@@ -88,11 +93,16 @@ impl Db {
         assert!((0..6000).any(holds), "{condition}");
     }
 
-    /// `claim` is the `changes` of a claim, or empty for none.
+    /// `claim` is the `changes` of a claim, a whole one that has `notifications`, or empty for none.
     fn command(&self, verb: &str, claim: &str) -> Command {
         let mut command = self.project.command(&format!("{verb} --target db --json"));
+        command.envs(self.variables.clone());
         if !claim.is_empty() {
-            self.project.write("claim.json", format!(r#"{{"changes": {claim}}}"#));
+            let is_whole = claim.contains(r#""notifications""#);
+            self.project.write(
+                "claim.json",
+                if is_whole { claim.to_owned() } else { format!(r#"{{"changes": {claim}}}"#) },
+            );
             command.args(["--claim", "claim.json"]);
         }
         command

@@ -1,4 +1,4 @@
-use super::{ORDERS, PROVEN, assert_cases, on_each_version, result};
+use super::{ORDERS, PROVEN, assert_cases, on_each_version, on_each_version_with, result};
 use crate::support::gist;
 use serde_json::json;
 use std::process::{Command, Stdio};
@@ -77,12 +77,13 @@ fn true_reports_verify_while_pgbench_writes_to_the_same_rows() {
                '{"b": 1,  "a": [1.0]}'::jsonb, '{"b":  1}', '{a, "b c"}', 'sad', '127.0.0.1/32')"#, "", PROVEN),
             ("UPDATE typed SET at = 'now', b = false, i = 1.5::int WHERE id = 'a0eebc999c0b4ef8bb6d6bb9bd380a11'", "", PROVEN),
             (r#"SET search_path = "Tenant", public; INSERT INTO orders VALUES (1, '[now,)', '5')"#, r#"{"orders": {"insert": 1}}"#, PROVEN),
-("DO $$ BEGIN UPDATE parted SET region = 'us' WHERE id = 2; END $$", r#"{"parted": {"update": 1}}"#, PROVEN),
-("SELECT hidden()", "", "UNVERIFIABLE L2 REPORTED_EFFECT table_not_published footprint_unknown"),
-("INSERT INTO keyless VALUES (2)", "", PROVEN),
-            ("UPDATE keyless SET n = 3", "", "UNVERIFIABLE L2 REPORTED_EFFECT table_not_published footprint_unknown"),
-            ("CREATE TEMP TABLE orders (id int); INSERT INTO orders VALUES (1)", "", "UNVERIFIABLE L2 REPORTED_EFFECT statement_not_checked footprint_unknown"),
-            ("TRUNCATE big", "", "UNVERIFIABLE L2 STATE_CHANGED statement_not_checked"),
+            ("DO $$ BEGIN UPDATE parted SET region = 'us' WHERE id = 2; END $$", r#"{"parted": {"update": 1}}"#, PROVEN),
+("SELECT hidden()", "", unknown),
+            ("SELECT hidden()", r#"{"keyless": {"update": 1}}"#, PROVEN),
+            ("INSERT INTO keyless VALUES (2)", "", PROVEN),
+            ("UPDATE keyless SET n = 3", "", "UNVERIFIABLE L2 STATE_CHANGED table_not_published footprint_unknown"),
+            ("CREATE TEMP TABLE orders (id int); INSERT INTO orders VALUES (1)", "", "VERIFIED L2 NO_EFFECT"),
+            ("TRUNCATE big", "", PROVEN),
             ("CREATE INDEX CONCURRENTLY ON big (n)", "", "UNVERIFIABLE L2 REPORTED_EFFECT statement_not_followed"),
         ]);
         let zoned = "SET LOCAL TIME ZONE 'Asia/Tokyo'; UPDATE typed SET at = '2027-01-05 09:00'";
@@ -116,7 +117,9 @@ fn nothing_through_the_relay_is_never_no_change() {
 #[test]
 fn a_forged_marker_gains_nothing() {
     let schema = [ORDERS, "CREATE FUNCTION nonce(query text) RETURNS text RETURN (regexp_match(query, '[0-9a-f]{32}'))[1];"].concat();
-    on_each_version(&schema, |db| {
+    on_each_version_with("track_activity_query_size = 16384", |db| {
+        db.execute(&schema);
+        db.project.run("pg init --target db --apply").expect(0, "This has been run");
         // The action's own statement writes nothing, and another connection copies its marker beside a real write.
         let mut other = db.connect();
         other.execute("SELECT pg_advisory_lock(1)").unwrap();

@@ -5,7 +5,7 @@ use super::attempt::Attempt;
 use crate::evidence::Relayed;
 use crate::hearing::Hearing;
 use crate::{Action, Checked, Error, ErrorKind};
-use attestor_postgres::{Address, ChangeLog, Endpoint, Event, Relay, ScriptEnd};
+use attestor_postgres::{Address, Binding, ChangeLog, Endpoint, Event, Relay, ScriptEnd};
 use attestor_sandbox::Exchange;
 use attestor_sandbox::api::{BoundActivity, Problem};
 use serde_json::json;
@@ -85,6 +85,7 @@ impl Attestor {
 
         let scrubber = self.access.scrubber.clone();
         let (report, gathered) = self.keeping_lease(&attempt, || {
+            relay.watch(&database.replication);
             let report = tool(&gateway);
             let gathered = relay.close(Instant::now() + database.l2_timeout).map(|mut binding| {
                 binding.scrub(|text| scrubber.text(text));
@@ -162,12 +163,8 @@ impl Attestor {
                 code: "log_lost".to_owned(),
                 message: "the relay stopped before the action ended".to_owned(),
             };
-            let unknown = BoundActivity {
-                connected: true,
-                statements: Vec::new(),
-                log_problem: Some(lost),
-                may_arrive: false,
-            };
+            let unknown =
+                BoundActivity { connected: true, ..Binding::default().activity(Err(lost)) };
             hearing.activity = Some(Arc::new(recorded.unwrap_or(unknown)));
             return Ok(None);
         };

@@ -1,15 +1,21 @@
 //! A Postgres server on loopback that passes everything on, and learns which transactions went through.
 //!
-//! After each statement that may write, it slips in a probe that marks the transaction in the change
-//! log and returns its id. The client sees none of that.
+//! Around each statement that may write, it slips in probes that mark the transaction in the change
+//! log and read its counters and locks. The client sees none of that.
 
+mod plan;
 mod probe;
+mod reading;
 mod replies;
 mod requests;
 mod session;
+mod splice;
+mod trace;
 mod tracker;
+mod watching;
 
 use crate::stream::{Socket, lock};
+use crate::witness::Witness;
 use crate::{Address, Binding, Error, nonce};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
@@ -63,6 +69,7 @@ struct Shared {
     timeout: Duration,
     endpoint: Endpoint,
     binding: Mutex<Binding>,
+    witness: Mutex<Option<Witness>>,
     closing: AtomicBool,
     /// To break off statements that outlast the action.
     servers: Mutex<Vec<std::sync::Weak<Socket>>>,
@@ -80,6 +87,7 @@ impl Relay {
             timeout,
             endpoint,
             binding: Mutex::default(),
+            witness: Mutex::default(),
             closing: false.into(),
             servers: Mutex::default(),
         });
@@ -89,6 +97,15 @@ impl Relay {
 
     pub fn endpoint(&self) -> &Endpoint {
         &self.shared.endpoint
+    }
+
+    /// Call it before the action. `direct` reaches the same database without a pooler.
+    pub fn watch(&self, direct: &Address) {
+        let open = |address| Witness::open(address, self.shared.timeout).ok();
+        if let Some((witness, relations)) = open(direct).or_else(|| open(&self.shared.upstream)) {
+            lock(&self.shared.binding).sightings.relations = relations;
+            *lock(&self.shared.witness) = Some(witness);
+        }
     }
 
     /// Takes nothing more from clients, and waits until `deadline` for the statements that are still running.
@@ -108,7 +125,15 @@ impl Relay {
             std::thread::sleep(Duration::from_millis(1));
         }
         sessions.into_iter().try_for_each(|(session, _)| session.join()).map_err(crashed)?;
-        Ok(std::mem::take(&mut lock(&self.shared.binding)))
+        let mut binding = std::mem::take(&mut *lock(&self.shared.binding));
+        match lock(&self.shared.witness).take() {
+            Some(witness) => witness.testify(&mut binding),
+            None => binding
+                .statements
+                .iter_mut()
+                .for_each(|it| (it.watches, it.watched) = (Vec::new(), false)),
+        }
+        Ok(binding)
     }
 }
 

@@ -1,8 +1,9 @@
 //! From the server to the client: learns from the probes' answers, and takes them out.
 
-use super::probe::{SHAPING, search_path};
+use super::probe::{Probe, SHAPING, search_path};
+use super::reading::Reading;
 use super::tracker::{Awaited, Running, Tracker, unfollowed};
-use crate::lexer::{Kind, is_inert_tag};
+use crate::lexer::{Control, Kind, is_inert_tag};
 use crate::parse_lsn;
 use crate::stream::lock;
 use crate::wire::{Message, lossy};
@@ -22,8 +23,21 @@ impl Tracker<'_> {
                 self.note_setting(&message);
                 true
             }
-            (b'E', _) => {
-                self.error(&message);
+            (b'E', _) => self.error(&message),
+            (b'N', _) => self
+                .trace
+                .notice(&message, message.notified_channel().and_then(|it| self.decode(it))),
+            (b'D', Some(Awaited::Statement(running))) if running.kind == Kind::Inert => {
+                let shown =
+                    running.statement.sql.as_deref().and_then(|sql| {
+                        sql.split([' ', '\n', ';', '"']).rfind(|it| !it.is_empty())
+                    });
+                if let Some(value) = shown.and_then(|name| self.trace.setting(name)) {
+                    message = Message::new(
+                        b'D',
+                        &[&[0, 1], &(value.len() as u32).to_be_bytes(), value.as_bytes()],
+                    );
+                }
                 true
             }
             (b'Z', _) => {
@@ -42,8 +56,8 @@ impl Tracker<'_> {
                 !matches!(self.awaited.pop_front(), Some(Awaited::Acknowledgement { hidden: true }))
                     || message.tag == b'T'
             }
-            (b'T' | b'D' | b'C', Some(Awaited::Probe)) => {
-                self.probe_answer(&message);
+            (b'T' | b'D' | b'C', Some(Awaited::Probe(probe))) => {
+                self.probe_answer(&probe.clone(), &message);
                 false
             }
             (b'C' | b'I' | b's', _) => self.statement_end(&message),
@@ -67,68 +81,96 @@ impl Tracker<'_> {
         };
         match tag.as_deref() {
             Some(tag)
-                if running.kind == Kind::RollbackTo || tag == "SAVEPOINT" || tag == "RELEASE" =>
+                if running.control == Control::RollbackTo
+                    || tag == "SAVEPOINT"
+                    || tag == "RELEASE" =>
             {
                 self.savepoint(tag, running.statement.sql.as_deref())
             }
-            Some(end @ ("COMMIT" | "ROLLBACK" | "PREPARE TRANSACTION")) => {
-                self.end_transaction(end == "COMMIT")
+            Some("COMMIT") => self.conclude(),
+            Some("ROLLBACK" | "PREPARE TRANSACTION") => self.end_transaction(false),
+            Some("LISTEN" | "UNLISTEN") => self.trace.has_listened(),
+            Some("PREPARE" | "DECLARE CURSOR") => {
+                lock(self.binding).add_other(running.statement.sql.as_deref())
             }
             _ => {}
         }
+        let holds = running.holds_tag;
+        self.held = holds.then(|| message.clone());
         running.statement.tag = tag;
         if running.nonce.is_some() {
-            let holds = running.holds_tag;
-            self.held = holds.then(|| message.clone());
             if let Some(unanswered) = self.probed.replace(*running) {
                 self.lose_track_of(unanswered);
             }
-            return !holds;
-        }
         // The tag tells what really ran, even if a statement's name was made to mean something else.
-        if running.statement.tag.as_deref().is_some_and(|tag| !is_inert_tag(tag)) {
+        } else if running.statement.tag.as_deref().is_some_and(|tag| !is_inert_tag(tag)) {
             self.lose_track_of(*running);
         }
-        true
+        !holds
     }
 
-    fn probe_answer(&mut self, message: &Message) {
-        match (message.tag, &mut self.probed) {
-            (b'D', Some(running)) => {
-                if let Some([Some(lsn), Some(xid), Some(schemas), shaping @ ..]) =
-                    message.row().as_deref()
+    fn probe_answer(&mut self, probe: &Probe, message: &Message) {
+        if message.tag == b'C' {
+            self.awaited.pop_front();
+        }
+        match (message.tag, probe) {
+            (b'D', _) => self.probe_row(probe, &message.row().unwrap_or_default()),
+            (b'C', Probe::Commit) => self.conclude(),
+            (b'C', Probe::Marker { always, .. }) => match self.probed.take() {
+                Some(running) if running.marked_at.is_some() => self.record(running, true),
+                Some(running)
+                    if !always
+                        && running.sighting.as_ref().is_some_and(|it| it.shows_a_write()) =>
                 {
-                    running.marked_at = xid.parse().ok().zip(parse_lsn(lsn));
-                    let shaping = SHAPING
-                        .iter()
-                        .map(|&name| name.to_owned())
-                        .zip(shaping.iter().flatten().cloned());
-                    running.statement.settings =
-                        shaping.chain([("search_path".to_owned(), search_path(schemas))]).collect();
+                    self.record(running, false)
                 }
-            }
-            (b'C', _) => {
-                self.awaited.pop_front();
-                let only_read = message.body == b"SELECT 0\0";
-                match self.probed.take() {
-                    Some(running) if running.marked_at.is_some() => self.record(running, true),
-                    Some(running) if only_read && running.kind == Kind::Other => {}
-                    other => self.lose_track_of(
-                        other.unwrap_or_else(|| Running::new(None, Kind::Other, Vec::new())),
-                    ),
+                Some(running) if !always && running.sighting.is_some() => {
+                    lock(self.binding).add_other(running.statement.sql.as_deref())
                 }
-            }
+                other => self.lose_track_of(other.unwrap_or_else(Running::unknown)),
+            },
             _ => {}
         }
     }
 
-    fn error(&mut self, message: &Message) {
-        self.held = None;
+    fn probe_row(&mut self, probe: &Probe, row: &[Option<String>]) {
+        if let (Some(running), [_, _, _, Some(lsn), Some(xid), Some(schemas), shaping @ ..]) =
+            (&mut self.probed, row)
+        {
+            running.marked_at = xid.parse().ok().zip(parse_lsn(lsn));
+            let shaping =
+                SHAPING.iter().map(|&name| name.to_owned()).zip(shaping.iter().flatten().cloned());
+            running.statement.settings =
+                shaping.chain([("search_path".to_owned(), search_path(schemas))]).collect();
+        }
+        let Some(reading) = row.first().and_then(|it| Reading::parse(it.as_deref()?)) else {
+            return self.miss_reading();
+        };
+        if *probe != Probe::Final {
+            self.trace
+                .lowered_from(&reading.level, *probe == Probe::Baseline { for_session: true });
+        }
+        match probe {
+            Probe::Baseline { .. } => self.take_baseline(reading),
+            Probe::Interim => self.take_interim(reading),
+            Probe::Final => self.take_final(reading),
+            _ => {
+                if !reading.was_tracing {
+                    self.trace.was_interrupted();
+                }
+                let sighting = self.sight(reading);
+                self.probed.iter_mut().for_each(|running| running.sighting = sighting.clone());
+            }
+        }
+    }
+
+    /// False if the client must not see it.
+    fn error(&mut self, message: &Message) -> bool {
         // The server is leaving, perhaps in the middle of a commit. Only the log can tell.
         if matches!(message.report_field(b'V').as_str(), "FATAL" | "PANIC") {
-            return;
+            self.held = None;
+            return true;
         }
-        self.failed = true;
         self.probe_after_copy = None;
         self.copying = false;
         // A simple query ends by itself. Anything else is ignored up to a Sync, whole simple queries too.
@@ -139,17 +181,27 @@ impl Tracker<'_> {
             .position(|it| matches!(it, Awaited::Ready { sync } if *sync || is_simple));
         self.skipping = end.is_none();
         let dropped: Vec<_> = self.awaited.drain(..end.unwrap_or(self.awaited.len())).collect();
+        // All that the client asked for has committed, and it must not be told otherwise.
+        let is_trailing = |it: &Awaited| {
+            matches!(it, Awaited::Probe(Probe::Final) | Awaited::Acknowledgement { hidden: true })
+        };
+        if end.is_some() && self.has_just_committed() && dropped.iter().all(is_trailing) {
+            return false;
+        }
+        (self.failed, self.held) = (true, None);
         let failing = match (self.probed.take(), dropped.first()) {
             (None, Some(Awaited::Statement(running))) => Some(running.as_ref().clone()),
             (probed, _) => probed,
         };
-        // A failed statement leaves nothing, unless it can commit by itself.
-        if let Some(mut running) =
-            failing.filter(|it| matches!(it.kind, Kind::Routine | Kind::Unmarkable))
-        {
-            running.statement.tag = None;
-            running.statement.followed &= running.kind == Kind::Routine;
-            self.record(running, false);
+        match failing {
+            Some(mut running) if matches!(running.kind, Kind::Routine | Kind::Unmarkable) => {
+                running.statement.tag = None;
+                running.statement.followed &= running.kind == Kind::Routine;
+                self.record(running, false);
+            }
+            // It cannot commit by itself, so it leaves nothing in this database.
+            Some(running) => lock(self.binding).add_other(running.statement.sql.as_deref()),
+            None => {}
         }
         for awaited in dropped.into_iter().rev() {
             if let Awaited::Parse { name, replaced } = awaited {
@@ -157,6 +209,7 @@ impl Tracker<'_> {
                 self.prepared.extend(replaced.map(|it| (name, it)));
             }
         }
+        true
     }
 
     fn ready(&mut self, message: &Message, out: &mut Vec<u8>) {
@@ -166,16 +219,21 @@ impl Tracker<'_> {
         self.splice = None;
         if !matches!(self.awaited.pop_front(), Some(Awaited::Ready { .. })) || self.probed.is_some()
         {
-            let unanswered =
-                self.probed.take().unwrap_or_else(|| Running::new(None, Kind::Other, Vec::new()));
+            let unanswered = self.probed.take().unwrap_or_else(Running::unknown);
             self.lose_track_of(unanswered);
         }
-        if message.body == b"I" {
-            self.end_transaction(!self.failed);
-            // Portals end with their transaction, but the client may have bound more since.
-            if self.awaited.is_empty() {
-                self.portals.clear();
+        let is_idle = message.body == b"I";
+        if is_idle {
+            if !self.failed {
+                self.conclude();
             }
+            self.end_transaction(false);
+            self.trace.idle();
+        }
+        // Otherwise the client has asked for more since.
+        if self.awaited.is_empty() {
+            self.plan.correct(!is_idle, self.readings.is_some());
+            self.portals.retain(|_, _| !is_idle);
         }
     }
 

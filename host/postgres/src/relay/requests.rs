@@ -1,8 +1,9 @@
 //! From the client to the server: notes what is asked, and adds the probes.
 
-use super::probe::{self, Splice};
+use super::probe::Probe;
+use super::splice::Splice;
 use super::tracker::{Awaited, Prepared, Running, Tracker};
-use crate::lexer::Kind;
+use crate::lexer::{Control, Kind};
 use crate::stream::lock;
 use crate::wire::{Fields, Message};
 use attestor_sandbox::api::Parameter;
@@ -18,35 +19,35 @@ impl Tracker<'_> {
         match message.tag {
             b'S' if self.copying => {}
             b'S' => {
+                // A Sync that comes before COPY data is swallowed, and ends nothing.
+                if self.probe_after_copy.is_none() {
+                    let probes = self.plan.at_end();
+                    self.send_probes(probes, out);
+                }
                 self.skipping = false;
                 self.awaited.push_back(Awaited::Ready { sync: true });
             }
             b'c' | b'f' => {
                 self.copying = false;
                 message.append_to(out);
-                if let Some(probe) = self.probe_after_copy.take().filter(|_| !self.skipping) {
-                    self.send_probe(&probe, out);
-                }
+                let probe = self.probe_after_copy.take();
+                self.send_probes(probe, out);
                 return Some(());
             }
             _ if self.skipping => {}
             b'Q' => return self.simple_query(fields.text()?, out),
             b'P' => self.parse(&mut fields)?,
-            b'B' => self.bind(&mut fields)?,
+            b'B' => self.bind(&mut fields, out)?,
             b'E' => {
                 let portal = self.portals.get_mut(fields.text()?).map(|portal| match portal.kind {
-                    Kind::Inert | Kind::RollbackTo => portal.clone(),
+                    Kind::Inert => portal.clone(),
                     // A portal writes when it is first run. After that it only hands over more rows.
                     _ => std::mem::replace(
                         portal,
                         Running::new(Some("FETCH".to_owned()), Kind::Other, Vec::new()),
                     ),
                 });
-                message.append_to(out);
-                return self.execute(
-                    portal.unwrap_or_else(|| Running::new(None, Kind::Other, Vec::new())),
-                    out,
-                );
+                return self.execute(&message, portal.unwrap_or_else(Running::unknown), out);
             }
             b'C' => {
                 if let (b'S', name) = (fields.u8()?, fields.text()?) {
@@ -69,7 +70,10 @@ impl Tracker<'_> {
 
     fn simple_query(&mut self, sql: &[u8], out: &mut Vec<u8>) -> Option<()> {
         // If the server takes what could not be split, its first tag shows that nothing followed it.
-        let statements = self.split(sql).unwrap_or_default();
+        let statements = self.split(sql).unwrap_or_else(|| {
+            self.plan.after(Control::Unknown);
+            Vec::new()
+        });
         lock(self.binding).connected |= !statements.is_empty();
         if let [only] = statements.as_slice()
             && only.kind() == Kind::Routine
@@ -77,19 +81,30 @@ impl Tracker<'_> {
             return self.routine(sql, out);
         }
         let (mut splice, mut steps) = (Splice::default(), Vec::new());
+        let texts = |probes: &[Probe]| probes.iter().map(Probe::sql).collect::<Vec<_>>();
         for (position, statement) in statements.iter().enumerate() {
-            let mut running = Running::new(
-                self.decode_sql(sql.get(statement.range.clone())?),
-                statement.kind(),
-                Vec::new(),
-            );
-            let probe = arm(&mut running)?;
-            running.holds_tag = probe.is_some() && position + 1 == statements.len();
-            steps.push(Awaited::Statement(Box::new(running)));
-            if let Some(probe) = probe {
-                splice.add(sql, statement, &probe);
-                steps.push(Awaited::Probe);
+            let text = self.decode_sql(sql.get(statement.range.clone())?);
+            let mut running = Running {
+                control: statement.control(),
+                ..Running::new(text, statement.kind(), Vec::new())
+            };
+            // Beside another statement, not even a routine can commit.
+            let before = self.plan.before(if running.kind == Kind::Routine {
+                Kind::Write
+            } else {
+                running.kind
+            });
+            let mut after = Vec::from_iter(arm(&mut running)?);
+            after.extend(self.plan.after(running.control));
+            if position + 1 == statements.len() {
+                after.extend(self.plan.at_end());
+                running.holds_tag = !after.is_empty();
             }
+            splice.add_before(sql, statement, &texts(&before));
+            splice.add_after(sql, statement, &texts(&after));
+            steps.extend(before.into_iter().map(Awaited::Probe));
+            steps.push(Awaited::Statement(Box::new(running)));
+            steps.extend(after.into_iter().map(Awaited::Probe));
         }
         splice.copy(sql, sql.len());
         Message::query(&std::mem::take(&mut splice.sql)).append_to(out);
@@ -101,41 +116,44 @@ impl Tracker<'_> {
 
     /// Beside another statement in one query, a routine could not COMMIT. So it goes by the extended protocol.
     fn routine(&mut self, sql: &[u8], out: &mut Vec<u8>) -> Option<()> {
+        let baseline = self.plan.before(Kind::Routine);
+        self.send_probes(baseline, out);
         self.send_hidden(&Message::new(b'P', &[b"\0", sql, b"\0\0\0"]), out);
         self.send_hidden(&Message::new(b'B', &[&[0; 8]]), out);
         self.send_hidden(&Message::new(b'D', &[b"P\0"]), out);
-        Message::new(b'E', &[&[0; 5]]).append_to(out);
         self.prepared.remove(b"".as_slice());
-        self.execute(
-            Running {
-                holds_tag: true,
-                ..Running::new(self.decode_sql(sql), Kind::Routine, Vec::new())
-            },
-            out,
-        )?;
+        let running = Running {
+            holds_tag: true,
+            ..Running::new(self.decode_sql(sql), Kind::Routine, Vec::new())
+        };
+        self.execute(&Message::new(b'E', &[&[0; 5]]), running, out)?;
         self.request(Message::new(b'S', &[]), out)
     }
 
     fn parse(&mut self, fields: &mut Fields) -> Option<()> {
         let (name, sql) = (fields.text()?, fields.text()?);
         let types = (0..fields.u16()?).map(|_| fields.u32()).collect::<Option<_>>()?;
-        let kind = match self.split(sql).as_deref() {
-            Some([]) => Kind::Inert,
-            Some([only]) => only.kind(),
-            _ => Kind::Other,
+        let (kind, control) = match self.split(sql).as_deref() {
+            Some([]) => (Kind::Inert, Control::Nothing),
+            Some([only]) => (only.kind(), only.control()),
+            _ => (Kind::Other, Control::Unknown),
         };
-        let replaced = self
-            .prepared
-            .insert(name.to_vec(), Arc::new(Prepared { sql: self.decode_sql(sql), kind, types }));
+        let replaced = self.prepared.insert(
+            name.to_vec(),
+            Arc::new(Prepared { sql: self.decode_sql(sql), kind, control, types }),
+        );
         self.awaited.push_back(Awaited::Parse { name: name.to_vec(), replaced });
         Some(())
     }
 
-    fn bind(&mut self, fields: &mut Fields) -> Option<()> {
+    fn bind(&mut self, fields: &mut Fields, out: &mut Vec<u8>) -> Option<()> {
         let (portal, name) = (fields.text()?, fields.text()?);
         let formats: Vec<_> = (0..fields.u16()?).map(|_| fields.u16()).collect::<Option<_>>()?;
         let prepared = self.prepared.get(name);
-        let (mut sql, kind) = prepared.map_or((None, Kind::Other), |it| (it.sql.clone(), it.kind));
+        let (mut sql, kind, control) = prepared
+            .map_or((None, Kind::Other, Control::Unknown), |it| {
+                (it.sql.clone(), it.kind, it.control)
+            });
         let mut parameters = Vec::new();
         for position in 0..usize::from(fields.u16()?) {
             let type_oid = prepared.and_then(|it| it.types.get(position).copied()).unwrap_or(0);
@@ -155,35 +173,52 @@ impl Tracker<'_> {
                 binary: value.filter(|_| is_binary).map(<[u8]>::to_vec),
             });
         }
-        self.portals.insert(portal.to_vec(), Running::new(sql, kind, parameters));
+        self.portals
+            .insert(portal.to_vec(), Running { control, ..Running::new(sql, kind, parameters) });
+        // Before the Bind, because planning can run a function that writes.
+        let baseline = self.plan.before(kind);
+        self.send_probes(baseline, out);
         self.awaited.push_back(Awaited::Acknowledgement { hidden: false });
         Some(())
     }
 
-    /// The probe goes before the client's Sync, and so into the same transaction.
-    fn execute(&mut self, mut running: Running, out: &mut Vec<u8>) -> Option<()> {
+    /// The probes go before the client's Sync, and so into the same transaction.
+    fn execute(
+        &mut self,
+        message: &Message,
+        mut running: Running,
+        out: &mut Vec<u8>,
+    ) -> Option<()> {
         lock(self.binding).connected = true;
-        let (probe, kind) = (arm(&mut running)?, running.kind);
+        let (marker, kind, control) = (arm(&mut running)?, running.kind, running.control);
+        let baseline = self.plan.before(kind);
+        self.send_probes(baseline, out);
+        message.append_to(out);
         self.awaited.push_back(Awaited::Statement(Box::new(running)));
-        match probe {
-            Some(probe) if kind == Kind::CopyIn => self.probe_after_copy = Some(probe),
-            Some(probe) => self.send_probe(&probe, out),
-            None => {}
+        let after = self.plan.after(control);
+        if kind == Kind::CopyIn {
+            self.probe_after_copy = marker;
+        } else {
+            self.send_probes(marker.into_iter().chain(after), out);
         }
         Some(())
     }
 
-    fn send_probe(&mut self, sql: &str, out: &mut Vec<u8>) {
+    fn send_probes(&mut self, probes: impl IntoIterator<Item = Probe>, out: &mut Vec<u8>) {
         let close = [Message::new(b'C', &[b"P", NAME]), Message::new(b'C', &[b"S", NAME])];
-        let open = [
-            Message::new(b'P', &[NAME, sql.as_bytes(), b"\0\0\0"]),
-            Message::new(b'B', &[NAME, NAME, &[0; 6]]),
-        ];
+        let mut probes = probes.into_iter().peekable();
+        if self.skipping || probes.peek().is_none() {
+            return;
+        }
         // Closed first too, in case the last probe was cancelled half-way.
-        close.iter().chain(&open).for_each(|message| self.send_hidden(message, out));
-        Message::new(b'E', &[NAME, &[0; 4]]).append_to(out);
-        self.awaited.push_back(Awaited::Probe);
         close.iter().for_each(|message| self.send_hidden(message, out));
+        for probe in probes {
+            self.send_hidden(&Message::new(b'P', &[NAME, probe.sql().as_bytes(), b"\0\0\0"]), out);
+            self.send_hidden(&Message::new(b'B', &[NAME, NAME, &[0; 6]]), out);
+            Message::new(b'E', &[NAME, &[0; 4]]).append_to(out);
+            self.awaited.push_back(Awaited::Probe(probe));
+            close.iter().for_each(|message| self.send_hidden(message, out));
+        }
     }
 
     fn send_hidden(&mut self, message: &Message, out: &mut Vec<u8>) {
@@ -192,10 +227,13 @@ impl Tracker<'_> {
     }
 }
 
-/// Gives a statement its nonce, and returns its probe if it can have one.
-fn arm(running: &mut Running) -> Option<Option<String>> {
-    let nonce = crate::nonce().ok()?;
-    let probe = probe::sql(running.kind, &nonce);
-    running.nonce = probe.is_some().then_some(nonce);
-    Some(probe)
+/// Gives a statement its nonce, and returns its marker if it can have one.
+fn arm(running: &mut Running) -> Option<Option<Probe>> {
+    running.nonce = running.kind.is_marked().then(crate::nonce).transpose().ok()?;
+    Some(
+        running
+            .nonce
+            .clone()
+            .map(|nonce| Probe::Marker { nonce, always: running.kind != Kind::Other }),
+    )
 }

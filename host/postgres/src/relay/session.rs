@@ -14,7 +14,7 @@ const MAX_LOGIN_BYTES: u32 = 10_000;
 pub(super) fn serve(client: &Socket, shared: &Shared) {
     let mut requests = BufReader::with_capacity(64 << 10, client.clone());
     match greet(&mut requests, client.clone(), shared) {
-        Ok(Some(server)) => carry(requests, client, server, shared),
+        Ok(Some((server, process))) => carry(requests, client, server, process, shared),
         Ok(None) => {}
         Err(error) => {
             let refusal = match error {
@@ -34,7 +34,7 @@ fn greet(
     requests: &mut impl Read,
     mut client: Socket,
     shared: &Shared,
-) -> Result<Option<Connection>, Error> {
+) -> Result<Option<(Connection, Option<u32>)>, Error> {
     let (version, startup) = loop {
         let body = wire::read_body(requests, MAX_LOGIN_BYTES)?;
         match Fields(&body).u32().unwrap_or_default() {
@@ -77,14 +77,21 @@ fn greet(
             _ => parameters.push((key, value)),
         }
     }
-    let server = Connection::log_in(&shared.upstream, &parameters, shared.timeout)?;
+    let mut server = Connection::log_in(&shared.upstream, &parameters, shared.timeout)?;
+    let process = server.own_process()?;
     server.stream.socket.set_timeout(None)?;
     send(&mut client, &[&[Message::new(b'R', &[&[0; 4]])], server.greeting.as_slice()].concat())?;
-    Ok(Some(server))
+    Ok(Some((server, process)))
 }
 
-fn carry(mut requests: BufReader<Socket>, client: &Socket, server: Connection, shared: &Shared) {
-    let tracker = Mutex::new(Tracker::new(&shared.binding, &server));
+fn carry(
+    mut requests: BufReader<Socket>,
+    client: &Socket,
+    server: Connection,
+    process: Option<u32>,
+    shared: &Shared,
+) {
+    let tracker = Mutex::new(Tracker::new(&shared.binding, &server, process));
     let Stream { reader: mut replies, mut writer, socket } = server.stream;
     let socket = Arc::new(socket);
     let mut servers = lock(&shared.servers);

@@ -2,9 +2,13 @@
 //!
 //! It does no I/O. `requests` and `replies` feed it the two directions.
 
-use super::probe::{SHAPING, Splice};
+use super::plan::Plan;
+use super::probe::{Probe, SHAPING};
+use super::splice::Splice;
+use super::trace::Trace;
+use super::watching::{Readings, Sighting};
 use crate::binding::Marker;
-use crate::lexer::{self, Kind};
+use crate::lexer::{self, Control, Kind};
 use crate::stream::lock;
 use crate::wire::{Message, lossy};
 use crate::{Binding, Connection};
@@ -14,7 +18,11 @@ use std::sync::{Arc, Mutex};
 
 pub(super) struct Tracker<'a> {
     pub binding: &'a Mutex<Binding>,
-    pid: u32,
+    /// Absent behind a pooler.
+    pub process: Option<u32>,
+    pub plan: Plan,
+    pub trace: Trace,
+    pub readings: Option<Readings>,
     /// The server's, as it last told them.
     settings: HashMap<String, String>,
     pub prepared: HashMap<Vec<u8>, Arc<Prepared>>,
@@ -26,7 +34,7 @@ pub(super) struct Tracker<'a> {
     /// The server is taking COPY data, and ignores any Sync among it.
     pub copying: bool,
     /// The probe that must wait until COPY data has ended.
-    pub probe_after_copy: Option<String>,
+    pub probe_after_copy: Option<Probe>,
     /// The statement that has been answered, while its probe has not.
     pub probed: Option<Running>,
     /// A command tag that an error at commit would have replaced.
@@ -43,6 +51,7 @@ pub(super) struct Tracker<'a> {
 pub(super) struct Prepared {
     pub sql: Option<String>,
     pub kind: Kind,
+    pub control: Control,
     pub types: Vec<u32>,
 }
 
@@ -51,12 +60,14 @@ pub(super) struct Prepared {
 pub(super) struct Running {
     pub statement: Statement,
     pub kind: Kind,
+    pub control: Control,
     /// Of its probe, if it has one.
     pub nonce: Option<String>,
     /// Whether its tag is held back until its transaction has ended.
     pub holds_tag: bool,
     /// What its probe answered: its transaction, and the marker's place in the log.
     pub marked_at: Option<(u64, u64)>,
+    pub sighting: Option<Sighting>,
 }
 
 pub(super) enum Awaited {
@@ -70,7 +81,7 @@ pub(super) enum Awaited {
         hidden: bool,
     },
     Statement(Box<Running>),
-    Probe,
+    Probe(Probe),
     /// The start of a simple query, with the way back from its probes.
     Query(Splice),
     /// The end of a simple query, or a Sync.
@@ -95,16 +106,33 @@ impl Running {
             xid: None,
             committed: false,
             changes: Vec::new(),
+            watches: Vec::new(),
+            watched: false,
         };
-        Self { statement, kind, nonce: None, holds_tag: false, marked_at: None }
+        Self {
+            statement,
+            kind,
+            control: Control::Nothing,
+            nonce: None,
+            holds_tag: false,
+            marked_at: None,
+            sighting: None,
+        }
+    }
+
+    pub fn unknown() -> Self {
+        Self { control: Control::Unknown, ..Self::new(None, Kind::Other, Vec::new()) }
     }
 }
 
 impl<'a> Tracker<'a> {
-    pub fn new(binding: &'a Mutex<Binding>, server: &Connection) -> Self {
+    pub fn new(binding: &'a Mutex<Binding>, server: &Connection, process: Option<u32>) -> Self {
         let mut tracker = Self {
             binding,
-            pid: server.announced_pid().unwrap_or_default(),
+            process,
+            plan: Plan::new(process.is_some()),
+            trace: Trace::default(),
+            readings: None,
             settings: HashMap::new(),
             prepared: HashMap::new(),
             portals: HashMap::new(),
@@ -151,7 +179,7 @@ impl<'a> Tracker<'a> {
 
     /// Puts a statement in the binding, with its marker if it may have one.
     pub fn record(&mut self, running: Running, has_marker: bool) {
-        let Running { mut statement, nonce, marked_at, .. } = running;
+        let Running { mut statement, nonce, marked_at, sighting, .. } = running;
         if statement.settings.is_empty() {
             // The probe never answered, so these are as the server last announced them.
             statement.settings.extend(
@@ -169,7 +197,11 @@ impl<'a> Tracker<'a> {
                 .filter(|_| has_marker)
                 .map(|nonce| (nonce, Marker { statement: position, at: marked_at })),
         );
+        drop(binding);
         self.open.extend(succeeded.then_some(position));
+        if let Some(sighting) = sighting {
+            self.attach(position, sighting);
+        }
     }
 
     /// The transaction is over, and the client was told that it committed, or that it did not.
@@ -181,7 +213,8 @@ impl<'a> Tracker<'a> {
             }
         }
         self.savepoints.clear();
-        self.failed = false;
+        self.trace.end_transaction();
+        (self.readings, self.failed) = (None, false);
     }
 
     /// Follows a SAVEPOINT, RELEASE or ROLLBACK TO that succeeded.
@@ -215,15 +248,12 @@ impl<'a> Tracker<'a> {
             if let Awaited::Statement(running) = it { Some(*running) } else { None }
         });
         let lost: Vec<_> = self.probed.take().into_iter().chain(waiting).collect();
-        for mut running in
-            lost.into_iter().filter(|it| !matches!(it.kind, Kind::Inert | Kind::RollbackTo))
-        {
-            running.statement.followed &= running.nonce.is_some();
+        for mut running in lost.into_iter().filter(|it| it.kind != Kind::Inert) {
+            // Behind a pooler, nothing tells whether it is still running.
+            running.statement.followed &= running.nonce.is_some() && self.process.is_some();
             self.record(running, true);
         }
-        if !answered {
-            lock(self.binding).lost_backends.push(self.pid);
-        }
+        lock(self.binding).lost_backends.extend(self.process.filter(|_| !answered));
         // A client that leaves without COMMIT was told of its writes, and never saw them undone.
         self.end_transaction(answered && self.client_left && !self.failed);
     }

@@ -1,0 +1,164 @@
+//! Holds the notifications that were delivered against the statements, the claim and `also`.
+
+use crate::findings::{Findings, notified};
+use crate::footprint::{Footprint, folded, tokens};
+use crate::proven::Step;
+use crate::settings::Bounds;
+use attestor_sdk::json::Value;
+use attestor_sdk::postgres::BoundActivity;
+use attestor_sdk::{Account, Gap};
+use sqlparser::ast::Ident;
+use sqlparser::tokenizer::Token;
+use std::collections::BTreeMap;
+
+#[derive(Default)]
+pub struct Channel {
+    /// Both are the number delivered, where that is known.
+    pub at_least: u64,
+    at_most: u64,
+    /// How many the SQL itself sends there.
+    asked: u64,
+    /// A function or a block called it, and the SQL does not tell whether it should.
+    may_be_asked: bool,
+}
+
+pub fn by_channel(activity: &BoundActivity, steps: &[Step]) -> BTreeMap<String, Channel> {
+    let mut channels: BTreeMap<String, Channel> = BTreeMap::new();
+    for step in steps {
+        let calls: Vec<_> =
+            step.statement.watches.iter().flat_map(|watch| &watch.notify_calls).collect();
+        let named = if calls.is_empty() { Vec::new() } else { named_channels(step) };
+        for (name, count) in calls {
+            let channel = channels.entry(name.clone()).or_default();
+            let is_named = named.iter().any(|it| it.as_ref() == Some(name));
+            channel.at_most += count;
+            channel.may_be_asked |= named.contains(&None)
+                || (!is_named
+                    && matches!(step.footprint, Footprint::Read | Footprint::Opaque)
+                    && named.is_empty());
+            channel.at_least |=
+                u64::from(is_named && step.statement.tag.as_deref() == Some("NOTIFY"));
+        }
+        let rows = step
+            .statement
+            .tag
+            .as_deref()
+            .and_then(|tag| tag.rsplit(' ').next()?.parse().ok())
+            .unwrap_or(1_u64);
+        for name in named.into_iter().flatten() {
+            let channel = channels.entry(name).or_default();
+            channel.asked += rows.max(1);
+            channel.may_be_asked |= !matches!(step.statement.tag.as_deref(), Some("NOTIFY"))
+                && rows <= 1
+                && channel.at_most > channel.asked;
+        }
+    }
+    if let Ok(delivered) = &activity.delivered {
+        for (name, channel) in &mut channels {
+            channel.at_least =
+                delivered.iter().find(|(it, _)| it == name).map_or(0, |(_, count)| *count);
+            channel.at_most = channel.at_least;
+        }
+    }
+    channels
+}
+
+/// The channel of a NOTIFY, and of each `pg_notify` in the text. `None` is one that is computed.
+fn named_channels(step: &Step) -> Vec<Option<String>> {
+    let tokens = tokens(step.statement.sql.as_deref().unwrap_or_default());
+    let is = |token: &Token, name: &str| matches!(token, Token::Word(word) if word.value.eq_ignore_ascii_case(name));
+    if let [verb, Token::Word(channel), ..] = tokens.as_slice()
+        && is(verb, "notify")
+    {
+        return vec![Some(folded(&Ident {
+            quote_style: channel.quote_style,
+            ..Ident::new(&channel.value)
+        }))];
+    }
+    let channel = |[_, _, argument, next]: &[Token; 4]| match (argument, next) {
+        (Token::SingleQuotedString(name), Token::Comma | Token::DoubleColon) => Some(name.clone()),
+        (Token::Placeholder(number), Token::Comma | Token::DoubleColon) => {
+            let parameter = step
+                .statement
+                .parameters
+                .get(number.get(1..)?.parse::<usize>().ok()?.checked_sub(1)?)?;
+            parameter.text.clone().or_else(|| String::from_utf8(parameter.binary.clone()?).ok())
+        }
+        _ => None,
+    };
+    tokens
+        .array_windows()
+        .filter(|[name, open, _, _]| is(name, "pg_notify") && *open == Token::LParen)
+        .map(channel)
+        .collect()
+}
+
+/// `base` is the number of rows that the action meant to change.
+pub fn check(
+    activity: &BoundActivity,
+    channels: &BTreeMap<String, Channel>,
+    claim: Option<&Account>,
+    bounds: &Bounds,
+    base: u64,
+    findings: &mut Findings,
+) {
+    let claimed: BTreeMap<_, _> =
+        claim.iter().flat_map(|it| &it.notifications).map(|(name, count)| (name, *count)).collect();
+    let is_whole = !activity.unnamed_channel
+        && activity.statements.iter().all(|it| it.watched || !it.committed);
+    if activity.unnamed_channel {
+        findings.gap(Gap::new(
+            "notifications_not_counted",
+            "A notification may have been sent while the relay's trace was off.",
+        ));
+    }
+    let silent = Channel::default();
+    for name in channels.keys().chain(claimed.keys().copied()) {
+        let (channel, claimed) =
+            (channels.get(name).unwrap_or(&silent), claimed.get(name).copied());
+        let meant = claimed.unwrap_or(channel.asked);
+        let allowed = meant.saturating_add(bounds.notifications_per_row(name).saturating_mul(base));
+        let sent = notified(channel.at_least, name);
+        if channel.at_most > allowed && channel.may_be_asked && claim.is_none() {
+            findings.gap(Gap::new(
+                "footprint_unknown",
+                format!(
+                    "The SQL does not tell whether it should notify {name}, and there is no claim."
+                ),
+            ));
+        } else if channel.at_least > allowed {
+            findings.violation(
+                "unexpected_notification",
+                match (claimed, claim) {
+                    (Some(claimed), _) => format!("Postgres {sent}. The claim says {claimed}."),
+                    _ if meant > 0 => format!("Postgres {sent}. The SQL was for {meant}."),
+                    (None, Some(_)) => format!("Postgres {sent}, which the claim leaves out."),
+                    (None, None) => format!("Postgres {sent}, which the SQL did not ask for."),
+                },
+            );
+            findings.suggest(&format!(
+                "also.{}.notify = {}",
+                Value::from(name.as_str()),
+                (channel.at_least - meant).div_ceil(base)
+            ));
+        } else if let Some(claimed) =
+            claimed.filter(|claimed| channel.at_most < *claimed && is_whole)
+        {
+            let most = if channel.at_least < channel.at_most { " at most" } else { "" };
+            findings.violation(
+                "missing_change",
+                format!(
+                    "Postgres {}{most}. The claim says {claimed}.",
+                    notified(channel.at_most, name)
+                ),
+            );
+        } else if channel.at_most > allowed || claimed > Some(channel.at_least) {
+            let why = activity
+                .delivered
+                .as_ref()
+                .err()
+                .map_or("not every transaction was watched to its end", String::as_str);
+            findings.gap(Gap::new("notifications_not_counted", format!("NOTIFY was called {} times for {name}, and how many were delivered is not known: {why}.", channel.at_most)));
+        }
+    }
+}

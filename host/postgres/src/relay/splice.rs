@@ -1,0 +1,88 @@
+//! Puts probes into a simple query without the client noticing.
+
+use crate::lexer::Statement;
+use crate::wire::Message;
+
+/// How much of a statement is repeated in front of its probe.
+const PREVIEW_BYTES: usize = 300;
+
+/// A query with probes in it, and the way back to the positions of the original.
+#[derive(Default)]
+pub(super) struct Splice {
+    pub sql: Vec<u8>,
+    copied: usize,
+    characters: usize,
+    /// Where each probe starts in the original and how long it is, in characters.
+    insertions: Vec<(usize, usize)>,
+}
+
+impl Splice {
+    pub fn add_before(&mut self, original: &[u8], statement: &Statement, probes: &[String]) {
+        if probes.is_empty() {
+            return;
+        }
+        self.copy(original, statement.range.start);
+        // `pg_stat_activity` keeps only the start of a query, which should still tell what is running.
+        let text =
+            original.get(statement.range.clone()).unwrap_or_default().iter().take(PREVIEW_BYTES);
+        let preview: String = text
+            .map(|&byte| if byte.is_ascii_graphic() { char::from(byte) } else { ' ' })
+            .collect();
+        self.insert(&format!("-- {preview}\n{};", probes.join(";")));
+    }
+
+    pub fn add_after(&mut self, original: &[u8], statement: &Statement, probes: &[String]) {
+        if probes.is_empty() {
+            return;
+        }
+        self.copy(original, statement.range.end);
+        // The line break ends a final comment.
+        self.insert(&format!(
+            "{}{};",
+            if statement.terminated { "" } else { "\n;" },
+            probes.join(";")
+        ));
+    }
+
+    fn insert(&mut self, ascii: &str) {
+        self.insertions.push((self.characters, ascii.len()));
+        self.sql.extend(ascii.bytes());
+    }
+
+    pub fn copy(&mut self, original: &[u8], end: usize) {
+        let part = original.get(self.copied..end).unwrap_or_default();
+        self.characters +=
+            std::str::from_utf8(part).map_or(part.len(), |text| text.chars().count());
+        self.sql.extend(part);
+        self.copied = end;
+    }
+
+    /// An error or a notice as it would have been without the probes.
+    pub fn restore(&self, report: Message) -> Message {
+        let Ok(mut position) = report.report_field(b'P').parse::<usize>() else {
+            return report;
+        };
+        let mut in_probe = false;
+        for &(start, length) in &self.insertions {
+            if position > start {
+                in_probe |= position <= start + length;
+                position = position.saturating_sub(length).max(start + 1);
+            }
+        }
+        let position = position.to_string();
+        let field = |(code, text): (u8, &[u8])| {
+            let text = match (code, text) {
+                (b'P', _) => position.as_bytes(),
+                (b'M', br#"syntax error at or near ";""#) if in_probe => {
+                    b"syntax error at end of input"
+                }
+                _ => text,
+            };
+            [&[code], text, b"\0"].concat()
+        };
+        Message {
+            tag: report.tag,
+            body: report.report_fields().flat_map(field).chain([0]).collect(),
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! Learns of NOTIFY from the notices of `trace_notify`, and keeps from the client all that it would not have got.
+
+use crate::wire::Message;
+use std::collections::BTreeMap;
+
+/// Past this, further channels go unnamed.
+const MAX_CHANNELS: usize = 1000;
+
+/// The values of `client_min_messages`, from the one that lets most through. INFO is always sent.
+const LEVELS: [&str; 5] = ["debug", "log", "notice", "warning", "error"];
+
+#[derive(Default)]
+pub(super) struct Trace {
+    /// What the client had set, while a probe has it lowered.
+    client_level: Option<String>,
+    lasts_for_session: bool,
+    /// Since the last reading.
+    calls: BTreeMap<String, u64>,
+    transaction: Notifying,
+}
+
+/// What the notices say of one transaction.
+#[derive(Default)]
+pub(super) struct Notifying {
+    has_called: bool,
+    /// LISTEN and UNLISTEN are queued with the notifications.
+    has_listened: bool,
+    has_queued: bool,
+    may_have_missed: bool,
+}
+
+impl Notifying {
+    pub fn has_sent(&self) -> bool {
+        self.has_queued && self.has_called
+    }
+
+    pub fn may_have_unnamed_channel(&self) -> bool {
+        self.has_queued && (self.may_have_missed || !(self.has_called || self.has_listened))
+    }
+}
+
+impl Trace {
+    /// False if the client must not see it. `channel` is the one that it names, if that can be read.
+    pub fn notice(&mut self, notice: &Message, channel: Option<String>) -> bool {
+        let Some(level) = &self.client_level else {
+            return true;
+        };
+        match notice.report_field(b'R').as_str() {
+            "Async_Notify" => {
+                self.transaction.has_called = true;
+                match channel
+                    .filter(|it| self.calls.len() < MAX_CHANNELS || self.calls.contains_key(it))
+                {
+                    Some(channel) => *self.calls.entry(channel).or_default() += 1,
+                    None => self.transaction.may_have_missed = true,
+                }
+            }
+            "Async_Listen" | "Async_Unlisten" | "Async_UnlistenAll" => {
+                self.transaction.has_listened = true
+            }
+            "PreCommit_Notify" => self.transaction.has_queued = true,
+            _ => {}
+        }
+        let severity = notice.report_field(b'V').to_ascii_lowercase();
+        let rank = |name: &str| LEVELS.iter().position(|it| name.starts_with(it));
+        let is_ours = severity == "debug" && notice.report_field(b'F') == "async.c";
+        !is_ours && rank(&severity).is_none_or(|severity| Some(severity) >= rank(level))
+    }
+
+    /// A probe found `client_min_messages` at `level`, and then lowered it.
+    pub fn lowered_from(&mut self, level: &str, for_session: bool) {
+        self.lasts_for_session |= for_session;
+        if level != "debug1" || self.client_level.is_none() {
+            self.client_level = Some(level.to_owned());
+        }
+    }
+
+    /// What SHOW would have said without the probes.
+    pub fn setting(&self, name: &str) -> Option<&str> {
+        let level = self.client_level.as_deref()?;
+        [("client_min_messages", level), ("trace_notify", "off")]
+            .into_iter()
+            .find(|(it, _)| name.eq_ignore_ascii_case(it))
+            .map(|(_, value)| value)
+    }
+
+    /// Something turned the trace off.
+    pub fn was_interrupted(&mut self) {
+        self.transaction.may_have_missed = true;
+    }
+
+    pub fn has_listened(&mut self) {
+        self.transaction.has_listened = true;
+    }
+
+    pub fn take_calls(&mut self) -> Vec<(String, u64)> {
+        std::mem::take(&mut self.calls).into_iter().collect()
+    }
+
+    pub fn end_transaction(&mut self) -> Notifying {
+        self.calls.clear();
+        std::mem::take(&mut self.transaction)
+    }
+
+    /// The connection is outside any transaction, so what a probe set for one is gone.
+    pub fn idle(&mut self) {
+        self.client_level.take_if(|_| !self.lasts_for_session);
+    }
+}

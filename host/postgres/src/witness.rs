@@ -1,0 +1,240 @@
+//! A direct connection that stands by during an action, for what the relay cannot ask on the client's:
+//! the relations as they were before, the notifications that were delivered, and whether anything was rolled back.
+
+use crate::wire::{Message, lossy};
+use crate::{Address, Binding, Connection, Error, nonce};
+use attestor_sandbox::api::{Operation, Touch};
+use postgres_protocol::escape::escape_identifier;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::time::Duration;
+
+/// A longer run of transaction ids is not searched for a rollback.
+const MAX_SPAN: u64 = 200_000;
+
+pub(crate) const PG_CLASS: u32 = 1259;
+
+const RELATIONS: &str = "
+    SELECT c.oid, nspname || '.' || relname, (pg_identify_object_as_address(1259, c.oid, 0)).type, pg_relation_filenode(c.oid),
+      CASE WHEN relispartition THEN pg_partition_root(c.oid)::oid END,
+      CASE WHEN relkind = 'r' THEN coalesce(nullif(pg_stat_get_live_tuples(c.oid), 0), reltuples::bigint) END, c.xmin
+    FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = relnamespace
+    WHERE c.oid >= 16384 AND relpersistence <> 't' AND nspname <> 'pg_toast'";
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Relation {
+    pub name: String,
+    pub kind: String,
+    pub file: Option<u32>,
+    pub whole: Option<u32>,
+    pub rows: Option<u64>,
+    /// The transaction that last wrote its catalog entry.
+    pub writer: Option<u32>,
+}
+
+impl Relation {
+    /// One with no name came and went between two looks.
+    pub fn touch(&self, oid: u32) -> Touch {
+        Touch {
+            oid,
+            name: self.name.clone(),
+            kind: self.kind.clone(),
+            temporary: self.name.is_empty() || self.name.starts_with("pg_temp"),
+            write_lock: false,
+            schema_lock: false,
+            created: false,
+            counts: Vec::new(),
+            whole: self.whole,
+            rows_before: self.rows,
+        }
+    }
+}
+
+/// What the relay and the witness tell each other.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Sightings {
+    /// As the witness found them, and as the action's commits have left them since.
+    pub relations: HashMap<u32, Relation>,
+    pub spans: Vec<Span>,
+    /// The server process of each transaction that committed a notification. `None` is a pooler's.
+    pub senders: BTreeSet<Option<u32>>,
+}
+
+/// The ids that a subtransaction could have had during one watch.
+#[derive(Clone, Debug)]
+pub(crate) struct Span {
+    pub statement: usize,
+    pub watch: usize,
+    pub from: u64,
+    /// Absent where it lasts to the end of a transaction that has not been seen to end.
+    pub to: Option<u64>,
+}
+
+pub(crate) struct Witness {
+    connection: Connection,
+    /// Absent behind a pooler, which cannot listen.
+    own_channel: Option<String>,
+    traces_notify: bool,
+}
+
+impl Witness {
+    pub fn open(
+        address: &Address,
+        timeout: Duration,
+    ) -> Result<(Self, HashMap<u32, Relation>), Error> {
+        let mut connection = Connection::open(address, timeout)?;
+        let relations = relations(&mut connection)?;
+        // The trace is a developer's option, so it is tried before it is relied on.
+        let mut traces_notify = false;
+        let trial = "BEGIN; SET LOCAL trace_notify = on; SET LOCAL client_min_messages = debug1; NOTIFY trial; ROLLBACK";
+        connection.send(&[Message::query(trial.as_bytes())])?;
+        connection
+            .rows_and(|message| traces_notify |= message.notified_channel() == Some(b"trial"))?;
+        let own_channel = connection.own_process()?.map(|_| nonce()).transpose()?;
+        if let Some(channel) = &own_channel {
+            // The server keeps every notification for a listener that is inside a transaction, and picks
+            // them by channel only when that ends. So channels can be added once they are known.
+            connection.execute(&format!(
+                "BEGIN; SELECT pg_catalog.set_config(name, '0', false) FROM pg_catalog.pg_settings
+                 WHERE name IN ('idle_in_transaction_session_timeout', 'transaction_timeout'); LISTEN \"{channel}\"; COMMIT; BEGIN"
+            ))?;
+        }
+        Ok((Self { connection, own_channel, traces_notify }, relations))
+    }
+
+    /// What it fails to learn stays as doubtful as the relay left it.
+    pub fn testify(mut self, binding: &mut Binding) {
+        binding.unnamed_channel |= !self.traces_notify;
+        binding.delivered = Some(self.deliveries(binding));
+        self.rule_out_rollbacks(binding).ok();
+        if self.find_late_removals(binding).is_err() {
+            binding.statements.iter_mut().for_each(|statement| statement.watched = false);
+        }
+    }
+
+    fn deliveries(&mut self, binding: &Binding) -> Result<Vec<(String, u64)>, String> {
+        let senders = &binding.sightings.senders;
+        if senders.is_empty() {
+            return Ok(Vec::new());
+        }
+        let own = self.own_channel.as_ref().filter(|_| !senders.contains(&None));
+        let own = own.ok_or("a connection pooler hides which client sent a notification")?;
+        let calls =
+            binding.statements.iter().flat_map(|it| &it.watches).flat_map(|it| &it.notify_calls);
+        let channels: BTreeSet<_> = calls.map(|(channel, _)| escape_identifier(channel)).collect();
+        let listen: String = channels.iter().map(|channel| format!("LISTEN {channel};")).collect();
+        let (mut counts, mut is_whole) = (BTreeMap::new(), false);
+        let count = |message: Message| {
+            let mut fields = message.fields();
+            if let (b'A', Some(pid), Some(channel)) = (message.tag, fields.u32(), fields.text()) {
+                is_whole |= channel == own.as_bytes();
+                if senders.contains(&Some(pid)) {
+                    *counts.entry(lossy(channel)).or_default() += 1;
+                }
+            }
+        };
+        // They come in commit order, so the witness's own is the last.
+        let sql = format!("{listen} NOTIFY \"{own}\"; COMMIT");
+        let heard = self
+            .connection
+            .send(&[Message::query(sql.as_bytes())])
+            .and_then(|()| self.connection.rows_and(count));
+        heard.map_err(|error| format!("the connection that listened for them failed: {error}"))?;
+        if !is_whole || counts.is_empty() {
+            return Err("the server did not hand them to the connection that listened".to_owned());
+        }
+        Ok(counts.into_iter().collect())
+    }
+
+    /// A subtransaction that wrote has an id of its own. Other clients' rollbacks can only add doubt.
+    fn rule_out_rollbacks(&mut self, binding: &mut Binding) -> Result<(), Error> {
+        let spans = std::mem::take(&mut binding.sightings.spans);
+        let bounds = |(position, span): (usize, &Span)| {
+            let to = span.to.filter(|to| to.saturating_sub(span.from) <= MAX_SPAN)?;
+            Some(format!("({position}, {}, {to})", span.from))
+        };
+        let bounds: Vec<_> = spans.iter().enumerate().filter_map(bounds).collect();
+        if bounds.is_empty() {
+            return Ok(());
+        }
+        let clean = self.connection.execute(&format!(
+            "SELECT n FROM (VALUES {}) span (n, first, next) WHERE NOT EXISTS
+             (SELECT FROM pg_catalog.generate_series(first::bigint, next::bigint - 1) x WHERE pg_catalog.pg_xact_status(x::text::xid8) = 'aborted')",
+            bounds.join(",")
+        ))?;
+        for span in clean
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter_map(|it| spans.get(it.parse::<usize>().ok()?))
+        {
+            if let Some(watch) =
+                binding.single(span.statement).and_then(|it| it.watches.get_mut(span.watch))
+            {
+                watch.may_have_undone = false;
+            }
+        }
+        Ok(())
+    }
+
+    /// What a deferred trigger drops or truncates leaves no lock to name it by.
+    fn find_late_removals(&mut self, binding: &mut Binding) -> Result<(), Error> {
+        let mut suspects: Vec<_> = binding
+            .statements
+            .iter_mut()
+            .filter_map(|statement| {
+                let watch = statement.watches.last_mut().filter(|it| !it.locks_known)?;
+                watch
+                    .touches
+                    .iter()
+                    .any(|touch| touch.oid == PG_CLASS)
+                    .then_some((statement.xid.map(|it| it as u32), watch))
+            })
+            .collect();
+        if suspects.is_empty() {
+            return Ok(());
+        }
+        let now = relations(&mut self.connection)?;
+        for (oid, was) in &binding.sightings.relations {
+            let (operation, writer) = match now.get(oid) {
+                None => (Operation::Drop, None),
+                Some(is) if is.file != was.file => (Operation::Truncate, is.writer),
+                Some(_) => continue,
+            };
+            // Only the writer's id shows that it was not another client's doing.
+            let culprit = suspects.iter().position(|(xid, _)| writer.is_some() && *xid == writer);
+            let touch = Touch {
+                counts: vec![(operation, 1)],
+                schema_lock: culprit.is_some(),
+                ..was.touch(*oid)
+            };
+            if let Some((_, watch)) =
+                suspects.get_mut(culprit.unwrap_or(0)).filter(|_| !touch.temporary)
+            {
+                watch.touches.push(touch);
+            }
+        }
+        Ok(())
+    }
+}
+
+fn relations(connection: &mut Connection) -> Result<HashMap<u32, Relation>, Error> {
+    fn number<T: std::str::FromStr>(text: Option<String>) -> Option<T> {
+        text?.parse().ok()
+    }
+    let relation = |row: Vec<_>| {
+        let [oid, name, kind, file, whole, rows, writer] = row.try_into().ok()?;
+        let rows = number(rows).filter(|rows| *rows > 0);
+        Some((
+            number(oid)?,
+            Relation {
+                name: name?,
+                kind: kind?,
+                file: number(file),
+                whole: number(whole),
+                rows,
+                writer: number(writer),
+            },
+        ))
+    };
+    Ok(connection.execute(RELATIONS)?.into_iter().filter_map(relation).collect())
+}
