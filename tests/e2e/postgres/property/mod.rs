@@ -1,0 +1,135 @@
+//! Random schemas, triggers, statements, claims and concurrent writers: no verdict may be false.
+//!
+//! `ATTESTOR_PROPERTY_CASES` is the number of cases on each version. Their seeds count up from
+//! `ATTESTOR_PROPERTY_SEED`, so a failure's seed and one case run it again.
+
+mod case;
+mod claim;
+mod listener;
+mod oracle;
+mod schema;
+mod script;
+mod snapshot;
+mod tally;
+mod writers;
+
+use super::{Db, on_each_version_with};
+use case::Case;
+use claim::Claim;
+use oracle::{Oracle, Truth};
+use serde_json::Value;
+use std::cell::RefCell;
+use std::io::{Write, stderr};
+use tally::Tally;
+use writers::Writers;
+
+const DEFAULT_CASES: u64 = 40;
+/// Its cases include hidden writes and notifications that the change log alone would miss.
+const DEFAULT_SEED: u64 = 250;
+
+#[test]
+fn no_verdict_on_a_random_case_is_false() {
+    let chosen_cases = setting("ATTESTOR_PROPERTY_CASES");
+    let cases = chosen_cases.unwrap_or(DEFAULT_CASES);
+    let first_seed = setting("ATTESTOR_PROPERTY_SEED").unwrap_or(DEFAULT_SEED);
+    let (failures, vacuous) = (RefCell::new(Vec::new()), RefCell::new(Vec::new()));
+    on_each_version_with("", |db| {
+        let version = format!("Postgres {}", db.execute("SHOW server_version"));
+        let mut run = Run {
+            oracle: Oracle::connect(db),
+            writers: Writers::connect(db),
+            tally: Tally::default(),
+            db,
+        };
+        for seed in (0..cases).map(|number| first_seed.wrapping_add(number)) {
+            if let Err(Failure { fault, details }) = run.check(&Case::draw(seed)) {
+                let heading = format!("{fault}: seed {seed} on {version}");
+                writeln!(stderr(), "\n==== {heading}\n{details}").unwrap();
+                failures.borrow_mut().push(heading);
+            }
+        }
+        let counts = format!("{cases} cases on {version}:\n{}", run.tally);
+        if chosen_cases.is_some() {
+            writeln!(stderr(), "\n{counts}").unwrap();
+        }
+        // Shares of a handful of cases say nothing.
+        if cases >= DEFAULT_CASES && run.tally.is_vacuous() {
+            vacuous.borrow_mut().push(format!("too few VERIFIED or MISMATCH among {counts}"));
+        }
+    });
+    let problems = [failures.take(), vacuous.take()].concat();
+    assert!(problems.is_empty(), "{}", problems.join("\n"));
+}
+
+fn setting(variable: &str) -> Option<u64> {
+    let text = std::env::var(variable).ok()?;
+    Some(text.parse().unwrap_or_else(|_| panic!("{variable} is not a number")))
+}
+
+struct Run<'a> {
+    db: &'a Db,
+    oracle: Oracle,
+    writers: Writers,
+    tally: Tally,
+}
+
+struct Failure {
+    fault: &'static str,
+    details: String,
+}
+
+impl Run<'_> {
+    fn check(&mut self, case: &Case) -> Result<(), Failure> {
+        let rehearsal = self.oracle.rehearse(case);
+        let claim = case.claim(&rehearsal.effects);
+        let claim_json = claim.as_ref().map(Claim::json);
+
+        let project = &self.db.project;
+        let mut command = self.db.command("sql", "");
+        if let Some(claim) = &claim_json {
+            project.write("claim.json", claim.to_string());
+            command.args(["--claim", "claim.json"]);
+        }
+        command.arg(case.script.sql());
+        let init = || {
+            project.run("pg init --target db --apply").expect(0, "");
+        };
+        let (effects, output) = self.oracle.observe(case, init, |_| {
+            self.writers.during(&case.writer_seeds, &case.schema, || command.output().unwrap())
+        });
+
+        let [stdout, stderr] =
+            [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
+        let result =
+            stdout.lines().last().and_then(|line| serde_json::from_str::<Value>(line).ok());
+        let verdict = result.as_ref().and_then(|result| {
+            let verdict = result["verdict"].as_str()?;
+            self.tally.count(result);
+            Some(verdict)
+        });
+        let truth = self.oracle.truth(case, claim.as_ref(), &effects, rehearsal.failed);
+        let fault = match verdict {
+            None => "no verdict",
+            Some(_) if effects != rehearsal.effects => "other effects behind the relay",
+            Some("VERIFIED") if truth != Truth::True => "false VERIFIED",
+            Some("MISMATCH") if truth != Truth::False => "false MISMATCH",
+            Some(_) => return Ok(()),
+        };
+        let details = format!(
+            "-- schema\n{}-- pg init\n{}{}-- SQL, beside {} writers\n{}\n-- claim\n{}\n\
+             -- difference, by which the report is {truth:?}\n{effects}-- in rehearsal\n{}-- result\n{stdout}{stderr}",
+            case.schema.sql_before_init(),
+            case.schema.sql_after_init(),
+            case.script.functions,
+            case.writer_seeds.len(),
+            case.script.sql(),
+            claim_json.map_or("none".to_owned(), |claim| claim.to_string()),
+            if effects == rehearsal.effects {
+                "the same\n".to_owned()
+            } else {
+                rehearsal.effects.to_string()
+            },
+        );
+        Err(Failure { fault, details })
+    }
+}
