@@ -19,9 +19,12 @@ const BUNDLED: &[(&str, &str)] = &[
 
 const TEST_GUESTS: &[&str] = &["unruly-connector", "unruly-check"];
 
-pub fn rebuild() -> Result<()> {
+/// `names` picks some of them, or is empty for all.
+pub fn rebuild(names: &[&str]) -> Result<()> {
+    let is_known = |name: &&str| BUNDLED.iter().any(|(_, it)| it == name);
+    ensure!(names.iter().all(is_known), "there is no such component among {names:?}");
     fs::create_dir_all(workspace()?.join(COMMITTED_IN))?;
-    for (file, built) in outdated()? {
+    for (file, built) in outdated(names)? {
         fs::write(&file, built)?;
         eprintln!("Wrote {}", file.display());
     }
@@ -30,7 +33,7 @@ pub fn rebuild() -> Result<()> {
 
 pub fn check() -> Result<()> {
     let files: Vec<_> =
-        outdated()?.into_iter().map(|(file, _)| file.display().to_string()).collect();
+        outdated(&[])?.into_iter().map(|(file, _)| file.display().to_string()).collect();
     ensure!(
         files.is_empty(),
         "run `cargo xtask components`: these differ from their source: {}",
@@ -49,10 +52,12 @@ pub fn build_test_guests() -> Result<PathBuf> {
     Ok(builder.target)
 }
 
-fn outdated() -> Result<Vec<(PathBuf, Vec<u8>)>> {
+fn outdated(names: &[&str]) -> Result<Vec<(PathBuf, Vec<u8>)>> {
     let builder = Builder::new()?;
     let mut outdated = Vec::new();
-    for (package, name) in BUNDLED {
+    for (package, name) in
+        BUNDLED.iter().filter(|(_, name)| names.is_empty() || names.contains(name))
+    {
         let file = workspace()?.join(COMMITTED_IN).join(format!("{name}.wasm"));
         let built = builder.build(package)?;
         if fs::read(&file).ok().as_ref() != Some(&built) {

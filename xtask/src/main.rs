@@ -14,7 +14,8 @@ use std::{env, fs};
 const USAGE: &str = "usage: cargo xtask COMMAND
 
   test [ARGS]           install what the tests need, and run them; ARGS go to `cargo test`
-  components [--check]  rebuild the committed components, or fail if one differs from its source
+  components [NAME…]    rebuild the committed components
+  components --check    fail if one differs from its source
   dist                  make the release archive in dist/
   smoke                 run the demo from the release archive, and from `cargo install` of HEAD";
 
@@ -28,8 +29,8 @@ fn run() -> Result<()> {
     let arguments: Vec<String> = env::args().skip(1).collect();
     match arguments.iter().map(String::as_str).collect::<Vec<_>>().as_slice() {
         ["test", rest @ ..] => test(rest),
-        ["components"] => components::rebuild(),
         ["components", "--check"] => components::check(),
+        ["components", names @ ..] => components::rebuild(names),
         ["dist"] => dist::archive().map(drop),
         ["smoke"] => dist::smoke(),
         _ => bail!("{USAGE}"),

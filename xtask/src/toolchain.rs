@@ -1,6 +1,6 @@
 //! Finds or installs the programs that the builds and tests need.
 
-use crate::process::{Run, cache_folder};
+use crate::process::{Run, cache_folder, sha256};
 use anyhow::{Context, Result};
 use std::ffi::OsString;
 use std::os::unix::fs::PermissionsExt;
@@ -93,27 +93,21 @@ pub fn pgbouncer() -> Result<PathBuf> {
     Ok(prefix.join("pgbouncer"))
 }
 
-/// A folder for `PYTHONPATH` that holds psycopg.
+/// A folder for `PYTHONPATH` that holds psycopg and localstripe.
 pub fn python_packages() -> Result<PathBuf> {
-    const PSYCOPG: &str = "3.3.11";
+    const PACKAGES: [&str; 2] = ["psycopg[binary]==3.3.11", "localstripe==1.15.10"];
     let python = Command::new("python3")
         .arg("--version")
         .read()
         .context("the tests need Python 3, with pip")?;
-    let folder = cache_folder()?.join(format!("psycopg-{PSYCOPG}-{}", python.replace(' ', "-")));
+    let folder = cache_folder()?
+        .join(format!("python-{:.16}", sha256((python + &PACKAGES.concat()).as_bytes())));
     if !is_installed(&folder) {
         let mut pip = Command::new("python3");
-        pip.args([
-            "-m",
-            "pip",
-            "install",
-            "--quiet",
-            "--upgrade",
-            &format!("psycopg[binary]=={PSYCOPG}"),
-            "--target",
-        ])
-        .arg(&folder)
-        .run()?;
+        pip.args(["-m", "pip", "install", "--quiet", "--upgrade", "--target"])
+            .arg(&folder)
+            .args(PACKAGES)
+            .run()?;
         fs::write(folder.join("installed"), "")?;
     }
     Ok(folder)

@@ -43,10 +43,7 @@ impl Connector for Postgres {
     fn describe() -> Description {
         let description = Description::new("postgres", env!("CARGO_PKG_VERSION"), Level::L2)
             .wanting(&["postgres"]);
-        let description = description.with_verb("sql", true).with_verb("run", true);
-        codes::ALL
-            .iter()
-            .fold(description, |it, (code, meaning, advice)| it.with_code(code, meaning, advice))
+        description.with_verb("sql", true).with_verb("run", true).with_codes(codes::ALL)
     }
 
     fn check_settings(settings: &Settings) -> Result<(), FieldError> {

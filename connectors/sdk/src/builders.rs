@@ -16,16 +16,24 @@ impl Description {
             codes: Vec::new(),
             capabilities: Vec::new(),
             refused_credentials: Vec::new(),
+            usual_url: None,
         };
-        gap::CODES
-            .iter()
-            .fold(description, |it, (code, meaning, advice)| it.with_code(code, meaning, advice))
+        description.with_codes(gap::CODES)
     }
 
     /// Asks for capabilities by name.
     pub fn wanting(mut self, capabilities: &[&str]) -> Self {
         self.capabilities.extend(capabilities.iter().map(|&name| name.to_owned()));
         self
+    }
+
+    pub fn usually_at(self, url: &str) -> Self {
+        Self { usual_url: Some(url.to_owned()), ..self }
+    }
+
+    /// Declares each code with its meaning and advice.
+    pub fn with_codes(self, codes: &[(&str, &str, &str)]) -> Self {
+        codes.iter().fold(self, |it, (code, meaning, advice)| it.with_code(code, meaning, advice))
     }
 
     pub fn with_verb(mut self, name: &str, writes: bool) -> Self {

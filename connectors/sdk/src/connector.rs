@@ -97,6 +97,15 @@ impl Call {
         }
     }
 
+    /// Gives the report the outcome that the connector reads in it, as the core does.
+    pub(crate) fn reread<T: Connector>(&mut self) {
+        if let (Some(outcome), Some(report)) = (T::interpret(self).outcome, &mut self.action.report)
+        {
+            report.outcome = outcome;
+        }
+    }
+
+    /// In `observe`, this is the outcome once `interpret` has reread it.
     pub fn outcome(&self) -> Option<Outcome> {
         self.action.report.as_ref().map(|report| report.outcome)
     }
@@ -173,7 +182,9 @@ impl<T: Connector> observer::Guest for T {
 
     fn observe(call: observer::Call, before: Option<String>) -> Observation {
         report_panics();
-        <T as Connector>::observe(&call.into(), before.as_deref(), &mut Imports)
+        let mut call = Call::from(call);
+        call.reread::<T>();
+        <T as Connector>::observe(&call, before.as_deref(), &mut Imports)
             .unwrap_or_else(Observation::from)
     }
 }

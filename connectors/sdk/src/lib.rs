@@ -36,6 +36,7 @@ mod check;
 mod connector;
 pub mod expect;
 mod gap;
+pub mod intent;
 pub mod matcher;
 pub mod path;
 pub mod read;

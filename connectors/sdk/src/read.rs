@@ -34,16 +34,46 @@ pub fn json(host: &mut dyn Host, path: &str, now: i64) -> Result<Option<Value>, 
     get(host, path, now).map(Answer::json)
 }
 
-/// GETs `path`. It obeys `Retry-After` while the deadline allows, and follows a redirect to the
-/// same record below the target's URL. `now` is the call's.
+/// GETs `path` with [`send`], and takes the reply as [`answer`] does.
 pub fn get(host: &mut dyn Host, path: &str, now: i64) -> Result<Answer, Gap> {
-    let mut request = Request {
-        method: Method::Get,
-        path: path.to_owned(),
-        headers: vec![("accept".to_owned(), "application/json".to_owned())],
-        body: Vec::new(),
-    };
-    let label = format!("GET {}", shorten(path, 200));
+    let request = Request::get(path);
+    answer(&request, &send(host, request.clone(), now)?, now)
+}
+
+impl Request {
+    /// A GET that accepts JSON.
+    pub fn get(path: &str) -> Self {
+        let headers = vec![("accept".to_owned(), "application/json".to_owned())];
+        Self { method: Method::Get, path: path.to_owned(), headers, body: Vec::new() }
+    }
+
+    /// Replaces any header of that lower-case name.
+    pub fn with_header(mut self, name: &str, value: &str) -> Self {
+        self.headers.retain(|(it, _)| it != name);
+        self.headers.push((name.to_owned(), value.to_owned()));
+        self
+    }
+
+    fn label(&self) -> String {
+        format!(
+            "{} {}",
+            if self.method == Method::Post { "POST" } else { "GET" },
+            shorten(&self.path, 200)
+        )
+    }
+}
+
+/// Makes text stand for itself in a path segment or a query.
+pub fn encode(text: &str) -> String {
+    const RESERVED: &percent_encoding::AsciiSet =
+        &percent_encoding::NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+    percent_encoding::utf8_percent_encode(text, RESERVED).to_string()
+}
+
+/// Obeys `Retry-After` while the deadline allows, and follows a redirect to the same record below
+/// the target's URL. `now` is the call's.
+pub fn send(host: &mut dyn Host, mut request: Request, now: i64) -> Result<Response, Gap> {
+    let label = request.label();
     let mut detours = 0..MAX_DETOURS;
     loop {
         let response = host.send(&request).map_err(|failure| of_failure(&label, &failure))?;
@@ -57,7 +87,7 @@ pub fn get(host: &mut dyn Host, path: &str, now: i64) -> Result<Answer, Gap> {
                 continue;
             }
         }
-        return answer(&label, &response, wait);
+        return Ok(response);
     }
 }
 
@@ -83,7 +113,7 @@ fn same_record_elsewhere<'a>(path: &str, response: &'a Response) -> Option<&'a s
 fn retry_after(response: &Response, now: i64) -> Option<Duration> {
     let value = response
         .header("retry-after")
-        .filter(|_| matches!(response.status, 202 | 403 | 429 | 503))?;
+        .filter(|_| matches!(response.status, 202 | 403 | 429 | 503 | 529))?;
     if let Ok(seconds) = value.parse::<f64>() {
         return Duration::try_from_secs_f64(seconds).ok();
     }
@@ -95,8 +125,9 @@ fn retry_after(response: &Response, now: i64) -> Option<Duration> {
     Some(Duration::from_millis(date(value)?.saturating_sub(now).try_into().unwrap_or(0)))
 }
 
-fn answer(label: &str, response: &Response, wait: Option<Duration>) -> Result<Answer, Gap> {
-    let status = response.status;
+/// Turns every reply short of JSON or "not found" into a gap that names the cause.
+pub fn answer(request: &Request, response: &Response, now: i64) -> Result<Answer, Gap> {
+    let (label, status, wait) = (request.label(), response.status, retry_after(response, now));
     let gap = |code, what: &str| Gap::new(code, format!("{label} answered {status}{what}."));
     let later = wait.unwrap_or(LATER);
     Err(match status {

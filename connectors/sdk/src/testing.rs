@@ -1,7 +1,10 @@
 //! Test a connector natively, with no sandbox and no target.
 
 use crate::connector::parsed;
-use crate::{Action, Call, Failure, Host, Outcome, Report, Request, Response, Settings};
+use crate::{
+    Action, Call, Class, Connector, Failure, Found, Host, Observation, Outcome, Report, Request,
+    Response, Settings,
+};
 use std::collections::VecDeque;
 use std::time::Duration;
 
@@ -69,4 +72,67 @@ pub fn call(arguments: &str, report: Option<(Outcome, &str)>, rule: Option<&str>
         claim: None,
     };
     Call::new(action, Settings { target: None, rule: parsed(rule) }, 0)
+}
+
+/// A host whose replies a function makes, with the same deadline.
+pub struct Stand<F> {
+    reply: F,
+    waited: Duration,
+}
+
+impl<F: FnMut(&Request) -> Response> Stand<F> {
+    pub fn new(reply: F) -> Self {
+        Self { reply, waited: Duration::ZERO }
+    }
+}
+
+impl<F: FnMut(&Request) -> Response> Host for Stand<F> {
+    fn send(&mut self, request: &Request) -> Result<Response, Failure> {
+        Ok((self.reply)(request))
+    }
+
+    fn pause(&mut self, duration: Duration) -> bool {
+        let fits = duration < DEADLINE - self.waited;
+        self.waited += if fits { duration } else { Duration::ZERO };
+        fits
+    }
+}
+
+pub fn response(status: u16, body: impl ToString) -> Response {
+    Response { status, headers: Vec::new(), body: body.to_string().into() }
+}
+
+/// Runs a connector as the host does after the tool has answered, and sums up what it says: any outcome
+/// that it read in the report, then `intended`, `new` or `other` with the read-back's code, then the code
+/// of each gap as `?code` and of each violation as `!code`, and `pending`.
+pub fn gist<C: Connector>(call: &Call, before: Option<&str>, host: &mut dyn Host) -> String {
+    let (mut call, mut words) = (call.clone(), Vec::new());
+    words.extend(
+        C::interpret(&call)
+            .outcome
+            .map(|outcome| format!("{outcome:?}").to_lowercase().replace("outcome::", "")),
+    );
+    call.reread::<C>();
+    let observation = C::observe(&call, before, host).unwrap_or_else(Observation::from);
+    let declared = C::describe().codes;
+    let code = |code: &str| {
+        if declared.iter().any(|it| it.code == code) {
+            code.to_owned()
+        } else {
+            format!("UNDECLARED:{code}")
+        }
+    };
+    words.extend(observation.read_back.map(|it| match it.found {
+        Found::Intended => format!("intended {}", code(&it.code)),
+        Found::IntendedByThisAction => format!("new {}", code(&it.code)),
+        Found::Other => format!("other {}", code(&it.code)),
+    }));
+    words.extend(observation.reasons.iter().filter_map(|it| match it.class {
+        Class::Gap => Some(format!("?{}", code(&it.code))),
+        Class::Violation => Some(format!("!{}", code(&it.code))),
+        Class::Pass | Class::Note => None,
+    }));
+    words.extend(observation.look_again_ms.map(|_| "pending".to_owned()));
+    words.dedup();
+    words.join(" ")
 }

@@ -75,7 +75,7 @@ pub fn doctor(config: &Config) -> Result<Vec<Diagnosis>, Error> {
         note(
             &format!("target {name}"),
             match plugins.connectors.get(name) {
-                Some(connector) if target.url.is_some() => {
+                Some(connector) if target.url_for(&connector.description).is_some() => {
                     access.link(config, name, &connector.description).map(|link| probe(&link))
                 }
                 Some(_) => Ok((Health::Passed, "its connector reads nothing".to_owned())),

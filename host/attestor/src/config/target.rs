@@ -1,7 +1,7 @@
 use super::{Plugin, settings, variable_name};
 use attestor_http::BaseUrl;
 use attestor_json::{FieldError, Fields};
-use attestor_sandbox::api::Level;
+use attestor_sandbox::api::{Description, Level};
 use attestor_sandbox::{Limits, Named};
 use std::path::PathBuf;
 use std::time::Duration;
@@ -64,6 +64,15 @@ pub(crate) enum Login {
 }
 
 impl Target {
+    /// A connector from a file never chooses where the target's credential goes.
+    pub fn url_for(&self, connector: &Description) -> Option<Setting> {
+        let usual = connector
+            .usual_url
+            .clone()
+            .filter(|_| matches!(self.connector, Some(Plugin::Bundled(_))));
+        self.url.clone().or(usual.map(Setting::Written))
+    }
+
     pub(super) fn read(fields: Fields) -> Result<Self, FieldError> {
         let fields = fields.only(&[KEYS, super::BOUNDS].concat())?;
         let target = Self {

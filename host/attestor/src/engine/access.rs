@@ -97,8 +97,11 @@ impl Access {
         if let Some(link) = self.links.get(name) {
             return Ok(link.clone());
         }
-        let url =
-            resolve(config, target.url.as_ref().ok_or_else(no_url)?, ["targets", name, "url_env"])?;
+        let url = resolve(
+            config,
+            &target.url_for(connector).ok_or_else(no_url)?,
+            ["targets", name, "url_env"],
+        )?;
         let url = BaseUrl::parse(&url).map_err(|error| refuse("url_env", error.to_string()))?;
         let ca_pem = target.ca_file.as_ref().map(|path| {
             let text = File::open(config.source.beside(path))

@@ -92,14 +92,18 @@ fn check_wants(
 ) -> Result<(), Error> {
     for capability in &connector.description.capabilities {
         let why = match capability.as_str() {
-            "http" if target.url.is_none() => {
-                "to grant it, add `url = \"https://…\"` to the target"
+            "http" if target.url_for(&connector.description).is_none() => {
+                let url = connector.description.usual_url.as_deref().unwrap_or("https://…");
+                format!(
+                    "to grant it, add `url = {}` to the target",
+                    attestor_json::Value::from(url)
+                )
             }
             "postgres" if target.url.is_none() => {
-                "to grant it, add `url_env = \"DATABASE_URL\"` to the target"
+                "to grant it, add `url_env = \"DATABASE_URL\"` to the target".to_owned()
             }
             "http" | "postgres" | "wait" | "log" => continue,
-            _ => "this release has no such capability",
+            _ => "this release has no such capability".to_owned(),
         };
         return Err(config.source.refuse(
             &["targets", name, "connector"],

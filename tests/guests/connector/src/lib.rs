@@ -60,6 +60,7 @@ impl Connector for Unruly {
         };
         Description {
             refused_credentials: vec![live],
+            usual_url: Some("http://127.0.0.1:1/usual".to_owned()),
             ..Description::new("unruly", "1.0.0", Level::L2)
         }
         .wanting(&["http", "wait"])

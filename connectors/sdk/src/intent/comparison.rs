@@ -1,0 +1,142 @@
+use super::{Intent, Record};
+use crate::expect::for_diff;
+use crate::json::{Object, Value};
+use crate::{Class, Difference, Found, Gap, Host, Level, Observation, REDACTED, Reason, shorten};
+
+/// How many fields a sentence names. The diff has them all.
+const FIELDS_NAMED: usize = 3;
+
+/// A larger record is not handed on to checks, so that it cannot use up the output cap.
+const MAX_DATA: usize = 1 << 20;
+
+/// How one record measures up to a call's arguments.
+#[derive(Default)]
+pub struct Comparison {
+    pub(super) differences: Vec<Difference>,
+    pub(super) gaps: Vec<Gap>,
+    pub(super) notes: Vec<Reason>,
+    /// What each compared field holds.
+    pub(super) fields: Object,
+    matched: Vec<String>,
+}
+
+impl Comparison {
+    /// `is_same` is the connector's word, since only it knows what the service rewrites.
+    pub fn field(&mut self, name: &str, expected: &Value, observed: Option<&Value>, is_same: bool) {
+        self.fields.insert(
+            name.to_owned(),
+            observed.map_or(Value::Null, |it| Value::String(for_diff(it))),
+        );
+        if observed.into_iter().chain([expected]).any(|it| it.to_string().contains(REDACTED)) {
+            self.gap(Gap::new(
+                "not_comparable",
+                format!("{name} cannot be compared: it holds a credential, which was scrubbed."),
+            ));
+        } else if is_same {
+            self.matched.push(name.to_owned());
+        } else {
+            let (expected, observed) = (Some(for_diff(expected)), observed.map(for_diff));
+            self.differences.push(Difference {
+                subject: None,
+                field: name.to_owned(),
+                before: None,
+                expected,
+                observed,
+            });
+        }
+    }
+
+    /// For a field that is stored as it was sent.
+    pub fn exact(&mut self, name: &str, expected: &Value, observed: Option<&Value>) {
+        self.field(name, expected, observed, observed == Some(expected));
+    }
+
+    /// Something that could not be compared, or has not happened yet.
+    pub fn gap(&mut self, gap: Gap) {
+        self.gaps.push(gap);
+    }
+
+    pub fn note(&mut self, code: &str, message: impl Into<String>) {
+        self.notes.push(Reason::new(Level::L1, Class::Note, code, message));
+    }
+
+    /// A gap for any argument that is not null and not among the `known`, since it may have been lost.
+    pub fn only(&mut self, arguments: &Value, known: &[&str]) {
+        let members = arguments.as_object().into_iter().flatten();
+        let unknown: Vec<_> = members
+            .filter(|(key, value)| **value != Value::Null && !known.contains(&key.as_str()))
+            .map(|(key, _)| shorten(key, 40))
+            .collect();
+        if !unknown.is_empty() {
+            self.gap(Gap::new(
+                "argument_not_checked",
+                format!("Not read back: {}.", list(unknown.into_iter(), ", ")),
+            ));
+        }
+    }
+
+    pub(super) fn of(
+        intent: &dyn Intent,
+        record: &Record,
+        host: &mut dyn Host,
+    ) -> Result<Self, Gap> {
+        let mut comparison = Self::default();
+        intent.compare(record, &mut comparison, host).map(|()| comparison)
+    }
+
+    /// `if_intended` is what it shows where nothing differs and nothing is missing.
+    pub(super) fn into_observation(
+        self,
+        subject: &str,
+        record: &Record,
+        if_intended: Found,
+    ) -> Observation {
+        let clause = |it: &Difference| {
+            let expected = shorten(it.expected.as_deref().unwrap_or_default(), 80);
+            match &it.observed {
+                Some(observed) => format!("{} {}, not {expected}", it.field, shorten(observed, 80)),
+                None => format!("no {}, which should be {expected}", it.field),
+            }
+        };
+        let found = if !self.differences.is_empty() {
+            Observation::found(
+                Found::Other,
+                "value_mismatch",
+                format!("{subject} has {}.", list(self.differences.iter().map(clause), "; ")),
+            )
+        } else if !self.gaps.is_empty() {
+            Observation::default()
+        } else if self.matched.is_empty() {
+            Observation::found(if_intended, "record_matches", format!("{subject} is there."))
+        } else {
+            Observation::found(
+                if_intended,
+                "record_matches",
+                format!(
+                    "{subject} has the {} that the call gave.",
+                    list(self.matched.into_iter(), ", ")
+                ),
+            )
+        };
+        Observation {
+            look_again_ms: self
+                .gaps
+                .iter()
+                .filter_map(|gap| gap.look_again)
+                .min()
+                .map(crate::gap::milliseconds),
+            reasons: self.gaps.into_iter().map(Reason::from).chain(self.notes).collect(),
+            differences: self.differences,
+            data: Some(record.value.to_string()).filter(|text| text.len() <= MAX_DATA),
+            ..found
+        }
+    }
+}
+
+fn list(mut clauses: impl Iterator<Item = String>, separator: &str) -> String {
+    let named = clauses.by_ref().take(FIELDS_NAMED).collect::<Vec<_>>().join(separator);
+    match clauses.count() {
+        0 => named,
+        more => format!("{named}{separator}and {more} more"),
+    }
+}

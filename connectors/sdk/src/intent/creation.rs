@@ -1,0 +1,217 @@
+//! Creates: the record must be new, and must be the only one.
+
+use super::{Before, Comparison, Intent, Patience, Record, prove_absence};
+use crate::gap::milliseconds;
+use crate::{Call, Change, Class, Found, Gap, Host, Level, Observation, Outcome, Reason};
+
+/// Clocks disagree, and some services keep whole minutes.
+const SKEW_MS: i64 = 120_000;
+
+/// No skew explains a record that is this much older than its action.
+const SURELY_OLDER_MS: i64 = 3_600_000;
+
+struct Creation<'a> {
+    intent: &'a dyn Intent,
+    call: &'a Call,
+    /// The recent records that were there before the tool ran.
+    earlier: Option<&'a [String]>,
+    /// When the tool ran, if that is known.
+    began: Option<i64>,
+    patience: Patience,
+}
+
+fn listed_from(began: i64, patience: Patience) -> i64 {
+    began.saturating_sub_unsigned(milliseconds(patience.duplicate_window)).saturating_sub(SKEW_MS)
+}
+
+pub(super) fn before(
+    intent: &dyn Intent,
+    call: &Call,
+    patience: Patience,
+    host: &mut dyn Host,
+) -> Before {
+    let recent = intent.recent(listed_from(call.now, patience), host).ok().flatten();
+    Before {
+        at: call.now,
+        ids: recent.map(|all| all.into_iter().map(|it| it.id).collect()),
+        ..Before::default()
+    }
+}
+
+pub(super) fn observe(
+    intent: &dyn Intent,
+    call: &Call,
+    before: Option<&Before>,
+    patience: Patience,
+    host: &mut dyn Host,
+) -> Result<Observation, Gap> {
+    let (earlier, began) =
+        (before.and_then(|it| it.ids.as_deref()), before.map(|it| it.at).or(call.action.at));
+    let creation = Creation { intent, call, earlier, began, patience };
+    if intent.locator().is_some() {
+        creation.of_named_record(host)
+    } else {
+        creation.of_unnamed_record(host)
+    }
+}
+
+impl Creation<'_> {
+    fn of_named_record(&self, host: &mut dyn Host) -> Result<Observation, Gap> {
+        let look = |host: &mut dyn Host| {
+            let record = self.intent.read(host)?;
+            record
+                .map(|record| Comparison::of(self.intent, &record, host).map(|it| (record, it)))
+                .transpose()
+        };
+        let Some((record, comparison)) = self.patience.retry(host, look, |seen| {
+            seen.as_ref().is_some_and(|(_, it)| it.differences.is_empty())
+        })?
+        else {
+            prove_absence(self.intent, host)?;
+            // After a failure, the name may be wrong and the record there under another.
+            if self.has_failed() {
+                return self.of_unnamed_record(host);
+            }
+            return Ok(Observation::found(
+                Found::Other,
+                "record_not_found",
+                format!("{} does not exist.", self.intent.subject()),
+            ));
+        };
+        let older_by = self
+            .began
+            .zip(record.created)
+            .map_or(0, |(began, created)| began.saturating_sub(created));
+        let preexisted = format!("{} was there before the action.", self.intent.subject());
+        if self.earlier.is_some_and(|ids| ids.contains(&record.id)) || older_by > SURELY_OLDER_MS {
+            return Ok(Observation::found(Found::Other, "record_preexisted", preexisted));
+        }
+        if older_by > SKEW_MS {
+            return Err(Gap::new(
+                "record_preexisted",
+                format!("By its date, {}", preexisted.replacen("The ", "the ", 1)),
+            ));
+        }
+        let is_shown_new =
+            self.earlier.is_some() || self.began.is_some_and(|_| record.created.is_some());
+        Ok(self.conclude(&record, comparison, is_shown_new, host))
+    }
+
+    fn of_unnamed_record(&self, host: &mut dyn Host) -> Result<Observation, Gap> {
+        let not_located = |why: &str| {
+            Gap::new("record_not_located", format!("The tool's answer names no record, and {why}."))
+        };
+        let began =
+            self.began.ok_or_else(|| not_located("the action has no `at` to search from"))?;
+        let is_new = |it: &Record| {
+            it.created.is_none_or(|created| created >= began.saturating_sub(SKEW_MS))
+                && self.earlier.is_none_or(|ids| !ids.contains(&it.id))
+        };
+        let look = |host: &mut dyn Host| {
+            let recent = self.intent.recent(listed_from(began, self.patience), host)?;
+            Ok(recent
+                .ok_or_else(|| not_located("the service has no list to find it in"))?
+                .into_iter()
+                .filter(is_new)
+                .collect::<Vec<_>>())
+        };
+        let new = self
+            .patience
+            .retry(host, look, |new| new.iter().any(|it| self.intent.resembles(it)))?;
+        let Some(record) =
+            new.iter().filter(|it| self.intent.resembles(it)).max_by_key(|it| it.created)
+        else {
+            prove_absence(self.intent, host)?;
+            if !new.is_empty() && !self.has_failed() {
+                return Err(not_located("no new one is as the call described it")
+                    .pending(self.patience.interval));
+            }
+            let is_complete = self.earlier.is_some()
+                && new.is_empty()
+                && self.call.outcome() != Some(Outcome::Unknown);
+            let missing = Observation::found(
+                Found::Other,
+                "record_not_found",
+                format!("{} does not exist.", self.intent.subject()),
+            );
+            return Ok(Observation {
+                change: if is_complete { Change::Unchanged } else { Change::NotObserved },
+                ..missing
+            });
+        };
+        if self.earlier.is_none() {
+            return Err(not_located(
+                "one like it is there, but nothing shows that this call made it",
+            ));
+        }
+        let comparison = Comparison::of(self.intent, record, host)?;
+        Ok(self.conclude(record, comparison, true, host))
+    }
+
+    fn conclude(
+        &self,
+        record: &Record,
+        comparison: Comparison,
+        is_shown_new: bool,
+        host: &mut dyn Host,
+    ) -> Observation {
+        let subject = self.intent.subject();
+        let found = if is_shown_new { Found::IntendedByThisAction } else { Found::Intended };
+        let mut observation = comparison.into_observation(&subject, record, found);
+        if self.has_failed() {
+            // Even a damaged record is more than a failure leaves.
+            observation.read_back =
+                Observation::found(found, "record_matches", format!("{subject} is there."))
+                    .read_back;
+        }
+        if is_shown_new {
+            observation.change = Change::Changed;
+        }
+        if self.intent.minds_duplicates() && !self.patience.duplicate_window.is_zero() {
+            observation.reasons.extend(self.duplicate_of(record, host));
+        }
+        observation
+    }
+
+    fn duplicate_of(&self, record: &Record, host: &mut dyn Host) -> Option<Reason> {
+        let created = record.created?;
+        let recent = match self
+            .intent
+            .recent(listed_from(self.began.unwrap_or(created).min(created), self.patience), host)
+        {
+            Ok(recent) => recent?,
+            Err(gap) => {
+                return Some(Reason::new(
+                    Level::L1,
+                    Class::Note,
+                    "duplicates_not_checked",
+                    format!("No look for a duplicate was made. {}", gap.message),
+                ));
+            }
+        };
+        let window = milliseconds(self.patience.duplicate_window);
+        // A later twin is the later action's fault. Where the clock cannot order two, the before-look does.
+        let is_in_time = |it: &Record| {
+            it.created.is_some_and(|other| {
+                other.abs_diff(created) <= window
+                    && (other < created || (other == created && self.earlier.is_some()))
+            })
+        };
+        let twin = recent
+            .iter()
+            .filter(|it| it.id != record.id && is_in_time(it) && self.intent.resembles(it))
+            .max_by_key(|it| it.created)?;
+        let apart = twin.created?.abs_diff(created) / 1000;
+        let message = format!(
+            "{} is a duplicate of {}, made within {} s of it.",
+            self.intent.subject(),
+            twin.id,
+            apart.max(1)
+        );
+        Some(Reason::new(Level::L1, Class::Violation, "duplicate_effect", message))
+    }
+
+    fn has_failed(&self) -> bool {
+        matches!(self.call.outcome(), Some(Outcome::Failure | Outcome::Refused))
+    }
+}
