@@ -38,7 +38,9 @@ const TABLES: &str = concat!(
                 SELECT bool_or(EXISTS (SELECT FROM pg_trigger WHERE tgrelid = t.oid AND tgtype & 3 = 3 AND tgtype & 24 <> 0 AND tgenabled <> 'D')
                     OR EXISTS (SELECT FROM pg_rewrite WHERE ev_class IN (t.oid, c.oid) AND is_instead)),
                   coalesce(bool_and(", published!("attestor_inserts"), "), true), coalesce(bool_and(", published!("attestor_changes"), "), true),
-                  bool_or(t.relkind = 'f')
+                  bool_or(t.relkind = 'f'), count(*),
+                  coalesce(bit_or((SELECT bit_or(tgtype) FROM pg_trigger JOIN pg_proc f ON f.oid = tgfoid
+                    WHERE tgrelid = t.oid AND tgtype & 3 = 3 AND tgenabled <> 'D' AND prosrc ~* 'return[[:space:]]+null')), 0)
                 FROM down JOIN pg_class t USING (oid) WHERE t.relkind <> 'p') leaves
      WHERE c.oid IN (SELECT unnest(ARRAY[it::oid, pg_partition_root(it::oid)::oid]) FROM json_array_elements_text($1) it)"
 );
@@ -57,6 +59,10 @@ pub struct Table {
     pub hides_rows: bool,
     /// Whether a trigger or a rule could swallow an update or a delete.
     pub intercepts: bool,
+    /// The `tgtype` bits of the triggers that may return null, and so skip a row.
+    skipping_triggers: u16,
+    /// How many tables hold its rows: itself, its partitions or its heirs.
+    pub leaves: usize,
     pub columns: Vec<Column>,
     root: u32,
     /// Itself and all that it inherits from.
@@ -83,7 +89,26 @@ impl Table {
 
     /// Whether a write that names `other` may land here.
     pub fn is_within(&self, other: &Self) -> bool {
-        self.root == other.root || self.lineage.contains(&other.oid)
+        self.root == other.root || self.descends_from(other)
+    }
+
+    /// Whether these tables hold all of its rows.
+    pub fn is_covered_by(&self, tables: &[&Self]) -> bool {
+        let within: BTreeMap<_, _> = tables
+            .iter()
+            .filter(|it| it.descends_from(self))
+            .map(|it| (it.oid, if it.is_partitioned { it.leaves } else { 1 }))
+            .collect();
+        within.values().sum::<usize>() >= self.leaves
+    }
+
+    pub fn descends_from(&self, other: &Self) -> bool {
+        self.lineage.contains(&other.oid)
+    }
+
+    pub fn may_skip(&self, operation: Operation) -> bool {
+        let bits = [(Operation::Insert, 4), (Operation::Delete, 8), (Operation::Update, 16)];
+        bits.iter().any(|(it, bit)| *it == operation && self.skipping_triggers & bit != 0)
     }
 
     pub fn publishes(&self, operation: Operation) -> bool {
@@ -165,11 +190,26 @@ impl Catalog {
 
     /// The table that a person's name for it means, or for a partition the whole that it is part of.
     pub fn called(&self, name: &str) -> Option<&Table> {
-        self.whole((*self.names.get(&None)?.get(name)?)?)
+        self.whole(self.called_exactly(name)?.oid)
+    }
+
+    pub fn called_exactly(&self, name: &str) -> Option<&Table> {
+        self.part((*self.names.get(&None)?.get(name)?)?)
     }
 
     /// The table that a change to `oid` counts towards, and its name. `name` is what it was called then.
-    pub fn counted_as<'a>(&'a self, oid: u32, name: &'a str) -> (Option<&'a Table>, &'a str) {
+    /// A partition's rows are its whole's, but emptying or dropping one is not doing so to the whole.
+    pub fn counted_as<'a>(
+        &'a self,
+        oid: u32,
+        name: &'a str,
+        operation: Operation,
+    ) -> (Option<&'a Table>, &'a str) {
+        match (operation, self.part(oid)) {
+            (Operation::Drop, _) => return (None, name),
+            (Operation::Truncate, Some(part)) => return (Some(part), &part.name),
+            _ => {}
+        }
         let oid = self.dropped_parts.get(&oid).copied().unwrap_or(oid);
         let table = self.whole(oid);
         (
@@ -223,7 +263,7 @@ fn search_path(settings: &Settings) -> String {
 }
 
 fn table(row: Vec<Option<String>>) -> Option<Table> {
-    let row: [String; 13] =
+    let row: [String; 15] =
         row.into_iter().map(Option::unwrap_or_default).collect::<Vec<_>>().try_into().ok()?;
     let [
         oid,
@@ -239,6 +279,8 @@ fn table(row: Vec<Option<String>>) -> Option<Table> {
         inserts,
         changes,
         foreign,
+        leaves,
+        skips,
     ] = row;
     let list = |text: &str| {
         if let Ok(Value::Array(items)) = json::parse(text) { items } else { Vec::new() }
@@ -259,6 +301,8 @@ fn table(row: Vec<Option<String>>) -> Option<Table> {
         has_index: has_index == "t",
         is_foreign: foreign == "t",
         intercepts: intercepts == "t",
+        skipping_triggers: skips.parse().ok()?,
+        leaves: leaves.parse().ok()?,
         columns: list(&columns).iter().filter_map(column).collect(),
         root: root.parse().ok()?,
         lineage: list(&lineage).iter().filter_map(|it| it.as_str()?.parse().ok()).collect(),

@@ -1,5 +1,6 @@
 //! A claim is the account of counts: it must equal what committed.
 
+use crate::catalog::Table;
 use crate::effect::Effect;
 use crate::findings::{Findings, exceeded, phrase};
 use crate::listing::is_removal;
@@ -10,8 +11,8 @@ use attestor_sdk::{Account, Gap};
 use std::collections::BTreeMap;
 
 /// Returns how many rows `also` accounts for.
-pub fn check(
-    context: &Context,
+pub fn check<'a>(
+    context: &Context<'a>,
     claim: &Account,
     effects: &[&Effect],
     findings: &mut Findings,
@@ -19,6 +20,24 @@ pub fn check(
     // By table and operation: the rows claimed, the rows changed, and one of the changes.
     let mut counts: BTreeMap<(&str, Operation), (u64, u64, Option<&Effect>)> = BTreeMap::new();
     let (mut tables, mut unseen) = (Vec::new(), Vec::new());
+    let said_emptied: Vec<_> = claim
+        .changes
+        .iter()
+        .filter(|it| it.truncated)
+        .filter_map(|it| context.catalog.called_exactly(&it.table))
+        .collect();
+    let as_emptied = |part: &'a Table| {
+        context
+            .catalog
+            .whole(part.oid)
+            .filter(|whole| whole.is_covered_by(&said_emptied))
+            .unwrap_or(part)
+    };
+    let emptied: Vec<_> = effects
+        .iter()
+        .filter(|it| it.operation == Operation::Truncate)
+        .filter_map(|it| it.table)
+        .collect();
     for entry in &claim.changes {
         let table = context.catalog.called(&entry.table);
         tables.extend(table);
@@ -30,6 +49,11 @@ pub fn check(
             (Operation::Drop, entry.dropped.into()),
         ];
         for (operation, count) in claimed.into_iter().filter(|(_, count)| *count > 0) {
+            let table = if operation == Operation::Truncate {
+                context.catalog.called_exactly(&entry.table).map(as_emptied)
+            } else {
+                table
+            };
             let is_gone = |it: &&&Effect| {
                 it.table.is_none()
                     && (it.operation == operation || table.is_none())
@@ -48,7 +72,7 @@ pub fn check(
                 unseen.push((name, operation));
             }
             let (claimed, ..) = counts.entry((name, operation)).or_default();
-            *claimed = claimed.saturating_add(count);
+            *claimed = if is_removal(operation) { 1 } else { claimed.saturating_add(count) };
         }
     }
     if unseen.iter().any(|(name, _)| context.catalog.called(name).is_none())
@@ -72,7 +96,14 @@ pub fn check(
     let base = meant.fold(0, |sum: u64, (_, (claimed, ..))| sum.saturating_add(*claimed)).max(1);
     for &effect in effects {
         let is_named = tables.iter().any(|table| table.name == effect.name);
-        let parent = tables.iter().find(|table| !is_named && effect.is_within(table));
+        let parent = match effect.table.filter(|_| effect.operation == Operation::Truncate) {
+            Some(part) if said_emptied.iter().any(|it| as_emptied(it).oid == part.oid) => None,
+            Some(part) => said_emptied
+                .iter()
+                .map(|it| as_emptied(it))
+                .find(|it| part.descends_from(it) && it.is_covered_by(&emptied)),
+            None => tables.iter().copied().find(|table| !is_named && effect.is_within(table)),
+        };
         let (_, changed, example) = counts
             .entry((parent.map_or(effect.name, |it| &it.name), effect.operation))
             .or_default();

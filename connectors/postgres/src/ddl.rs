@@ -33,6 +33,7 @@ pub struct Aim {
     pub owner: String,
     /// The column or the constraint.
     pub part: String,
+    /// A column's type, or what kind of relation it is.
     pub type_name: Option<String>,
     pub exists: bool,
     /// IF NOT EXISTS accepts what is there already, whatever its shape.
@@ -69,6 +70,10 @@ impl Aim {
 
     fn relation(name: &ObjectName, exists: bool) -> Option<Self> {
         Some(Self::new(Object::Relation, &quoted(name)?, String::new(), exists))
+    }
+
+    fn created(name: &ObjectName, kind: &str, may_differ: bool) -> Option<Self> {
+        Some(Self { type_name: Some(kind.to_owned()), may_differ, ..Self::relation(name, true)? })
     }
 
     fn column(table: &str, column: &ColumnDef, may_differ: bool) -> Self {
@@ -108,7 +113,7 @@ impl Ddl {
         match statement {
             ast::Statement::CreateTable(create) => {
                 let table = quoted(&create.name)?;
-                ddl.aims.push(Aim::relation(&create.name, true)?);
+                ddl.aims.push(Aim::created(&create.name, "table", create.if_not_exists)?);
                 ddl.aims.extend(create.columns.iter().map(|it| Aim {
                     is_of_new_table: true,
                     ..Aim::column(&table, it, create.if_not_exists)
@@ -125,8 +130,16 @@ impl Ddl {
                 ddl.is_temporary = *temporary;
             }
             ast::Statement::CreateIndex(create) => {
-                ddl.aims
-                    .push(Aim::relation(&beside(&create.table_name, create.name.as_ref()?), true)?);
+                let kind = format!(
+                    "{}index on {}",
+                    if create.unique { "unique " } else { "" },
+                    unqualified(&quoted(&create.table_name)?)
+                );
+                ddl.aims.push(Aim::created(
+                    &beside(&create.table_name, create.name.as_ref()?),
+                    &kind,
+                    create.if_not_exists,
+                )?);
             }
             ast::Statement::CreateSchema {
                 schema_name: SchemaName::Simple(name) | SchemaName::NamedAuthorization(name, _),

@@ -95,11 +95,7 @@ impl<'a> Effect<'a> {
         count: u64,
         catalog: &'a Catalog,
     ) -> Self {
-        let (table, name) = if operation == Operation::Drop {
-            (None, touch.name.as_str())
-        } else {
-            catalog.counted_as(touch.oid, &touch.name)
-        };
+        let (table, name) = catalog.counted_as(touch.oid, &touch.name, operation);
         Self {
             name,
             table,
@@ -119,7 +115,7 @@ impl<'a> Effect<'a> {
         mut effects: Vec<Self>,
     ) -> Vec<Self> {
         for set in &statement.changes {
-            let (table, name) = catalog.counted_as(set.table_oid, &set.table);
+            let (table, name) = catalog.counted_as(set.table_oid, &set.table, set.operation);
             let version = |row: &'a Option<Row>| row.as_ref().map(|row| Version(&set.columns, row));
             let edits = set
                 .rows
@@ -152,8 +148,26 @@ impl<'a> Effect<'a> {
                 moves.join(&mut effects);
             }
         }
-        effects.retain(|effect| effect.count > 0);
-        effects
+        let emptied: Vec<_> = effects
+            .iter()
+            .filter(|it| it.operation == Operation::Truncate)
+            .filter_map(|it| it.table)
+            .collect();
+        let mut rest = Vec::new();
+        for mut effect in effects.drain(..).filter(|effect| effect.count > 0) {
+            let whole = effect
+                .table
+                .filter(|_| effect.operation == Operation::Truncate)
+                .and_then(|it| catalog.whole(it.oid));
+            let is_named = |whole: &Table| matches!(footprint, Footprint::Ddl(ddl) if ddl.truncates.iter().any(|it| catalog.named(&statement.settings, it).is_some_and(|it| it.oid == whole.oid)));
+            if let Some(whole) =
+                whole.filter(|whole| is_named(whole) || whole.is_covered_by(&emptied))
+            {
+                (effect.table, effect.name) = (Some(whole), &whole.name);
+            }
+            effect.join(&mut rest);
+        }
+        rest
     }
 
     pub fn join(self, effects: &mut Vec<Self>) {

@@ -38,6 +38,8 @@ pub struct Write {
     pub conditions: Vec<(String, Vec<Constant>)>,
     /// Whether the WHERE clause says anything more.
     pub has_other_conditions: bool,
+    /// For ON CONFLICT, the rows in VALUES, and whether each of them must be written.
+    pub offered: Option<(u64, bool)>,
 }
 
 impl Footprint {
@@ -218,7 +220,14 @@ impl Found<'_> {
         let mut write =
             Write { table: quoted(name)?, operations: vec![Operation::Insert], ..Write::default() };
         match (&insert.on, insert.source.as_deref()) {
-            (Some(OnInsert::OnConflict(conflict)), _) => {
+            (Some(OnInsert::OnConflict(conflict)), source) => {
+                let skips_none = matches!(&conflict.action, OnConflictAction::DoUpdate(update) if update.selection.is_none());
+                if let Some(SetExpr::Values(values)) = source
+                    .filter(|it| it.limit_clause.is_none() && it.fetch.is_none())
+                    .map(|it| it.body.as_ref())
+                {
+                    write.offered = Some((values.rows.len() as u64, skips_none));
+                }
                 write.operations.extend(
                     matches!(conflict.action, OnConflictAction::DoUpdate(_))
                         .then_some(Operation::Update),

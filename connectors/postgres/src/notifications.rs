@@ -16,6 +16,7 @@ pub struct Channel {
     /// Both are the number delivered, where that is known.
     pub at_least: u64,
     at_most: u64,
+    calls: u64,
     /// How many the SQL itself sends there.
     asked: u64,
     /// A function or a block called it, and the SQL does not tell whether it should.
@@ -31,7 +32,8 @@ pub fn by_channel(activity: &BoundActivity, steps: &[Step]) -> BTreeMap<String, 
         for (name, count) in calls {
             let channel = channels.entry(name.clone()).or_default();
             let is_named = named.iter().any(|it| it.as_ref() == Some(name));
-            channel.at_most += count;
+            channel.calls += count;
+            channel.at_most = channel.calls;
             channel.may_be_asked |= named.contains(&None)
                 || (!is_named
                     && matches!(step.footprint, Footprint::Read | Footprint::Opaque)
@@ -119,11 +121,17 @@ pub fn check(
         let meant = claimed.unwrap_or(channel.asked);
         let allowed = meant.saturating_add(bounds.notifications_per_row(name).saturating_mul(base));
         let sent = notified(channel.at_least, name);
-        if channel.at_most > allowed && channel.may_be_asked && claim.is_none() {
+        // The SQL's own may have been folded into one, and so left room for another's.
+        let may_be_masked = claimed.is_none()
+            && channel.asked > 1
+            && channel.at_least > 1
+            && channel.calls > allowed
+            && channel.at_most <= allowed;
+        if may_be_masked || (channel.at_most > allowed && channel.may_be_asked && claim.is_none()) {
             findings.gap(Gap::new(
                 "footprint_unknown",
                 format!(
-                    "The SQL does not tell whether it should notify {name}, and there is no claim."
+                    "The SQL does not tell how often it should notify {name}, and no claim does."
                 ),
             ));
         } else if channel.at_least > allowed {

@@ -2,36 +2,52 @@
 
 use crate::catalog::{over_list, select, text};
 use crate::counters::{count, holds_users_rows, is_catalog, touches};
+use crate::ddl::Object;
 use crate::findings::Findings;
-use crate::footprint::{Footprint, may_mean};
+use crate::footprint::{Footprint, may_mean, unqualified};
 use crate::proven::Step;
-use attestor_sdk::postgres::{Operation, Touch, Watch};
+use attestor_sdk::json::Value;
+use attestor_sdk::postgres::{Operation, Query, Touch, Watch};
 use attestor_sdk::{Gap, Host};
 use std::collections::BTreeSet;
 
-/// What making, altering or dropping a table writes to.
-const OF_RELATIONS: &[&str] = &[
+/// What making and dropping a temporary table writes to.
+const OF_TEMPORARY: &[&str] = &[
     "pg_attrdef",
     "pg_attribute",
     "pg_class",
     "pg_constraint",
     "pg_depend",
-    "pg_description",
-    "pg_foreign_table",
     "pg_index",
-    "pg_inherits",
-    "pg_init_privs",
     "pg_namespace",
-    "pg_partitioned_table",
-    "pg_policy",
-    "pg_publication_rel",
-    "pg_rewrite",
     "pg_sequence",
     "pg_shdepend",
-    "pg_statistic_ext",
-    "pg_trigger",
     "pg_type",
 ];
+
+/// What else goes with a relation or a schema.
+const OF_RELATIONS: &[&str] = &[
+    "pg_default_acl",
+    "pg_description",
+    "pg_foreign_table",
+    "pg_inherits",
+    "pg_init_privs",
+    "pg_partitioned_table",
+    "pg_policy",
+    "pg_publication_namespace",
+    "pg_publication_rel",
+    "pg_rewrite",
+    "pg_seclabel",
+    "pg_statistic_ext",
+    "pg_trigger",
+];
+
+/// The tables that lost a column to the transactions `$1`, or since they began if they locked it (`$2`), each with its forebears' names.
+const LOST_COLUMNS: &str = "
+    SELECT DISTINCT nspname || '.' || c.relname, (WITH RECURSIVE up (oid) AS (SELECT c.oid UNION SELECT inhparent FROM pg_inherits, up WHERE inhrelid = up.oid)
+      SELECT json_agg(relname) FROM up JOIN pg_class USING (oid))::text
+    FROM pg_attribute a JOIN pg_class c ON c.oid = attrelid JOIN pg_namespace n ON n.oid = relnamespace, json_array_elements_text($1) it
+    WHERE attisdropped AND relpersistence <> 't' AND (a.xmin = it::xid OR (c.oid = ANY ($2::oid[]) AND age(a.xmin) BETWEEN 0 AND age(it::xid)))";
 
 /// Whether the transactions `$1` wrote the entry of a type, a schema, or a relation besides `$2`, that is not temporary.
 const LASTING: &str = "
@@ -50,8 +66,12 @@ fn catalogs(watch: &Watch) -> impl Iterator<Item = (&str, &Touch)> {
     named.filter(|(name, _)| !matches!(*name, "pg_statistic" | "pg_statistic_ext_data"))
 }
 
-fn is_of_relations(watch: &Watch) -> bool {
-    catalogs(watch).all(|(name, _)| OF_RELATIONS.contains(&name))
+fn is_of_relations(name: &str) -> bool {
+    OF_TEMPORARY.contains(&name) || OF_RELATIONS.contains(&name)
+}
+
+fn fits_temporary(watch: &Watch) -> bool {
+    catalogs(watch).all(|(name, _)| OF_TEMPORARY.contains(&name))
 }
 
 fn is_lasting(touch: &&Touch) -> bool {
@@ -90,7 +110,7 @@ pub fn with_temporary_ddl(steps: &[Step]) -> BTreeSet<Option<u64>> {
 pub fn is_certain(step: &Step, has_temporary_ddl: bool) -> bool {
     step.statement.watches.iter().any(|watch| {
         let has_lasting_lock = watch.touches.iter().filter(is_lasting).any(|it| it.schema_lock);
-        let may_be_temporary = has_temporary_ddl && is_of_relations(watch) && !has_lasting_lock;
+        let may_be_temporary = has_temporary_ddl && fits_temporary(watch) && !has_lasting_lock;
         catalogs(watch).next().is_some()
             && !may_be_temporary
             && (has_lasting_lock || !watch.may_have_undone)
@@ -104,7 +124,7 @@ pub fn check(steps: &[Step], host: &mut dyn Host, findings: &mut Findings) -> Re
         steps.iter().flat_map(|step| step.statement.watches.iter().map(move |watch| (step, watch)))
     {
         let Some((first, _)) = catalogs(watch)
-            .find(|(name, _)| !OF_RELATIONS.contains(name))
+            .find(|(name, _)| !OF_TEMPORARY.contains(name))
             .or_else(|| catalogs(watch).next())
         else {
             continue;
@@ -114,19 +134,20 @@ pub fn check(steps: &[Step], host: &mut dyn Host, findings: &mut Findings) -> Re
             watch.touches.iter().find(|it| it.created && holds_users_rows(it) && !is_asked(it));
         let has_lasting_lock = watch.touches.iter().filter(is_lasting).any(|it| it.schema_lock);
         let has_temporary_ddl = temporary.contains(&step.statement.xid);
+        let fits_relations = catalogs(watch).all(|(name, _)| is_of_relations(name));
         let is_explained = match &step.footprint {
             Footprint::Other(_) => true,
             _ if created.is_some() => false,
-            Footprint::Ddl(ddl) => ddl.cascades || is_of_relations(watch),
-            _ if !is_of_relations(watch) => false,
+            Footprint::Ddl(ddl) => ddl.cascades || fits_relations,
+            _ if !fits_relations => false,
             _ if removes(watch, Operation::Drop) => watch
                 .touches
                 .iter()
                 .any(|it| holds_users_rows(it) && count(it, Operation::Drop) > 0),
             _ if removes(watch, Operation::Truncate) => {
-                only_updates_classes(watch) || has_temporary_ddl
+                only_updates_classes(watch) || (has_temporary_ddl && fits_temporary(watch))
             }
-            _ => has_temporary_ddl && !has_lasting_lock,
+            _ => has_temporary_ddl && fits_temporary(watch) && !has_lasting_lock,
         };
         if is_explained {
             let is_direct = matches!(step.footprint, Footprint::Ddl(_) | Footprint::Other(_));
@@ -141,8 +162,11 @@ pub fn check(steps: &[Step], host: &mut dyn Host, findings: &mut Findings) -> Re
         // A function, a block or a large object's call may be asking for just this.
         let may_be_asked = matches!(step.footprint, Footprint::Read | Footprint::Opaque)
             || first.starts_with("pg_largeobject");
-        let is_certain =
-            created.is_some() || !(watch.may_have_undone || only_updates_classes(watch));
+        let is_certain = created.is_some()
+            || !(watch.may_have_undone
+                || only_updates_classes(watch)
+                || (has_temporary_ddl
+                    && watch.touches.iter().any(|it| it.name == "pg_catalog.pg_class")));
         if may_be_asked {
             findings.gap(Gap::new(
                 "statement_not_checked",
@@ -159,22 +183,72 @@ pub fn check(steps: &[Step], host: &mut dyn Host, findings: &mut Findings) -> Re
             findings.doubt(format!("Postgres may have {what}, which the SQL did not ask for."));
         }
     }
-    if taken_as_temporary.is_empty() {
-        return Ok(());
-    }
-    let accounted =
-        steps.iter().flat_map(|step| touches(step.statement)).filter(|it| it.schema_lock);
-    let accounted: Vec<_> = accounted.map(|it| it.oid.to_string()).collect();
-    let mut query = over_list(
-        LASTING,
-        taken_as_temporary.iter().map(|xid| (*xid as u32).to_string()),
-        "pg_catalog",
-    );
-    query.parameters.push(text(format!("{{{}}}", accounted.join(","))));
-    if select(host, query)? != [[Some("f".to_owned())]] {
+    if !taken_as_temporary.is_empty()
+        && select(host, with_locked(LASTING, taken_as_temporary, steps))?
+            != [[Some("f".to_owned())]]
+    {
         findings.doubt(
             "Something lasting changed in the catalog, and it is not known what.".to_owned(),
         );
     }
+    find_lost_columns(steps, host, findings)
+}
+
+/// A dropped column takes its data along, and may hide among catalog changes that are accounted for.
+fn find_lost_columns(
+    steps: &[Step],
+    host: &mut dyn Host,
+    findings: &mut Findings,
+) -> Result<(), Gap> {
+    let updates_columns = |step: &&Step| {
+        touches(step.statement)
+            .any(|it| it.name == "pg_catalog.pg_attribute" && count(it, Operation::Update) > 0)
+    };
+    let suspects: Vec<_> = steps.iter().filter(updates_columns).collect();
+    if suspects.is_empty() {
+        return Ok(());
+    }
+    let (mut asked, mut may_be_asked) = (BTreeSet::new(), false);
+    for step in &suspects {
+        match &step.footprint {
+            Footprint::Ddl(ddl) => {
+                asked.extend(
+                    ddl.aims
+                        .iter()
+                        .filter(|it| it.object == Object::Column && !it.exists)
+                        .map(|it| unqualified(&it.owner)),
+                );
+                may_be_asked |= ddl.cascades;
+            }
+            Footprint::Write(_) | Footprint::Joined(_) => {}
+            Footprint::Read | Footprint::Opaque | Footprint::Other(_) => may_be_asked = true,
+        }
+    }
+    let xids = suspects.iter().filter_map(|step| step.statement.xid).collect();
+    for row in select(host, with_locked(LOST_COLUMNS, xids, steps))? {
+        let [Some(table), Some(lineage)] = row.as_slice() else {
+            continue;
+        };
+        if asked.iter().any(|name| lineage.contains(&Value::from(name.as_str()).to_string())) {
+            continue;
+        }
+        let message = format!("Postgres dropped a column of {table}, which the SQL did not name.");
+        // The table may have been renamed since its column was dropped.
+        if may_be_asked || !asked.is_empty() {
+            findings.gap(Gap::new("statement_not_checked", message));
+        } else {
+            findings.violation("unexpected_schema_change", message);
+        }
+    }
     Ok(())
+}
+
+/// A query of these transactions, and of the relations that the action locked for DDL.
+fn with_locked(sql: &str, xids: BTreeSet<u64>, steps: &[Step]) -> Query {
+    let locked = steps.iter().flat_map(|step| touches(step.statement)).filter(|it| it.schema_lock);
+    let locked: Vec<_> = locked.map(|it| it.oid.to_string()).collect();
+    let mut query =
+        over_list(sql, xids.into_iter().map(|xid| (xid as u32).to_string()), "pg_catalog");
+    query.parameters.push(text(format!("{{{}}}", locked.join(","))));
+    query
 }

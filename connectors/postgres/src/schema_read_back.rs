@@ -18,12 +18,17 @@ const AIMS: &str = "
     SELECT coalesce(CASE object WHEN 'schema' THEN to_regnamespace(owner) IS NOT NULL WHEN 'relation' THEN c.oid IS NOT NULL
         WHEN 'column' THEN attnum IS NOT NULL WHEN 'NOT NULL on' THEN attnotnull WHEN 'default of' THEN atthasdef
         ELSE EXISTS (SELECT FROM pg_constraint WHERE conrelid = c.oid AND conname = part::name) END, false),
-      CASE WHEN atttypid <> to_regtype(type) THEN format_type(atttypid, atttypmod) END, c.oid IS NOT NULL,
+      CASE WHEN object = 'relation' THEN CASE WHEN type <> kind THEN kind END
+        WHEN atttypid <> to_regtype(type) OR lower(replace(translate(substring(type FROM '[(].*[)]'), ' ', ''), ',0)', ')'))
+          <> lower(replace(substring(format_type(atttypid, atttypmod) FROM '[(].*[)]'), ',0)', ')')) THEN format_type(atttypid, atttypmod) END,
+      c.oid IS NOT NULL,
       owner LIKE '%\".\"%' OR c.oid IS NULL OR relnamespace = to_regnamespace(quote_ident(current_schema())),
       EXISTS (SELECT FROM pg_attribute a WHERE a.attrelid = c.oid AND age(a.xmin) < age(xid::xid))
     FROM json_array_elements_text($1) WITH ORDINALITY aim (text, n)
       CROSS JOIN json_to_record(text::json) it (object text, owner text, part text, type text, xid text)
       LEFT JOIN pg_class c ON c.oid = to_regclass(owner)
+      LEFT JOIN coalesce((SELECT CASE WHEN indisunique THEN 'unique ' ELSE '' END || 'index on ' || t.relname FROM pg_index JOIN pg_class t ON t.oid = indrelid
+        WHERE indexrelid = c.oid), (pg_identify_object(1259, c.oid, 0)).type) kind ON true
       LEFT JOIN pg_attribute ON attrelid = c.oid AND attname = part::name AND NOT attisdropped
     ORDER BY n";
 
@@ -61,6 +66,8 @@ pub fn of_committed(
         let was_dropped = own.iter().any(|touch| touch.counts.contains(&(Operation::Drop, 1)));
         let never_was = match aim.object {
             _ if !aim.exists || miss.is_ambiguous || !statement.watched => false,
+            // A rename under IF EXISTS asks for nothing where there is no table.
+            Object::Relation if aim.type_name.is_none() => false,
             Object::Relation | Object::Column if !miss.has_relation => own.is_empty(),
             Object::Column => !miss.was_written_since,
             _ => false,
@@ -188,7 +195,8 @@ fn look<'a>(wanted: &'a [Wanted<'a>], host: &mut dyn Host) -> Result<Vec<Miss<'a
                 (false, true, _) => format!("The catalog still has {}.", aim.subject()),
                 _ => continue,
             };
-            let is_ambiguous = (aim.object == Object::Relation && !flag(3))
+            let is_ambiguous = (aim.object == Object::Relation
+                && (!flag(3) || (aim.exists && flag(0))))
                 || (aim.may_differ && has_relation && (flag(0) || aim.is_of_new_table));
             misses.push(Miss {
                 wanted,

@@ -162,6 +162,18 @@ pub fn check<'a>(
             .violation("missing_change", exceeded(&table.name, changed, "SQL was for", meant)),
         _ => {}
     }
+    let may_skip = write.operations.iter().any(|it| table.may_skip(*it));
+    let may_lack_rows = match write.offered {
+        Some((rows, skips_none)) => meant < rows && (skips_none || may_skip),
+        None => {
+            may_skip
+                && rows_named(write, table).is_none()
+                && (write.values.is_empty() || write.operations != [Operation::Insert])
+        }
+    };
+    if may_lack_rows {
+        unknown(findings, "A trigger may have skipped rows that the SQL meant");
+    }
     if matches!(step.footprint, Footprint::Joined(_)) && context.bounds.max_rows.is_none() {
         unknown(findings, "A join, CTE or MERGE does not tell which rows it means");
     }
@@ -184,7 +196,7 @@ fn check_ddl<'a>(
         Operation::Truncate | Operation::Drop => {
             let names_it =
                 |name: &String| match context.catalog.named(&step.statement.settings, name) {
-                    Some(table) if effect.is_within(table) => true,
+                    Some(table) if effect.table.is_some_and(|it| it.descends_from(table)) => true,
                     _ => may_mean(name, effect.name),
                 };
             ddl.drops_schema_of(effect.name) || ddl.removed().any(names_it)
@@ -252,6 +264,9 @@ pub fn check_uncommitted(step: &Step, has_claim: bool, findings: &mut Findings) 
 fn count_meant(step: &Step, write: &Write, table: &Table, changed: u64) -> Option<u64> {
     if write.operations == [Operation::Insert] && !write.values.is_empty() {
         return Some(write.values.len() as u64);
+    }
+    if let Some((rows, true)) = write.offered.filter(|_| !table.intercepts) {
+        return Some(rows);
     }
     // With the tag lost, a whole primary key still bounds it.
     step.reported().or_else(|| Some(rows_named(write, table)?.min(changed)))

@@ -259,6 +259,14 @@ fn notifications_are_counted_by_channel() {
                 ("NOTIFY mail; NOTIFY MAIL, 'again'", "", PROVEN),
                 ("BEGIN; NOTIFY mail; NOTIFY mail; COMMIT", one, PROVEN),
                 ("NOTIFY mail", none, NOTIFIED),
+                (
+                    &format!(
+                        "BEGIN; NOTIFY mail, 'a'; NOTIFY mail, 'a'; {}; COMMIT",
+                        touch("mails_late")
+                    ),
+                    "",
+                    "UNVERIFIABLE L2 STATE_CHANGED footprint_unknown",
+                ),
                 ("BEGIN; NOTIFY mail; ROLLBACK", one, "MISMATCH L2 NO_EFFECT missing_change"),
                 ("BEGIN; NOTIFY mail", "", "MISMATCH L2 NO_EFFECT missing_change"),
                 (
@@ -292,6 +300,7 @@ fn an_attempt_that_may_have_been_undone_is_a_gap_at_every_level() {
         "CREATE TABLE keyless AS SELECT 1 n;",
         &after("retries", body),
         &after("later", "DELETE FROM fresh"),
+        &triggered("swallows", "BEFORE INSERT", "RETURN NULL"),
     ];
     on_each_version(&schema.concat(), |db| {
         db.execute(
@@ -313,6 +322,26 @@ fn an_attempt_that_may_have_been_undone_is_a_gap_at_every_level() {
                     "UNVERIFIABLE L2 VERIFIED_EFFECT table_not_published",
                 ),
                 (&touch("later"), "", UNEXPECTED),
+                (
+                    "INSERT INTO swallows VALUES (7) ON CONFLICT (id) DO UPDATE SET n = 1",
+                    "",
+                    "MISMATCH L2 NO_EFFECT missing_change",
+                ),
+                (
+                    "INSERT INTO swallows SELECT 7",
+                    "",
+                    "UNVERIFIABLE L2 REPORTED_EFFECT footprint_unknown",
+                ),
+                (
+                    "BEGIN; SAVEPOINT s; INSERT INTO keyless SELECT 5 WHERE false; DELETE FROM fresh WHERE id > 9; RELEASE s; UPDATE swallows SET n = 7 WHERE id IN (1, 2); COMMIT",
+                    "",
+                    PROVEN,
+                ),
+                (
+                    "INSERT INTO swallows VALUES (7) ON CONFLICT DO NOTHING",
+                    "",
+                    "UNVERIFIABLE L2 REPORTED_EFFECT footprint_unknown",
+                ),
             ],
         );
         db.configure("verify = \"L0\"");

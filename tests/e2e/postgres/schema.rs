@@ -14,6 +14,11 @@ fn ddl_is_held_against_the_catalog() {
         &triggered("builds", "AFTER UPDATE", "CREATE TABLE built (); RETURN NULL"),
         &triggered("builds_late", "DEFERRED UPDATE", "CREATE TABLE built_late (); RETURN NULL"),
         &triggered("scratches_late", "DEFERRED UPDATE", "CREATE TEMP TABLE scratch (); RETURN NULL"),
+        "CREATE TABLE wide (a int, b int, c int); CREATE TABLE spare (); CREATE SCHEMA types; CREATE TYPE types.mood AS ENUM (); ALTER TABLE wide ADD mood types.mood;
+         CREATE SCHEMA bare; ALTER DEFAULT PRIVILEGES IN SCHEMA bare GRANT SELECT ON TABLES TO PUBLIC; CREATE VIEW shown AS SELECT 1 n; CREATE TABLE sized (name varchar(5));",
+        &triggered("narrows", "AFTER UPDATE", "DROP TABLE spare; ALTER TABLE wide DROP a; RETURN NULL"),
+        &triggered("narrows_late", "DEFERRED UPDATE", "CREATE TEMP TABLE scratch (); ALTER TABLE wide DROP b; RETURN NULL"),
+        &triggered("scratches", "AFTER UPDATE", "CREATE TEMP TABLE scratch (); RETURN NULL"),
         &triggered("promotes", "AFTER UPDATE", "CREATE ROLE intruder; RETURN NULL"),
         &triggered("masks", "AFTER UPDATE", "CREATE TEMP TABLE scratch (); CREATE DOMAIN lasting int; RETURN NULL"),
         "CREATE FUNCTION undo() RETURNS event_trigger LANGUAGE plpgsql AS $$ BEGIN
@@ -24,6 +29,7 @@ fn ddl_is_held_against_the_catalog() {
     on_each_version(&schema.concat(), |db| {
         let created = db.sql("CREATE TABLE notes (id serial PRIMARY KEY, body varchar(20) NOT NULL, \"At\" timestamp with time zone DEFAULT now())", "");
         assert_eq!(created["summary"], "Postgres created the table public.notes.");
+        let other_shape = "UNVERIFIABLE L2 REPORTED_EFFECT schema_not_confirmed";
         let (not_checked, unasked) = (
             "UNVERIFIABLE L2 STATE_CHANGED statement_not_checked",
             "MISMATCH L2 STATE_CHANGED unexpected_schema_change",
@@ -57,11 +63,7 @@ fn ddl_is_held_against_the_catalog() {
                     "",
                     "VERIFIED L2 NO_EFFECT",
                 ),
-                (
-                    "CREATE TABLE IF NOT EXISTS orders (id text, other int)",
-                    "",
-                    "UNVERIFIABLE L2 REPORTED_EFFECT schema_not_confirmed",
-                ),
+                ("CREATE TABLE IF NOT EXISTS orders (id text, other int)", "", other_shape),
                 ("BEGIN; CREATE TABLE lost (n int)", "", MISSING),
                 ("BEGIN; ALTER TABLE orders ADD COLUMN lost int", "{}", MISSING),
                 ("ALTER TABLE IF EXISTS nothing ADD COLUMN lost int", "", MISSING),
@@ -69,7 +71,7 @@ fn ddl_is_held_against_the_catalog() {
                 (
                     "ALTER TABLE orders ADD COLUMN doomed int",
                     "",
-                    "MISMATCH L2 STATE_CHANGED missing_change",
+                    "MISMATCH L2 STATE_CHANGED unexpected_schema_change missing_change",
                 ),
                 (
                     "CREATE TABLE half (n int); SELECT 1/0",
@@ -89,6 +91,27 @@ fn ddl_is_held_against_the_catalog() {
                     "",
                     PROVEN,
                 ),
+                (
+                    "UPDATE narrows SET n = 1 WHERE id = 1",
+                    r#"{"narrows": {"update": 1}, "spare": {"drop": true}}"#,
+                    unasked,
+                ),
+                (
+                    "UPDATE narrows_late SET n = 1 WHERE id = 1",
+                    "",
+                    "MISMATCH L2 STATE_CHANGED unexpected_schema_change",
+                ),
+                ("DROP SCHEMA types CASCADE", "{}", not_checked),
+                ("DROP SCHEMA bare", "", PROVEN),
+                (
+                    "BEGIN; ALTER TABLE scratches ADD more int; UPDATE scratches SET more = 1 WHERE id = 1; COMMIT",
+                    "",
+                    PROVEN,
+                ),
+                ("CREATE TABLE IF NOT EXISTS shown (n int)", "", other_shape),
+                ("ALTER TABLE sized ADD IF NOT EXISTS name varchar(500)", "", other_shape),
+                ("CREATE UNIQUE INDEX IF NOT EXISTS orders_pkey ON wide (c)", "", other_shape),
+                ("ALTER TABLE IF EXISTS nothing RENAME TO something", "", other_shape),
                 ("UPDATE promotes SET n = 1 WHERE id = 1", "", unasked),
                 (
                     "UPDATE masks SET n = 1 WHERE id = 1",
@@ -152,6 +175,32 @@ fn a_drop_or_a_truncate_is_named_and_must_be_claimed() {
                     "ALTER TABLE cache ALTER total TYPE bigint; VACUUM FULL cache; ALTER TABLE cache ADD COLUMN n int",
                     "{}",
                     PROVEN,
+                ),
+                ("TRUNCATE parted_1", r#"{"parted_1": {"truncate": true}}"#, PROVEN),
+                (
+                    "TRUNCATE parted",
+                    r#"{"parted_1": {"truncate": true}, "parted_2": {"truncate": true}}"#,
+                    PROVEN,
+                ),
+                (
+                    "TRUNCATE parted_1; TRUNCATE parted_2",
+                    r#"{"parted": {"truncate": true}}"#,
+                    PROVEN,
+                ),
+                (
+                    "TRUNCATE parted",
+                    r#"{"parted_1": {"truncate": true}}"#,
+                    "MISMATCH L2 STATE_CHANGED unexpected_operation missing_change",
+                ),
+                (
+                    "TRUNCATE parted_1",
+                    r#"{"parted": {"truncate": true}}"#,
+                    "MISMATCH L2 STATE_CHANGED missing_change unexpected_table",
+                ),
+                (
+                    "TRUNCATE parted_2",
+                    r#"{"parted_1": {"truncate": true}}"#,
+                    "MISMATCH L2 STATE_CHANGED missing_change unexpected_table",
                 ),
                 (
                     "TRUNCATE parted; DROP TABLE parted_2",

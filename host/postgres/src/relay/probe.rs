@@ -39,12 +39,19 @@ impl Probe {
             Self::Interim => format!("SELECT {READING}, {}", trace(true)),
             Self::Final => format!("SELECT {READING}"),
             Self::Marker { nonce, always } => {
-                let has_written = "@pg_current_xact_id_if_assigned() IS NOT NULL";
-                let settings = SHAPING.map(|name| format!(", @current_setting('{name}')")).concat();
+                let emit = |text: &str| {
+                    format!(
+                        "CASE WHEN {always} OR @pg_current_xact_id_if_assigned() IS NOT NULL THEN @pg_logical_emit_message(true, '{PREFIX}'::@text, '{text}'::@text) END"
+                    )
+                };
+                let settings = SHAPING.map(|name| format!("@current_setting('{name}'), ")).concat();
+                // A message is placed where it ends, which is where the next change begins. Across a
+                // savepoint the log puts those two in either order, so an empty message keeps them apart.
                 format!(
-                    "SELECT {READING}, {}, CASE WHEN {always} OR {has_written} THEN @pg_logical_emit_message(true, '{PREFIX}'::@text, '{nonce}'::@text) END, \
-                     @pg_current_xact_id_if_assigned(), @current_schemas(false){settings}",
-                    trace(true)
+                    "SELECT {READING}, {}, {}, @pg_current_xact_id_if_assigned(), @current_schemas(false), {settings}{}",
+                    trace(true),
+                    emit(nonce),
+                    emit("")
                 )
             }
             Self::Begin => "BEGIN".to_owned(),

@@ -141,7 +141,7 @@ impl Reading {
                 known.get(&oid).map(|it| (it.whole, it.rows)).unwrap_or_default();
             let touch = Touch {
                 write_lock: lock.is_some(),
-                schema_lock: lock.is_some_and(|it| it.is_for_schema),
+                schema_lock: lock.is_some_and(|it| it.is_for_schema) && lock != last_lock,
                 created: is_exclusive && classes_made > 0 && was.is_none() && is.is_some(),
                 counts: counts.filter(|(_, count)| *count > 0).collect(),
                 whole,

@@ -89,6 +89,9 @@ impl Tracker<'_> {
             }
             Some("COMMIT") => self.conclude(),
             Some("ROLLBACK" | "PREPARE TRANSACTION") => self.end_transaction(false),
+            Some("SET" | "RESET" | "DISCARD ALL") => {
+                self.trace.was_set(running.statement.sql.as_deref().unwrap_or("all"))
+            }
             Some("LISTEN" | "UNLISTEN") => self.trace.has_listened(),
             Some("PREPARE" | "DECLARE CURSOR") => {
                 lock(self.binding).add_other(running.statement.sql.as_deref())
@@ -117,7 +120,10 @@ impl Tracker<'_> {
             (b'D', _) => self.probe_row(probe, &message.row().unwrap_or_default()),
             (b'C', Probe::Commit) => self.conclude(),
             (b'C', Probe::Marker { always, .. }) => match self.probed.take() {
-                Some(running) if running.marked_at.is_some() => self.record(running, true),
+                Some(mut running) if running.marked_at.is_some() => {
+                    self.notice_inner_commit(&mut running);
+                    self.record(running, true);
+                }
                 Some(running)
                     if !always
                         && running.sighting.as_ref().is_some_and(|it| it.shows_a_write()) =>
@@ -148,7 +154,7 @@ impl Tracker<'_> {
         };
         if *probe != Probe::Final {
             self.trace
-                .lowered_from(&reading.level, *probe == Probe::Baseline { for_session: true });
+                .lowered_from(&reading.level, self.readings.is_none() || self.has_just_committed());
         }
         match probe {
             Probe::Baseline { .. } => self.take_baseline(reading),

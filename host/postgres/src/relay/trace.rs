@@ -11,9 +11,11 @@ const LEVELS: [&str; 5] = ["debug", "log", "notice", "warning", "error"];
 
 #[derive(Default)]
 pub(super) struct Trace {
-    /// What the client had set, while a probe has it lowered.
-    client_level: Option<String>,
-    lasts_for_session: bool,
+    /// What the client has set. It is kept between transactions, since a routine or a function that
+    /// saves and restores the setting leaves the session's lowered.
+    pub client_level: Option<String>,
+    /// What that goes back to when the transaction ends. Absent once the client has set it anew.
+    session_level: Option<String>,
     /// Since the last reading.
     calls: BTreeMap<String, u64>,
     transaction: Notifying,
@@ -68,10 +70,23 @@ impl Trace {
     }
 
     /// A probe found `client_min_messages` at `level`, and then lowered it.
-    pub fn lowered_from(&mut self, level: &str, for_session: bool) {
-        self.lasts_for_session |= for_session;
+    pub fn lowered_from(&mut self, level: &str, begins_transaction: bool) {
         if level != "debug1" || self.client_level.is_none() {
             self.client_level = Some(level.to_owned());
+        }
+        if begins_transaction {
+            self.session_level.clone_from(&self.client_level);
+        }
+    }
+
+    /// The client ran a SET, RESET or DISCARD.
+    pub fn was_set(&mut self, sql: &str) {
+        let says = |word: &str| {
+            sql.split(|it: char| !it.is_alphanumeric() && it != '_')
+                .any(|it| it.eq_ignore_ascii_case(word))
+        };
+        if (says("client_min_messages") || says("all")) && !says("local") {
+            self.session_level = None;
         }
     }
 
@@ -104,6 +119,6 @@ impl Trace {
 
     /// The connection is outside any transaction, so what a probe set for one is gone.
     pub fn idle(&mut self) {
-        self.client_level.take_if(|_| !self.lasts_for_session);
+        self.client_level.clone_from(&self.session_level);
     }
 }

@@ -42,8 +42,8 @@ pub(super) struct Tracker<'a> {
     pub splice: Option<Splice>,
     /// The statements of the transaction so far, by their position in the binding.
     pub open: Vec<usize>,
-    /// Each with the number of statements that were open when it was set.
-    pub savepoints: Vec<(String, usize)>,
+    /// Each with the number of statements that were open when it was set, and the client's level of messages.
+    pub savepoints: Vec<(String, usize, Option<String>)>,
     pub failed: bool,
     pub client_left: bool,
 }
@@ -227,13 +227,17 @@ impl<'a> Tracker<'a> {
             .unwrap_or_default();
         let name =
             if name.ends_with('"') { name.replace('"', "") } else { name.to_ascii_lowercase() };
-        let position = self.savepoints.iter().rposition(|(it, _)| *it == name);
+        let position = self.savepoints.iter().rposition(|(it, ..)| *it == name);
         match (tag, position) {
-            ("SAVEPOINT", _) => self.savepoints.push((name, self.open.len())),
+            ("SAVEPOINT", _) => {
+                self.savepoints.push((name, self.open.len(), self.trace.client_level.clone()))
+            }
             ("RELEASE", _) => self.savepoints.truncate(position.unwrap_or(0)),
             (_, Some(position)) => {
                 self.savepoints.truncate(position + 1);
-                self.open.truncate(self.savepoints.last().map_or(0, |(_, open)| *open));
+                let (_, open, level) = self.savepoints.last().cloned().unwrap_or_default();
+                self.open.truncate(open);
+                self.trace.client_level = level.or(self.trace.client_level.take());
                 self.failed = false;
             }
             // The log still shows which of them committed.

@@ -1,7 +1,8 @@
 //! Turns the probes' readings into the watches of a transaction's statements.
 
 use super::reading::Reading;
-use super::tracker::Tracker;
+use super::tracker::{Running, Tracker};
+use crate::lexer::Kind;
 use crate::stream::lock;
 use crate::witness::Span;
 use attestor_sandbox::api::Watch;
@@ -167,6 +168,19 @@ impl Tracker<'_> {
         for position in statements {
             if let Some(statement) = binding.single(position) {
                 statement.watched = is_unbroken;
+            }
+        }
+    }
+
+    /// On Postgres 15 a routine can commit what came before it in a pipeline. Its rows then follow
+    /// those statements' markers, so their text no longer tells what is theirs.
+    pub fn notice_inner_commit(&mut self, routine: &mut Running) {
+        let (mut binding, xid) = (lock(self.binding), routine.marked_at.map(|(xid, _)| xid));
+        for position in self.open.iter().filter(|_| routine.kind == Kind::Routine) {
+            if let Some(earlier) =
+                binding.single(*position).filter(|it| it.xid.is_some() && it.xid != xid)
+            {
+                (earlier.sql, routine.sighting, routine.statement.followed) = (None, None, false);
             }
         }
     }
