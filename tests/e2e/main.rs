@@ -18,6 +18,7 @@ mod ledger;
 mod log;
 mod manual;
 mod postgres;
+mod proxy;
 mod read_back;
 mod replay;
 mod rest;

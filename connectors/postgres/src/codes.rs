@@ -45,6 +45,11 @@ pub const ALL: &[(&str, &str, &str)] = &[
         "",
     ),
     (
+        "not_attributed",
+        "The transactions of this call cannot be told from those of another.",
+        "Look at the data before you retry. Keep each transaction within one call.",
+    ),
+    (
         "nothing_bound",
         "Nothing came through the relay.",
         "Have the program connect through DATABASE_URL or the PG* variables.",

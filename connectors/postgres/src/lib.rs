@@ -26,6 +26,7 @@ mod schema_changes;
 mod schema_read_back;
 mod settings;
 mod statement;
+mod told;
 
 use attestor_sdk::json::FieldError;
 use attestor_sdk::{

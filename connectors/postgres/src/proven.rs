@@ -10,9 +10,11 @@ use crate::listing::{Listing, is_removal, removal};
 use crate::routines::unseen_commits;
 use crate::rows::{assignments, key_conditions};
 use crate::settings::Bounds;
-use crate::{claim, notifications, reach, read_back, schema_changes, schema_read_back, statement};
+use crate::{
+    claim, notifications, reach, read_back, schema_changes, schema_read_back, statement, told,
+};
 use attestor_sdk::postgres::{BoundActivity, Operation, Statement};
-use attestor_sdk::{Call, Change, Class, Gap, Host, Observation, Outcome};
+use attestor_sdk::{Call, Change, Class, Gap, Host, Level, Observation, Outcome, Reason};
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
@@ -162,6 +164,15 @@ pub fn observe(
             "nothing_bound",
             "Nothing came through the relay, so nothing is known of what the action did.",
         )),
+        Some(problem) if problem.code == "not_attributed" => {
+            return Reason::new(
+                Level::L2,
+                Class::Gap,
+                "not_attributed",
+                format!("What this call committed is not known: {}.", problem.message),
+            )
+            .into();
+        }
         Some(problem) => {
             let code = ["log_unavailable", "log_behind"]
                 .into_iter()
@@ -256,6 +267,7 @@ fn judge(
     for step in undone.iter().filter(|it| it.statement.stands && it.statement.followed && !failed) {
         statement::check_uncommitted(step, claim.is_some(), findings);
     }
+    let is_told_compared = told::check(call, statements, &steps, bounds, findings);
     let compared = loaded.and_then(|()| {
         let mut context = Context::new(bounds, &catalog, &steps, claim.is_some());
         let rows_meant = compare(call, &mut context, host, findings)?;
@@ -265,6 +277,11 @@ fn judge(
         reach::check(activity, &steps, host, findings)?;
         unseen_commits(statements, host, findings)
     });
+    let caveat = if is_told_compared {
+        ""
+    } else {
+        " Only the SQL was checked: no count could be read from the tool's answer."
+    };
     if compared.is_err() || findings.has(Class::Violation) || findings.has(Class::Gap) {
         findings.add(
             Class::Note,
@@ -272,9 +289,17 @@ fn judge(
             format!("In all, Postgres {}.", listing.words()),
         );
     } else if listing.is_empty() {
-        findings.add(Class::Pass, "nothing_committed", "Postgres committed no change.");
+        findings.add(
+            Class::Pass,
+            "nothing_committed",
+            format!("Postgres committed no change.{caveat}"),
+        );
     } else {
-        findings.add(Class::Pass, "changes_match", format!("Postgres {}.", listing.words()));
+        findings.add(
+            Class::Pass,
+            "changes_match",
+            format!("Postgres {}.{caveat}", listing.words()),
+        );
     }
     // What `also` allows may have been in doubt.
     let is_sure = compared.is_ok()

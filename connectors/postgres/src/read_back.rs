@@ -6,12 +6,13 @@ use crate::footprint::{self, Footprint, unqualified};
 use crate::goal::{unknown, with_goals};
 use crate::schema_read_back;
 use crate::settings::Bounds;
+use crate::told::known_count;
 use attestor_sdk::json::Value;
 use attestor_sdk::postgres::Statement;
 use attestor_sdk::{Call, Change, Class, Found, Gap, Host, Level, Observation, Outcome, Reason};
 use std::collections::BTreeSet;
 
-/// `arguments.sql` and `arguments.params` as statements.
+/// The SQL among the arguments, with `arguments.params`, as statements.
 pub fn written_out(call: &Call) -> Option<Vec<Statement>> {
     let parameter = |value: &Value| match value {
         Value::Null => text(None),
@@ -36,10 +37,14 @@ pub fn written_out(call: &Call) -> Option<Vec<Statement>> {
         watched: false,
     };
     Some(
-        footprint::split(call.arguments.get("sql")?.as_str()?)?
-            .into_iter()
-            .map(statement)
-            .collect(),
+        footprint::split(
+            ["sql", "query", "statement"]
+                .iter()
+                .find_map(|key| call.arguments.get(key)?.as_str())?,
+        )?
+        .into_iter()
+        .map(statement)
+        .collect(),
     )
 }
 
@@ -74,9 +79,8 @@ pub fn of_sql_that_ran_elsewhere(
 }
 
 fn reported_count(call: &Call) -> Option<usize> {
-    ["rowCount", "row_count", "rowcount", "count"]
-        .iter()
-        .find_map(|key| call.output.as_ref()?.get(key)?.to_string().parse().ok())
+    let output = call.output.as_ref()?;
+    known_count(output).or_else(|| output.get("count")?.as_u64())?.try_into().ok()
 }
 
 pub fn of_bound_statements(

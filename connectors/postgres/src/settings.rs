@@ -3,6 +3,7 @@
 use attestor_sdk::Settings;
 use attestor_sdk::json::FieldError;
 use attestor_sdk::postgres::Operation;
+use attestor_sdk::template::{SyntaxError, Template};
 
 pub const OPERATIONS: [(&str, Operation); 3] =
     [("insert", Operation::Insert), ("update", Operation::Update), ("delete", Operation::Delete)];
@@ -15,6 +16,8 @@ pub struct Bounds {
     /// A channel, and how many notifications each changed row may bring.
     also_notifies: Vec<(String, u64)>,
     auto_columns: Vec<String>,
+    /// Where the tool's output has its number of rows.
+    pub count: Option<Template>,
 }
 
 impl Bounds {
@@ -22,7 +25,13 @@ impl Bounds {
     pub fn read(settings: &Settings) -> Result<Self, FieldError> {
         let mut bounds = Self::default();
         for fields in [settings.target()?, settings.rule()?] {
-            let fields = fields.only(&["max_rows", "also", "auto_columns"])?;
+            let fields = fields.only(&["max_rows", "also", "auto_columns", "count"])?;
+            if let Some(count) = fields.text("count")? {
+                bounds.count = Some(
+                    Template::parse(count)
+                        .map_err(|SyntaxError(message)| fields.error("count", message))?,
+                );
+            }
             bounds.max_rows = fields.count("max_rows")?.or(bounds.max_rows);
             bounds
                 .auto_columns

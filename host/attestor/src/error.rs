@@ -9,6 +9,7 @@ pub struct Error {
     kind: ErrorKind,
     line: Option<usize>,
     message: String,
+    lines_to_add: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,7 +42,16 @@ impl Error {
     }
 
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, line: None, message: message.into() }
+        Self { kind, line: None, message: message.into(), lines_to_add: None }
+    }
+
+    /// Lines of configuration that would mend it.
+    pub fn lines_to_add(&self) -> Option<&str> {
+        self.lines_to_add.as_deref()
+    }
+
+    pub(crate) fn with_lines(self, lines: String) -> Self {
+        Self { lines_to_add: Some(lines), ..self }
     }
 
     pub(crate) fn input(line: usize, message: impl Into<String>) -> Self {

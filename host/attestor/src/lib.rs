@@ -36,6 +36,8 @@ pub use checked::Checked;
 pub use config::Config;
 pub use doctor::{Diagnosis, Health, doctor};
 pub use engine::{Amended, Attempt, Attestor, Gateway, Prepared, prepare_postgres};
+#[doc(hidden)]
+pub use engine::{Proxy, ProxyOptions};
 pub use error::{Error, ErrorKind};
 #[doc(hidden)]
 pub use input::read_file;

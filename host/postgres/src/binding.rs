@@ -1,7 +1,8 @@
 //! What the relay learned of one action. It is kept with the evidence, so that a later look can
 //! find the same transactions. A stored format.
 
-use crate::witness::Sightings;
+use crate::relay::Traffic;
+use crate::witness::{Sightings, Span};
 use attestor_sandbox::api::{BoundActivity, Problem, Statement};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
@@ -32,6 +33,8 @@ pub struct Binding {
     pub(crate) unnamed_channel: bool,
     #[serde(skip)]
     pub(crate) sightings: Sightings,
+    #[serde(skip)]
+    pub(crate) traffic: Traffic,
     #[serde(skip)]
     other_bytes: usize,
     #[serde(skip)]
@@ -78,6 +81,31 @@ impl Binding {
             overflow.followed &= followed;
         }
         position
+    }
+
+    pub(crate) fn has_overflowed(&self) -> bool {
+        self.overflow.is_some()
+    }
+
+    /// Forgets all but what the connections are doing.
+    pub(crate) fn clear(&mut self) {
+        *self = Self { traffic: std::mem::take(&mut self.traffic), ..Self::default() };
+    }
+
+    /// A copy with just the statements at these positions, which are in order.
+    pub(crate) fn only(&self, positions: &[usize]) -> Self {
+        let moved = |position| positions.binary_search(&position).ok();
+        let marker = |(nonce, it): (&String, &Marker)| {
+            Some((nonce.clone(), Marker { statement: moved(it.statement)?, at: it.at }))
+        };
+        let span = |it: &Span| Some(Span { statement: moved(it.statement)?, ..it.clone() });
+        let mut copy = self.clone();
+        copy.statements =
+            positions.iter().filter_map(|it| self.statements.get(*it).cloned()).collect();
+        copy.markers = self.markers.iter().filter_map(marker).collect();
+        copy.sightings.spans = self.sightings.spans.iter().filter_map(span).collect();
+        copy.overflow = self.overflow.and_then(moved);
+        copy
     }
 
     /// The statement at `position`, unless that stands for many.

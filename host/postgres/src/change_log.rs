@@ -51,11 +51,13 @@ fn problem(code: &str, message: impl Into<String>) -> Problem {
 }
 
 impl ChangeLog {
-    /// Call it before the action. If the log cannot be had, `collect` says why.
+    /// Call it before the action. If the log cannot be had, `collect` says why. `running` are the temporary
+    /// slots of actions that are under way: a new slot would wait for their transactions, and a copy does not.
     pub fn open(
         database: Address,
         replication: Address,
         slot: Option<&str>,
+        running: &[String],
         timeout: Duration,
     ) -> Self {
         let mut log = Self {
@@ -65,7 +67,7 @@ impl ChangeLog {
             slot: Slot::Unavailable(problem("", "")),
             read_to: None,
         };
-        log.slot = log.open_slot(slot).unwrap_or_else(|error| {
+        log.slot = log.open_slot(slot, running).unwrap_or_else(|error| {
             Slot::Unavailable(problem("log_unavailable", error.to_string()))
         });
         log
@@ -88,7 +90,20 @@ impl ChangeLog {
         }
     }
 
-    fn open_slot(&self, durable: Option<&str>) -> Result<Slot, Error> {
+    pub fn temporary_slot(&self) -> Option<&str> {
+        if let Slot::Temporary(_, name) = &self.slot { Some(name) } else { None }
+    }
+
+    fn copy_slot(&self, original: &str, name: &str) -> Result<Connection, Error> {
+        let (mut connection, [original, name]) =
+            (self.replicate()?, [original, name].map(escape_literal));
+        connection.execute(&format!(
+            "SELECT pg_catalog.pg_copy_logical_replication_slot({original}, {name}, true)"
+        ))?;
+        Ok(connection)
+    }
+
+    fn open_slot(&self, durable: Option<&str>, running: &[String]) -> Result<Slot, Error> {
         let refuse = |why: &str| Err(Error::Protocol(why.to_owned()));
         let mut database = self.connect(&self.database, &[])?;
         if database.value("SHOW wal_level")?.as_deref() != Some("logical") {
@@ -103,7 +118,11 @@ impl ChangeLog {
         }
         let Some(slot) = durable else {
             let name = format!("attestor_{}", nonce()?);
-            return Ok(Slot::Temporary(Box::new(self.create_slot(&name, "TEMPORARY")?), name));
+            let copied = running.iter().find_map(|original| self.copy_slot(original, &name).ok());
+            return Ok(Slot::Temporary(
+                Box::new(copied.map_or_else(|| self.create_slot(&name, "TEMPORARY"), Ok)?),
+                name,
+            ));
         };
         // A slot that exists keeps the log by itself, even if nothing can replicate just now.
         if confirmed(&mut database, slot)?.is_none()

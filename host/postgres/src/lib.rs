@@ -25,7 +25,7 @@ pub use connection::Connection;
 pub use database::Reader;
 pub use diagnose::{Finding, Severity, diagnose};
 pub use prepare::Preparation;
-pub use relay::{Endpoint, Relay};
+pub use relay::{Endpoint, Relay, Window};
 pub use script::{Event, ScriptEnd, run_script};
 
 use attestor_sandbox::api::Problem;

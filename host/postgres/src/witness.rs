@@ -102,11 +102,17 @@ impl Witness {
     }
 
     /// What it fails to learn stays as doubtful as the relay left it.
-    pub fn testify(mut self, binding: &mut Binding) {
-        binding.unnamed_channel |= !self.traces_notify;
-        binding.delivered = Some(self.deliveries(binding));
-        self.rule_out_rollbacks(binding).ok();
-        if self.find_late_removals(binding).is_err() {
+    pub fn testify(witness: Option<Self>, binding: &mut Binding) {
+        let Some(mut witness) = witness else {
+            return binding
+                .statements
+                .iter_mut()
+                .for_each(|it| (it.watches, it.watched) = (Vec::new(), false));
+        };
+        binding.unnamed_channel |= !witness.traces_notify;
+        binding.delivered = Some(witness.deliveries(binding));
+        witness.rule_out_rollbacks(binding).ok();
+        if witness.find_late_removals(binding).is_err() {
             binding.statements.iter_mut().for_each(|statement| statement.watched = false);
         }
     }

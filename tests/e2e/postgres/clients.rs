@@ -1,19 +1,12 @@
 //! Real clients get the same results through the relay as without it.
 
 use super::{Db, PROVEN, on_each_version};
-use crate::support::{Output, gist, prepared, repository};
+use crate::support::{Output, gist, prepared, python, repository};
 use std::ffi::OsString;
 use std::process::Command;
 
 const SCHEMA: &str = "CREATE TABLE t (id int PRIMARY KEY, name text, at timestamptz, amount numeric(8, 2), parent int REFERENCES t INITIALLY DEFERRED);
     CREATE PROCEDURE answer(INOUT n int) LANGUAGE plpgsql AS 'BEGIN COMMIT; n := 42; END'";
-
-/// The interpreter itself, since a version manager's shim needs the user's home.
-pub fn python() -> String {
-    let output =
-        Command::new("python3").args(["-c", "import sys; print(sys.executable)"]).output().unwrap();
-    String::from_utf8(output.stdout).unwrap().trim().to_owned()
-}
 
 /// Runs `program` directly and then behind the relay, and returns the gist of the second run.
 fn compare(db: &Db, program: &[OsString]) -> String {

@@ -6,6 +6,7 @@ mod hidden;
 mod mismatches;
 mod pooler;
 mod property;
+mod proxied;
 mod read_back;
 mod schema;
 mod setup;

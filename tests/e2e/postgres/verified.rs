@@ -147,7 +147,7 @@ fn a_million_rows_are_counted_exactly_in_bounded_memory() {
         // Compiling takes memory of its own, once.
         db.gist("SELECT 1");
         let measure = "import resource, subprocess, sys; subprocess.run(sys.argv[1:]); print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=sys.stderr)";
-        let mut python = db.project.program(super::clients::python());
+        let mut python = db.project.program(crate::support::python());
         python.args([
             "-c",
             measure,

@@ -1,6 +1,8 @@
+mod mcp;
 mod project;
 mod server;
 
+pub use mcp::Session;
 pub use project::{Output, Project};
 pub use server::{Orders, Reply, Server};
 
@@ -84,4 +86,13 @@ pub const MISMATCH: &str = "MISMATCH L1 FAILED_EFFECT value_mismatch";
 /// The gist of a reported success that a gap at L1 keeps from being checked.
 pub fn gap(code: &str) -> String {
     format!("UNVERIFIABLE L1 REPORTED_EFFECT {code}")
+}
+
+/// The interpreter itself, since a version manager's shim needs the user's home.
+pub fn python() -> String {
+    let output = std::process::Command::new("python3")
+        .args(["-c", "import sys; print(sys.executable)"])
+        .output()
+        .unwrap();
+    String::from_utf8(output.stdout).unwrap().trim().to_owned()
 }

@@ -13,6 +13,8 @@ pub struct Request {
     pub method: String,
     pub path: String,
     pub headers: HashMap<String, String>,
+    /// Empty unless it came with a length.
+    pub body: String,
 }
 
 /// Writes the whole reply.
@@ -120,11 +122,14 @@ fn serve(
     let header = |line: String| {
         line.split_once(": ").map(|(name, value)| (name.to_lowercase(), value.to_owned()))
     };
-    let request = Request {
+    let mut request = Request {
         method: method.to_owned(),
         path: rest.rsplit_once(' ')?.0.to_owned(),
         headers: lines.filter_map(header).collect(),
+        body: String::new(),
     };
+    let length = request.headers.get("content-length").map_or(Ok(0), |it| it.parse()).ok()?;
+    reader.by_ref().take(length).read_to_string(&mut request.body).ok()?;
     // Closing with a body unread would reset the connection.
     if request.headers.contains_key("transfer-encoding") {
         reader.lines().map_while(Result::ok).find(String::is_empty);

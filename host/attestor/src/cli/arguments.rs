@@ -53,6 +53,8 @@ pub enum Command {
         #[arg(last = true, required = true)]
         command: Vec<std::ffi::OsString>,
     },
+    /// Stand between an MCP client and its server, and check every tool call
+    Proxy(Proxied),
     /// Prepare a Postgres target
     #[command(subcommand)]
     Pg(PgCommand),
@@ -114,6 +116,40 @@ pub struct Relayed {
     /// A file that holds the account of all that will change
     #[arg(long, value_name = "FILE")]
     pub claim: Option<PathBuf>,
+}
+
+#[derive(clap::Args)]
+pub struct Proxied {
+    /// The target that the server's tools act on [default: none, so only their own answers are checked]
+    #[arg(long)]
+    pub target: Option<String>,
+    /// The URL of a server that speaks HTTP, in place of a command
+    #[arg(long, required_unless_present = "command", conflicts_with = "command")]
+    pub url: Option<String>,
+    /// Where clients reach the proxy, with --url
+    #[arg(
+        long,
+        value_name = "ADDRESS",
+        default_value = "127.0.0.1:8765",
+        conflicts_with = "command"
+    )]
+    pub listen: std::net::SocketAddr,
+    /// How long a result may wait for its verdict before it goes on marked pending
+    #[arg(long, value_name = "TIME", default_value = "10s", value_parser = duration)]
+    pub budget: std::time::Duration,
+    /// Pass on a call that cannot be recorded, and do not refuse it
+    #[arg(long)]
+    pub allow_unrecorded: bool,
+    /// Let the server have a variable that holds one of Attestor's credentials
+    #[arg(long, value_name = "NAME", conflicts_with = "url")]
+    pub pass_env: Vec<String>,
+    /// The server to start
+    #[arg(last = true)]
+    pub command: Vec<std::ffi::OsString>,
+}
+
+fn duration(text: &str) -> Result<std::time::Duration, &'static str> {
+    attestor_json::parse_duration(text).ok_or("give a time such as 500ms or 10s")
 }
 
 #[derive(Subcommand)]

@@ -5,6 +5,7 @@ mod demo;
 mod judge;
 mod log;
 mod postgres;
+mod proxy;
 mod render;
 mod setup;
 mod status;
@@ -30,9 +31,12 @@ fn main() -> ExitCode {
         .and_then(|status| Ok(terminal.finish().map(|()| status)?));
     let status = status.unwrap_or_else(|error| {
         terminal.complain(&format!("{error:#}"));
-        let altered = error
-            .downcast_ref::<attestor::Error>()
-            .is_some_and(|it| it.kind() == ErrorKind::Altered);
+        let error = error.downcast_ref::<attestor::Error>();
+        error
+            .and_then(attestor::Error::lines_to_add)
+            .into_iter()
+            .for_each(|lines| terminal.quote(lines));
+        let altered = error.is_some_and(|it| it.kind() == ErrorKind::Altered);
         if audits && altered { Status::Failed } else { Status::BadInput }
     });
     status.into()
@@ -59,6 +63,7 @@ fn run(command: Command, file: Option<&Path>, terminal: &mut Terminal) -> Result
         Command::Pg(PgCommand::Init { target, apply }) => {
             postgres::init(&config()?, &target, apply, terminal)
         }
+        Command::Proxy(proxied) => proxy::run(config()?, proxied, terminal),
         Command::Amend => judge::amend(config()?, terminal),
         Command::Replay { id, all: _ } => log::replay(&config()?, id.as_deref(), terminal),
         Command::Log(command) => log::run(command, config, terminal),

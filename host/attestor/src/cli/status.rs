@@ -9,6 +9,8 @@ pub enum Status {
     NotJudged,
     BadInput,
     Failed,
+    /// A program's own, passed on.
+    Of(u8),
 }
 
 impl From<Verdict> for Status {
@@ -29,6 +31,7 @@ impl From<Status> for ExitCode {
             Status::BadInput => 2,
             Status::NotJudged => 3,
             Status::TrueFailure => 4,
+            Status::Of(code) => code,
         })
     }
 }

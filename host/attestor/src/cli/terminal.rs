@@ -67,6 +67,12 @@ impl Terminal {
         self.aside((UNSURE.bold(), "warning"), message);
     }
 
+    /// Lines to copy, under a complaint.
+    pub fn quote(&mut self, lines: &str) {
+        let text: String = lines.lines().map(|line| styled(&[(PLAIN, line)])).collect();
+        AutoStream::auto(io::stderr()).write_all(format!("\n{text}").as_bytes()).ok();
+    }
+
     fn aside(&mut self, label: (Style, &str), message: &str) {
         let line = styled(&[label, (PLAIN, ": "), (PLAIN, message)]);
         // With standard error gone too, there is nowhere left to say it.

@@ -76,6 +76,20 @@ impl Config {
         Some(value.trim().to_owned()).filter(|value| !value.is_empty())
     }
 
+    /// The variables that hold a credential or the ledger's key.
+    pub(crate) fn secret_variables(&self) -> impl Iterator<Item = &String> {
+        self.targets.values().flat_map(Target::secret_variables).chain(&self.key_env)
+    }
+
+    /// Makes `name` a target with no connector, unless it is one already.
+    pub(crate) fn with_target(mut self, name: &str) -> Result<Self, Error> {
+        let bare =
+            Fields::new(&Value::Object(Default::default()), Vec::new()).and_then(Target::read);
+        let bare = bare.map_err(|error| self.source.error(&error))?;
+        self.targets.entry(name.to_owned()).or_insert(bare);
+        Ok(self)
+    }
+
     pub(crate) fn no_such_target(&self, name: &str) -> String {
         no_such("target", name, self.targets.keys().map(String::as_str))
     }

@@ -64,6 +64,22 @@ pub(crate) enum Login {
 }
 
 impl Target {
+    pub fn secret_variables(&self) -> impl Iterator<Item = &String> {
+        let (user, secret) = match &self.login {
+            Some(Login::Token { token_env, .. }) => (None, Some(token_env)),
+            Some(Login::Basic { username, password_env }) => {
+                (Some(username), password_env.as_ref())
+            }
+            None => (None, None),
+        };
+        let settings = self
+            .url
+            .iter()
+            .chain(user)
+            .filter_map(|it| if let Setting::Variable(name) = it { Some(name) } else { None });
+        settings.chain(secret).chain(&self.log_url_env)
+    }
+
     /// A connector from a file never chooses where the target's credential goes.
     pub fn url_for(&self, connector: &Description) -> Option<Setting> {
         let usual = connector

@@ -116,6 +116,6 @@ impl Attestor {
     }
 }
 
-fn lease_end(lease: Duration) -> i64 {
+pub(super) fn lease_end(lease: Duration) -> i64 {
     now().saturating_add(lease.as_millis().try_into().unwrap_or(i64::MAX))
 }

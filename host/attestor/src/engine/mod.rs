@@ -7,12 +7,14 @@ mod batch;
 pub(crate) mod database;
 mod lookahead;
 pub(crate) mod plugins;
+mod proxy;
 mod relay;
 mod seal;
 
 pub use amend::Amended;
 pub use attempt::Attempt;
 pub use database::{Prepared, prepare_postgres};
+pub use proxy::{Proxy, ProxyOptions};
 pub use relay::Gateway;
 
 use crate::components::{Components, Panel, SCHEMA};

@@ -2,9 +2,11 @@
 
 use super::Attestor;
 use super::attempt::Attempt;
+use super::database::Database;
 use crate::evidence::Relayed;
 use crate::hearing::Hearing;
-use crate::{Action, Checked, Error, ErrorKind};
+use crate::{Action, Checked, Config, Error, ErrorKind};
+use attestor_http::Scrubber;
 use attestor_postgres::{Address, Binding, ChangeLog, Endpoint, Event, Relay, ScriptEnd};
 use attestor_sandbox::Exchange;
 use attestor_sandbox::api::{BoundActivity, Problem};
@@ -13,8 +15,8 @@ use std::sync::Arc;
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
 
-const LEASE: Duration = Duration::from_secs(30);
-const RENEWAL: Duration = Duration::from_secs(5);
+pub(super) const LEASE: Duration = Duration::from_secs(30);
+pub(super) const RENEWAL: Duration = Duration::from_secs(5);
 
 /// What a tool needs to reach Postgres through the relay.
 pub struct Gateway {
@@ -23,7 +25,41 @@ pub struct Gateway {
     withheld: Vec<String>,
 }
 
+/// What the action did, and what a later look needs if the log was not complete.
+pub(super) type Gathered = (BoundActivity, Option<Binding>);
+
+pub(super) fn gather(
+    log: &mut ChangeLog,
+    mut binding: Binding,
+    database: &Database,
+    scrubber: &Scrubber,
+) -> Gathered {
+    binding.scrub(|text| scrubber.text(text));
+    let activity =
+        log.collect(&binding, Instant::now() + database.l2_timeout, &|text| scrubber.text(text));
+    let binding = activity.log_problem.is_some().then_some(binding);
+    (activity, binding)
+}
+
+/// For an action whose transactions are not known.
+pub(super) fn unknown_activity(why: Problem) -> BoundActivity {
+    BoundActivity { connected: true, ..Binding::default().activity(Err(why)) }
+}
+
+pub(super) fn relay_failed(error: attestor_postgres::Error) -> Error {
+    Error::new(ErrorKind::Runtime, format!("the relay failed: {error}"))
+}
+
 impl Gateway {
+    pub(super) fn to(relay: &Relay, database: &Database, config: &Config) -> Self {
+        let withheld = database.log_url_variable.iter().chain(&config.key_env).cloned().collect();
+        Self {
+            endpoint: relay.endpoint().clone(),
+            url_variable: database.url_variable.clone(),
+            withheld,
+        }
+    }
+
     /// Its password is made up, and is good for this action alone.
     pub fn url(&self) -> String {
         self.endpoint.url()
@@ -54,57 +90,61 @@ impl Attestor {
         action: Action,
         tool: impl FnOnce(&Gateway) -> String + Send,
     ) -> Result<Checked, Error> {
-        let failed = |error| Error::new(ErrorKind::Runtime, format!("the relay failed: {error}"));
         let database = self.access.database(&self.config, &action.call.target)?;
-        let (url_variable, withheld) = (
-            database.url_variable.clone(),
-            database.log_url_variable.iter().chain(&self.config.key_env).cloned().collect(),
-        );
-        let relay = Relay::start(database.address.clone(), database.timeout).map_err(failed)?;
-        let gateway = Gateway { endpoint: relay.endpoint().clone(), url_variable, withheld };
+        let relay =
+            Relay::start(database.address.clone(), database.timeout).map_err(relay_failed)?;
+        let gateway = Gateway::to(&relay, &database, &self.config);
+        let attempt = self.begin_as(action, LEASE, Some(Relayed::default()))?;
+        let mut log = self.open_log(&attempt, &database, &[])?;
+        let scrubber = self.access.scrubber.clone();
+        let (report, gathered) = self.keeping_lease(&attempt, || {
+            relay.watch(&database.replication);
+            let report = tool(&gateway);
+            let binding = relay.close(Instant::now() + database.l2_timeout);
+            (report, binding.map(|binding| gather(&mut log, binding, &database, &scrubber)))
+        })?;
+        self.finish_relayed(attempt, Some(&log), gathered.map_err(relay_failed)?, &report)
+    }
 
-        let mut attempt = self.begin_as(action, LEASE, Some(Relayed::default()))?;
+    pub(super) fn open_log(
+        &mut self,
+        attempt: &Attempt,
+        database: &Database,
+        running: &[String],
+    ) -> Result<ChangeLog, Error> {
         // Held from the very start, so that no other process acknowledges what this one has yet to read.
-        let hold = |this: &mut Self, id: &str, lsn| {
-            database
-                .slot
-                .as_ref()
-                .map_or(Ok(()), |slot| this.commit(|it| Ok(it.writer.hold(id, slot, lsn)?)))
+        let hold = |this: &mut Self, lsn| {
+            database.slot.as_ref().map_or(Ok(()), |slot| {
+                this.commit(|it| Ok(it.writer.hold(attempt.id(), slot, lsn)?))
+            })
         };
-        hold(self, attempt.id(), 0)?;
+        hold(self, 0)?;
         let open = || {
             ChangeLog::open(
                 database.address.clone(),
                 database.replication.clone(),
                 database.slot.as_deref(),
+                running,
                 database.l2_timeout,
             )
         };
-        let mut log = self.keeping_lease(&attempt, open)?;
-        hold(self, attempt.id(), log.position().map_or(0, |position| position.lsn))?;
+        let log = self.keeping_lease(attempt, open)?;
+        hold(self, log.position().map_or(0, |position| position.lsn))?;
+        Ok(log)
+    }
 
-        let scrubber = self.access.scrubber.clone();
-        let (report, gathered) = self.keeping_lease(&attempt, || {
-            relay.watch(&database.replication);
-            let report = tool(&gateway);
-            let gathered = relay.close(Instant::now() + database.l2_timeout).map(|mut binding| {
-                binding.scrub(|text| scrubber.text(text));
-                (
-                    log.collect(&binding, Instant::now() + database.l2_timeout, &|text| {
-                        scrubber.text(text)
-                    }),
-                    binding,
-                )
-            });
-            (report, gathered)
-        })?;
-        let (activity, binding) = gathered.map_err(failed)?;
-        // A complete log is in the evidence, and leaves nothing to look for later.
-        let binding = activity.log_problem.is_some().then_some(binding);
-        attempt.0.evidence.relay = Some(Relayed { binding, position: log.position().cloned() });
+    pub(super) fn finish_relayed(
+        &mut self,
+        mut attempt: Attempt,
+        log: Option<&ChangeLog>,
+        (activity, binding): Gathered,
+        report: &str,
+    ) -> Result<Checked, Error> {
+        attempt.0.evidence.relay =
+            Some(Relayed { binding, position: log.and_then(ChangeLog::position).cloned() });
         attempt.0.activity = Some(Arc::new(activity));
-        let checked = self.finish(attempt, &report)?;
-        self.acknowledge(&log)?;
+        let checked = self.finish(attempt, report)?;
+        log.map_or(Ok(()), |log| self.acknowledge(log))?;
         Ok(checked)
     }
 
@@ -163,9 +203,7 @@ impl Attestor {
                 code: "log_lost".to_owned(),
                 message: "the relay stopped before the action ended".to_owned(),
             };
-            let unknown =
-                BoundActivity { connected: true, ..Binding::default().activity(Err(lost)) };
-            hearing.activity = Some(Arc::new(recorded.unwrap_or(unknown)));
+            hearing.activity = Some(Arc::new(recorded.unwrap_or_else(|| unknown_activity(lost))));
             return Ok(None);
         };
         let database = self.access.database(&self.config, &hearing.action.call.target)?;

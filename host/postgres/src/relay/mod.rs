@@ -13,11 +13,16 @@ mod splice;
 mod trace;
 mod tracker;
 mod watching;
+mod window;
+
+pub(crate) use window::Traffic;
+pub use window::Window;
 
 use crate::stream::{Socket, lock};
-use crate::witness::Witness;
+use crate::witness::{Relation, Witness};
 use crate::{Address, Binding, Error, nonce};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use std::collections::HashMap;
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
@@ -70,6 +75,7 @@ struct Shared {
     endpoint: Endpoint,
     binding: Mutex<Binding>,
     witness: Mutex<Option<Witness>>,
+    calls: Mutex<window::Calls>,
     closing: AtomicBool,
     /// To break off statements that outlast the action.
     servers: Mutex<Vec<std::sync::Weak<Socket>>>,
@@ -88,6 +94,7 @@ impl Relay {
             endpoint,
             binding: Mutex::default(),
             witness: Mutex::default(),
+            calls: Mutex::default(),
             closing: false.into(),
             servers: Mutex::default(),
         });
@@ -101,11 +108,16 @@ impl Relay {
 
     /// Call it before the action. `direct` reaches the same database without a pooler.
     pub fn watch(&self, direct: &Address) {
-        let open = |address| Witness::open(address, self.shared.timeout).ok();
-        if let Some((witness, relations)) = open(direct).or_else(|| open(&self.shared.upstream)) {
+        if let Some((witness, relations)) = self.witness(direct) {
             lock(&self.shared.binding).sightings.relations = relations;
             *lock(&self.shared.witness) = Some(witness);
         }
+    }
+
+    fn witness(&self, direct: &Address) -> Option<(Witness, HashMap<u32, Relation>)> {
+        [direct, &self.shared.upstream]
+            .into_iter()
+            .find_map(|address| Witness::open(address, self.shared.timeout).ok())
     }
 
     /// Takes nothing more from clients, and waits until `deadline` for the statements that are still running.
@@ -126,13 +138,7 @@ impl Relay {
         }
         sessions.into_iter().try_for_each(|(session, _)| session.join()).map_err(crashed)?;
         let mut binding = std::mem::take(&mut *lock(&self.shared.binding));
-        match lock(&self.shared.witness).take() {
-            Some(witness) => witness.testify(&mut binding),
-            None => binding
-                .statements
-                .iter_mut()
-                .for_each(|it| (it.watches, it.watched) = (Vec::new(), false)),
-        }
+        Witness::testify(lock(&self.shared.witness).take(), &mut binding);
         Ok(binding)
     }
 }

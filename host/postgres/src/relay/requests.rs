@@ -74,7 +74,9 @@ impl Tracker<'_> {
             self.plan.after(Control::Unknown);
             Vec::new()
         });
-        lock(self.binding).connected |= !statements.is_empty();
+        if !statements.is_empty() {
+            self.count_request();
+        }
         if let [only] = statements.as_slice()
             && only.kind() == Kind::Routine
         {
@@ -189,7 +191,7 @@ impl Tracker<'_> {
         mut running: Running,
         out: &mut Vec<u8>,
     ) -> Option<()> {
-        lock(self.binding).connected = true;
+        self.count_request();
         let (marker, kind, control) = (arm(&mut running)?, running.kind, running.control);
         let baseline = self.plan.before(kind);
         self.send_probes(baseline, out);

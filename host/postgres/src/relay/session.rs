@@ -102,14 +102,19 @@ fn carry(
     std::thread::scope(|scope| {
         scope.spawn(|| {
             pump(&mut requests, &mut writer, |message, out| {
-                message.tag != b'X' && lock(&tracker).request(message, out).is_some()
+                let mut tracker = lock(&tracker);
+                let goes_on = message.tag != b'X' && tracker.request(message, out).is_some();
+                tracker.announce();
+                goes_on
             });
             // What the client left running goes on, and its answers still tell what it did.
             lock(&tracker).client_left = true;
             send(&mut writer, &[Message::new(b'H', &[]), Message::new(b'X', &[])]).ok();
         });
         pump(&mut replies, &mut client.clone(), |message, out| {
-            lock(&tracker).reply(message, out);
+            let mut tracker = lock(&tracker);
+            tracker.reply(message, out);
+            tracker.announce();
             true
         });
         lock(&tracker).server_left();

@@ -46,6 +46,10 @@ pub(super) struct Tracker<'a> {
     pub savepoints: Vec<(String, usize, Option<String>)>,
     pub failed: bool,
     pub client_left: bool,
+    /// Held while an answer is awaited.
+    ticket: Option<u64>,
+    /// The open statements, as the binding was last told.
+    announced: Vec<usize>,
 }
 
 pub(super) struct Prepared {
@@ -147,9 +151,37 @@ impl<'a> Tracker<'a> {
             savepoints: Vec::new(),
             failed: false,
             client_left: false,
+            ticket: None,
+            announced: Vec::new(),
         };
         server.greeting.iter().filter(|it| it.tag == b'S').for_each(|it| tracker.note_setting(it));
         tracker
+    }
+
+    /// Lets the end of a call know what this connection is in the middle of. Call it after each message.
+    pub fn announce(&mut self) {
+        let is_busy = !self.awaited.is_empty();
+        if is_busy == self.ticket.is_some() && self.announced.last() == self.open.last() {
+            return;
+        }
+        let traffic = &mut lock(self.binding).traffic;
+        if let Some(ticket) = self.ticket.take_if(|_| !is_busy) {
+            traffic.tickets.remove(&ticket);
+        } else if is_busy && self.ticket.is_none() {
+            traffic.tickets.insert(*self.ticket.insert(traffic.next_ticket));
+            traffic.next_ticket += 1;
+        }
+        let kept = self.announced.partition_point(|it| self.open.binary_search(it).is_ok());
+        for ended in self.announced.drain(kept..) {
+            traffic.open.remove(&ended);
+        }
+        self.announced.extend(self.open.iter().skip(kept));
+        traffic.open.extend(self.open.iter().skip(kept));
+    }
+
+    pub fn count_request(&self) {
+        let mut binding = lock(self.binding);
+        (binding.connected, binding.traffic.requests) = (true, binding.traffic.requests + 1);
     }
 
     pub fn note_setting(&mut self, message: &Message) {
@@ -260,5 +292,6 @@ impl<'a> Tracker<'a> {
         lock(self.binding).lost_backends.extend(self.process.filter(|_| !answered));
         // A client that leaves without COMMIT was told of its writes, and never saw them undone.
         self.end_transaction(answered && self.client_left && !self.failed);
+        self.announce();
     }
 }

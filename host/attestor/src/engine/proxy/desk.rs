@@ -1,0 +1,200 @@
+//! Begins an attempt for each call, keeps its lease, and finishes it with the server's answer.
+
+use super::engines::{Engines, lock};
+use super::{ProxyOptions, remark};
+use crate::engine::attempt::lease_end;
+use crate::engine::database::Database;
+use crate::engine::relay::{LEASE, RENEWAL, gather, unknown_activity};
+use crate::evidence::{Relayed, random_hex};
+use crate::{Action, Attempt, Attestor, Checked, Error, ErrorKind};
+use attestor_http::Scrubber;
+use attestor_json::Value;
+use attestor_mcp::{Answer, Audit, Auditor, Outcome, Remark, ToolCall};
+use attestor_postgres::{ChangeLog, Relay, Window};
+use attestor_sandbox::api::Problem;
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+
+/// A client's name for itself is cut to this, so that it cannot get its calls refused.
+const MAX_NAME_CHARACTERS: usize = 120;
+
+pub(super) struct Desk {
+    engines: Engines,
+    target: String,
+    options: ProxyOptions,
+    /// For calls that bring no trace of their own.
+    trace: String,
+    relayed: Option<(Relay, Database)>,
+    scrubber: Scrubber,
+    /// The attempts that are open, each with its temporary slot if it has one.
+    open: Mutex<BTreeMap<String, Option<String>>>,
+}
+
+pub(super) struct Reception(pub Arc<Desk>);
+
+struct Call {
+    desk: Arc<Desk>,
+    attempt: Attempt,
+    /// The log is absent where it is known beforehand to be of no use.
+    relayed: Option<(Window, Option<ChangeLog>)>,
+}
+
+impl Desk {
+    pub fn start(
+        attestor: Attestor,
+        target: String,
+        options: ProxyOptions,
+        relayed: Option<(Relay, Database)>,
+    ) -> Result<Arc<Self>, Error> {
+        let (trace, scrubber) = (random_hex()?, attestor.access.scrubber.clone());
+        let desk = Arc::new(Self {
+            engines: Engines::new(attestor),
+            target,
+            options,
+            trace,
+            relayed,
+            scrubber,
+            open: Mutex::default(),
+        });
+        let weak = Arc::downgrade(&desk);
+        std::thread::spawn(move || {
+            while let Some(desk) = weak.upgrade() {
+                desk.renew_leases();
+                drop(desk);
+                std::thread::sleep(RENEWAL);
+            }
+        });
+        Ok(desk)
+    }
+
+    /// If this fails an attempt lapses, and its report then comes as an amendment.
+    fn renew_leases(&self) {
+        let ids: Vec<_> = lock(&self.open).keys().cloned().collect();
+        if !ids.is_empty() {
+            let renew = |engine: &mut Attestor| {
+                engine.commit(|sealer| {
+                    Ok(ids.iter().try_for_each(|id| {
+                        sealer.writer.renew_attempt(id, lease_end(LEASE)).map(drop)
+                    })?)
+                })
+            };
+            self.engines.with(renew).ok();
+        }
+    }
+
+    fn begin(self: &Arc<Self>, call: ToolCall) -> Result<Call, Error> {
+        let mut texts = Vec::new();
+        call.arguments.walk(&mut |value| {
+            texts.extend(value.as_str().filter(|_| self.relayed.is_some()).map(str::to_owned))
+        });
+        let short = |name: String| Value::String(name.chars().take(MAX_NAME_CHARACTERS).collect());
+        let action = object([
+            ("verb", Some(Value::String(call.name))),
+            ("target", Some(self.target.as_str().into())),
+            ("arguments", Some(call.arguments)),
+            ("actor", call.client.map(short)),
+            ("trace", Some(short(call.trace.unwrap_or_else(|| self.trace.clone())))),
+            ("at", Some(Value::String(format!("{:.3}", jiff::Timestamp::now())))),
+        ]);
+        let action = Action::parse(&action)?;
+        let attempt = self.engines.with(|engine| {
+            engine.begin_as(action, LEASE, self.relayed.as_ref().map(|_| Relayed::default()))
+        })?;
+        let running: Vec<_> = lock(&self.open).values().flatten().cloned().collect();
+        lock(&self.open).insert(attempt.id().to_owned(), None);
+        let relayed = self.relayed.as_ref().map(|(relay, database)| {
+            let window = relay.open_window(&database.replication, texts);
+            // A new slot would wait for the open transaction, which this very call may be about to end.
+            let log = (!window.is_entangled)
+                .then(|| {
+                    self.engines.with(|engine| engine.open_log(&attempt, database, &running)).ok()
+                })
+                .flatten();
+            lock(&self.open).insert(
+                attempt.id().to_owned(),
+                log.as_ref().and_then(ChangeLog::temporary_slot).map(str::to_owned),
+            );
+            (window, log)
+        });
+        Ok(Call { desk: Arc::clone(self), attempt, relayed })
+    }
+}
+
+impl Auditor for Reception {
+    fn begin(&self, call: Result<ToolCall, String>) -> Result<Option<Box<dyn Audit>>, String> {
+        let ProxyOptions { warn, allow_unrecorded, .. } = self.0.options;
+        match call
+            .map_err(|why| Error::new(ErrorKind::Input, why))
+            .and_then(|call| self.0.begin(call))
+        {
+            Ok(call) => Ok(Some(Box::new(call))),
+            Err(error) if allow_unrecorded => {
+                warn(&format!("a call was passed on unrecorded: {error}"));
+                Ok(None)
+            }
+            Err(error) => {
+                warn(&format!("a call was refused, since it could not be recorded: {error}"));
+                Err(format!("Attestor could not record this call, so it was not run: {error}."))
+            }
+        }
+    }
+}
+
+impl Call {
+    fn seal(self, report: &str) -> Result<Checked, Error> {
+        let Self { desk, attempt, relayed } = self;
+        let Some(((window, mut log), (relay, database))) = relayed.zip(desk.relayed.as_ref())
+        else {
+            return desk.engines.with(|engine| engine.finish(attempt, report));
+        };
+        let no_log = Problem {
+            code: "log_unavailable".to_owned(),
+            message: "its place could not be kept in the ledger".to_owned(),
+        };
+        let gathered =
+            relay.close_window(window, Instant::now() + database.l2_timeout).and_then(|binding| {
+                Ok(gather(log.as_mut().ok_or(no_log)?, binding, database, &desk.scrubber))
+            });
+        let gathered = gathered.unwrap_or_else(|problem| (unknown_activity(problem), None));
+        desk.engines.with(|engine| engine.finish_relayed(attempt, log.as_ref(), gathered, report))
+    }
+}
+
+impl Audit for Call {
+    fn pending(&self) -> Remark {
+        remark::pending(self.attempt.id())
+    }
+
+    fn finish(self: Box<Self>, answer: Answer) -> Remark {
+        let outcome = match answer.outcome {
+            Outcome::Success => "success",
+            Outcome::Failure => "failure",
+            Outcome::Refused => "refused",
+            Outcome::Unknown => "unknown",
+        };
+        let source = Value::String(
+            answer.server.map_or_else(|| "mcp".to_owned(), |name| format!("mcp {name}")),
+        );
+        let report = object([
+            ("outcome", Some(outcome.into())),
+            ("source", Some(source)),
+            ("output", answer.output),
+            ("outputSchema", answer.output_schema),
+        ]);
+        let (desk, id) = (Arc::clone(&self.desk), self.attempt.id().to_owned());
+        let sealed = self.seal(&report);
+        lock(&desk.open).remove(&id);
+        sealed.map(|checked| remark::of(&checked)).unwrap_or_else(|error| {
+            (desk.options.warn)(&format!("the call {id} ran, and could not be sealed: {error}"));
+            remark::unsealed(&id)
+        })
+    }
+}
+
+fn object<const N: usize>(members: [(&str, Option<Value>); N]) -> String {
+    Value::Object(
+        members.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect(),
+    )
+    .to_string()
+}

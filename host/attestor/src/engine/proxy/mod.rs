@@ -1,0 +1,158 @@
+//! `attestor proxy`: every tool call between an MCP client and its server becomes an action.
+
+mod desk;
+mod engines;
+mod remark;
+
+use super::access::wants;
+use super::relay::{Gateway, relay_failed};
+use crate::components::BUNDLED_CONNECTORS;
+use crate::{Attestor, Config, Error, ErrorKind};
+use attestor_mcp::{Conversation, HttpProxy, serve_stdio};
+use attestor_postgres::Relay;
+use desk::{Desk, Reception};
+use std::ffi::OsString;
+use std::net::SocketAddr;
+use std::process::{Command, ExitStatus};
+use std::time::Duration;
+
+/// The target of calls when none is named.
+const DEFAULT_TARGET: &str = "mcp";
+
+/// In the server's arguments and variables, this stands for the relay's URL.
+const URL_PLACEHOLDER: &str = "{DATABASE_URL}";
+
+pub struct ProxyOptions {
+    pub target: Option<String>,
+    /// How long a result may wait for its verdict.
+    pub budget: Duration,
+    /// Whether a call that cannot be recorded is passed on all the same.
+    pub allow_unrecorded: bool,
+    /// Hears what goes wrong while the proxy runs.
+    pub warn: fn(&str),
+}
+
+pub struct Proxy {
+    attestor: Attestor,
+    target: String,
+    options: ProxyOptions,
+}
+
+impl Proxy {
+    /// Whatever is wrong with the target, its credential or the ledger is an error now, and not at the first call.
+    pub fn open(config: Config, options: ProxyOptions) -> Result<Self, Error> {
+        let (config, target) = match &options.target {
+            Some(name) if !config.targets.contains_key(name) => {
+                return Err(unknown_target(&config, name));
+            }
+            Some(name) => (config, name.clone()),
+            None => (config.with_target(DEFAULT_TARGET)?, DEFAULT_TARGET.to_owned()),
+        };
+        let mut attestor = Attestor::open(config)?;
+        if let Some(connector) = attestor.plugins.connectors.get(&target) {
+            attestor.access.grants(&attestor.config, &target, &connector.description)?;
+        }
+        Ok(Self { attestor, target, options })
+    }
+
+    /// Starts the server, without Attestor's own secrets apart from the variables in `passed`.
+    pub fn serve_stdio(
+        mut self,
+        server: &[OsString],
+        passed: &[String],
+    ) -> Result<ExitStatus, Error> {
+        let (program, arguments) = server
+            .split_first()
+            .ok_or_else(|| Error::new(ErrorKind::Input, "there is no server to start"))?;
+        let (mut command, mut arguments) = (Command::new(program), arguments.to_vec());
+        for name in self.attestor.config.secret_variables().filter(|name| !passed.contains(name)) {
+            command.env_remove(name);
+        }
+        let mut relayed = None;
+        if self
+            .attestor
+            .plugins
+            .connectors
+            .get(&self.target)
+            .is_some_and(|it| wants(&it.description, "postgres"))
+        {
+            let Attestor { access, config, .. } = &mut self.attestor;
+            let database = access.database(config, &self.target)?;
+            let relay =
+                Relay::start(database.address.clone(), database.timeout).map_err(relay_failed)?;
+            let gateway = Gateway::to(&relay, &database, config);
+            let direct = database.url_variable.as_ref().and_then(|name| config.variable(name));
+            let repoint = |text: &OsString| {
+                let known = [URL_PLACEHOLDER]
+                    .into_iter()
+                    .chain(direct.as_deref())
+                    .find(|it| text.to_str().is_some_and(|text| text.contains(it)))?;
+                Some(OsString::from(text.to_str()?.replace(known, &gateway.url())))
+            };
+            arguments =
+                arguments.iter().map(|it| repoint(it).unwrap_or_else(|| it.clone())).collect();
+            let is_secret =
+                |name: &OsString| config.secret_variables().any(|it| name == it.as_str());
+            command.envs(
+                std::env::vars_os()
+                    .filter(|(name, _)| !is_secret(name))
+                    .filter_map(|(name, value)| Some((name, repoint(&value)?))),
+            );
+            gateway.apply_to(&mut command);
+            relayed = Some((relay, database));
+        }
+        let conversation = self.conversation(relayed)?;
+        serve_stdio(conversation, command.args(arguments)).map_err(|error| {
+            Error::new(ErrorKind::Input, format!("could not start {}: {error}", program.display()))
+        })
+    }
+
+    /// `announce` gets the URL for clients once the proxy listens.
+    pub fn serve_http(
+        self,
+        url: &str,
+        address: SocketAddr,
+        announce: impl FnOnce(&str),
+    ) -> Result<(), Error> {
+        let failed = |error: std::io::Error| Error::new(ErrorKind::Input, error.to_string());
+        let proxy = HttpProxy::bind(self.conversation(None)?, url, address).map_err(failed)?;
+        announce(&proxy.url().map_err(failed)?);
+        proxy.serve().map_err(failed)
+    }
+
+    fn conversation(
+        self,
+        relayed: Option<(Relay, super::database::Database)>,
+    ) -> Result<Conversation, Error> {
+        let budget = self.options.budget;
+        Ok(Conversation::new(
+            Box::new(Reception(Desk::start(self.attestor, self.target, self.options, relayed)?)),
+            budget,
+        ))
+    }
+}
+
+fn unknown_target(config: &Config, name: &str) -> Error {
+    let lower = name.to_lowercase();
+    let connector =
+        BUNDLED_CONNECTORS.iter().map(|(it, _)| *it).find(|it| lower.contains(it) && *it != "rest");
+    let lines = match connector
+        .or(["db", "pg", "database"].contains(&lower.as_str()).then_some("postgres"))
+    {
+        Some("postgres") => "connector = \"postgres\"\nurl_env = \"DATABASE_URL\"".to_owned(),
+        Some(connector) => format!(
+            "connector = \"{connector}\"\ntoken_env = \"ATTESTOR_{}_TOKEN\"",
+            connector.to_uppercase()
+        ),
+        None => "# With no connector, only the tool's own answer is checked.".to_owned(),
+    };
+    let is_bare = !name.is_empty()
+        && name.bytes().all(|it| it.is_ascii_alphanumeric() || b"_-".contains(&it));
+    let key = if is_bare { name.to_owned() } else { attestor_json::Value::from(name).to_string() };
+    let message = format!(
+        "{} Add these lines to {}:",
+        config.no_such_target(name).trim_end_matches('?').to_owned() + ".",
+        config.source.file.display()
+    );
+    Error::new(ErrorKind::Config, message).with_lines(format!("[targets.{key}]\n{lines}"))
+}

@@ -1,0 +1,281 @@
+//! A server at a URL: streamable HTTP, and the older HTTP with SSE.
+
+mod guard;
+mod reply;
+
+use crate::answer::Secret;
+use crate::conversation::Awaiting;
+use crate::{Conversation, Outcome, lock};
+use http_body_util::combinators::BoxBody;
+use http_body_util::{BodyExt, Full, Limited};
+use hyper::body::{Bytes, Incoming};
+use hyper::header::{
+    ACCEPT_ENCODING, AUTHORIZATION, CONTENT_ENCODING, CONTENT_TYPE, HOST, HeaderMap, HeaderValue,
+};
+use hyper::service::service_fn;
+use hyper::{Request, Response, StatusCode, Uri};
+use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
+use hyper_util::client::legacy::Client;
+use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::rt::{TokioExecutor, TokioIo};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use std::collections::HashSet;
+use std::convert::Infallible;
+use std::io;
+use std::net::{SocketAddr, TcpListener};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+const MAX_REQUEST_BYTES: usize = 64 << 20;
+const TICK: Duration = Duration::from_millis(100);
+
+/// How long a client has to resume a stream that broke off.
+const WHILE_RESUMABLE: Duration = Duration::from_secs(120);
+
+type Body = BoxBody<Bytes, io::Error>;
+
+pub struct HttpProxy {
+    listener: TcpListener,
+    shared: Arc<Shared>,
+}
+
+struct Shared {
+    conversation: Conversation,
+    upstream: Uri,
+    client: Client<HttpsConnector<HttpConnector>, Full<Bytes>>,
+    is_on_loopback: bool,
+    exchanges: AtomicU64,
+    /// Where clients of the older transport post, each while its stream is open.
+    endpoints: Mutex<HashSet<String>>,
+}
+
+/// One request and its reply. When it ends, so does the hope of an answer to the calls that it carried.
+struct Exchange {
+    shared: Arc<Shared>,
+    scope: String,
+    calls: Vec<Awaiting>,
+    /// The answers may come by another exchange.
+    is_resumable: bool,
+    endpoint: Option<String>,
+}
+
+impl Drop for Exchange {
+    fn drop(&mut self) {
+        let (conversation, why) =
+            (&self.shared.conversation, "The stream ended before the server answered.");
+        if self.is_resumable {
+            conversation.expire(&self.calls, WHILE_RESUMABLE, why)
+        } else {
+            conversation.give_up(&self.calls, Outcome::Unknown, why)
+        }
+        if let Some(endpoint) = &self.endpoint {
+            lock(&self.shared.endpoints).remove(endpoint);
+            conversation.give_up_scope(endpoint, why);
+        }
+    }
+}
+
+impl HttpProxy {
+    pub fn bind(conversation: Conversation, url: &str, address: SocketAddr) -> io::Result<Self> {
+        let upstream = url.trim().parse::<Uri>().ok().filter(|it| {
+            matches!(it.scheme_str(), Some("http" | "https"))
+                && it.authority().is_some_and(|it| !it.as_str().contains('@'))
+        });
+        let upstream = upstream.ok_or_else(|| {
+            io::Error::other(
+                "the server's URL must start with http:// or https://, and hold no password",
+            )
+        })?;
+        let connector = HttpsConnectorBuilder::new()
+            .with_tls_config(tls(upstream.scheme_str() == Some("https"))?)
+            .https_or_http()
+            .enable_http1()
+            .build();
+        // A call is never sent twice, so a connection is not kept until the server may be closing it.
+        let client = Client::builder(TokioExecutor::new())
+            .pool_idle_timeout(Duration::from_secs(1))
+            .build(connector);
+        let listener = TcpListener::bind(address)
+            .map_err(|error| io::Error::other(format!("could not listen on {address}: {error}")))?;
+        listener.set_nonblocking(true)?;
+        let is_on_loopback = address.ip().is_loopback();
+        Ok(Self {
+            listener,
+            shared: Arc::new(Shared {
+                conversation,
+                upstream,
+                client,
+                is_on_loopback,
+                exchanges: 0.into(),
+                endpoints: Mutex::default(),
+            }),
+        })
+    }
+
+    /// What clients use in place of the server's.
+    pub fn url(&self) -> io::Result<String> {
+        Ok(format!("http://{}{}", self.listener.local_addr()?, self.shared.upstream.path()))
+    }
+
+    /// Returns after a signal to stop, once every call is sealed.
+    pub fn serve(self) -> io::Result<()> {
+        let mut signals = signal_hook::iterator::Signals::new([SIGHUP, SIGINT, SIGTERM])?;
+        let (runtime, shared) =
+            (tokio::runtime::Builder::new_current_thread().enable_all().build()?, self.shared);
+        runtime.block_on(async {
+            let (listener, mut ticks) = (tokio::net::TcpListener::from_std(self.listener)?, tokio::time::interval(TICK));
+            while signals.pending().next().is_none() {
+                tokio::select! {
+                    _ = ticks.tick() => shared.conversation.give_up_expired(),
+                    Ok((stream, _)) = listener.accept() => {
+                        stream.set_nodelay(true).ok();
+                        let shared = Arc::clone(&shared);
+                        let service = service_fn(move |request| {
+                            let shared = Arc::clone(&shared);
+                            async { Ok::<_, Infallible>(pass_on(shared, request).await.unwrap_or_else(|(status, text)| plain(status, text))) }
+                        });
+                        tokio::spawn(hyper::server::conn::http1::Builder::new().auto_date_header(false).serve_connection(TokioIo::new(stream), service));
+                    }
+                }
+            }
+            Ok::<_, io::Error>(())
+        })?;
+        drop(runtime);
+        shared.conversation.end("The proxy was stopped before the server answered.");
+        Ok(())
+    }
+}
+
+#[expect(
+    deprecated,
+    reason = "ring lacks post-quantum key exchange, but builds with just a C compiler"
+)]
+fn tls(is_needed: bool) -> io::Result<rustls::ClientConfig> {
+    let mut roots = rustls::RootCertStore::empty();
+    if is_needed {
+        roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+    }
+    let builder = rustls::ClientConfig::builder_with_provider(Arc::new(
+        rustls::crypto::ring::default_provider(),
+    ));
+    Ok(builder
+        .with_safe_default_protocol_versions()
+        .map_err(io::Error::other)?
+        .with_root_certificates(roots)
+        .with_no_client_auth())
+}
+
+type Refusal = (StatusCode, String);
+
+async fn pass_on(
+    shared: Arc<Shared>,
+    request: Request<Incoming>,
+) -> Result<Response<Body>, Refusal> {
+    let (mut head, body) = request.into_parts();
+    guard::screen(&head.headers, shared.is_on_loopback)
+        .map_err(|why| (StatusCode::FORBIDDEN, why.to_owned()))?;
+    if head.headers.get(CONTENT_ENCODING).is_some_and(|it| it != "identity") {
+        return Err((
+            StatusCode::UNSUPPORTED_MEDIA_TYPE,
+            "A compressed request cannot be recorded.".to_owned(),
+        ));
+    }
+    let too_large = |_| {
+        (
+            StatusCode::PAYLOAD_TOO_LARGE,
+            format!(
+                "The request broke off, or is past the limit of {} MiB.",
+                MAX_REQUEST_BYTES >> 20
+            ),
+        )
+    };
+    let body = Limited::new(body, MAX_REQUEST_BYTES).collect().await.map_err(too_large)?.to_bytes();
+
+    let asked = head.uri.path_and_query().map_or("/", |it| it.as_str()).to_owned();
+    let is_old_transport = lock(&shared.endpoints).contains(&asked);
+    let scope = match text(&head.headers, "mcp-session-id") {
+        _ if is_old_transport => asked.clone(),
+        Some(session) => format!("session {session}"),
+        None => format!("exchange {}", shared.exchanges.fetch_add(1, Ordering::Relaxed)),
+    };
+    let credential =
+        text(&head.headers, AUTHORIZATION.as_str()).and_then(|it| it.split(' ').next_back());
+    let secret = Secret(credential.filter(|it| it.len() >= 8).map(str::to_owned));
+    let mut exchange = Exchange {
+        shared: Arc::clone(&shared),
+        scope,
+        calls: Vec::new(),
+        is_resumable: false,
+        endpoint: None,
+    };
+    let heard = body.clone();
+    // The exchange goes along, so that its calls are sealed even if the client leaves meanwhile.
+    let opening = tokio::task::spawn_blocking(move || {
+        exchange.calls =
+            exchange.shared.conversation.hear_client(&exchange.scope, &heard, &secret)?;
+        Ok(exchange)
+    });
+    let mut exchange = match opening
+        .await
+        .map_err(|error| (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))?
+    {
+        Ok(exchange) => exchange,
+        Err::<_, String>(refusal) => return Ok(whole(StatusCode::OK, "application/json", refusal)),
+    };
+
+    // The URL's own query may hold a key, which clients of the proxy need not know.
+    let is_main = asked == "/" || asked == shared.upstream.path();
+    let mut parts = shared.upstream.clone().into_parts();
+    parts.path_and_query =
+        if is_main { parts.path_and_query } else { head.uri.path_and_query().cloned() };
+    head.uri =
+        Uri::from_parts(parts).map_err(|error| (StatusCode::BAD_REQUEST, error.to_string()))?;
+    guard::drop_hop_headers(&mut head.headers);
+    head.headers.remove(HOST);
+    head.headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
+    match shared.client.request(Request::from_parts(head, Full::new(body))).await {
+        Ok(response) => {
+            if is_old_transport && response.status().is_success() {
+                // The answers come on the client's stream.
+                exchange.calls.clear();
+            }
+            reply::pass_back(exchange, response).await
+        }
+        Err(error) => {
+            if error.is_connect() {
+                shared.conversation.give_up(
+                    &exchange.calls,
+                    Outcome::Refused,
+                    "The server could not be reached.",
+                );
+            }
+            let cause =
+                std::iter::successors(Some(&error as &dyn std::error::Error), |it| it.source())
+                    .last();
+            Err((
+                StatusCode::BAD_GATEWAY,
+                format!("Attestor got no answer from the server: {}.", cause.unwrap_or(&error)),
+            ))
+        }
+    }
+}
+
+fn text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    headers.get(name)?.to_str().ok()
+}
+
+fn plain(status: StatusCode, text: String) -> Response<Body> {
+    whole(status, "text/plain; charset=utf-8", text)
+}
+
+fn whole(status: StatusCode, kind: &'static str, text: String) -> Response<Body> {
+    let mut response = Response::new(full(text.into()));
+    *response.status_mut() = status;
+    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(kind));
+    response
+}
+
+fn full(bytes: Bytes) -> Body {
+    Full::new(bytes).map_err(|never| match never {}).boxed()
+}

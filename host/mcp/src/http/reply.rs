@@ -1,0 +1,113 @@
+//! From the server back to the client.
+
+use super::{Body, Exchange, Refusal, full, guard, text};
+use crate::events::Events;
+use crate::{Outcome, lock};
+use http_body_util::BodyExt;
+use hyper::body::{Bytes, Frame, Incoming};
+use hyper::header::{CONTENT_LENGTH, CONTENT_TYPE};
+use hyper::{Response, StatusCode, Uri};
+use std::io;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+use tokio::sync::mpsc;
+
+pub(super) async fn pass_back(
+    exchange: Exchange,
+    response: Response<Incoming>,
+) -> Result<Response<Body>, Refusal> {
+    let (mut head, body) = response.into_parts();
+    guard::drop_hop_headers(&mut head.headers);
+    let conversation = &exchange.shared.conversation;
+    if let Some(session) = text(&head.headers, "mcp-session-id") {
+        conversation.name_session(&exchange.scope, &format!("session {session}"));
+    }
+    if head.status.is_redirection()
+        || head.status.is_client_error() && head.status != StatusCode::REQUEST_TIMEOUT
+    {
+        // Only the status is recorded, never a challenge.
+        conversation.give_up(
+            &exchange.calls,
+            Outcome::Refused,
+            &format!("The server answered {}.", head.status.as_u16()),
+        );
+    }
+    let kind = text(&head.headers, CONTENT_TYPE.as_str()).unwrap_or_default().to_ascii_lowercase();
+    let body = if kind.starts_with("text/event-stream") {
+        head.headers.remove(CONTENT_LENGTH);
+        let (sender, receiver) = mpsc::channel(1);
+        tokio::spawn(carry_events(exchange, body, sender));
+        Streamed(receiver).boxed()
+    } else if kind.contains("json") {
+        let broke_off =
+            |error| (StatusCode::BAD_GATEWAY, format!("The server's answer broke off: {error}."));
+        let bytes = body.collect().await.map_err(broke_off)?.to_bytes();
+        let remarked = remarked(&exchange, &bytes).await;
+        if remarked.is_some() {
+            head.headers.remove(CONTENT_LENGTH);
+        }
+        full(remarked.map_or(bytes, Bytes::from))
+    } else {
+        body.map_err(io::Error::other).boxed()
+    };
+    Ok(Response::from_parts(head, body))
+}
+
+async fn remarked(exchange: &Exchange, message: &[u8]) -> Option<String> {
+    let held = exchange.shared.conversation.hear_server(&exchange.scope, message)?;
+    tokio::task::spawn_blocking(move || held.release()).await.ok()?
+}
+
+/// A client that closes the stream cancels its call, so the server's is closed too.
+async fn carry_events(
+    mut exchange: Exchange,
+    mut body: Incoming,
+    client: mpsc::Sender<io::Result<Bytes>>,
+) {
+    let mut events = Events::default();
+    let ending = loop {
+        let frame = tokio::select! {
+            frame = body.frame() => frame,
+            () = client.closed() => return,
+        };
+        match frame {
+            Some(Ok(frame)) => events.push(&frame.into_data().unwrap_or_default()),
+            Some(Err(error)) => break Some(io::Error::other(error)),
+            None => break None,
+        }
+        while let Some(event) = events.pop() {
+            let data = event.field("data").unwrap_or_default();
+            exchange.is_resumable |=
+                exchange.scope.starts_with("session") && event.field("id").is_some();
+            if event.field("event").as_deref() == Some(b"endpoint")
+                && let Some(endpoint) = Uri::try_from(data.as_slice())
+                    .ok()
+                    .and_then(|it| Some(it.path_and_query()?.to_string()))
+            {
+                lock(&exchange.shared.endpoints).insert(endpoint.clone());
+                (exchange.scope, exchange.endpoint) = (endpoint.clone(), Some(endpoint));
+            }
+            let bytes =
+                remarked(&exchange, &data).await.map(|it| event.with_data(&it)).unwrap_or(event.0);
+            client.send(Ok(bytes.into())).await.ok();
+        }
+    };
+    client.send(Ok(events.into_rest().into())).await.ok();
+    if let Some(error) = ending {
+        client.send(Err(error)).await.ok();
+    }
+}
+
+struct Streamed(mpsc::Receiver<io::Result<Bytes>>);
+
+impl hyper::body::Body for Streamed {
+    type Data = Bytes;
+    type Error = io::Error;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+    ) -> Poll<Option<io::Result<Frame<Bytes>>>> {
+        self.0.poll_recv(context).map(|next| next.map(|bytes| bytes.map(Frame::data)))
+    }
+}

@@ -1,0 +1,168 @@
+//! JSON-RPC messages, read no deeper than needed, so that what is not looked at stays as it was written.
+
+use crate::Remark;
+use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+use std::fmt;
+
+/// An object's members in order, each value as its own text. A key may come twice.
+#[derive(Clone, Default)]
+pub(crate) struct Members(Vec<(String, String)>);
+
+impl<'de> Deserialize<'de> for Members {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Self::default())
+    }
+}
+
+impl<'de> Visitor<'de> for Members {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
+        while let Some((key, value)) = map.next_entry::<String, &RawValue>()? {
+            self.0.push((key, value.get().to_owned()));
+        }
+        Ok(self)
+    }
+}
+
+impl Members {
+    pub fn parse(json: &str) -> Option<Self> {
+        serde_json::from_str(json).ok()
+    }
+
+    /// The last of that name, as most parsers take it. Null counts as absent.
+    pub fn get(&self, key: &str) -> Option<&str> {
+        self.0
+            .iter()
+            .rfind(|(it, _)| it == key)
+            .map(|(_, value)| value.as_str())
+            .filter(|it| *it != "null")
+    }
+
+    /// Every value that some parser might take for `key`. Go's ignores letter case.
+    pub fn readings(&self, key: &str) -> impl Iterator<Item = &str> {
+        self.0
+            .iter()
+            .filter(move |(it, _)| it.to_uppercase() == key.to_uppercase())
+            .map(|(_, value)| value.as_str())
+    }
+
+    pub fn text(&self, key: &str) -> Option<String> {
+        serde_json::from_str(self.get(key)?).ok()
+    }
+
+    pub fn object(&self, key: &str) -> Option<Self> {
+        Self::parse(self.get(key)?)
+    }
+
+    pub fn objects(&self, key: &str) -> Vec<Self> {
+        items(self.get(key).unwrap_or_default())
+            .into_iter()
+            .flatten()
+            .filter_map(Self::parse)
+            .collect()
+    }
+
+    /// One spelling for equal ids.
+    pub fn id(&self, key: &str) -> Option<String> {
+        let id = self.get(key)?;
+        Some(attestor_json::parse(id).map_or_else(|_| id.to_owned(), |it| it.canonical()))
+    }
+
+    fn with(mut self, key: &str, value: impl ToString) -> Self {
+        let position = self.0.iter().position(|(it, _)| it == key).unwrap_or(self.0.len());
+        self.0.retain(|(it, _)| it != key);
+        self.0.insert(position, (key.to_owned(), value.to_string()));
+        self
+    }
+
+    /// This response with the remark in its result. `None` if it passes as it is.
+    pub fn remarked(&self, remark: &Remark, is_task: bool) -> Option<Self> {
+        if let Some(error) = self.object("error") {
+            let line = remark.line.as_ref().filter(|_| remark.is_urgent)?;
+            let message =
+                Value::from(format!("{}\n{line}", error.text("message").unwrap_or_default()));
+            return Some(self.clone().with("error", error.with("message", message)));
+        }
+        let mut result = self.object("result")?;
+        if is_task {
+            return Some(self.clone().with("result", result.remarked(remark, false)?));
+        }
+        if let Some(line) = &remark.line {
+            let block = json!({"type": "text", "text": line}).to_string();
+            let mut blocks = items(result.get("content").unwrap_or_default()).unwrap_or_default();
+            blocks.push(&block);
+            let content = format!("[{}]", blocks.join(","));
+            result = result.with("content", content);
+        }
+        // A server's own `attestor` member is replaced, so that it cannot speak for the proxy.
+        let meta = result.object("_meta").unwrap_or_default().with("attestor", &remark.meta);
+        Some(self.clone().with("result", result.with("_meta", meta)))
+    }
+}
+
+impl fmt::Display for Members {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let members: Vec<_> = self
+            .0
+            .iter()
+            .map(|(key, value)| format!("{}:{value}", Value::from(key.as_str())))
+            .collect();
+        write!(f, "{{{}}}", members.join(","))
+    }
+}
+
+fn items(list: &str) -> Option<Vec<&str>> {
+    Some(
+        serde_json::from_str::<Vec<&RawValue>>(list).ok()?.into_iter().map(RawValue::get).collect(),
+    )
+}
+
+/// One message, or a batch of them.
+pub(crate) struct Parcel {
+    /// Each as its text, and as an object if it is one.
+    pub messages: Vec<(String, Option<Members>)>,
+    pub is_batch: bool,
+}
+
+impl Parcel {
+    pub fn read(bytes: &[u8]) -> Self {
+        let text = String::from_utf8_lossy(bytes);
+        let text = text.trim_start_matches('\u{feff}').trim();
+        let batch = items(text);
+        let is_batch = batch.is_some();
+        let messages = batch
+            .unwrap_or_else(|| vec![text])
+            .into_iter()
+            .map(|it| (it.to_owned(), Members::parse(it)))
+            .collect();
+        Self { messages, is_batch }
+    }
+
+    pub fn objects(&self) -> impl Iterator<Item = &Members> {
+        self.messages.iter().filter_map(|(_, object)| object.as_ref())
+    }
+
+    pub fn write(&self) -> String {
+        let texts: Vec<_> = self.messages.iter().map(|(text, _)| text.as_str()).collect();
+        if self.is_batch { format!("[{}]", texts.join(",")) } else { texts.concat() }
+    }
+
+    /// An error for each request in it.
+    pub fn refusal(&self, why: &str) -> String {
+        let error = |id: &str| {
+            let error = json!({"code": -32603, "message": why});
+            (format!(r#"{{"jsonrpc":"2.0","id":{id},"error":{error}}}"#), None)
+        };
+        let requests = self.objects().filter(|it| it.readings("method").next().is_some());
+        let mut messages: Vec<_> = requests.filter_map(|it| it.get("id")).map(error).collect();
+        messages.extend(messages.is_empty().then(|| error("null")));
+        Self { messages, is_batch: self.is_batch }.write()
+    }
+}

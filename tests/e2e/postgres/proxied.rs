@@ -1,0 +1,142 @@
+//! MCP servers for Postgres, behind the proxy and the relay.
+
+use super::{Db, ORDERS, PROVEN, on_each_version, triggered};
+use crate::support::{Session, gist, prepared, python, repository};
+use serde_json::{Value, json};
+
+const SHIP: &str = "UPDATE orders SET status = 'shipped' WHERE id = 1";
+
+fn gist_of(db: &Db, response: &Value) -> String {
+    let id = response["result"]["_meta"]["attestor"]["id"]
+        .as_str()
+        .unwrap_or_else(|| panic!("{response}"));
+    gist(&db.project.run(&format!("log show {id} --json")).json())
+}
+
+#[test]
+fn dbhub_unmodified() {
+    let schema =
+        [ORDERS, &triggered("spreads", "AFTER UPDATE", "UPDATE orders SET total = 1; RETURN NULL")]
+            .concat();
+    on_each_version(&schema, |db| {
+        let dbhub = prepared("ATTESTOR_TEST_NODE_MODULES").join("@bytebase/dbhub/dist/index.js");
+        let mut command = db.project.command("proxy --target db --budget 60s -- node");
+        let mut session = Session::start(command.arg(dbhub).args([
+            "--transport",
+            "stdio",
+            "--dsn",
+            "{DATABASE_URL}",
+        ]));
+        for (sql, expected) in [
+            (SHIP, PROVEN),
+            ("SELECT * FROM orders WHERE id < 3", "VERIFIED L2 NO_EFFECT"),
+            ("UPDATE orders SET total = 2 WHERE id = 2; DELETE FROM orders WHERE id > 299", PROVEN),
+            ("UPDATE nothing SET n = 1", "VERIFIED L2 FAILED_EFFECT"),
+            ("UPDATE spreads SET n = 1 WHERE id = 1", "MISMATCH L2 STATE_CHANGED unexpected_table"),
+        ] {
+            let response = session.call("execute_sql", json!({"sql": sql}));
+            assert_eq!(gist_of(db, &response), expected, "{sql}: {response}");
+            assert_eq!(
+                response.to_string().contains("A write did commit. Do not retry"),
+                expected.starts_with("MISMATCH")
+            );
+        }
+
+        // The first call waits in the middle of its write, while two more come and go.
+        let mut other = db.connect();
+        other.execute("SELECT pg_advisory_lock(1)").unwrap();
+        let call = |id: u64, sql: &str| json!({"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": {"name": "execute_sql", "arguments": {"sql": sql}}});
+        let waiting =
+            "UPDATE orders SET total = 3 WHERE id = 3 RETURNING pg_advisory_xact_lock(1)::text";
+        let twice = "UPDATE orders SET total = total + 1 WHERE id = 4";
+        session.send(call(101, waiting));
+        db.wait_until("count(*) = 1 FROM pg_locks WHERE NOT granted");
+        [(102, "UPDATE spreads SET n = 0 WHERE id = 9"), (103, SHIP)]
+            .into_iter()
+            .for_each(|(id, sql)| session.send(call(id, sql)));
+        db.wait_until("count(*) = 3 FROM pg_replication_slots");
+        drop(other);
+        let mut responses = [(); 3].map(|()| session.message());
+        responses.sort_by_key(|it| it["id"].as_u64());
+        assert_eq!(responses.map(|it| gist_of(db, &it)), [PROVEN, "VERIFIED L2 NO_EFFECT", PROVEN]);
+
+        let mut other = db.connect();
+        other.execute("BEGIN; LOCK orders").unwrap();
+        [104, 105].into_iter().for_each(|id| session.send(call(id, twice)));
+        db.wait_until("count(*) = 2 FROM pg_locks WHERE NOT granted");
+        drop(other);
+        assert_eq!(
+            [(); 2].map(|()| gist_of(db, &session.message())),
+            ["UNVERIFIABLE L2 REPORTED_EFFECT not_attributed"; 2]
+        );
+        assert_eq!(gist_of(db, &session.call("execute_sql", json!({"sql": twice}))), PROVEN);
+    });
+}
+
+#[test]
+fn what_the_server_tells_the_agent_is_compared_too() {
+    on_each_version(ORDERS, |db| {
+        db.configure("[[rules]]\nid = \"counted\"\ntarget = \"db\"\nverb = \"counted\"\nwith.count = \"{output.done.n}\"");
+        let mut command = db.project.command("proxy --target db --budget 60s --");
+        command.arg(python()).arg(repository().join("tests/mcp/teller.py"));
+        let mut session = Session::spawn(
+            command.env("PYTHONPATH", prepared("ATTESTOR_TEST_PYTHONPATH")).env("DSN", db.url()),
+        );
+        let (three, entangled) = (
+            "UPDATE orders SET total = 1 WHERE id < 4",
+            "UNVERIFIABLE L2 REPORTED_EFFECT not_attributed",
+        );
+        for (tool, arguments, expected) in [
+            ("query", json!({"sql": three, "tell": {"rowCount": 3}}), PROVEN),
+            (
+                "query",
+                json!({"sql": three, "tell": "1 row affected"}),
+                "MISMATCH L2 STATE_CHANGED row_count_exceeded",
+            ),
+            ("counted", json!({"sql": three, "tell": {"done": {"n": 3}}}), PROVEN),
+            (
+                "counted",
+                json!({"sql": three, "tell": {"done": {"n": 4}}}),
+                "MISMATCH L2 STATE_CHANGED missing_change",
+            ),
+            (
+                "counted",
+                json!({"sql": three, "tell": "done"}),
+                "UNVERIFIABLE L2 STATE_CHANGED unresolved_template",
+            ),
+            (
+                "query",
+                json!({"sql": three, "run": format!("BEGIN; {three}; ROLLBACK"), "tell": {"rowCount": 3}}),
+                "MISMATCH L2 NO_EFFECT missing_change",
+            ),
+            (
+                "query",
+                json!({"sql": "UPDATE nothing SET n = 1", "tell": "Error: no such table"}),
+                "UNVERIFIABLE L2 REPORTED_EFFECT statement_not_checked",
+            ),
+            (
+                "query",
+                json!({"sql": three, "run": "", "tell": {"rowCount": 3}}),
+                "UNVERIFIABLE L2 REPORTED_EFFECT nothing_bound",
+            ),
+            (
+                "query",
+                json!({"sql": format!("BEGIN; {three}"), "tell": {"rowCount": 3}}),
+                entangled,
+            ),
+            ("query", json!({"sql": "COMMIT", "tell": "ok"}), entangled),
+            ("query", json!({"sql": three, "tell": "done"}), PROVEN),
+        ] {
+            assert_eq!(
+                gist_of(db, &session.call(tool, arguments.clone())),
+                expected,
+                "{arguments}"
+            );
+        }
+        let summary = db.project.last_result()["summary"].take();
+        assert_eq!(
+            summary,
+            "Postgres updated 3 rows in public.orders. Only the SQL was checked: no count could be read from the tool's answer."
+        );
+    });
+}
