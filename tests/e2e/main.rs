@@ -23,6 +23,7 @@ mod read_back;
 mod replay;
 mod rest;
 mod sandbox;
+mod services;
 mod support;
 mod terminal;
 mod vectors;

@@ -12,9 +12,13 @@ const COMMITTED_IN: &str = "host/attestor/components";
 /// Each package, and the name of its component.
 const BUNDLED: &[(&str, &str)] = &[
     ("attestor-core", "core"),
+    ("attestor-connector-github", "github"),
+    ("attestor-connector-notion", "notion"),
     ("attestor-connector-postgres", "postgres"),
     ("attestor-connector-rest", "rest"),
     ("attestor-connector-schema", "schema"),
+    ("attestor-connector-slack", "slack"),
+    ("attestor-connector-stripe", "stripe"),
 ];
 
 const TEST_GUESTS: &[&str] = &["unruly-connector", "unruly-check"];

@@ -9,8 +9,12 @@ use std::collections::hash_map::Entry;
 use std::sync::{Arc, LazyLock};
 
 pub(crate) const BUNDLED_CONNECTORS: &[(&str, &[u8])] = &[
+    ("github", include_bytes!("../components/github.wasm")),
+    ("notion", include_bytes!("../components/notion.wasm")),
     ("postgres", include_bytes!("../components/postgres.wasm")),
     ("rest", include_bytes!("../components/rest.wasm")),
+    ("slack", include_bytes!("../components/slack.wasm")),
+    ("stripe", include_bytes!("../components/stripe.wasm")),
 ];
 
 static CORE: LazyLock<Wasm> =

@@ -55,7 +55,7 @@ fn psql() {
         ];
         assert_eq!(
             compare(db, &program),
-            "UNVERIFIABLE L2 STATE_CHANGED footprint_unknown side_effects_not_seen statement_not_followed"
+            "UNVERIFIABLE L2 STATE_CHANGED footprint_unknown notifications_not_counted side_effects_not_seen statement_not_followed"
         );
     });
 }

@@ -124,7 +124,7 @@ fn what_the_server_tells_the_agent_is_compared_too() {
                 json!({"sql": format!("BEGIN; {three}"), "tell": {"rowCount": 3}}),
                 entangled,
             ),
-            ("query", json!({"sql": "COMMIT", "tell": "ok"}), entangled),
+            ("query", json!({"sql": "COMMIT", "tell": "ok"}), "UNVERIFIABLE L2 UNKNOWN_EFFECT not_attributed"),
             ("query", json!({"sql": three, "tell": "done"}), PROVEN),
         ] {
             assert_eq!(

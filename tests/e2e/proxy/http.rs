@@ -87,7 +87,8 @@ fn credentials_and_challenges_pass_and_are_never_recorded() {
 #[test]
 fn a_page_of_another_origin_is_turned_away() {
     let server = Server::start(|_, _| Reply::new(202, ""));
-    let proxy = Listening::proxy(&Project::empty(), &format!("{}/mcp", server.url));
+    let project = Project::empty();
+    let proxy = Listening::proxy(&project, &format!("{}/mcp", server.url));
     for headers in [
         "origin: https://page.test\r\n",
         "origin: null\r\n",
@@ -98,7 +99,8 @@ fn a_page_of_another_origin_is_turned_away() {
     }
     assert!(exchange(&proxy, "content-encoding: gzip\r\n", "{}").contains(" 415 "));
     assert!(server.requests().is_empty());
-    assert!(exchange(&proxy, "origin: http://localhost:6274\r\n", "{}").contains(" 202 "));
+    let reply = exchange(&proxy, "origin: http://localhost:6274\r\n", "{}");
+    assert!(reply.contains(" 202 "), "{reply}");
 }
 
 #[test]

@@ -29,7 +29,7 @@ struct Listening {
 
 impl Listening {
     fn start(command: &mut Command, prefix: &str) -> Self {
-        let mut child = command.stderr(Stdio::inherit()).spawn().unwrap();
+        let mut child = command.stderr(Stdio::null()).spawn().unwrap();
         let mut lines = BufReader::new(child.stdout.take().unwrap()).lines().map_while(Result::ok);
         let said = lines.find_map(|line| line.strip_prefix(prefix).map(str::to_owned)).unwrap();
         std::thread::spawn(move || lines.for_each(drop));

@@ -13,7 +13,7 @@ use hyper::header::{
     ACCEPT_ENCODING, AUTHORIZATION, CONTENT_ENCODING, CONTENT_TYPE, HOST, HeaderMap, HeaderValue,
 };
 use hyper::service::service_fn;
-use hyper::{Request, Response, StatusCode, Uri};
+use hyper::{Request, Response, StatusCode, Uri, Version};
 use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy::Client;
 use hyper_util::client::legacy::connect::HttpConnector;
@@ -233,6 +233,7 @@ async fn pass_on(
         Uri::from_parts(parts).map_err(|error| (StatusCode::BAD_REQUEST, error.to_string()))?;
     guard::drop_hop_headers(&mut head.headers);
     head.headers.remove(HOST);
+    head.version = Version::HTTP_11;
     head.headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
     match shared.client.request(Request::from_parts(head, Full::new(body))).await {
         Ok(response) => {

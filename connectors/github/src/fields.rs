@@ -1,0 +1,126 @@
+//! Reads values out of arguments and records, and compares text as GitHub stores it.
+
+use attestor_sdk::Gap;
+use attestor_sdk::intent::Comparison;
+use attestor_sdk::json::Value;
+
+pub fn text<'a>(value: &'a Value, path: &[&str]) -> Option<&'a str> {
+    value.at(path)?.as_str()
+}
+
+/// An argument that cannot be empty, so that the servers take an empty one as left out.
+pub fn given<'a>(arguments: &'a Value, key: &str) -> Option<&'a str> {
+    text(arguments, &[key]).filter(|it| !it.is_empty())
+}
+
+pub fn present<'a>(value: &'a Value, key: &str) -> Option<&'a Value> {
+    value.get(key).filter(|it| **it != Value::Null)
+}
+
+/// github-mcp-server gives ids as strings, and takes numbers as strings.
+pub fn number(value: Option<&Value>) -> Option<u64> {
+    value?.as_u64().or_else(|| value?.as_str()?.parse().ok())
+}
+
+pub fn time(value: &Value, key: &str) -> Option<i64> {
+    Some(text(value, &[key])?.parse::<jiff::Timestamp>().ok()?.as_millisecond())
+}
+
+pub fn items<'a>(value: &'a Value, key: &str) -> &'a [Value] {
+    value.get(key).and_then(Value::as_array).unwrap_or_default()
+}
+
+pub fn is_same_name(one: &str, other: &str) -> bool {
+    one.trim().to_lowercase() == other.trim().to_lowercase()
+}
+
+/// Forgives outer white space, CRLF for LF, and null for nothing.
+pub fn is_same_prose(arguments: &Value, record: &Value, key: &str) -> bool {
+    let plain = |it| text(it, &[key]).unwrap_or_default().trim().replace("\r\n", "\n");
+    plain(arguments) == plain(record)
+}
+
+/// A commit message without the blank lines and the white space that git may tidy away.
+pub fn tidy(message: &str) -> String {
+    let lines = message.trim().lines().map(str::trim_end).filter(|it| !it.is_empty());
+    lines.collect::<Vec<_>>().join("\n")
+}
+
+pub fn not_comparable(message: impl Into<String>) -> Gap {
+    Gap::new("not_comparable", message)
+}
+
+/// One call's arguments against one record. It remembers which it has looked at, so that
+/// [`finish`](Self::finish) makes a gap of each of the others, and of any of the wrong type.
+pub struct Fields<'a> {
+    pub arguments: &'a Value,
+    pub record: &'a Value,
+    pub comparison: &'a mut Comparison,
+    known: Vec<&'static str>,
+}
+
+impl<'a> Fields<'a> {
+    /// `known` are the arguments that find the record, or leave nothing in it.
+    pub fn new(
+        arguments: &'a Value,
+        record: &'a Value,
+        comparison: &'a mut Comparison,
+        known: &[&'static str],
+    ) -> Self {
+        let known = [&["owner", "repo", "_ui_submitted"], known].concat();
+        Self { arguments, record, comparison, known }
+    }
+
+    /// The argument, if `read` understands it. The caller then answers for it.
+    pub fn take<T>(
+        &mut self,
+        key: &'static str,
+        read: impl FnOnce(&'a Value) -> Option<T>,
+    ) -> Option<T> {
+        let value = read(self.arguments.get(key)?)?;
+        self.known.push(key);
+        Some(value)
+    }
+
+    /// As [`given`].
+    pub fn take_text(&mut self, key: &'static str) -> Option<&'a str> {
+        self.take(key, Value::as_str).filter(|it| !it.is_empty())
+    }
+
+    /// A text that may be cleared.
+    pub fn prose(&mut self, key: &'static str) {
+        if let Some(sent) = self.take(key, Value::as_str) {
+            let is_same = is_same_prose(self.arguments, self.record, key);
+            self.comparison.field(key, &sent.into(), self.record.get(key), is_same);
+        }
+    }
+
+    pub fn title(&mut self) {
+        if self.take_text("title").is_some() {
+            self.prose("title");
+        }
+    }
+
+    /// A name or a keyword, in any case, that the record holds at `path`.
+    pub fn word(&mut self, key: &'static str, path: &[&str]) {
+        if let Some(sent) = self.take_text(key)
+            && path.first().is_some_and(|it| self.shows(it))
+        {
+            let is_same = text(self.record, path).is_some_and(|it| is_same_name(it, sent));
+            self.comparison.field(key, &sent.into(), self.record.at(path), is_same);
+        }
+    }
+
+    /// Lists, and older Enterprise releases, leave some fields out. That is a gap.
+    pub fn shows(&mut self, key: &str) -> bool {
+        let is_shown = self.record.get(key).is_some();
+        if !is_shown {
+            self.comparison.gap(not_comparable(format!("GitHub's reply does not show {key}.")));
+        }
+        is_shown
+    }
+
+    pub fn finish(self) {
+        self.comparison.only(self.arguments, &self.known);
+    }
+}

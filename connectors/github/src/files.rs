@@ -1,0 +1,196 @@
+//! A commit that writes or deletes files. The record is the branch, and files are compared by hash.
+
+use crate::fields::{Fields, given, items, not_comparable, text, tidy};
+use crate::output;
+use crate::repo::{Repo, encode_path, unreadable};
+use attestor_sdk::intent::{Comparison, Intent, Kind, Record};
+use attestor_sdk::json::Value;
+use attestor_sdk::read::encode;
+use attestor_sdk::{Call, Gap, Host, REDACTED, shorten};
+use sha1::{Digest, Sha1};
+use std::collections::BTreeMap;
+
+/// More files are looked up in the whole tree, which is one exchange but may be megabytes.
+const MAX_SINGLE_READS: usize = 16;
+
+const ABSENT: &str = "absent";
+
+pub struct Files<'a> {
+    repo: Repo<'a>,
+    call: &'a Call,
+    branch: &'a str,
+    /// `None` for a file to delete.
+    contents: BTreeMap<&'a str, Option<&'a str>>,
+    known: &'static [&'static str],
+}
+
+impl<'a> Files<'a> {
+    pub fn write_one(repo: Repo<'a>, call: &'a Call) -> Option<Self> {
+        // `sha` is only a precondition.
+        Self::new(repo, call, [written(&call.arguments)], &["branch", "path", "content", "sha"])
+    }
+
+    pub fn push(repo: Repo<'a>, call: &'a Call) -> Option<Self> {
+        let files = call.arguments.get("files")?.as_array()?;
+        Self::new(repo, call, files.iter().map(written), &["branch", "files"])
+    }
+
+    pub fn delete_one(repo: Repo<'a>, call: &'a Call) -> Option<Self> {
+        Self::new(repo, call, [Some((path(&call.arguments)?, None))], &["branch", "path"])
+    }
+
+    fn new(
+        repo: Repo<'a>,
+        call: &'a Call,
+        files: impl IntoIterator<Item = Option<(&'a str, Option<&'a str>)>>,
+        known: &'static [&'static str],
+    ) -> Option<Self> {
+        let contents = files.into_iter().collect::<Option<_>>()?;
+        Some(Self { repo, call, branch: given(&call.arguments, "branch")?, contents, known })
+    }
+
+    /// What each path holds at a commit, in the form of [`blob`].
+    fn stored(&self, commit: &str, host: &mut dyn Host) -> Result<Vec<String>, Gap> {
+        let commit = encode(commit);
+        if self.contents.len() <= MAX_SINGLE_READS {
+            let read = |path: &&str| {
+                let path = format!("/contents/{}?ref={commit}", encode_path(path));
+                describe(self.repo.get(host, &path)?.as_ref())
+            };
+            return self.contents.keys().map(read).collect();
+        }
+        let tree = self.repo.get(host, &format!("/git/trees/{commit}?recursive=1"))?;
+        let tree = tree.ok_or_else(|| self.repo.unseen())?;
+        let entries: BTreeMap<_, _> =
+            items(&tree, "tree").iter().filter_map(|it| Some((text(it, &["path"])?, it))).collect();
+        let look_up = |path| match entries.get(path).copied() {
+            None if tree.get("truncated") != Some(&Value::Bool(false)) => {
+                Err(Gap::new("list_too_long", format!("The tree of {} was cut off.", self.repo)))
+            }
+            entry => describe(entry),
+        };
+        self.contents.keys().map(look_up).collect()
+    }
+
+    fn compare_message(
+        &self,
+        named: Option<&str>,
+        tip: &str,
+        fields: &mut Fields,
+        host: &mut dyn Host,
+    ) -> Result<(), Gap> {
+        let Some(sent) = fields.take_text("message") else {
+            return Ok(());
+        };
+        let commit = self.repo.commit(host, named.unwrap_or(tip))?;
+        let is_same = text(&commit, &["message"]).is_some_and(|it| tidy(it) == tidy(sent));
+        if is_same || named.is_some() {
+            fields.comparison.field("message", &sent.into(), commit.get("message"), is_same);
+        } else {
+            fields.comparison.gap(not_comparable(
+                "The files are as the call gave them, but its commit was not found on the branch.",
+            ));
+        }
+        Ok(())
+    }
+}
+
+impl Intent for Files<'_> {
+    fn kind(&self) -> Kind {
+        Kind::Update
+    }
+
+    fn subject(&self) -> String {
+        format!("Branch {:?} of {}", shorten(self.branch, 100), self.repo)
+    }
+
+    fn locator(&self) -> Option<String> {
+        let paths = Vec::from_iter(self.contents.keys().copied()).join(":");
+        Some(self.repo.locator(format_args!("heads/{}:{paths}", self.branch)))
+    }
+
+    fn read(&self, host: &mut dyn Host) -> Result<Option<Record>, Gap> {
+        match (self.repo.branch(host, self.branch)?, self.branch.strip_prefix("refs/heads/")) {
+            (None, Some(short)) => self.repo.branch(host, short),
+            (found, _) => Ok(found),
+        }
+    }
+
+    fn compare(
+        &self,
+        record: &Record,
+        comparison: &mut Comparison,
+        host: &mut dyn Host,
+    ) -> Result<(), Gap> {
+        let (arguments, tip) = (&self.call.arguments, record.id.as_str());
+        if arguments.get("allow_symlink_write") == Some(&Value::Bool(true)) {
+            return Err(not_comparable(
+                "A read of a symbolic link may show the file it points to.",
+            ));
+        }
+        if self.contents.values().flatten().any(|it| it.contains(REDACTED)) {
+            return Err(not_comparable("A file holds a credential, which was scrubbed."));
+        }
+        let named = match output::commit(self.call) {
+            Some(commit) if self.repo.reaches(host, tip, commit)? => Some(commit),
+            _ => None,
+        };
+        let sent: Vec<_> =
+            self.contents.values().map(|it| it.map_or(ABSENT.into(), blob)).collect();
+        let stored = self.stored(tip, host)?;
+        if let Some(commit) = named.filter(|it| *it != tip && stored != sent)
+            && self.stored(commit, host)? == sent
+        {
+            let message =
+                format!("Commit {commit} has what the call gave, but a later one changed it.");
+            return Err(Gap::new("changed_since", message));
+        }
+        for ((path, sent), stored) in self.contents.keys().zip(&sent).zip(&stored) {
+            let name = format!("content of {:?}", shorten(path, 200));
+            comparison.exact(&name, &sent.as_str().into(), Some(&stored.as_str().into()));
+        }
+        // A commit that wrote the wrong thing is still a change, which its message shows.
+        if stored != sent && named.is_none() {
+            return Ok(());
+        }
+        for file in items(arguments, "files") {
+            comparison.only(file, &["path", "content"]);
+        }
+        let mut fields = Fields::new(arguments, &record.value, comparison, self.known);
+        fields.take("allow_symlink_write", Value::as_bool);
+        self.compare_message(named, tip, &mut fields, host)?;
+        fields.finish();
+        Ok(())
+    }
+
+    fn sees_container(&self, host: &mut dyn Host) -> Result<bool, Gap> {
+        self.repo.lists(host, "branches")
+    }
+}
+
+fn path(file: &Value) -> Option<&str> {
+    Some(given(file, "path")?.trim_start_matches('/'))
+}
+
+fn written(file: &Value) -> Option<(&str, Option<&str>)> {
+    Some((path(file)?, Some(text(file, &["content"])?)))
+}
+
+/// Git's name for a file with this content.
+pub fn blob(content: &str) -> String {
+    let hash = Sha1::new().chain_update(format!("blob {}\0", content.len())).chain_update(content);
+    hash.finalize().iter().fold("blob ".to_owned(), |text, byte| format!("{text}{byte:02x}"))
+}
+
+/// Takes an answer of the contents API, or an entry of a tree.
+fn describe(entry: Option<&Value>) -> Result<String, Gap> {
+    let Some(entry) = entry else {
+        return Ok(ABSENT.to_owned());
+    };
+    match (text(entry, &["type"]), text(entry, &["sha"])) {
+        (Some("file" | "blob"), Some(sha)) if sha.len() == 40 => Ok(format!("blob {sha}")),
+        (Some(kind @ ("tree" | "commit" | "symlink" | "submodule")), _) => Ok(format!("a {kind}")),
+        _ if entry.as_array().is_some() => Ok("a tree".to_owned()),
+        _ => Err(unreadable("a file with a SHA-1 hash")),
+    }
+}

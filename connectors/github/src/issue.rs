@@ -1,0 +1,160 @@
+use crate::fields::{Fields, given, is_same_prose, not_comparable, number, present, text};
+use crate::members::{self, Standard};
+use crate::output;
+use crate::repo::{Repo, updated_since};
+use attestor_sdk::intent::{Comparison, Intent, Kind, Record};
+use attestor_sdk::json::Value;
+use attestor_sdk::{Call, Gap, Host};
+use std::cell::OnceCell;
+
+pub struct Issue<'a> {
+    repo: Repo<'a>,
+    arguments: &'a Value,
+    number: Option<u64>,
+    standard: Standard<'a>,
+    author: Author,
+}
+
+/// Who wrote the record that was read back. The same words from someone else are no duplicate.
+#[derive(Default)]
+pub struct Author(OnceCell<Option<Value>>);
+
+impl Author {
+    pub fn learn(&self, record: &Value) {
+        self.0.get_or_init(|| record.at(&["user", "login"]).cloned());
+    }
+
+    pub fn may_have_written(&self, record: &Value) -> bool {
+        self.0.get().is_none_or(|it| it.as_ref() == record.at(&["user", "login"]))
+    }
+}
+
+impl<'a> Issue<'a> {
+    pub fn create(repo: Repo<'a>, call: &'a Call) -> Self {
+        let (number, author) = (output::new_number(call, &repo), Author::default());
+        Self { repo, arguments: &call.arguments, number, standard: Standard::AtLeast, author }
+    }
+
+    pub fn update(repo: Repo<'a>, call: &'a Call, earlier: Option<&'a Value>) -> Option<Self> {
+        let number = Some(number(call.arguments.get("issue_number"))?);
+        let (standard, author) = (Standard::Replacing(earlier), Author::default());
+        Some(Self { repo, arguments: &call.arguments, number, standard, author })
+    }
+}
+
+impl Intent for Issue<'_> {
+    fn kind(&self) -> Kind {
+        match self.standard {
+            Standard::AtLeast => Kind::Create,
+            Standard::Replacing(_) => Kind::Update,
+        }
+    }
+
+    fn subject(&self) -> String {
+        match self.number {
+            Some(number) => format!("Issue {number} of {}", self.repo),
+            None => format!("The new issue in {}", self.repo),
+        }
+    }
+
+    fn locator(&self) -> Option<String> {
+        Some(self.repo.locator(self.number?))
+    }
+
+    fn read(&self, host: &mut dyn Host) -> Result<Option<Record>, Gap> {
+        let path = format!("/issues/{}", self.number.unwrap_or_default());
+        let Some(record) = self.repo.record(host, &path)? else {
+            return Ok(None);
+        };
+        let home = text(&record.value, &["repository_url"]).unwrap_or_default();
+        self.repo.check_holds(host, home)?;
+        Ok((self.kind() == Kind::Update || !is_pull(&record)).then_some(record))
+    }
+
+    fn compare(
+        &self,
+        record: &Record,
+        comparison: &mut Comparison,
+        host: &mut dyn Host,
+    ) -> Result<(), Gap> {
+        self.author.learn(&record.value);
+        if is_suggestion(self.arguments) {
+            let message = "The call lets GitHub choose between applying and suggesting the change.";
+            comparison.gap(Gap::new("only_suggested", message));
+            return Ok(());
+        }
+        let known = ["method", "issue_number", "is_suggestion"];
+        let mut fields = Fields::new(self.arguments, &record.value, comparison, &known);
+        fields.title();
+        fields.prose("body");
+        members::compare(&mut fields, self.standard, &self.repo, host)?;
+        compare_milestone(&mut fields);
+        compare_type(&mut fields);
+        fields.word("state", &["state"]);
+        // Only a close has a reason to choose, and without a state GitHub ignores it.
+        match given(self.arguments, "state") {
+            Some("open") => drop(fields.take_text("state_reason")),
+            Some(_) => fields.word("state_reason", &["state_reason"]),
+            None => drop(fields.take("state_reason", |it| it.as_str().filter(|it| it.is_empty()))),
+        }
+        // These two are not read back, but ask for nothing when they are empty.
+        fields.take("duplicate_of", |it| it.as_u64().filter(|it| *it == 0));
+        fields.take("issue_fields", |it| it.as_array().filter(|it| it.is_empty()));
+        fields.finish();
+        Ok(())
+    }
+
+    fn sees_container(&self, host: &mut dyn Host) -> Result<bool, Gap> {
+        // The number of an update may be a pull request's.
+        Ok(self.repo.lists(host, "issues")?
+            && (self.kind() == Kind::Create || self.repo.lists(host, "pulls")?))
+    }
+
+    fn recent(&self, since: i64, host: &mut dyn Host) -> Result<Option<Vec<Record>>, Gap> {
+        let all =
+            self.repo.newest(host, &format!("/issues?{}", updated_since(since)), 100, since)?;
+        Ok(Some(all.into_iter().filter(|it| !is_pull(it)).collect()))
+    }
+
+    fn resembles(&self, record: &Record) -> bool {
+        ["title", "body"].iter().all(|key| is_same_prose(self.arguments, &record.value, key))
+            && self.author.may_have_written(&record.value)
+    }
+}
+
+fn is_pull(record: &Record) -> bool {
+    present(&record.value, "pull_request").is_some()
+}
+
+/// Either mark may be on the call, or on one of its labels or assignees.
+fn is_suggestion(arguments: &Value) -> bool {
+    let mut is_marked = false;
+    arguments.walk(&mut |it| {
+        is_marked |= it.get("is_suggestion") == Some(&Value::Bool(true))
+            || given(it, "confidence").is_some();
+    });
+    is_marked
+}
+
+fn compare_milestone(fields: &mut Fields) {
+    let Some((sent, wanted)) = fields.take("milestone", |it| Some((it, number(Some(it))?))) else {
+        return;
+    };
+    let stored = fields.record.at(&["milestone", "number"]);
+    if wanted != 0 {
+        fields.comparison.field("milestone", sent, stored, number(stored) == Some(wanted));
+    } else if stored.is_some() {
+        let message = "The issue has a milestone, and 0 may mean either to keep or to clear it.";
+        fields.comparison.gap(not_comparable(message));
+    }
+}
+
+fn compare_type(fields: &mut Fields) {
+    for key in ["type", "issue_type"] {
+        fields.word(key, &["type", "name"]);
+        if fields.arguments.get(key) == Some(&Value::Null) {
+            let stored = fields.record.at(&["type", "name"]);
+            fields.comparison.field(key, &Value::Null, stored, stored.is_none());
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! Reads back what the tools of GitHub's MCP servers write.
+#![cfg_attr(
+    not(target_arch = "wasm32"),
+    allow(dead_code, reason = "only the component has exports")
+)]
+
+mod branch;
+mod comment;
+mod fields;
+mod files;
+mod issue;
+mod label;
+mod members;
+mod merge;
+mod output;
+mod pull;
+mod repo;
+#[cfg(test)]
+mod tests;
+mod tools;
+
+use attestor_sdk::intent::{self, Patience};
+use attestor_sdk::json::{self, FieldError, Value};
+use attestor_sdk::{
+    Call, Connector, Description, Gap, Host, Interpretation, Level, Observation, Settings,
+};
+
+struct GitHub;
+
+#[cfg(target_arch = "wasm32")]
+attestor_sdk::export_connector!(GitHub);
+
+const CODES: &[(&str, &str, &str)] = &[
+    (
+        "record_moved",
+        "The record is now in another repository.",
+        "Look at it there before you retry.",
+    ),
+    (
+        "changed_since",
+        "A branch has moved, so it no longer shows what the call did.",
+        "Look at the branch's history before you retry.",
+    ),
+    (
+        "only_suggested",
+        "GitHub may hold the change as a suggestion, and not apply it.",
+        "Look at the issue to see whether it waits for approval.",
+    ),
+    ("added_by_others", "The issue has a label or an assignee that the call did not name.", ""),
+    (
+        "list_too_long",
+        "A list has more pages than one check may read.",
+        "Look for the record before you retry.",
+    ),
+];
+
+impl Connector for GitHub {
+    fn describe() -> Description {
+        let description = Description::new("github", env!("CARGO_PKG_VERSION"), Level::L1)
+            .wanting(&["http", "wait"])
+            .usually_at("https://api.github.com")
+            .with_codes(intent::CODES)
+            .with_codes(CODES);
+        tools::all().fold(description, |it, (name, writes)| it.with_verb(name, writes))
+    }
+
+    fn check_settings(settings: &Settings) -> Result<(), FieldError> {
+        Patience::read(settings, &[]).map(drop)
+    }
+
+    fn interpret(call: &Call) -> Interpretation {
+        let writes = tools::all().find(|(name, _)| *name == call.action.verb).map(|(_, it)| it);
+        Interpretation {
+            // What a read returns is somebody's text, and may look like anything.
+            outcome: output::hidden_outcome(call).filter(|_| writes == Some(true)),
+            writes,
+            locator: tools::intent(call, None).and_then(|it| it.locator()),
+        }
+    }
+
+    fn look_before(call: &Call, host: &mut dyn Host) -> Option<String> {
+        let patience = Patience::read(&call.settings, &[]).ok()?;
+        let members = members::look_before(call, host);
+        let intent = tools::intent(call, members.as_ref())?;
+        let look = intent::look_before(&*intent, call, patience, host)?;
+        drop(intent);
+        Some(Value::Array(vec![Value::String(look), members.unwrap_or(Value::Null)]).to_string())
+    }
+
+    fn observe(call: &Call, before: Option<&str>, host: &mut dyn Host) -> Result<Observation, Gap> {
+        let patience = Patience::read(&call.settings, &[])?;
+        let before = before.and_then(|it| json::parse(it).ok()).unwrap_or(Value::Null);
+        let members = before.get("1").filter(|it| **it != Value::Null);
+        let intent = tools::intent(call, members).ok_or_else(|| intent::unknown_tool(call))?;
+        intent::observe(&*intent, call, fields::text(&before, &["0"]), patience, host)
+    }
+}

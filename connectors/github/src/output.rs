@@ -1,0 +1,43 @@
+//! What a tool's answer says: which record it means, and whether it failed after all.
+
+use crate::fields::{number, text};
+use crate::repo::Repo;
+use attestor_sdk::{Call, Outcome};
+
+pub fn hidden_outcome(call: &Call) -> Option<Outcome> {
+    let output = call.output.as_ref()?;
+    if text(output, &["status"]) == Some("awaiting_user_submission") {
+        return Some(Outcome::Refused);
+    }
+    let is_failure = output.get("merged").and_then(|it| it.as_bool()) == Some(false)
+        && call.action.verb == "merge_pull_request"
+        || output.get("message").is_some() && output.get("documentation_url").is_some()
+        || output.as_str().is_some_and(|it| it.to_ascii_lowercase().starts_with("failed to "));
+    (is_failure && call.outcome() == Some(Outcome::Success)).then_some(Outcome::Failure)
+}
+
+/// The number of a new issue or pull request. The `id` beside it is another thing. One in another
+/// repository is no locator, since the same number here is another record.
+pub fn new_number(call: &Call, repo: &Repo) -> Option<u64> {
+    let output = call.output.as_ref()?;
+    let Some(url) = text(output, &["html_url"]).or(text(output, &["url"])) else {
+        return number(output.get("number"));
+    };
+    let mut segments = url.rsplit('/');
+    let (last, _, name, owner) =
+        (segments.next()?, segments.next()?, segments.next()?, segments.next()?);
+    last.parse().ok().filter(|_| repo.is_named(&format!("{owner}/{name}")))
+}
+
+pub fn comment_id(call: &Call) -> Option<u64> {
+    let output = call.output.as_ref()?;
+    number(output.get("comment").unwrap_or(output).get("id"))
+}
+
+/// The commit that a file tool made, or that a ref points to.
+pub fn commit(call: &Call) -> Option<&str> {
+    let output = call.output.as_ref()?;
+    text(output, &["commit", "sha"])
+        .or(text(output, &["object", "sha"]))
+        .filter(|it| it.len() >= 40 && it.bytes().all(|byte| byte.is_ascii_hexdigit()))
+}

@@ -1,0 +1,107 @@
+//! The tools of github-mcp-server, old and new, and of @modelcontextprotocol/server-github.
+
+use crate::fields::given;
+use crate::repo::Repo;
+use crate::{
+    branch::Branch, comment::Comment, files::Files, issue::Issue, label::Label, merge::Merge,
+    pull::Pull,
+};
+use attestor_sdk::Call;
+use attestor_sdk::intent::{Intent, Kind};
+use attestor_sdk::json::Value;
+
+const READ_BACK: &str = "
+    add_issue_comment create_branch create_issue create_or_update_file create_pull_request
+    delete_file issue_write label_write merge_pull_request push_files
+    request_pull_request_reviewers update_issue update_issue_assignees update_issue_body
+    update_issue_labels update_issue_milestone update_issue_state update_issue_title
+    update_issue_type update_pull_request update_pull_request_body
+    update_pull_request_draft_state update_pull_request_state update_pull_request_title";
+
+const OTHER_WRITES: &str = "
+    actions_run_trigger add_comment_to_pending_review add_issue_comment_reaction
+    add_issue_reaction add_project_item add_pull_request_review_comment
+    add_pull_request_review_comment_reaction add_reply_to_pull_request_comment add_sub_issue
+    assign_copilot_to_issue assign_copilot_to_issue_with_intent cancel_workflow_run create_gist
+    create_pull_request_review create_repository delete_pending_pull_request_review
+    delete_project_item delete_repository delete_workflow_run_logs discussion_comment_write
+    dismiss_notification fork_repository issue_dependency_write manage_notification_subscription
+    manage_repository_notification_subscription mark_all_notifications_read projects_write
+    pull_request_review_write remove_sub_issue reprioritize_sub_issue request_copilot_review
+    rerun_failed_jobs rerun_workflow_run resolve_review_thread run_workflow set_issue_fields
+    star_repository sub_issue_write submit_pending_pull_request_review unresolve_review_thread
+    unstar_repository update_gist update_project_item update_pull_request_branch";
+
+const READS: &str = "
+    actions_get actions_list download_workflow_run_artifact find_duplicate
+    get_code_quality_finding get_code_scanning_alert get_commit get_dependabot_alert
+    get_discussion get_discussion_comments get_file_blame get_file_contents get_gist
+    get_global_security_advisory get_issue get_issue_comments get_job_logs get_label
+    get_latest_release get_me get_notification_details get_project get_project_field
+    get_project_item get_pull_request get_pull_request_comments get_pull_request_files
+    get_pull_request_reviews get_pull_request_status get_release_by_tag get_repository_tree
+    get_secret_scanning_alert get_tag get_team_members get_teams get_workflow_run
+    get_workflow_run_logs get_workflow_run_usage issue_dependency_read issue_read list_branches
+    list_code_scanning_alerts list_commits list_dependabot_alerts list_discussion_categories
+    list_discussions list_gists list_global_security_advisories list_issue_fields
+    list_issue_types list_issues list_label list_notifications
+    list_org_repository_security_advisories list_project_fields list_project_items list_projects
+    list_pull_requests list_releases list_repository_collaborators
+    list_repository_security_advisories list_secret_scanning_alerts list_starred_repositories
+    list_sub_issues list_tags list_workflow_jobs list_workflow_run_artifacts list_workflow_runs
+    list_workflows projects_get projects_list pull_request_read search_code search_commits
+    search_issues search_orgs search_pull_requests search_repositories search_users ui_get";
+
+/// Each tool's name, and whether it writes.
+pub fn all() -> impl Iterator<Item = (&'static str, bool)> {
+    [(READ_BACK, true), (OTHER_WRITES, true), (READS, false)]
+        .into_iter()
+        .flat_map(|(names, writes)| names.split_whitespace().map(move |name| (name, writes)))
+}
+
+pub fn updates_issue(call: &Call) -> bool {
+    match call.action.verb.as_str() {
+        "issue_write" => given(&call.arguments, "method") == Some("update"),
+        "update_issue"
+        | "update_issue_assignees"
+        | "update_issue_body"
+        | "update_issue_labels"
+        | "update_issue_milestone"
+        | "update_issue_state"
+        | "update_issue_title"
+        | "update_issue_type" => true,
+        _ => false,
+    }
+}
+
+/// `earlier` is what [`members::look_before`](crate::members::look_before) saw.
+pub fn intent<'a>(call: &'a Call, earlier: Option<&'a Value>) -> Option<Box<dyn Intent + 'a>> {
+    let repo = Repo::of(call)?;
+    let method = given(&call.arguments, "method").map(str::to_ascii_lowercase);
+    Some(match (call.action.verb.as_str(), method.as_deref()) {
+        _ if updates_issue(call) => Box::new(Issue::update(repo, call, earlier)?),
+        ("create_issue", _) | ("issue_write", Some("create")) => {
+            Box::new(Issue::create(repo, call))
+        }
+        ("add_issue_comment", _) => Box::new(Comment::new(repo, call)?),
+        ("label_write", Some("create")) => Box::new(Label::new(repo, call, Kind::Create)?),
+        ("label_write", Some("update")) => Box::new(Label::new(repo, call, Kind::Update)?),
+        ("label_write", Some("delete")) => Box::new(Label::new(repo, call, Kind::Delete)?),
+        ("create_pull_request", _) => Box::new(Pull::create(repo, call)),
+        (
+            "update_pull_request"
+            | "update_pull_request_body"
+            | "update_pull_request_draft_state"
+            | "update_pull_request_state"
+            | "update_pull_request_title"
+            | "request_pull_request_reviewers",
+            _,
+        ) => Box::new(Pull::update(repo, call)?),
+        ("merge_pull_request", _) => Box::new(Merge::new(repo, call)?),
+        ("create_branch", _) => Box::new(Branch::new(repo, call)?),
+        ("create_or_update_file", _) => Box::new(Files::write_one(repo, call)?),
+        ("push_files", _) => Box::new(Files::push(repo, call)?),
+        ("delete_file", _) => Box::new(Files::delete_one(repo, call)?),
+        _ => return None,
+    })
+}

@@ -1,0 +1,119 @@
+//! The tools of Notion's two MCP servers, and what each call means to do.
+
+use crate::api::{Api, given, text};
+use crate::arguments::{Dialect, decoded};
+use crate::id::Id;
+use crate::writes::{Append, BlockChange, Comment, NewPage, NewSource, PageChange, SourceChange};
+use attestor_sdk::intent::{self, Intent};
+use attestor_sdk::json::Value;
+use attestor_sdk::{Call, Gap, Host, Outcome};
+
+/// A longer page is not carried from the before-look to the read-back.
+const MAX_ORIGINAL: usize = 256 << 10;
+
+const READS: &[&str] = &[
+    "API-get-block-children",
+    "API-get-self",
+    "API-get-user",
+    "API-get-users",
+    "API-list-data-source-templates",
+    "API-post-search",
+    "API-query-data-source",
+    "API-retrieve-a-block",
+    "API-retrieve-a-comment",
+    "API-retrieve-a-data-source",
+    "API-retrieve-a-database",
+    "API-retrieve-a-page",
+    "API-retrieve-a-page-property",
+    "API-retrieve-page-markdown",
+    "notion-fetch",
+    "notion-get-comments",
+    "notion-get-self",
+    "notion-get-teams",
+    "notion-get-user",
+    "notion-get-users",
+    "notion-query-data-sources",
+    "notion-query-database-view",
+    "notion-query-meeting-notes",
+    "notion-search",
+];
+
+const WRITES: &[&str] = &[
+    "API-create-a-comment",
+    "API-create-a-data-source",
+    "API-delete-a-block",
+    "API-move-page",
+    "API-patch-block-children",
+    "API-patch-page",
+    "API-post-page",
+    "API-update-a-block",
+    "API-update-a-data-source",
+    "API-update-page-markdown",
+    "notion-create-pages",
+    "notion-update-page",
+];
+
+/// Each tool, and whether it writes.
+pub fn verbs() -> impl Iterator<Item = (&'static str, bool)> {
+    READS.iter().map(|&it| (it, false)).chain(WRITES.iter().map(|&it| (it, true)))
+}
+
+/// The local server hands Notion's errors on as successes, and a queued write is not yet one.
+pub fn outcome(call: &Call) -> Option<Outcome> {
+    let output = call.output.as_ref().filter(|_| call.outcome() == Some(Outcome::Success))?;
+    let task = given(output, "async_task").unwrap_or(output);
+    match (text(task, "object"), text(task, "status")) {
+        (Some("error"), _) | (_, Some("error")) | (Some("async_task"), Some("failed")) => {
+            Some(Outcome::Failure)
+        }
+        (Some("async_task"), status) if status != Some("succeeded") => Some(Outcome::Unknown),
+        _ => None,
+    }
+}
+
+fn arguments(call: &Call) -> Value {
+    let is_hosted = call.action.verb.starts_with("notion-");
+    decoded(&call.arguments, if is_hosted { Dialect::Flat } else { Dialect::Rest })
+}
+
+/// `original` is the page's Markdown before the call.
+pub fn intents(call: &Call, original: Option<&str>) -> Result<Vec<Box<dyn Intent>>, Gap> {
+    fn one(intent: impl Intent + 'static) -> Vec<Box<dyn Intent>> {
+        vec![Box::new(intent)]
+    }
+    let (api, arguments) = (Api { now: call.now }, arguments(call));
+    let output = call.output.as_ref().unwrap_or(&Value::Null);
+    let named =
+        |kind| Id::at(output, "id").filter(|_| text(output, "object").is_none_or(|it| it == kind));
+    let intents = match call.action.verb.as_str() {
+        "API-post-page" => Some(one(NewPage::single(api, arguments, named("page")))),
+        "notion-create-pages" => NewPage::batch(api, &arguments, output)
+            .map(|pages| pages.into_iter().flat_map(one).collect()),
+        "API-patch-block-children" => Append::new(api, arguments, output).map(one),
+        "API-update-a-block" => BlockChange::update(api, arguments).map(one),
+        "API-delete-a-block" => BlockChange::delete(api, arguments).map(one),
+        "API-create-a-comment" => Some(one(Comment::new(api, arguments, named("comment")))),
+        "API-create-a-data-source" => {
+            Some(one(NewSource::new(api, arguments, named("data_source"))))
+        }
+        "API-update-a-data-source" => SourceChange::new(api, arguments).map(one),
+        _ => page_change(call, arguments).map(|it| one(it.starting_from(original))),
+    };
+    intents.ok_or_else(|| intent::unknown_tool(call))
+}
+
+fn page_change(call: &Call, arguments: Value) -> Option<PageChange> {
+    let api = Api { now: call.now };
+    match call.action.verb.as_str() {
+        "API-patch-page" => PageChange::patch(api, arguments),
+        "API-move-page" => PageChange::movement(api, arguments),
+        "API-update-page-markdown" => PageChange::markdown(api, arguments),
+        "notion-update-page" => PageChange::command(api, arguments),
+        _ => None,
+    }
+}
+
+/// The page's Markdown, if the call edits part of it.
+pub fn original_markdown(call: &Call, host: &mut dyn Host) -> Option<String> {
+    page_change(call, arguments(call))?.original(host).filter(|it| it.len() <= MAX_ORIGINAL)
+}

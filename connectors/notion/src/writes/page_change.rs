@@ -1,0 +1,134 @@
+//! A change to a page: its properties, pictures, place, content, or whether it is in the trash.
+
+use super::compare_properties;
+use crate::api::{Api, text};
+use crate::arguments::Dialect;
+use crate::compare::edit::Edit;
+use crate::compare::{Sheet, parent};
+use crate::id::Id;
+use attestor_sdk::intent::{Comparison, Intent, Kind, Record};
+use attestor_sdk::json::Value;
+use attestor_sdk::{Gap, Host};
+
+/// The members that are stored under their own names.
+const PLAIN: &[&str] = &["icon", "cover", "is_locked", "is_archived"];
+
+pub struct PageChange {
+    api: Api,
+    dialect: Dialect,
+    id: Id,
+    /// The arguments that set something on the page itself.
+    settings: Value,
+    /// The arguments that are not read back.
+    unread: Value,
+    edit: Option<Edit>,
+    original: Option<String>,
+}
+
+impl PageChange {
+    /// `settings` are the arguments to compare, and `taken` those that need no more attention.
+    fn new(api: Api, arguments: &Value, settings: &[&str], taken: &[&str]) -> Option<Self> {
+        let is_taken =
+            |key: &str| ["page_id", "allow_async"].contains(&key) || taken.contains(&key);
+        let members = arguments.as_object()?.clone().into_iter().filter(|(key, _)| !is_taken(key));
+        let (settings, unread) = members.partition(|(key, _)| settings.contains(&key.as_str()));
+        Some(Self {
+            api,
+            dialect: Dialect::Rest,
+            id: Id::at(arguments, "page_id")?,
+            settings: Value::Object(settings),
+            unread: Value::Object(unread),
+            edit: None,
+            original: None,
+        })
+    }
+
+    pub fn patch(api: Api, arguments: Value) -> Option<Self> {
+        Self::new(api, &arguments, &[PLAIN, &["properties", "in_trash", "archived"]].concat(), &[])
+    }
+
+    pub fn movement(api: Api, arguments: Value) -> Option<Self> {
+        arguments.get("parent")?;
+        Self::new(api, &arguments, &["parent"], &[])
+    }
+
+    pub fn markdown(api: Api, arguments: Value) -> Option<Self> {
+        let command = text(&arguments, "type")?;
+        let details = arguments.get(command)?;
+        let (edit, taken) = Edit::parse(command, details)?;
+        let mut change = Self::new(api, &arguments, &[], &["type", command, "Notion-Version"])?;
+        if let Value::Object(unread) = &mut change.unread {
+            let details = details.as_object()?.clone().into_iter();
+            unread.extend(details.filter(|(key, _)| !taken.contains(&key.as_str())));
+        }
+        Some(Self { edit: Some(edit), ..change })
+    }
+
+    /// The hosted server's one tool for all of these.
+    pub fn command(api: Api, arguments: Value) -> Option<Self> {
+        let (edit, mut taken, settings): (_, _, &[&str]) = match text(&arguments, "command")? {
+            "update_properties" => {
+                (None, vec!["allow_deleting_content"], &["icon", "cover", "properties"])
+            }
+            command => {
+                let (edit, taken) = Edit::parse(command, &arguments)?;
+                (Some(edit), taken, &["icon", "cover"])
+            }
+        };
+        // Some clients fill in the other commands' arguments with empty values.
+        let is_empty = |it: &Value| ["{}", "[]", "\"\"", "null"].contains(&it.to_string().as_str());
+        let empty = arguments.as_object()?.iter().filter(|(_, it)| is_empty(it));
+        taken.push("command");
+        let taken: Vec<&str> =
+            empty.map(|(key, _)| key.as_str()).chain(taken.iter().copied()).collect();
+        Some(Self { dialect: Dialect::Flat, edit, ..Self::new(api, &arguments, settings, &taken)? })
+    }
+
+    /// The page's Markdown as it is now, if what it should become depends on that.
+    pub fn original(&self, host: &mut dyn Host) -> Option<String> {
+        self.edit.as_ref().filter(|it| !matches!(it, Edit::Whole(_)))?;
+        self.api.markdown(host, &self.id).ok()?
+    }
+
+    pub fn starting_from(self, original: Option<&str>) -> Self {
+        Self { original: original.map(str::to_owned), ..self }
+    }
+}
+
+impl Intent for PageChange {
+    fn kind(&self) -> Kind {
+        Kind::Update
+    }
+
+    fn subject(&self) -> String {
+        format!("Page {}", self.id)
+    }
+
+    fn locator(&self) -> Option<String> {
+        Some(self.id.to_string())
+    }
+
+    fn read(&self, host: &mut dyn Host) -> Result<Option<Record>, Gap> {
+        self.api.shared(host, "pages", &self.id).map(Some)
+    }
+
+    fn compare(
+        &self,
+        record: &Record,
+        comparison: &mut Comparison,
+        host: &mut dyn Host,
+    ) -> Result<(), Gap> {
+        comparison.only(&self.unread, &[]);
+        let (sheet, settings, page) = (&mut Sheet::new(comparison), &self.settings, &record.value);
+        sheet.trash(settings, page);
+        parent::compare(sheet, settings, page);
+        compare_properties(self.api, host, sheet, self.dialect, (settings, page))?;
+        sheet.members(PLAIN, settings, page);
+        let original = self.original.as_deref();
+        self.edit.iter().try_for_each(|it| it.compare(self.api, host, sheet, &self.id, original))
+    }
+
+    fn sees_container(&self, _: &mut dyn Host) -> Result<bool, Gap> {
+        Ok(false)
+    }
+}

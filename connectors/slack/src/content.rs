@@ -1,0 +1,202 @@
+//! What a call says that a message should show: its text, blocks and attachments.
+
+use crate::api::{items, text};
+use crate::arguments::Arguments;
+use crate::text::{self, Likeness, blocks, markdown};
+use attestor_sdk::intent::{Comparison, Kind};
+use attestor_sdk::json::{self, Value};
+use attestor_sdk::{Call, Gap};
+
+/// Slack may split a longer text into several messages.
+const SPLIT_ABOVE: usize = 4000;
+
+/// The hosted server ends each message with this and the client's name.
+const FOOTER: &str = "*Sent using*";
+
+#[derive(Clone, Copy, PartialEq)]
+enum Dialect {
+    Mrkdwn,
+    /// korotovsky's server turns it into blocks.
+    Markdown,
+    /// Slack converts it, by rules that are not published.
+    SlackMarkdown,
+}
+
+pub struct Content<'a> {
+    text: Option<(&'a str, Dialect)>,
+    blocks: Option<Value>,
+    attachments: Option<Value>,
+    has_footer: bool,
+    may_split: bool,
+    /// With `parse=full`, Slack takes markup as plain text.
+    may_escape_markup: bool,
+}
+
+/// One argument, held against the stored message.
+struct Part {
+    name: &'static str,
+    expected: Value,
+    observed: Value,
+    likeness: Likeness,
+}
+
+impl<'a> Content<'a> {
+    pub fn new(call: &'a Call, arguments: &mut Arguments<'a>, kind: Kind) -> Option<Self> {
+        // The Web API also takes these as JSON in a string.
+        let mut list = |name| {
+            let given = arguments.take(&[name])?;
+            Some(
+                given.as_str().and_then(|it| json::parse(it).ok()).unwrap_or_else(|| given.clone()),
+            )
+        };
+        let blocks = list("blocks").filter(|it| it.as_array().is_none_or(|it| !it.is_empty()));
+        let attachments = list("attachments");
+        let converts = call.action.verb == "conversations_add_message"
+            && arguments.take(&["content_type"]).and_then(Value::as_str) != Some("text/plain");
+        let dialect =
+            if converts && blocks.is_none() { Dialect::Markdown } else { Dialect::Mrkdwn };
+        let given = arguments.take(&["text", "payload"]).map(|it| (it, dialect)).or_else(|| {
+            arguments.take(&["message", "markdown_text"]).map(|it| (it, Dialect::SlackMarkdown))
+        });
+        let text = match given {
+            Some((value, dialect)) => Some((value.as_str()?, dialect)),
+            None => blocks.as_ref().or(attachments.as_ref()).map(|_| None)?,
+        };
+        Some(Self {
+            text,
+            has_footer: call.action.verb == "slack_send_message",
+            may_split: kind == Kind::Create && dialect == Dialect::Mrkdwn,
+            may_escape_markup: call.arguments.get("parse") == Some(&"full".into()),
+            blocks,
+            attachments,
+        })
+    }
+
+    pub fn compare(&self, message: &Value, comparison: &mut Comparison) {
+        for Part { name, expected, observed, likeness } in self.parts(message) {
+            if likeness == Likeness::Unclear {
+                let why =
+                    format!("The stored {name} may or may not be what Slack makes of the call's.");
+                comparison.gap(Gap::new("rewriting_unclear", why));
+            } else {
+                comparison.field(name, &expected, Some(&observed), likeness == Likeness::Same);
+            }
+        }
+    }
+
+    pub fn likeness(&self, message: &Value) -> Likeness {
+        Likeness::least(self.parts(message).map(|it| it.likeness))
+    }
+
+    /// Whether the message could be this one with parts lost or added.
+    pub fn may_have_become(&self, message: &Value) -> bool {
+        let sent = match (&self.blocks, self.text) {
+            (Some(sent), _) => blocks::render(sent.as_array().unwrap_or_default()).text,
+            (None, given) => given.map(|(it, _)| it.to_owned()).unwrap_or_default(),
+        };
+        let shown = self.shown(message).text;
+        text::is_within(&shown, &sent) || text::is_within(&sent, &shown)
+    }
+
+    fn parts(&self, message: &Value) -> impl Iterator<Item = Part> {
+        let list = |name, sent: &Option<Value>, stored: Vec<Value>| {
+            let (expected, observed) = (sent.clone()?, Value::Array(stored));
+            Some(Part { name, likeness: blocks::compare(&expected, &observed), expected, observed })
+        };
+        let parts = [
+            self.text.map(|(sent, dialect)| self.text_part(sent, dialect, message)),
+            list("blocks", &self.blocks, items(message, "blocks").to_vec()),
+            list("attachments", &self.attachments, own_attachments(message)),
+        ];
+        parts.into_iter().flatten()
+    }
+
+    fn text_part(&self, sent: &str, dialect: Dialect, message: &Value) -> Part {
+        let shown = self.shown(message);
+        let (stored, mut likeness) = if dialect == Dialect::Mrkdwn {
+            let stored = self.without_footer(text(message, "text").unwrap_or_default());
+            (stored, self.compare_mrkdwn(sent, stored, &shown.text, message))
+        } else {
+            let mut likeness = markdown::compare(sent, &shown.text);
+            if items(message, "blocks").is_empty() {
+                likeness = likeness.max(text::compare(sent, &shown.text));
+            }
+            let keeps_the_words = || text::has_same_words(&markdown::render(sent), &shown.text);
+            if !shown.is_complete {
+                likeness = Likeness::Unclear;
+            } else if dialect == Dialect::SlackMarkdown && keeps_the_words() {
+                likeness = likeness.max(Likeness::Unclear);
+            }
+            (shown.text.as_str(), likeness)
+        };
+        let may_be_a_part = self.may_split && sent.len() > SPLIT_ABOVE && !stored.is_empty();
+        if may_be_a_part || (self.may_escape_markup && sent.contains('<')) {
+            likeness = likeness.max(Likeness::Unclear);
+        }
+        Part { name: "text", expected: sent.into(), observed: stored.into(), likeness }
+    }
+
+    fn compare_mrkdwn(&self, sent: &str, stored: &str, shown: &str, message: &Value) -> Likeness {
+        if self.blocks.is_some() {
+            // Beside blocks, text only feeds notifications, and may be kept on one line or not at all.
+            let flat = |it: &str| it.split_whitespace().collect::<Vec<_>>().join(" ");
+            let at_least = if stored.is_empty() { Likeness::Unclear } else { Likeness::Different };
+            return text::compare(&flat(sent), &flat(stored)).max(at_least);
+        }
+        let likeness = text::compare(sent, stored);
+        if laid_out_blocks(message).next().is_none() {
+            return likeness;
+        }
+        // Blocks that the call did not give are shown in place of the text.
+        match (likeness, text::compare(sent, shown)) {
+            (_, Likeness::Same) => Likeness::Same,
+            (Likeness::Different, other) => other,
+            _ => Likeness::Unclear,
+        }
+    }
+
+    /// What a reader of the channel sees, as mrkdwn.
+    fn shown(&self, message: &Value) -> blocks::Rendered {
+        let mut shown = blocks::render(items(message, "blocks"));
+        if items(message, "blocks").is_empty() {
+            shown.text = text(message, "text").unwrap_or_default().to_owned();
+        }
+        shown.text = self.without_footer(&shown.text).trim_end().to_owned();
+        shown
+    }
+
+    fn without_footer<'b>(&self, stored: &'b str) -> &'b str {
+        let sent = self.text.map_or(0, |(it, _)| it.matches(FOOTER).count());
+        let is_added = self.has_footer && stored.matches(FOOTER).count() > sent;
+        match stored.rsplit_once(FOOTER) {
+            Some((body, client)) if is_added && !client.trim_end().contains('\n') => body,
+            _ => stored,
+        }
+    }
+}
+
+/// Whether two stored messages show the same.
+pub fn is_same(one: &Value, other: &Value) -> bool {
+    let blocks = |it| items(it, "blocks").iter().map(without_id).collect::<Vec<_>>();
+    one.get("text") == other.get("text")
+        && one.get("files") == other.get("files")
+        && blocks(one) == blocks(other)
+        && own_attachments(one) == own_attachments(other)
+}
+
+fn without_id(block: &Value) -> Vec<(&String, &Value)> {
+    block.as_object().into_iter().flatten().filter(|(key, _)| *key != "block_id").collect()
+}
+
+/// Slack builds `rich_text` from a plain text by itself.
+fn laid_out_blocks(message: &Value) -> impl Iterator<Item = &Value> {
+    items(message, "blocks").iter().filter(|it| text(it, "type") != Some("rich_text"))
+}
+
+/// Slack adds link previews as attachments.
+fn own_attachments(message: &Value) -> Vec<Value> {
+    let is_preview = |it: &Value| {
+        ["from_url", "original_url", "app_unfurl_url"].iter().any(|key| it.get(key).is_some())
+    };
+    items(message, "attachments").iter().filter(|it| !is_preview(it)).cloned().collect()
+}
