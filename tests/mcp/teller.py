@@ -11,7 +11,7 @@ with psycopg.connect(os.environ["DSN"], autocommit=True) as connection:
     for line in sys.stdin:
         request = json.loads(line)
         arguments = request["params"]["arguments"]
-        if sql := arguments.get("run", arguments["sql"]):
+        if sql := arguments.get("run", arguments.get("sql")):
             with contextlib.suppress(psycopg.Error):
                 connection.execute(sql)
         content = [{"type": "text", "text": json.dumps(arguments["tell"])}]

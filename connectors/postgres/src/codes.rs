@@ -30,6 +30,11 @@ pub const ALL: &[(&str, &str, &str)] = &[
         "Give the action a claim.",
     ),
     ("statement_not_checked", "A statement does something whose outcome is not looked for.", ""),
+    (
+        "count_not_confirmed",
+        "The tool's count is not shown to be that of what it wrote.",
+        "Look at the data before you retry.",
+    ),
     ("statement_not_followed", "A statement may have committed outside the relay's sight.", ""),
     (
         "unexplained_attempt",

@@ -14,6 +14,7 @@ mod ddl;
 mod effect;
 mod findings;
 mod footprint;
+mod given;
 mod goal;
 mod listing;
 mod notifications;

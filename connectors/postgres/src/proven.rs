@@ -267,7 +267,7 @@ fn judge(
     for step in undone.iter().filter(|it| it.statement.stands && it.statement.followed && !failed) {
         statement::check_uncommitted(step, claim.is_some(), findings);
     }
-    let is_told_compared = told::check(call, statements, &steps, bounds, findings);
+    let caveat = told::check(call, activity, &steps, bounds, findings);
     let compared = loaded.and_then(|()| {
         let mut context = Context::new(bounds, &catalog, &steps, claim.is_some());
         let rows_meant = compare(call, &mut context, host, findings)?;
@@ -277,11 +277,6 @@ fn judge(
         reach::check(activity, &steps, host, findings)?;
         unseen_commits(statements, host, findings)
     });
-    let caveat = if is_told_compared {
-        ""
-    } else {
-        " Only the SQL was checked: no count could be read from the tool's answer."
-    };
     if compared.is_err() || findings.has(Class::Violation) || findings.has(Class::Gap) {
         findings.add(
             Class::Note,

@@ -80,7 +80,7 @@ pub fn of_sql_that_ran_elsewhere(
 
 fn reported_count(call: &Call) -> Option<usize> {
     let output = call.output.as_ref()?;
-    known_count(output).or_else(|| output.get("count")?.as_u64())?.try_into().ok()
+    known_count(output).map(|it| it.rows).or_else(|| output.get("count")?.as_u64())?.try_into().ok()
 }
 
 pub fn of_bound_statements(

@@ -1,12 +1,12 @@
-//! A tool stands between the agent and the SQL, so what it told the agent is compared too.
+//! A tool stands between the agent and the SQL, so the count that it told the agent is compared too.
 
 use crate::findings::{Findings, rows};
-use crate::footprint::Footprint;
+use crate::footprint::{Footprint, words};
+use crate::given::Given;
 use crate::proven::Step;
-use crate::read_back::written_out;
 use crate::settings::Bounds;
 use attestor_sdk::json::Value;
-use attestor_sdk::postgres::Statement;
+use attestor_sdk::postgres::BoundActivity;
 use attestor_sdk::template::Scope;
 use attestor_sdk::{Call, Gap, Outcome};
 
@@ -21,108 +21,177 @@ const COUNT_KEYS: [&str; 8] = [
     "changes",
 ];
 
+const NO_COUNT: &str = " Only the SQL was checked: no count could be read from the tool's answer.";
+const OTHER_COUNT: &str =
+    " Only the SQL was checked: the tool's count may be of rows that it read.";
+const PARTIAL_COUNT: &str = " The tool's count is that of one statement among several.";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Count {
+    pub rows: u64,
+    /// Drivers give the rows of a SELECT under the same names as those of a write.
+    pub may_be_read: bool,
+}
+
 /// The number of rows in a tool's output, where its shape is a known one.
-pub fn known_count(output: &Value) -> Option<u64> {
-    if let Some(text) = output.as_str() {
+pub fn known_count(output: &Value) -> Option<Count> {
+    // FastMCP wraps a tool's text in `result`.
+    if let Some(text) = output.as_str().or_else(|| output.get("result")?.as_str()) {
         return count_in_text(text);
     }
     let by_key = |holder: &Value| COUNT_KEYS.iter().find_map(|key| holder.get(key)?.as_u64());
-    by_key(output)
+    let rows = by_key(output)
         .or_else(|| by_key(output.get("data")?))
-        .or_else(|| output.at(&["data", "rows"]).and(output.at(&["data", "count"]))?.as_u64())
+        .or_else(|| output.at(&["data", "rows"]).and(output.at(&["data", "count"]))?.as_u64())?;
+    Some(Count { rows, may_be_read: true })
 }
 
 /// A command tag, or a sentence such as `3 rows affected` or `Rows affected: 3`.
-fn count_in_text(text: &str) -> Option<u64> {
+fn count_in_text(text: &str) -> Option<Count> {
     let lower = text.to_lowercase().replace("(s)", "s");
-    let words: Vec<_> =
-        lower.split([' ', '\n', ':', '.', ',']).filter(|it| !it.is_empty()).collect();
-    if let ["update" | "delete" | "merge", count] | ["insert", "0", count] = words.as_slice() {
-        return count.parse().ok();
+    let words: Vec<_> = lower
+        .split([' ', '\n', ':'])
+        .map(|it| it.trim_matches(['.', ',']))
+        .filter(|it| !it.is_empty())
+        .collect();
+    let count = |digits, may_be_read| Some(Count { rows: whole_number(digits)?, may_be_read });
+    if let ["update" | "delete" | "merge", digits] | ["insert", "0", digits] = words.as_slice() {
+        return count(digits, false);
     }
-    let mut counts = words.array_windows().filter_map(|window| match *window {
-        [count, "row" | "rows", "affected" | "updated" | "inserted" | "deleted"]
-        | ["rows", "affected", count]
-        | ["affected", "rows", count] => count.parse().ok(),
-        _ => None,
+    let mut counts = words.array_windows().enumerate().filter_map(|(at, window)| {
+        // The last group of `1 200` is not the count.
+        let follows_digits =
+            at.checked_sub(1).and_then(|it| whole_number(words.get(it)?)).is_some();
+        match *window {
+            [digits, "row" | "rows", verb @ ("affected" | "updated" | "inserted" | "deleted")]
+                if !follows_digits =>
+            {
+                count(digits, verb == "affected")
+            }
+            ["rows", "affected", digits] | ["affected", "rows", digits] => count(digits, true),
+            _ => None,
+        }
     });
     counts.next().filter(|_| counts.next().is_none())
 }
 
-/// Returns false if the action wrote, and what the tool said of that could not be compared.
+/// With or without commas between thousands.
+fn whole_number(digits: &str) -> Option<u64> {
+    digits
+        .replace(',', "")
+        .parse()
+        .ok()
+        .filter(|_| digits.split(',').skip(1).all(|it| it.len() == 3))
+}
+
+fn told(call: &Call, bounds: &Bounds) -> Result<Option<Count>, Gap> {
+    let Some(template) = &bounds.count else {
+        return Ok(call.output.as_ref().and_then(known_count));
+    };
+    let count = |value: Value| {
+        let rows = value.as_u64().or_else(|| whole_number(value.as_str()?.trim()));
+        rows.map(|rows| Count { rows, may_be_read: false }).ok_or_else(|| {
+            Gap::new("unresolved_template", "The rule's `count` is not a number of rows.")
+        })
+    };
+    template.value(&Scope::of(call))?.map(count).transpose()
+}
+
+/// Returns what the summary must add about how far the tool's answer was compared.
 pub fn check(
     call: &Call,
-    statements: &[Statement],
+    activity: &BoundActivity,
     steps: &[Step],
     bounds: &Bounds,
     findings: &mut Findings,
-) -> bool {
+) -> &'static str {
     let source = call.action.report.as_ref().and_then(|report| report.source.as_deref());
     if matches!(source, Some("attestor sql" | "exit status"))
         || call.outcome() != Some(Outcome::Success)
     {
-        return true;
+        return "";
     }
-    let told = match &bounds.count {
-        Some(template) => match template
-            .value(&Scope::of(call))
-            .map(|it| it.map(|it| it.as_u64().or_else(|| it.as_str()?.trim().parse().ok())))
-        {
-            Ok(None) => None,
-            Ok(Some(Some(count))) => Some(count),
-            unread => {
-                findings.gap(unread.err().unwrap_or_else(|| {
-                    Gap::new("unresolved_template", "The rule's `count` is not a number of rows.")
-                }));
-                return true;
-            }
-        },
-        None => call.output.as_ref().and_then(known_count),
-    };
-    let sent: Vec<_> = written_out(call).unwrap_or_default().iter().map(Footprint::of).collect();
-    let is_write = |it: &Footprint| {
-        matches!(it, Footprint::Write(_) | Footprint::Joined(_) | Footprint::Ddl(_))
-    };
-    let rolls_back = sent
+    let given = Given::of(call);
+    if let Some(given) = &given {
+        given.compare(&activity.statements, steps, bounds, findings);
+    }
+    let told = told(call, bounds).unwrap_or_else(|gap| {
+        findings.gap(gap);
+        None
+    });
+    let texts = activity
+        .statements
         .iter()
-        .any(|it| matches!(it, Footprint::Other(word) if word == "ROLLBACK" || word == "ABORT"));
+        .filter_map(|it| it.sql.as_ref())
+        .chain(activity.other_sql.iter().flatten());
+    let verbs: Vec<_> = texts.filter_map(|sql| words(sql).into_iter().next()).collect();
+    let is_write = |verb: &String| ["INSERT", "UPDATE", "DELETE", "MERGE"].contains(&verb.as_str());
     let tags: Vec<_> = steps.iter().filter_map(Step::reported).collect();
-    let asked = sent.iter().filter(|it| is_write(it)).count();
-    let committed = steps.iter().filter(|it| !matches!(it.footprint, Footprint::Read)).count();
-    if committed < asked && !rolls_back {
-        let what = if statements.iter().any(|it| !it.committed) {
-            "did not commit"
-        } else {
-            "did not reach Postgres, or failed there"
-        };
-        match told {
-            Some(count @ 1..) if tags.is_empty() && sent.len() == 1 => findings.violation(
-                "missing_change",
-                format!("The tool reported {}, and the SQL that it was given {what}.", rows(count)),
-            ),
-            _ => findings.gap(Gap::new(
-                "statement_not_checked",
-                format!("The tool reported success, and a write that it was given {what}."),
-            )),
-        }
-        return true;
+    let has_effects = steps.iter().any(|step| !step.effects.is_empty());
+    if tags.is_empty() && !has_effects {
+        let meant_to_write =
+            given.as_ref().map_or_else(|| verbs.iter().any(is_write), Given::writes_rows);
+        check_idle(told, given.as_ref(), meant_to_write, findings);
+        return "";
     }
-    // A tool that runs several statements may report their sum, the last, or the rows that a read returned.
-
     let (sum, Some(told)) = (tags.iter().sum::<u64>(), told) else {
-        return steps.iter().all(|step| step.effects.is_empty()) && tags.is_empty();
+        return NO_COUNT;
     };
-    if told == sum || tags.last() == Some(&told) {
-        return true;
+    let has_read = given.as_ref().map_or_else(
+        || {
+            activity.other_sql.is_none()
+                || verbs.iter().any(|it| ["SELECT", "WITH", "FETCH"].contains(&it.as_str()))
+        },
+        Given::reads,
+    );
+    let is_all_counted = steps.iter().all(|step| {
+        step.reported().is_some()
+            || step.effects.is_empty()
+            || matches!(step.footprint, Footprint::Ddl(_))
+    });
+    let sentence = format!("The SQL changed {}. The tool told the agent {}.", rows(sum), told.rows);
+    match told.rows {
+        count if count == sum && is_all_counted => return "",
+        0 if tags.contains(&0) && sum > 0 => {
+            findings.gap(Gap::new("count_not_confirmed", sentence))
+        }
+        count if tags.contains(&count) => return PARTIAL_COUNT,
+        _ if !is_all_counted || (told.may_be_read && has_read) => return OTHER_COUNT,
+        count if count < sum => findings.violation("row_count_exceeded", sentence),
+        _ => findings.violation("missing_change", sentence),
     }
-    if tags.len() == committed && (bounds.count.is_some() || (asked > 0 && sent.len() == asked)) {
-        let code = if sum > told { "row_count_exceeded" } else { "missing_change" };
-        findings.violation(
-            code,
-            format!("The SQL changed {}. The tool told the agent {told}.", rows(sum)),
-        );
+    ""
+}
+
+/// For a success that committed no write.
+fn check_idle(
+    told: Option<Count>,
+    given: Option<&Given>,
+    meant_to_write: bool,
+    findings: &mut Findings,
+) {
+    // What a read returns may look like a count, and SQL that ends in ROLLBACK has a count too.
+    if given.is_some_and(|it| !meant_to_write || it.rolls_back()) {
+        return;
     }
-    tags.is_empty() && committed == 0
+    let may_have_read = given.is_none_or(Given::reads);
+    let claimed =
+        told.filter(|it| it.rows > 0 && !(it.may_be_read && may_have_read)).map(|it| rows(it.rows));
+    match (claimed, meant_to_write) {
+        (Some(count), true) => findings.violation(
+            "missing_change",
+            format!("The tool reported {count}, and its write did not commit."),
+        ),
+        (Some(count), false) => findings.gap(Gap::new(
+            "count_not_confirmed",
+            format!("The tool reported {count}, and sent no write to Postgres."),
+        )),
+        (None, true) if given.is_none() => findings.gap(Gap::new(
+            "statement_not_checked",
+            "The tool reported success, and its write failed or was rolled back.",
+        )),
+        (None, _) => {}
+    }
 }
 
 #[cfg(test)]
@@ -139,10 +208,14 @@ mod tests {
             (r#""Done. 1 row(s) affected.""#, Some(1)),
             (r#""Rows affected: 7""#, Some(7)),
             (r#""1 row updated, 2 rows deleted""#, None),
+            (r#""1,200 rows inserted.""#, Some(1200)),
+            (r#""1.200 rows inserted""#, None),
+            (r#""1 200 rows inserted""#, None),
+            (r#"{"result": "1 row affected"}"#, Some(1)),
             (r#"{"count": 3}"#, None),
             (r#"[{"rowCount": 3}]"#, None),
         ] {
-            assert_eq!(known_count(&parse(output).unwrap()), count, "{output}");
+            assert_eq!(known_count(&parse(output).unwrap()).map(|it| it.rows), count, "{output}");
         }
     }
 }

@@ -31,13 +31,22 @@ pub struct Answer {
     pub server: Option<String>,
 }
 
-/// The client's own credential, which must not be recorded even if a tool echoes it.
+/// The client's own credentials, which must not be recorded even if a tool echoes them.
 #[derive(Clone, Default)]
-pub(crate) struct Secret(pub Option<String>);
+pub(crate) struct Secret(pub Vec<String>);
 
 impl Secret {
-    fn scrub(&self, json: &str) -> String {
-        self.0.as_ref().map_or_else(|| json.to_owned(), |secret| json.replace(secret, "[redacted]"))
+    /// JSON is respelled first, since an escape would hide a credential.
+    fn scrub(&self, text: &str) -> String {
+        let respelled = (!self.0.is_empty()).then(|| attestor_json::parse(text).ok()).flatten();
+        let text = respelled.map_or_else(|| text.to_owned(), |it| it.to_string());
+        self.0.iter().fold(text, |text, secret| {
+            let in_nested_json = [r"\/", r"\\/"].map(|slash| secret.replace('/', slash));
+            in_nested_json
+                .iter()
+                .chain([secret])
+                .fold(text, |text, it| text.replace(it, "[redacted]"))
+        })
     }
 }
 

@@ -93,6 +93,9 @@ impl Conversation {
             let call = match message {
                 Some(request) if request.readings("method").any(calls_a_tool) => {
                     match std::str::from_utf8(bytes) {
+                        Ok(_) if parcel.is_loose => {
+                            Err("it has a NaN or an Infinity, which JSON lacks".to_owned())
+                        }
                         Ok(_) => ToolCall::read(request, secret),
                         Err(_) => Err("it is not UTF-8".to_owned()),
                     }
@@ -102,7 +105,7 @@ impl Conversation {
                     continue;
                 }
                 // A more forgiving parser might still run it.
-                None if text.replace('\\', "").contains("tools/call") => {
+                None if text.replace('\\', "").contains("tools/call") || text.contains("\\u") => {
                     Err("it is not JSON".to_owned())
                 }
                 None => continue,

@@ -129,12 +129,47 @@ pub(crate) struct Parcel {
     /// Each as its text, and as an object if it is one.
     pub messages: Vec<(String, Option<Members>)>,
     pub is_batch: bool,
+    /// It has numbers that JSON lacks, which are read as strings.
+    pub is_loose: bool,
+}
+
+/// Python writes these by default. Each stands in as a string, spelled so that it can be put back.
+const LOOSE_NUMBERS: [(&str, &str); 3] = [
+    ("NaN", r#""\u004eaN""#),
+    ("Infinity", r#""\u0049nfinity""#),
+    ("-Infinity", r#""\u002dInfinity""#),
+];
+
+fn tightened(text: &str) -> Option<String> {
+    if !text.contains("NaN") && !text.contains("Infinity") {
+        return None;
+    }
+    let (mut tight, mut rest, mut is_in_string, mut is_escaped) =
+        (String::new(), text, false, false);
+    while let Some(next) = rest.chars().next() {
+        let loose = LOOSE_NUMBERS
+            .iter()
+            .filter(|_| !is_in_string)
+            .find_map(|(number, string)| Some((string, rest.strip_prefix(number)?)));
+        if let Some((string, after)) = loose {
+            tight.push_str(string);
+            rest = after;
+            continue;
+        }
+        is_in_string ^= next == '"' && !is_escaped;
+        is_escaped = next == '\\' && !is_escaped;
+        tight.push(next);
+        rest = rest.get(next.len_utf8()..)?;
+    }
+    Some(tight).filter(|it| it != text && serde_json::from_str::<&RawValue>(it).is_ok())
 }
 
 impl Parcel {
     pub fn read(bytes: &[u8]) -> Self {
         let text = String::from_utf8_lossy(bytes);
         let text = text.trim_start_matches('\u{feff}').trim();
+        let tight = tightened(text);
+        let text = tight.as_deref().unwrap_or(text);
         let batch = items(text);
         let is_batch = batch.is_some();
         let messages = batch
@@ -142,7 +177,7 @@ impl Parcel {
             .into_iter()
             .map(|it| (it.to_owned(), Members::parse(it)))
             .collect();
-        Self { messages, is_batch }
+        Self { messages, is_batch, is_loose: tight.is_some() }
     }
 
     pub fn objects(&self) -> impl Iterator<Item = &Members> {
@@ -151,7 +186,11 @@ impl Parcel {
 
     pub fn write(&self) -> String {
         let texts: Vec<_> = self.messages.iter().map(|(text, _)| text.as_str()).collect();
-        if self.is_batch { format!("[{}]", texts.join(",")) } else { texts.concat() }
+        let text = if self.is_batch { format!("[{}]", texts.join(",")) } else { texts.concat() };
+        LOOSE_NUMBERS
+            .iter()
+            .filter(|_| self.is_loose)
+            .fold(text, |text, (number, string)| text.replace(string, number))
     }
 
     /// An error for each request in it.
@@ -163,6 +202,6 @@ impl Parcel {
         let requests = self.objects().filter(|it| it.readings("method").next().is_some());
         let mut messages: Vec<_> = requests.filter_map(|it| it.get("id")).map(error).collect();
         messages.extend(messages.is_empty().then(|| error("null")));
-        Self { messages, is_batch: self.is_batch }.write()
+        Self { messages, is_batch: self.is_batch, is_loose: false }.write()
     }
 }

@@ -156,3 +156,43 @@ fn closing_the_stream_cancels_the_call_at_the_server() {
     drop(proxy);
     assert_eq!(sealed(&project), ["post UNVERIFIABLE refused", "post UNVERIFIABLE unknown"]);
 }
+
+#[test]
+fn the_server_cannot_send_the_client_around_the_proxy() {
+    let server = Server::start(|request, _| {
+        let own = format!("http://{}", request.headers["host"]);
+        match request.headers["case"].as_str() {
+            "slash" => Reply::with(307, &format!("location: {own}/mcp/\r\n"), ""),
+            "away" => Reply::with(307, "location: http://elsewhere.test/mcp\r\n", ""),
+            _ => streaming(format!("event: endpoint\ndata: {own}/messages?s=1\n\n")),
+        }
+    });
+    let project = Project::empty();
+    let proxy = Listening::proxy(&project, &format!("{}/mcp", server.url));
+    assert!(exchange(&proxy, "case: slash\r\n", CALL).contains("location: /mcp/\r\n"));
+    let away = exchange(&proxy, "case: away\r\n", CALL);
+    assert!(away.contains(" 502 ") && !away.contains("location:"), "{away}");
+    assert!(exchange(&proxy, "case: events\r\n", "").ends_with("data: /messages?s=1\n\n"));
+}
+
+#[test]
+fn an_error_under_a_400_is_a_failure_and_its_escaped_keys_are_not_recorded() {
+    let body =
+        r#"{"id":1,"error":{"code":-32603,"message":"KEY\/WITH-SLASH and \u004bEY-OF-THE-API"}}"#;
+    let server =
+        Server::start(move |_, _| Reply::with(400, "content-type: application/json\r\n", body));
+    let project = Project::empty();
+    let proxy = Listening::proxy(&project, &format!("{}/mcp", server.url));
+    assert!(
+        exchange(
+            &proxy,
+            "authorization: Bearer KEY/WITH-SLASH\r\nx-api-key: KEY-OF-THE-API\r\n",
+            CALL
+        )
+        .ends_with(body)
+    );
+    drop(proxy);
+    assert_eq!(sealed(&project), ["post UNVERIFIABLE failure"]);
+    let stored = String::from_utf8_lossy(&project.bytes_below("")).into_owned();
+    assert!(stored.contains("[redacted] and [redacted]") && !stored.contains("WITH-SLASH"));
+}

@@ -310,3 +310,20 @@ fn what_is_wrong_is_said_at_the_start() {
         assert_eq!(mended.run(&format!("proxy --target {name} -- true")).status, 0, "{lines}");
     }
 }
+
+#[test]
+fn a_number_that_json_lacks_is_refused_in_a_call_and_kept_in_a_result() {
+    let project = Project::empty();
+    let mut session = puppet(&project, "");
+    session
+        .send(r#"{"id":7,"method":"tools\u002fcall","params":{"name":"a","arguments":{"x":NaN}}}"#);
+    let refusal = session.message();
+    assert!(refusal["id"] == 7 && refusal["error"].to_string().contains("NaN"), "{refusal}");
+    session.send(r"{id:8,method:'tools\u002fcall'}");
+    assert!(session.message()["error"].to_string().contains("not JSON"));
+    let loose = r#"{"id":9,"result":{"structuredContent":{"a":NaN,"b":[-Infinity],"c":"NaN"}"#;
+    session.send(request(9, "tools/call", json!({"name": "b"}), &[format!("{loose}}}}}\n")]));
+    let line = session.line();
+    assert!(line.starts_with(loose) && line.contains("VERIFIED"), "{line}");
+    assert_eq!(project.read("heard").lines().count(), 1);
+}

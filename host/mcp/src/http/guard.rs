@@ -36,3 +36,29 @@ pub(super) fn drop_hop_headers(headers: &mut HeaderMap) {
         headers.remove(name);
     }
 }
+
+pub(super) fn credentials(headers: &HeaderMap) -> Vec<String> {
+    let is_secret = |name: &str| {
+        ["authorization", "api-key", "apikey", "token", "secret"].iter().any(|it| name.contains(it))
+    };
+    let values = headers
+        .iter()
+        .filter(|(name, _)| is_secret(name.as_str()))
+        .filter_map(|(_, value)| value.to_str().ok());
+    values
+        .filter_map(|it| it.split(' ').next_back())
+        .filter(|it| it.len() >= 8)
+        .map(str::to_owned)
+        .collect()
+}
+
+/// An address that the server gave, in a form that keeps the client on the proxy. `None` if it is elsewhere.
+pub(super) fn through_proxy(address: &str, upstream: &Uri) -> Option<String> {
+    if !address.starts_with("//")
+        && !address.split(['/', '?']).next().is_some_and(|it| it.ends_with(':'))
+    {
+        return Some(address.to_owned());
+    }
+    let uri = address.parse::<Uri>().ok().filter(|it| it.authority() == upstream.authority())?;
+    Some(uri.path_and_query()?.to_string()).filter(|it| !it.starts_with("//"))
+}

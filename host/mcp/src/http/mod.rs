@@ -10,7 +10,7 @@ use http_body_util::combinators::BoxBody;
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::body::{Bytes, Incoming};
 use hyper::header::{
-    ACCEPT_ENCODING, AUTHORIZATION, CONTENT_ENCODING, CONTENT_TYPE, HOST, HeaderMap, HeaderValue,
+    ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_TYPE, HOST, HeaderMap, HeaderValue,
 };
 use hyper::service::service_fn;
 use hyper::{Request, Response, StatusCode, Uri, Version};
@@ -199,9 +199,7 @@ async fn pass_on(
         Some(session) => format!("session {session}"),
         None => format!("exchange {}", shared.exchanges.fetch_add(1, Ordering::Relaxed)),
     };
-    let credential =
-        text(&head.headers, AUTHORIZATION.as_str()).and_then(|it| it.split(' ').next_back());
-    let secret = Secret(credential.filter(|it| it.len() >= 8).map(str::to_owned));
+    let secret = Secret(guard::credentials(&head.headers));
     let mut exchange = Exchange {
         shared: Arc::clone(&shared),
         scope,
@@ -234,6 +232,7 @@ async fn pass_on(
     guard::drop_hop_headers(&mut head.headers);
     head.headers.remove(HOST);
     head.version = Version::HTTP_11;
+    let is_post = head.method == hyper::Method::POST;
     head.headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
     match shared.client.request(Request::from_parts(head, Full::new(body))).await {
         Ok(response) => {
@@ -241,7 +240,7 @@ async fn pass_on(
                 // The answers come on the client's stream.
                 exchange.calls.clear();
             }
-            reply::pass_back(exchange, response).await
+            reply::pass_back(exchange, is_post, response).await
         }
         Err(error) => {
             if error.is_connect() {

@@ -5,7 +5,7 @@ use crate::events::Events;
 use crate::{Outcome, lock};
 use http_body_util::BodyExt;
 use hyper::body::{Bytes, Frame, Incoming};
-use hyper::header::{CONTENT_LENGTH, CONTENT_TYPE};
+use hyper::header::{CONTENT_LENGTH, CONTENT_TYPE, LOCATION};
 use hyper::{Response, StatusCode, Uri};
 use std::io;
 use std::pin::Pin;
@@ -14,6 +14,7 @@ use tokio::sync::mpsc;
 
 pub(super) async fn pass_back(
     exchange: Exchange,
+    is_post: bool,
     response: Response<Incoming>,
 ) -> Result<Response<Body>, Refusal> {
     let (mut head, body) = response.into_parts();
@@ -22,17 +23,42 @@ pub(super) async fn pass_back(
     if let Some(session) = text(&head.headers, "mcp-session-id") {
         conversation.name_session(&exchange.scope, &format!("session {session}"));
     }
-    if head.status.is_redirection()
-        || head.status.is_client_error() && head.status != StatusCode::REQUEST_TIMEOUT
-    {
-        // Only the status is recorded, never a challenge.
-        conversation.give_up(
-            &exchange.calls,
-            Outcome::Refused,
-            &format!("The server answered {}.", head.status.as_u16()),
-        );
-    }
+    let status = head.status;
+    let was_turned_away = status.is_redirection()
+        || status.is_client_error() && status != StatusCode::REQUEST_TIMEOUT;
+    let give_up_if_turned_away = || {
+        if was_turned_away {
+            conversation.give_up(
+                &exchange.calls,
+                Outcome::Refused,
+                &format!("The server answered {}.", status.as_u16()),
+            );
+        }
+    };
     let kind = text(&head.headers, CONTENT_TYPE.as_str()).unwrap_or_default().to_ascii_lowercase();
+    // A body may show that the tool did run. That of a challenge is never recorded.
+    if !kind.contains("json") || matches!(status.as_u16(), 300..400 | 401 | 403) {
+        give_up_if_turned_away();
+    }
+    if let Some(location) =
+        text(&head.headers, LOCATION.as_str()).filter(|_| status.is_redirection())
+    {
+        match guard::through_proxy(location, &exchange.shared.upstream)
+            .and_then(|it| it.parse().ok())
+        {
+            Some(location) => drop(head.headers.insert(LOCATION, location)),
+            None if is_post => {
+                let elsewhere = location.split('?').next().unwrap_or_default();
+                return Err((
+                    StatusCode::BAD_GATEWAY,
+                    format!(
+                        "The server redirects to {elsewhere}, where calls would not be recorded. Give that as `--url`."
+                    ),
+                ));
+            }
+            None => {}
+        }
+    }
     let body = if kind.starts_with("text/event-stream") {
         head.headers.remove(CONTENT_LENGTH);
         let (sender, receiver) = mpsc::channel(1);
@@ -43,6 +69,7 @@ pub(super) async fn pass_back(
             |error| (StatusCode::BAD_GATEWAY, format!("The server's answer broke off: {error}."));
         let bytes = body.collect().await.map_err(broke_off)?.to_bytes();
         let remarked = remarked(&exchange, &bytes).await;
+        give_up_if_turned_away();
         if remarked.is_some() {
             head.headers.remove(CONTENT_LENGTH);
         }
@@ -79,16 +106,23 @@ async fn carry_events(
             let data = event.field("data").unwrap_or_default();
             exchange.is_resumable |=
                 exchange.scope.starts_with("session") && event.field("id").is_some();
+            let mut rewritten = None;
             if event.field("event").as_deref() == Some(b"endpoint")
                 && let Some(endpoint) = Uri::try_from(data.as_slice())
                     .ok()
                     .and_then(|it| Some(it.path_and_query()?.to_string()))
             {
+                let address = String::from_utf8_lossy(&data);
+                rewritten = guard::through_proxy(&address, &exchange.shared.upstream)
+                    .filter(|it| *it != address);
                 lock(&exchange.shared.endpoints).insert(endpoint.clone());
                 (exchange.scope, exchange.endpoint) = (endpoint.clone(), Some(endpoint));
             }
-            let bytes =
-                remarked(&exchange, &data).await.map(|it| event.with_data(&it)).unwrap_or(event.0);
+            let bytes = remarked(&exchange, &data)
+                .await
+                .or(rewritten)
+                .map(|it| event.with_data(&it))
+                .unwrap_or(event.0);
             client.send(Ok(bytes.into())).await.ok();
         }
     };
