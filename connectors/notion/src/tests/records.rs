@@ -30,7 +30,7 @@ fn a_new_page_must_be_new_in_its_parent_and_the_only_one() {
         (&named, &empty, World::default(), UNSHARED),
         (&named, &made, made.clone(), "other record_preexisted"),
         (&named, &first, twins.clone(), DUPLICATE),
-        (&error(), &empty, world(&[page(3, "Other")]).at(format!("pages/{}", id(3)), json!(500)), "failure other record_not_found"),
+        (&error(), &empty, world(&[page(3, "Other")]).at(format!("pages/{}", id(3)), json!(500)), "failure ?record_not_located pending"),
         (&named, &first, twins.children(3, &[record(21, paragraph("b"))]), MADE),
         (&named, &empty, made.clone().at(path.clone(), json!(403)), "?access_denied pending"),
         (&named, &empty, made.clone().at(path.clone(), json!(429)), "?rate_limited pending"),
@@ -85,7 +85,7 @@ fn every_page_of_a_hosted_batch_is_read() {
         ("B", named(&[2, 3]), vec![&a], "x", MISSING),
         ("B", named(&[3, 2]), vec![&a, &b], "x", "?record_not_located"),
         ("B", json!("Done."), vec![&a, &b], "x", MADE),
-        ("B", error(), vec![&b], "x", "failure new record_matches"),
+        ("B", error(), vec![&b], "x", "failure new record_matches ?record_not_located pending"),
         ("A", named(&[2, 3]), vec![&a, &second_a], "x", MADE),
         ("A", named(&[2, 2]), vec![&a], "x", "?record_not_located"),
     ];

@@ -44,7 +44,8 @@ pub(super) fn observe(
 ) -> Result<Observation, Gap> {
     intent.locator().ok_or_else(|| super::unknown_tool(call))?;
     let seen = patience.retry(host, |host| look(intent, host), |seen| is_intended(intent, seen))?;
-    if seen.is_none() && !before.is_some_and(|it| it.exists) {
+    // Even one that was seen before: the reader may have lost its access since.
+    if seen.is_none() {
         prove_absence(intent, host)?;
     }
     let change = match before {
@@ -54,7 +55,7 @@ pub(super) fn observe(
         }
         // The write may still land, or be in what was not compared.
         _ if call.outcome() == Some(Outcome::Unknown)
-            || seen.as_ref().is_some_and(|(_, it)| !it.gaps.is_empty()) =>
+            || seen.as_ref().is_some_and(|(_, it)| !it.gaps.is_empty() || it.is_cut) =>
         {
             Change::NotObserved
         }

@@ -17,6 +17,8 @@ pub struct Comparison {
     pub(super) notes: Vec<Reason>,
     /// What each compared field holds.
     pub(super) fields: Object,
+    /// One of those is too long to be kept whole.
+    pub(super) is_cut: bool,
     matched: Vec<String>,
 }
 
@@ -27,6 +29,7 @@ impl Comparison {
             name.to_owned(),
             observed.map_or(Value::Null, |it| Value::String(for_diff(it))),
         );
+        self.is_cut |= observed.is_some_and(|it| for_diff(it) != it.to_string());
         if observed.into_iter().chain([expected]).any(|it| it.to_string().contains(REDACTED)) {
             self.gap(Gap::new(
                 "not_comparable",

@@ -122,7 +122,8 @@ impl Creation<'_> {
             new.iter().filter(|it| self.intent.resembles(it)).max_by_key(|it| it.created)
         else {
             prove_absence(self.intent, host)?;
-            if !new.is_empty() && !self.has_failed() {
+            // One of them may be this call's, damaged past recognition.
+            if !new.is_empty() && (!self.has_failed() || self.earlier.is_some()) {
                 return Err(not_located("no new one is as the call described it")
                     .pending(self.patience.interval));
             }

@@ -12,7 +12,7 @@ mod creation;
 pub use comparison::Comparison;
 
 use crate::json::{FieldError, Fields, Value};
-use crate::{Call, Gap, Host, Observation, Settings};
+use crate::{Call, Failure, Gap, Host, Observation, Request, Response, Settings};
 use before::Before;
 use std::time::Duration;
 
@@ -183,6 +183,7 @@ pub fn look_before(
     patience: Patience,
     host: &mut dyn Host,
 ) -> Option<String> {
+    let host = &mut Hurried(host);
     let before = match intent.kind() {
         Kind::Create => creation::before(intent, call, patience, host),
         Kind::Update | Kind::Delete => change::before(intent, call, host)?,
@@ -230,4 +231,17 @@ fn prove_absence(intent: &dyn Intent, host: &mut dyn Host) -> Result<(), Gap> {
         )
     };
     intent.sees_container(host)?.then_some(()).ok_or_else(unproven)
+}
+
+/// The tool waits for the before-look, so that does not sit out a rate limit.
+struct Hurried<'a>(&'a mut dyn Host);
+
+impl Host for Hurried<'_> {
+    fn send(&mut self, request: &Request) -> Result<Response, Failure> {
+        self.0.send(request)
+    }
+
+    fn pause(&mut self, duration: Duration) -> bool {
+        duration <= Duration::from_secs(1) && self.0.pause(duration)
+    }
 }
