@@ -9,10 +9,13 @@
 )]
 
 use crate::api::{
-    Case, Checkpoint, Decision, Deed, Effect, EffectFacts, Judgement, Level, Reason, ReasonCode,
-    Rejection,
+    Case, Checkpoint, Decision, Deed, Effect, EffectFacts, Event, Judgement, Level, Reason,
+    ReasonCode, Rejection,
 };
-use crate::{codes, deed, effect, export, judgement, merkle, note, proof, verdict};
+use crate::{codes, deed, effect, event, export, judgement, merkle, note, package, proof, verdict};
+use exports::attestor::api::packages::{
+    self, Check, Design, Documents, Draft, File, Gate, Replay, Scope, Standing, Waiver,
+};
 use exports::attestor::api::{deeds, judge, proofs};
 use std::cell::RefCell;
 
@@ -58,6 +61,18 @@ impl deeds::Guest for Core {
     fn decode(leaf: String) -> Result<Deed, String> {
         deed::decode(&leaf)
     }
+
+    fn encode_event(event: Event) -> Result<String, String> {
+        event::encode(event)
+    }
+
+    fn decode_event(leaf: String) -> Result<Event, String> {
+        event::decode(&leaf)
+    }
+
+    fn handover(index: u64, new: String) -> String {
+        event::handover(index, &new)
+    }
 }
 
 impl proofs::Guest for Core {
@@ -97,8 +112,8 @@ impl proofs::Guest for Core {
 }
 
 impl proofs::GuestExportVerifier for RefCell<export::ExportVerifier> {
-    fn new(note: String, key: Option<String>) -> Self {
-        RefCell::new(export::ExportVerifier::new(&note, key.as_deref()))
+    fn new(note: String, key: Option<String>, since: Option<String>) -> Self {
+        RefCell::new(export::ExportVerifier::new(&note, key.as_deref(), since.as_deref()))
     }
 
     fn feed(&self, bytes: Vec<u8>) -> bool {
@@ -106,6 +121,82 @@ impl proofs::GuestExportVerifier for RefCell<export::ExportVerifier> {
     }
 
     fn finish(&self) -> Result<Checkpoint, Rejection> {
+        self.borrow_mut().finish()
+    }
+}
+
+impl packages::Guest for Core {
+    type Builder = RefCell<package::Builder>;
+    type Verifier = RefCell<package::Verifier>;
+
+    fn standings(design: Design, case: Vec<File>) -> Result<Vec<Standing>, String> {
+        package::standings(&design, &case)
+    }
+
+    fn review(design: Design, edge: String, by: String, time: String) -> Result<File, String> {
+        package::review(&design, &edge, &by, &time)
+    }
+
+    fn waive(design: Design, waiver: Waiver) -> Result<File, String> {
+        package::waive(&design, waiver)
+    }
+}
+
+impl packages::GuestBuilder for RefCell<package::Builder> {
+    fn open(design: Design, case: Vec<File>, scope: Scope) -> Result<packages::Builder, String> {
+        package::Builder::open(design, &case, scope)
+            .map(|it| packages::Builder::new(RefCell::new(it)))
+    }
+
+    fn take(&self, leaf: String) -> Result<bool, String> {
+        self.borrow_mut().take(&leaf)
+    }
+
+    fn gate(&self) -> Gate {
+        self.borrow_mut().gate()
+    }
+
+    fn draft(&self, checkpoint: String, bundles: Vec<String>) -> Result<Draft, String> {
+        self.borrow_mut().draft(checkpoint, bundles)
+    }
+}
+
+impl packages::GuestVerifier for RefCell<package::Verifier> {
+    fn open(
+        folder: String,
+        documents: Documents,
+        seal: Option<String>,
+        key: Option<String>,
+    ) -> Result<packages::Verifier, String> {
+        package::Verifier::open(folder, documents, seal, key)
+            .map(|it| packages::Verifier::new(RefCell::new(it)))
+    }
+
+    fn give_case(&self, case: Vec<File>) -> Result<(), String> {
+        self.borrow_mut().give_case(&case)
+    }
+
+    fn give_design(&self, design: Design) -> Result<(), String> {
+        self.borrow_mut().give_design(design)
+    }
+
+    fn give_log(&self, note: String) {
+        self.borrow_mut().give_log(&note);
+    }
+
+    fn feed_log(&self, bytes: Vec<u8>) -> bool {
+        self.borrow_mut().feed_log(&bytes)
+    }
+
+    fn give_bundle(&self, digest: String) -> bool {
+        self.borrow_mut().give_bundle(digest)
+    }
+
+    fn give_deed(&self, leaf: String, proof: Vec<Vec<u8>>, replay: Replay) {
+        self.borrow_mut().give_deed(&leaf, &proof, replay);
+    }
+
+    fn finish(&self) -> Vec<Check> {
         self.borrow_mut().finish()
     }
 }

@@ -2,6 +2,7 @@
 
 use crate::api::{Class, CodedReason, Component, Deed, Effect, Level, Outcome, Verdict};
 use crate::canonical;
+use crate::named::Named;
 use serde::{Deserialize, Serialize};
 
 const VERSION: u64 = 1;
@@ -156,40 +157,6 @@ impl From<Leaf> for Deed {
             core_digest: leaf.digests.core,
             components: leaf.digests.components.into_iter().map(component).collect(),
         }
-    }
-}
-
-/// An enum of the WIT, written by its public name.
-struct Named<T>(T);
-
-macro_rules! names {
-    ($($type:ident { $($variant:ident $name:literal),* })*) => {$(
-        impl Serialize for Named<$type> {
-            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-                serializer.serialize_str(match self.0 { $($type::$variant => $name),* })
-            }
-        }
-
-        impl<'de> Deserialize<'de> for Named<$type> {
-            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                match <&str>::deserialize(deserializer)? {
-                    $($name => Ok(Self($type::$variant)),)*
-                    other => Err(serde::de::Error::unknown_variant(other, &[$($name),*])),
-                }
-            }
-        }
-    )*};
-}
-
-names! {
-    Level { L0 "L0", L1 "L1", L2 "L2" }
-    Class { Pass "pass", Gap "gap", Violation "violation", Note "note" }
-    Outcome { Success "success", Failure "failure", Refused "refused", Unknown "unknown" }
-    Verdict { Verified "VERIFIED", Mismatch "MISMATCH", Unverifiable "UNVERIFIABLE" }
-    Effect {
-        Intended "INTENDED", Attempted "ATTEMPTED", ReportedEffect "REPORTED_EFFECT",
-        UnknownEffect "UNKNOWN_EFFECT", FailedEffect "FAILED_EFFECT", NoEffect "NO_EFFECT",
-        StateChanged "STATE_CHANGED", VerifiedEffect "VERIFIED_EFFECT"
     }
 }
 

@@ -1,8 +1,9 @@
 //! Checks `deeds.jsonl` against its checkpoint as it streams by.
 
-use crate::api::{Checkpoint, Rejection};
-use crate::merkle::Accumulator;
-use crate::note;
+use crate::api::{Checkpoint, Event, Happening, Rejection};
+use crate::keys::Keys;
+use crate::merkle::{Accumulator, Hash};
+use crate::{event, note};
 use memchr::memmem::Finder;
 
 /// Far more than a deed can be, and it bounds the memory that a line without end can take.
@@ -11,15 +12,38 @@ const MAX_LINE: usize = 1 << 20;
 pub struct ExportVerifier {
     /// Turns into the first rejection, and stays so.
     checkpoint: Result<Checkpoint, Rejection>,
+    note: String,
+    key: Option<String>,
+    pub(crate) keys: Keys,
+    /// An earlier checkpoint's note and size, and the root that the log had at that size.
+    since: Option<(String, u64, Option<Hash>)>,
     tree: Accumulator,
     unfinished_line: Vec<u8>,
     index_key: Finder<'static>,
 }
 
 impl ExportVerifier {
-    pub fn new(note: &str, key: Option<&str>) -> Self {
+    pub fn new(note: &str, key: Option<&str>, since: Option<&str>) -> Self {
+        let earlier = since.map(|it| note::open_checkpoint(it, None)).transpose();
+        let earlier = earlier.map_err(|it| {
+            Rejection::new(
+                "bad_since",
+                format!("the earlier checkpoint cannot be read: {}", it.message),
+            )
+        });
+        let size = earlier.as_ref().ok().and_then(|it| Some(it.as_ref()?.size));
         Self {
-            checkpoint: note::open_checkpoint(note, key),
+            // Which key should have signed it is known only at the end.
+            checkpoint: key
+                .map_or(Ok(()), note::check_key)
+                .and(earlier)
+                .and_then(|_| note::open_checkpoint(note, None)),
+            note: note.to_owned(),
+            key: key.map(str::to_owned),
+            keys: Keys::default(),
+            since: since.zip(size).map(|(note, size)| {
+                (note.to_owned(), size, (size == 0).then(|| Accumulator::default().root()))
+            }),
             tree: Accumulator::default(),
             unfinished_line: Vec::new(),
             // Inside a JSON string the quotes would be escaped, so this finds only the real key.
@@ -28,8 +52,13 @@ impl ExportVerifier {
     }
 
     pub fn feed(&mut self, bytes: &[u8]) -> bool {
+        self.feed_and(bytes, &mut |_| ())
+    }
+
+    /// `visit` sees each leaf before it is known to be signed.
+    pub(crate) fn feed_and(&mut self, bytes: &[u8], visit: &mut dyn FnMut(&[u8])) -> bool {
         if self.checkpoint.is_ok()
-            && let Err(rejection) = self.take_lines(bytes)
+            && let Err(rejection) = self.take_lines(bytes, visit)
         {
             self.checkpoint = Err(rejection);
         }
@@ -37,10 +66,47 @@ impl ExportVerifier {
     }
 
     pub fn finish(&mut self) -> Result<Checkpoint, Rejection> {
-        if !self.unfinished_line.is_empty() {
-            self.feed(b"\n");
+        let checkpoint = self.finish_and(&mut |_| ())?;
+        self.check_growth(&checkpoint).map(|()| checkpoint)
+    }
+
+    /// Whether the log, which is whole, has only grown since the earlier checkpoint.
+    pub(crate) fn check_growth(&self, latest: &Checkpoint) -> Result<(), Rejection> {
+        let Some((note, size, root)) = &self.since else {
+            return Ok(());
+        };
+        let earlier = self.keys.open(note, self.key.as_deref()).map_err(|it| Rejection {
+            message: it.message.replace("the checkpoint", "the earlier checkpoint"),
+            ..it
+        })?;
+        match root {
+            _ if earlier.origin != latest.origin => Err(Rejection::altered(format!(
+                "the earlier checkpoint is of another log, {}",
+                earlier.origin
+            ))),
+            None => Err(Rejection::new(
+                "shorter",
+                format!(
+                    "the earlier checkpoint covers {size} deeds, and the log holds only {}",
+                    latest.size
+                ),
+            )),
+            Some(root) if *root != *earlier.root => Err(Rejection::altered(format!(
+                "its first {size} deeds are not those of the earlier checkpoint"
+            ))),
+            Some(_) => Ok(()),
         }
-        let checkpoint = self.checkpoint.clone()?;
+    }
+
+    pub(crate) fn finish_and(
+        &mut self,
+        visit: &mut dyn FnMut(&[u8]),
+    ) -> Result<Checkpoint, Rejection> {
+        if !self.unfinished_line.is_empty() {
+            self.feed_and(b"\n", visit);
+        }
+        self.checkpoint.clone()?;
+        let checkpoint = self.keys.open(&self.note, self.key.as_deref())?;
         let (found, signed) = (self.tree.size(), checkpoint.size);
         if found != signed {
             let message =
@@ -55,15 +121,19 @@ impl ExportVerifier {
         Ok(checkpoint)
     }
 
-    fn take_lines(&mut self, mut bytes: &[u8]) -> Result<(), Rejection> {
+    fn take_lines(
+        &mut self,
+        mut bytes: &[u8],
+        visit: &mut dyn FnMut(&[u8]),
+    ) -> Result<(), Rejection> {
         while let Some(end) = memchr::memchr(b'\n', bytes) {
             let (line, rest) = bytes.split_at(end);
             if self.unfinished_line.is_empty() {
-                self.take_line(line)?;
+                self.take_line(line, visit)?;
             } else {
                 let mut whole = std::mem::take(&mut self.unfinished_line);
                 whole.extend_from_slice(line);
-                self.take_line(&whole)?;
+                self.take_line(&whole, visit)?;
             }
             bytes = rest.get(1..).unwrap_or_default();
         }
@@ -77,7 +147,7 @@ impl ExportVerifier {
         Ok(())
     }
 
-    fn take_line(&mut self, line: &[u8]) -> Result<(), Rejection> {
+    fn take_line(&mut self, line: &[u8], visit: &mut dyn FnMut(&[u8])) -> Result<(), Rejection> {
         // Canonical JSON never holds a bare carriage return, so one is only a line end from Windows.
         let leaf = line.strip_suffix(b"\r").unwrap_or(line);
         let expected = self.tree.size();
@@ -85,7 +155,17 @@ impl ExportVerifier {
         match self.index_of(leaf) {
             Some(index) if index == expected => {
                 self.tree.push(leaf);
-                Ok(())
+                if let Some((.., root)) = self.since.as_mut().filter(|(_, size, _)| *size == number)
+                {
+                    *root = Some(self.tree.root());
+                }
+                visit(leaf);
+                match event::is_event(leaf).then(|| event::decode(&String::from_utf8_lossy(leaf))) {
+                    Some(Ok(Event { what: Happening::Rotation(rotation), .. })) => {
+                        self.keys.rotate(index, rotation)
+                    }
+                    _ => Ok(()),
+                }
             }
             Some(index) => Err(Rejection::altered(format!(
                 "line {number} holds deed {index} in place of deed {expected}: a line was dropped, added or moved"

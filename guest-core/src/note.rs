@@ -20,26 +20,19 @@ impl Rejection {
         Self::new("altered", message)
     }
 
-    fn new(code: &str, message: impl Into<String>) -> Self {
+    pub(crate) fn new(code: &str, message: impl Into<String>) -> Self {
         Self { code: code.to_owned(), message: message.into() }
     }
 }
 
 /// Parses and, given a key, verifies in one call, so that no caller can forget the second step.
 pub fn open_checkpoint(note: &str, key: Option<&str>) -> Result<Checkpoint, Rejection> {
-    let verifier = key.map(Verifier::parse).transpose()?;
-    let not_a_note = || Rejection::malformed("the checkpoint is not a signed note");
-    if note.bytes().any(|byte| byte < b' ' && byte != b'\n') {
-        return Err(not_a_note());
-    }
-    let (text, signatures) = note.split_at(note.rfind("\n\n").ok_or_else(not_a_note)? + 1);
-    let signatures = parse_signatures(signatures).ok_or_else(not_a_note)?;
+    let text = open(note, key, "checkpoint")?;
     let mut checkpoint = parse_body(text).ok_or_else(|| {
         Rejection::malformed("the checkpoint does not start with an origin, a size and a root")
     })?;
-    if let Some(verifier) = verifier {
-        verifier.verify(text, &signatures)?;
-        if checkpoint.origin != verifier.name {
+    if let Some(key) = key {
+        if checkpoint.origin != Verifier::parse(key)?.name {
             let message =
                 format!("the checkpoint is of the log {}, not of the key's", checkpoint.origin);
             return Err(Rejection::new("unknown_signer", message));
@@ -47,6 +40,22 @@ pub fn open_checkpoint(note: &str, key: Option<&str>) -> Result<Checkpoint, Reje
         checkpoint.signature_checked = true;
     }
     Ok(checkpoint)
+}
+
+/// The text of a signed note. `what` names it in a rejection.
+pub(crate) fn open<'a>(note: &'a str, key: Option<&str>, what: &str) -> Result<&'a str, Rejection> {
+    let verifier = key.map(Verifier::parse).transpose()?;
+    let not_a_note = || Rejection::malformed(format!("the {what} is not a signed note"));
+    if note.bytes().any(|byte| byte < b' ' && byte != b'\n') {
+        return Err(not_a_note());
+    }
+    let (text, signatures) = note.split_at(note.rfind("\n\n").ok_or_else(not_a_note)? + 1);
+    let signatures = parse_signatures(signatures).ok_or_else(not_a_note)?;
+    verifier.map_or(Ok(()), |it| it.verify(text, &signatures, what)).map(|()| text)
+}
+
+pub(crate) fn check_key(key: &str) -> Result<(), Rejection> {
+    Verifier::parse(key).map(drop)
 }
 
 struct NoteSignature<'a> {
@@ -105,7 +114,12 @@ impl<'a> Verifier<'a> {
         })
     }
 
-    fn verify(&self, text: &str, signatures: &[NoteSignature]) -> Result<(), Rejection> {
+    fn verify(
+        &self,
+        text: &str,
+        signatures: &[NoteSignature],
+        what: &str,
+    ) -> Result<(), Rejection> {
         let ours: Vec<_> = signatures
             .iter()
             .filter(|it| it.name == self.name && it.key_id == self.key_id)
@@ -113,7 +127,7 @@ impl<'a> Verifier<'a> {
         if ours.is_empty() {
             return Err(Rejection::new(
                 "unknown_signer",
-                "the checkpoint was not signed by this key",
+                format!("the {what} was not signed by this key"),
             ));
         }
         let holds = |it: &&NoteSignature| {
@@ -123,7 +137,7 @@ impl<'a> Verifier<'a> {
         if !ours.iter().all(holds) {
             return Err(Rejection::new(
                 "bad_signature",
-                "the checkpoint's signature does not hold",
+                format!("the {what}'s signature does not hold"),
             ));
         }
         Ok(())

@@ -17,6 +17,7 @@ mod json_server;
 mod ledger;
 mod log;
 mod manual;
+mod packages;
 mod postgres;
 mod proxy;
 mod read_back;

@@ -21,7 +21,7 @@ const BUNDLED: &[(&str, &str)] = &[
     ("attestor-connector-stripe", "stripe"),
 ];
 
-const TEST_GUESTS: &[&str] = &["unruly-connector", "unruly-check"];
+const TEST_GUESTS: &[&str] = &["unruly-connector", "unruly-check", "lenient-core"];
 
 /// `names` picks some of them, or is empty for all.
 pub fn rebuild(names: &[&str]) -> Result<()> {

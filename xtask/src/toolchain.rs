@@ -95,7 +95,14 @@ pub fn pgbouncer() -> Result<PathBuf> {
 
 /// A folder for `PYTHONPATH` that holds psycopg and localstripe.
 pub fn python_packages() -> Result<PathBuf> {
-    const PACKAGES: [&str; 2] = ["psycopg[binary]==3.3.11", "localstripe==1.15.10"];
+    const PACKAGES: &[&str] = &[
+        "psycopg[binary]==3.3.11",
+        "localstripe==1.15.10",
+        "cryptography==51.0.1",
+        "jsonschema==4.26.0",
+        "pymerkle==7.0.0",
+        "rfc8785==0.1.4",
+    ];
     let python = Command::new("python3")
         .arg("--version")
         .read()

@@ -22,6 +22,30 @@ static CORE: LazyLock<Wasm> =
 pub(crate) static SCHEMA: LazyLock<Wasm> =
     LazyLock::new(|| Wasm::new(include_bytes!("../components/schema.wasm").as_slice()));
 
+/// The digests of earlier releases' cores, one on each line.
+const RELEASED_CORES: &str = include_str!("../components/released-cores");
+
+/// Where recorded components are kept, by digest.
+pub(crate) trait Shelf {
+    fn take_down(&self, digest: &str) -> Result<Option<Wasm>, Error>;
+}
+
+impl Shelf for View<'_> {
+    fn take_down(&self, digest: &str) -> Result<Option<Wasm>, Error> {
+        Ok(self.component(digest)?.map(Wasm::new))
+    }
+}
+
+impl Shelf for HashMap<String, Wasm> {
+    fn take_down(&self, digest: &str) -> Result<Option<Wasm>, Error> {
+        Ok(self.get(digest).cloned())
+    }
+}
+
+pub(crate) fn is_released_core(digest: &str) -> bool {
+    digest == CORE.digest() || RELEASED_CORES.lines().any(|it| it == digest)
+}
+
 type Loaded<T> = HashMap<String, Arc<T>>;
 
 pub(crate) struct Components {
@@ -50,7 +74,15 @@ impl Panel {
 
 impl Components {
     pub fn new() -> Result<Self, Error> {
-        let sandbox = Sandbox::new(user_folders::compiled_components())?;
+        Self::in_sandbox(Sandbox::new(user_folders::compiled_components())?)
+    }
+
+    /// For a command that must write nothing, not even to the compile cache.
+    pub fn leaving_no_trace() -> Result<Self, Error> {
+        Self::in_sandbox(Sandbox::new(user_folders::compiled_components())?.writing_nothing())
+    }
+
+    fn in_sandbox(sandbox: Sandbox) -> Result<Self, Error> {
         let core = Arc::new(sandbox.core(CORE.clone())?);
         let cores = HashMap::from([(CORE.digest().to_owned(), Arc::clone(&core))]);
         Ok(Self { sandbox, core, cores, connectors: HashMap::new(), checks: HashMap::new() })
@@ -64,17 +96,21 @@ impl Components {
         once(&mut self.checks, wasm.digest(), || self.sandbox.check(wasm.clone()))
     }
 
-    pub fn recorded_core(&mut self, view: &View, digest: &str) -> Result<Arc<Core>, Error> {
-        once(&mut self.cores, digest, || Ok(self.sandbox.recorded_core(kept(view, digest)?)?))
+    pub fn recorded_core(&mut self, shelf: &impl Shelf, digest: &str) -> Result<Arc<Core>, Error> {
+        once(&mut self.cores, digest, || Ok(self.sandbox.recorded_core(kept(shelf, digest)?)?))
     }
 
-    pub fn recorded_panel(&mut self, view: &View, evidence: &Evidence) -> Result<Panel, Error> {
+    pub fn recorded_panel(
+        &mut self,
+        shelf: &impl Shelf,
+        evidence: &Evidence,
+    ) -> Result<Panel, Error> {
         let Self { sandbox, connectors, checks, .. } = self;
         let mut connector = |digest: &str| {
-            once(connectors, digest, || Ok::<_, Error>(sandbox.connector(kept(view, digest)?)?))
+            once(connectors, digest, || Ok::<_, Error>(sandbox.connector(kept(shelf, digest)?)?))
         };
         let mut check = |digest: &str| {
-            once(checks, digest, || Ok::<_, Error>(sandbox.check(kept(view, digest)?)?))
+            once(checks, digest, || Ok::<_, Error>(sandbox.check(kept(shelf, digest)?)?))
         };
         Ok(Panel {
             connector: evidence.connector.as_ref().map(|it| connector(&it.digest)).transpose()?,
@@ -95,11 +131,11 @@ fn once<T, E>(
     }))
 }
 
-fn kept(view: &View, digest: &str) -> Result<Wasm, Error> {
-    let wasm = view.component(digest)?.map(Wasm::new).filter(|wasm| wasm.digest() == digest);
+pub(crate) fn kept(shelf: &impl Shelf, digest: &str) -> Result<Wasm, Error> {
+    let wasm = shelf.take_down(digest)?.filter(|wasm| wasm.digest() == digest);
     wasm.ok_or_else(|| {
         Error::altered(format!(
-            "the ledger's copy of the component {digest} is missing or was changed"
+            "the recorded copy of the component {digest} is missing or was changed"
         ))
     })
 }

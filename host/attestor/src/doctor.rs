@@ -126,7 +126,7 @@ fn ledger(config: &Config) -> Result<Finding, Error> {
         log => log?,
     };
     Ledger::open_to_append(&config.state_folder(), &key)?;
-    let deeds = log.verify(None, |_| ())?.deeds;
+    let deeds = log.verify(crate::Trust::default(), |_| ())?.deeds;
     Ok((Health::Passed, format!("its key is at hand, and it verifies (deeds: {deeds})")))
 }
 

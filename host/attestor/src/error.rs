@@ -103,7 +103,11 @@ impl From<attestor_sandbox::Error> for Error {
 #[doc(hidden)]
 impl From<attestor_sandbox::api::Rejection> for Error {
     fn from(rejection: attestor_sandbox::api::Rejection) -> Self {
-        let kind = if rejection.code == "bad_key" { ErrorKind::Input } else { ErrorKind::Altered };
+        let kind = if rejection.code == "bad_key" || rejection.code == "bad_since" {
+            ErrorKind::Input
+        } else {
+            ErrorKind::Altered
+        };
         Self::new(kind, rejection.message)
     }
 }

@@ -26,6 +26,9 @@ mod evidence;
 mod hearing;
 mod input;
 mod log;
+#[doc(hidden)]
+pub mod package;
+mod time;
 mod user_folders;
 
 pub use action::Action;
@@ -35,7 +38,7 @@ pub use attestor_sandbox::api::{
 pub use checked::Checked;
 pub use config::Config;
 pub use doctor::{Diagnosis, Health, doctor};
-pub use engine::{Amended, Attempt, Attestor, Gateway, Prepared, prepare_postgres};
+pub use engine::{Amended, Attempt, Attestor, Gateway, Prepared, Pruned, prepare_postgres};
 #[doc(hidden)]
 pub use engine::{Proxy, ProxyOptions};
 pub use error::{Error, ErrorKind};
@@ -43,4 +46,6 @@ pub use error::{Error, ErrorKind};
 pub use input::read_file;
 #[doc(hidden)]
 pub use log::judge_recording;
-pub use log::{Log, Record, Replayed, VerifiedLog, read_key, verify_export};
+pub use log::{
+    Log, Record, Replayed, Trust, VerifiedLog, read_checkpoint, read_key, verify_export,
+};

@@ -21,6 +21,7 @@ pub enum KeySource {
     Given(String),
 }
 
+#[derive(Clone)]
 pub struct Signer {
     origin: String,
     key: SigningKey,
@@ -30,12 +31,29 @@ pub struct Signer {
 impl Signer {
     /// The signer of a new ledger. Its origin is new too, so that two logs never look like a fork.
     pub(crate) fn create(source: &KeySource) -> Result<Self, Error> {
-        let origin = format!("attestor/{}", hex::encode(random::<8>()?));
+        Self::create_for(format!("attestor/{}", hex::encode(random::<8>()?)), source)
+    }
+
+    /// The next signer of the same log.
+    pub fn successor(&self, source: &KeySource) -> Result<Self, Error> {
+        Self::create_for(self.origin.clone(), source)
+    }
+
+    /// Erases a key that has been handed over, if it is in a file.
+    pub fn retire(self, source: &KeySource) -> Result<(), Error> {
+        let KeySource::Folder(folder) = source else {
+            return Ok(());
+        };
+        let file = key_file(folder, &self.verifier_key());
+        fs::remove_file(&file).map_err(Error::at(&file))
+    }
+
+    fn create_for(origin: String, source: &KeySource) -> Result<Self, Error> {
         match source {
             KeySource::Given(text) => Ok(Self::new(origin, parse_seed(text)?)),
             KeySource::Folder(folder) => {
                 let signer = Self::new(origin, random()?);
-                let file = key_file(folder, &signer.origin);
+                let file = key_file(folder, &signer.verifier_key());
                 signer.save(folder, &file).map_err(Error::at(&file))?;
                 Ok(signer)
             }
@@ -43,11 +61,13 @@ impl Signer {
     }
 
     /// The signer of the ledger whose public key is `verifier_key`.
-    pub(crate) fn load(source: &KeySource, verifier_key: &str) -> Result<Self, Error> {
+    pub fn load(source: &KeySource, verifier_key: &str) -> Result<Self, Error> {
         let origin = verifier_key.split('+').next().unwrap_or_default();
         let seed = match source {
             KeySource::Given(text) => parse_seed(text)?,
-            KeySource::Folder(folder) => parse_seed(&read_private(&key_file(folder, origin))?)?,
+            KeySource::Folder(folder) => {
+                parse_seed(&read_private(&key_file(folder, verifier_key))?)?
+            }
         };
         let signer = Self::new(origin.to_owned(), seed);
         if signer.verifier_key() != verifier_key {
@@ -70,7 +90,11 @@ impl Signer {
 
     /// The signed checkpoint. Ed25519 is deterministic, so the same tree gives the same text.
     pub(crate) fn checkpoint(&self, size: u64, root: &Hash) -> String {
-        let text = format!("{}\n{size}\n{}\n", self.origin, BASE64.encode(root));
+        self.sign(&format!("{}\n{size}\n{}\n", self.origin, BASE64.encode(root)))
+    }
+
+    /// A signed note of `text`, which ends in a line break.
+    pub fn sign(&self, text: &str) -> String {
         let signature =
             [self.key_id.as_slice(), &self.key.sign(text.as_bytes()).to_bytes()].concat();
         format!("{text}\n\u{2014} {} {}\n", self.origin, BASE64.encode(signature))
@@ -103,9 +127,10 @@ pub(crate) fn create_private_folder(folder: &Path) -> std::io::Result<()> {
     builder.recursive(true).create(folder)
 }
 
-/// The origin comes out of the ledger, so it must not be able to name a file elsewhere.
-fn key_file(folder: &Path, origin: &str) -> PathBuf {
-    folder.join(format!("{}.key", origin.replace(|c: char| !c.is_ascii_alphanumeric(), "-")))
+/// By origin and key id. Those come out of the ledger, so they must not be able to name a file elsewhere.
+fn key_file(folder: &Path, verifier_key: &str) -> PathBuf {
+    let name = verifier_key.split('+').take(2).collect::<Vec<_>>().join("-");
+    folder.join(format!("{}.key", name.replace(|c: char| !c.is_ascii_alphanumeric(), "-")))
 }
 
 fn read_private(file: &Path) -> Result<String, Error> {

@@ -62,6 +62,12 @@ impl Ledger {
         Ok(Self { connection })
     }
 
+    /// Writes the file anew, so that nothing erased is left in it. False if a reader keeps the old pages alive.
+    pub fn scrub(&mut self) -> Result<bool, Error> {
+        self.connection.execute_batch("VACUUM")?;
+        Ok(!self.connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))?)
+    }
+
     /// Reads from one snapshot, while other processes go on appending.
     pub fn read<T, E: From<Error>>(
         &mut self,

@@ -77,10 +77,19 @@ impl View<'_> {
         Ok(positions.into_iter().map(from_sql).collect())
     }
 
+    /// The indexes of the leaves that are about the log, and no action.
+    pub fn events(&self) -> Result<Vec<u64>, Error> {
+        self.deeds_of("")
+    }
+
+    pub fn audit_path(&self, index: u64) -> Result<Vec<Hash>, Error> {
+        tree::inclusion_proof(self, index, self.size()?)
+    }
+
     /// A C2SP tlog-proof of a deed, under the latest checkpoint.
     pub fn proof(&self, index: u64) -> Result<String, Error> {
-        let path = tree::inclusion_proof(self, index, self.size()?)?;
-        let path: String = path.iter().map(|hash| BASE64.encode(hash) + "\n").collect();
+        let path: String =
+            self.audit_path(index)?.iter().map(|hash| BASE64.encode(hash) + "\n").collect();
         Ok(format!("c2sp.org/tlog-proof@v1\nindex {index}\n{path}\n{}", self.checkpoint()?))
     }
 

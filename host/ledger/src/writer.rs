@@ -28,6 +28,7 @@ pub struct Touch {
 pub struct Writer<'a> {
     view: View<'a>,
     signer: &'a Signer,
+    successor: Option<Signer>,
     frontier: Frontier,
     signed_size: u64,
 }
@@ -49,7 +50,7 @@ impl<'a> Writer<'a> {
                 "its deeds are not the ones that its checkpoint signs".to_owned(),
             ));
         }
-        Ok(Self { signed_size: frontier.size, view, signer, frontier })
+        Ok(Self { signed_size: frontier.size, view, signer, successor: None, frontier })
     }
 
     pub fn next_index(&self) -> u64 {
@@ -58,12 +59,7 @@ impl<'a> Writer<'a> {
 
     /// Appends a deed, which ends the action's attempt if it had one.
     pub fn push(&mut self, entry: &Entry) -> Result<(), Error> {
-        let position = to_sql(self.frontier.size);
-        let subtrees = self.frontier.push(entry.leaf.as_bytes()).concat();
-        self.execute(
-            "INSERT INTO deeds VALUES (?, ?, ?, ?)",
-            (position, entry.action_id, entry.leaf, subtrees),
-        )?;
+        let position = self.push_leaf(entry.action_id, entry.leaf)?;
         self.execute("INSERT INTO evidence VALUES (?, ?)", (position, entry.evidence))?;
         if let Some(Touch { record, intent, at, dated }) = entry.touch {
             self.execute(
@@ -72,6 +68,31 @@ impl<'a> Writer<'a> {
             )?;
         }
         self.execute("DELETE FROM attempts WHERE action_id = ?", [entry.action_id]).map(drop)
+    }
+
+    pub fn push_event(&mut self, leaf: &str) -> Result<(), Error> {
+        self.push_leaf("", leaf).map(drop)
+    }
+
+    fn push_leaf(&mut self, action_id: &str, leaf: &str) -> Result<i64, Error> {
+        let position = to_sql(self.frontier.size);
+        let subtrees = self.frontier.push(leaf.as_bytes()).concat();
+        self.execute("INSERT INTO deeds VALUES (?, ?, ?, ?)", (position, action_id, leaf, subtrees))
+            .map(|_| position)
+    }
+
+    /// This commit's checkpoint, and every later one, is signed by `successor`.
+    pub fn hand_over(&mut self, successor: &Signer) -> Result<(), Error> {
+        self.successor = Some(successor.clone());
+        self.execute("UPDATE log SET verifier_key = ?", [successor.verifier_key()]).map(drop)
+    }
+
+    /// Erases the evidence of deeds sealed before `time`, unless a later look still needs it. Returns how many.
+    pub fn erase_evidence(&mut self, time: &str) -> Result<u64, Error> {
+        let old = "SELECT position FROM deeds WHERE leaf ->> 'time' < ? AND action_id NOT IN (SELECT action_id FROM pending)";
+        self.execute(&format!("DELETE FROM touches WHERE position IN ({old})"), [time])?;
+        self.execute(&format!("DELETE FROM evidence WHERE position IN ({old})"), [time])?;
+        Ok(self.view.0.changes())
     }
 
     /// Says when an action is worth another look, or that it no longer is.
@@ -130,7 +151,11 @@ impl<'a> Writer<'a> {
 
     pub(crate) fn sign(self) -> Result<(), Error> {
         if self.frontier.size > self.signed_size {
-            let checkpoint = self.signer.checkpoint(self.frontier.size, &self.frontier.root());
+            let checkpoint = self
+                .successor
+                .as_ref()
+                .unwrap_or(self.signer)
+                .checkpoint(self.frontier.size, &self.frontier.root());
             self.execute("UPDATE log SET checkpoint = ?", [checkpoint])?;
         }
         Ok(())

@@ -15,6 +15,7 @@ wasmtime::component::bindgen!({
             export attestor:api/judge@0.1.0;
             export attestor:api/deeds@0.1.0;
             export attestor:api/proofs@0.1.0;
+            export attestor:api/packages@0.1.0;
             export attestor:api/observer@0.1.0;
             export attestor:api/reviewer@0.1.0;
         }
@@ -25,20 +26,24 @@ wasmtime::component::bindgen!({
 });
 
 pub(crate) use attestor::api::{http, log, postgres, types, wait};
-pub(crate) use exports::attestor::api::{deeds, judge, observer, proofs, reviewer};
+pub(crate) use exports::attestor::api::{deeds, judge, observer, packages, proofs, reviewer};
 
 /// The version of the WIT package that this host speaks.
 pub(crate) const VERSION: &str = "0.1.0";
 
 /// The types of the WIT.
 pub mod api {
-    pub use super::deeds::{CodedReason, Component, Deed};
+    pub use super::deeds::{CodedReason, Component, Deed, Event, Happening, Pruning, Rotation};
     pub use super::http::{Failure, Method, Request, Response};
     pub use super::judge::{
         Case, ChangeLog, Decision, Effect, EffectFacts, Fault, Judgement, Obstacle, Review,
         Testimony, Verdict,
     };
     pub use super::observer::Call;
+    pub use super::packages::{
+        Check, Content, Design, Documents, Draft, Edge, File, Finding, Gate, Node, Replay, Revised,
+        Scope, Standing, Waiver,
+    };
     pub use super::postgres::{
         BoundActivity, ChangeSet, Operation, Parameter, Problem, Query, Row, RowChange, Statement,
         Touch, Watch,

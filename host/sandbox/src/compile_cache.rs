@@ -11,27 +11,37 @@ use std::path::{Path, PathBuf};
 use wasmtime::Engine;
 use wasmtime::component::Component;
 
+pub(crate) struct Cache {
+    pub folder: PathBuf,
+    pub is_writable: bool,
+}
+
 pub(crate) fn compile(
     engine: &Engine,
     wasm: &Wasm,
-    folder: Option<&Path>,
+    cache: Option<&Cache>,
 ) -> wasmtime::Result<Component> {
-    let file = folder.and_then(|folder| file_for(engine, wasm, folder).ok());
+    let file = cache.and_then(|cache| file_for(engine, wasm, cache).ok());
     if let Some(component) = file.as_deref().and_then(|file| load(engine, wasm, file)) {
         return Ok(component);
     }
     let component = Component::from_binary(engine, wasm.bytes())?;
-    if let (Some(file), Ok(compiled)) = (file, component.serialize()) {
+    if let Some(file) = file.filter(|_| cache.is_some_and(|it| it.is_writable))
+        && let Ok(compiled) = component.serialize()
+    {
         store(wasm, &file, &compiled).ok();
     }
     Ok(component)
 }
 
-fn file_for(engine: &Engine, wasm: &Wasm, folder: &Path) -> io::Result<PathBuf> {
+fn file_for(engine: &Engine, wasm: &Wasm, cache: &Cache) -> io::Result<PathBuf> {
+    let folder = &cache.folder;
     let mut builder = fs::DirBuilder::new();
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(folder)?;
+    if cache.is_writable {
+        builder.recursive(true).create(folder)?;
+    }
     #[cfg(unix)]
     {
         use std::os::unix::fs::MetadataExt;

@@ -1,13 +1,13 @@
 //! Calls into the core component.
 
 use crate::api::{
-    Case, Checkpoint, Decision, Deed, Effect, EffectFacts, Judgement, Level, Reason, ReasonCode,
-    Rejection,
+    Case, Checkpoint, Decision, Deed, Effect, EffectFacts, Event, Judgement, Level, Reason,
+    ReasonCode, Rejection,
 };
-use crate::bindings::{deeds, judge, proofs};
+use crate::bindings::{deeds, judge, packages, proofs};
 use crate::error::chain;
 use crate::state::State;
-use crate::{Error, Limits, Run, Wasm};
+use crate::{Error, Limits, Packages, Run, Wasm};
 use std::sync::{Mutex, PoisonError};
 use wasmtime::Store;
 use wasmtime::component::{Instance, InstancePre};
@@ -61,6 +61,27 @@ impl Core {
         self.call(|it| it.deeds.call_decode(&mut it.store, leaf))
     }
 
+    pub fn encode_event(&self, event: &Event) -> Result<String, Error> {
+        self.call(|it| it.deeds.call_encode_event(&mut it.store, event))?.map_err(Error::Core)
+    }
+
+    pub fn decode_event(&self, leaf: &str) -> Result<Result<Event, String>, Error> {
+        self.call(|it| it.deeds.call_decode_event(&mut it.store, leaf))
+    }
+
+    pub fn handover(&self, index: u64, new: &str) -> Result<String, Error> {
+        self.call(|it| it.deeds.call_handover(&mut it.store, index, new))
+    }
+
+    /// On an instance of its own, whose memory goes with it.
+    pub fn packages(&self) -> Result<Packages, Error> {
+        let bind = |Worker { mut store, instance, .. }| {
+            let guest = packages::GuestIndices::new(&self.pre)?.load(&mut store, &instance)?;
+            Ok(Packages { store, guest })
+        };
+        self.worker().and_then(bind).map_err(|error| Error::Core(chain(&error)))
+    }
+
     pub fn verify_proof(
         &self,
         proof: &str,
@@ -100,12 +121,13 @@ impl Core {
         &self,
         note: &str,
         key: Option<&str>,
+        since: Option<&str>,
         fill: impl FnOnce(&mut dyn FnMut(&[u8]) -> bool) -> Result<(), E>,
     ) -> Result<Result<Checkpoint, Rejection>, E> {
         let mut filled = Ok(());
         let result = self.prove(|store, proofs| {
             let verifier = proofs.export_verifier();
-            let handle = verifier.call_constructor(&mut *store, note, key)?;
+            let handle = verifier.call_constructor(&mut *store, note, key, since)?;
             let mut fed = Ok(true);
             filled = fill(&mut |bytes| {
                 fed = verifier.call_feed(&mut *store, handle, bytes);

@@ -1,6 +1,7 @@
 //! The engines, and the way from bytes to a component that is ready to instantiate.
 
 use crate::bindings::{self, http, log, postgres, types, wait};
+use crate::compile_cache::Cache;
 use crate::error::chain;
 use crate::state::State;
 use crate::{Check, Connector, Core, Error, compile_cache, wasi};
@@ -44,7 +45,7 @@ pub struct Sandbox {
     metered: Engine,
     /// For this release's own core. Metering would slow the hashing of a long log for no gain.
     unmetered: Engine,
-    cache: Option<PathBuf>,
+    cache: Option<Cache>,
 }
 
 impl Sandbox {
@@ -59,7 +60,17 @@ impl Sandbox {
         };
         let ticker = std::thread::Builder::new().name("attestor-deadlines".to_owned());
         ticker.spawn(tick).map_err(|error| Error::Runtime(error.to_string()))?;
-        Ok(Self { metered, unmetered, cache })
+        Ok(Self {
+            metered,
+            unmetered,
+            cache: cache.map(|folder| Cache { folder, is_writable: true }),
+        })
+    }
+
+    /// Uses what the cache holds, and adds nothing to it.
+    pub fn writing_nothing(mut self) -> Self {
+        self.cache.iter_mut().for_each(|cache| cache.is_writable = false);
+        self
     }
 
     /// Loads a core that the caller vouches for.
@@ -119,7 +130,7 @@ impl Sandbox {
         wanted: &'static str,
         interface: &'static str,
     ) -> Result<Component, Error> {
-        let component = compile_cache::compile(engine, wasm, self.cache.as_deref())
+        let component = compile_cache::compile(engine, wasm, self.cache.as_ref())
             .map_err(|error| Error::NotAComponent(chain(&error)))?;
         let prefix = format!("attestor:api/{interface}@");
         let exported = component.component_type();

@@ -70,7 +70,26 @@ pub enum Command {
         all: bool,
     },
     /// Print the public key that verifies the log
-    Key,
+    Key {
+        #[command(subcommand)]
+        command: Option<KeyCommand>,
+    },
+    /// Record that someone has reviewed edges of the design; with none, show what awaits review
+    Affirm {
+        /// As `ship-order/verifies/R1`
+        #[arg(value_name = "EDGE", requires = "by")]
+        edges: Vec<String>,
+        /// Every edge that is unready
+        #[arg(long, conflicts_with = "edges", requires = "by")]
+        all: bool,
+        #[arg(long, value_name = "NAME")]
+        by: Option<String>,
+    },
+    /// Excuse failing outcomes: one action's, or a rule's
+    Waive(Waiver),
+    /// Build and verify evidence packages
+    #[command(subcommand)]
+    Package(PackageCommand),
     /// Read, export and verify the log
     #[command(subcommand)]
     Log(LogCommand),
@@ -105,7 +124,99 @@ pub enum LogCommand {
         /// The line that `attestor key` prints, or a file that holds it
         #[arg(long)]
         key: Option<String>,
+        /// A checkpoint that was kept, or its export: prove that the log has only grown since
+        #[arg(long, value_name = "CHECKPOINT")]
+        since: Option<PathBuf>,
     },
+    /// Erase the private evidence of old deeds, and seal that it was done
+    Prune {
+        /// A date, which begins at midnight UTC, or a time with its offset
+        #[arg(long, value_name = "DATE")]
+        before: String,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum KeyCommand {
+    /// Hand the log over to a new key, and seal the handover
+    Rotate {
+        /// The variable that holds the new key, for a ledger with `key_env`
+        #[arg(long, value_name = "NAME")]
+        new_key_env: Option<String>,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct Waiver {
+    /// One action's id
+    #[arg(required_unless_present = "rule")]
+    pub action: Option<String>,
+    /// A rule's id
+    #[arg(long)]
+    pub rule: Option<String>,
+    /// Only outcomes that fail by this reason code; may be repeated
+    #[arg(long = "code", value_name = "CODE")]
+    pub codes: Vec<String>,
+    /// Only actions sealed from this date or time on
+    #[arg(long, value_name = "TIME")]
+    pub from: Option<String>,
+    /// Only actions sealed up to this date or time
+    #[arg(long, value_name = "TIME")]
+    pub to: Option<String>,
+    /// One of the configuration's `approvers`
+    #[arg(long, value_name = "NAME")]
+    pub by: String,
+    #[arg(long, value_name = "TEXT")]
+    pub reason: String,
+    /// A date, a time, or a length of time such as 90d
+    #[arg(long, value_name = "TIME")]
+    pub expires: String,
+}
+
+#[derive(Subcommand)]
+pub enum PackageCommand {
+    /// Ask the gate whether a package can be built
+    Check {
+        /// Requirement ids [default: all]
+        #[arg(value_name = "REQUIREMENT")]
+        scope: Vec<String>,
+    },
+    /// Write a package and its private run bundles
+    Build {
+        /// Requirement ids [default: all]
+        #[arg(value_name = "REQUIREMENT")]
+        scope: Vec<String>,
+        #[arg(long, value_name = "DIR")]
+        out: PathBuf,
+    },
+    /// Check a package offline; --config is read only if it is given
+    Verify(Package),
+    /// Verify a package, and show what it holds
+    Show {
+        #[command(flatten)]
+        package: Package,
+        /// Print one self-contained page
+        #[arg(long)]
+        html: bool,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct Package {
+    /// The package's folder
+    pub dir: PathBuf,
+    /// The line that `attestor key` prints, or a file that holds it
+    #[arg(long)]
+    pub key: Option<String>,
+    /// The case folder
+    #[arg(long, value_name = "DIR")]
+    pub case: Option<PathBuf>,
+    /// The run bundles
+    #[arg(long = "bundle", value_name = "FILE", num_args = 1..)]
+    pub bundles: Vec<PathBuf>,
+    /// A public export of the log
+    #[arg(long, value_name = "DIR")]
+    pub log: Option<PathBuf>,
 }
 
 #[derive(clap::Args)]

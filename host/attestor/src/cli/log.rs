@@ -5,7 +5,9 @@ use crate::render::{self, count};
 use crate::status::Status;
 use crate::terminal::{BOLD, DIM, PLAIN, Terminal};
 use anyhow::{Context, Result};
-use attestor::{Checked, Config, ErrorKind, Log, Record, Replayed, Verdict, VerifiedLog};
+use attestor::{
+    Attestor, Checked, Config, ErrorKind, Log, Record, Replayed, Trust, Verdict, VerifiedLog,
+};
 use serde::Serialize;
 use serde_json::json;
 use serde_json::value::RawValue;
@@ -39,19 +41,33 @@ pub fn run(
                 ));
             }
         }
-        LogCommand::Verify { dir, key } => {
+        LogCommand::Prune { before } => {
+            open()?;
+            let pruned = Attestor::open(config()?)?.prune(&before)?;
+            if terminal.wants_json {
+                terminal.json(&pruned);
+            } else {
+                terminal.say(&format!("Erased the evidence of {}, and sealed that as deed {}. Bundles and backups are untouched.", count(pruned.erased, "deed"), pruned.deed));
+            }
+            if !pruned.scrubbed {
+                terminal.warn("another process is reading the ledger, so the erased pages are still on disk; run this again later");
+            }
+        }
+        LogCommand::Verify { dir, key, since } => {
             let key = key.as_deref().map(attestor::read_key).transpose()?;
+            let since = since.as_deref().map(attestor::read_checkpoint).transpose()?;
+            let trust = Trust::in_key(key.as_deref()).since(since.as_deref());
             let result = match dir {
-                Some(dir) => attestor::verify_export(&dir, key.as_deref(), |done, total| {
+                Some(dir) => attestor::verify_export(&dir, trust, |done, total| {
                     terminal.progress(done, Some(total))
                 }),
                 None => {
                     let mut log = open()?;
                     let total = log.size()?;
-                    log.verify(key.as_deref(), |done| terminal.progress(done, Some(total)))
+                    log.verify(trust, |done| terminal.progress(done, Some(total)))
                 }
             };
-            return verification(result, terminal);
+            return verification(result, since.is_some(), terminal);
         }
     }
     Ok(Status::Passed)
@@ -92,8 +108,10 @@ struct Shown<'a> {
 
 impl<'a> Shown<'a> {
     fn of(record: &'a Record) -> Result<Self> {
-        let (leaf, evidence) =
-            (serde_json::from_str(&record.leaf)?, serde_json::from_str(&record.evidence)?);
+        let (leaf, evidence) = (
+            serde_json::from_str(&record.leaf)?,
+            serde_json::from_str(record.evidence.as_deref().unwrap_or("null"))?,
+        );
         Ok(Self { checked: &record.checked, leaf, evidence, earlier: Vec::new() })
     }
 }
@@ -128,7 +146,9 @@ fn show(records: &[Record], terminal: &mut Terminal) -> Result<()> {
             #[serde(borrow)]
             action: &'a RawValue,
         }
-        row("Action", serde_json::from_str::<Evidence>(evidence)?.action.get());
+        if let Some(evidence) = evidence {
+            row("Action", serde_json::from_str::<Evidence>(evidence)?.action.get());
+        }
         row("Deed", leaf);
     }
     Ok(())
@@ -137,6 +157,7 @@ fn show(records: &[Record], terminal: &mut Terminal) -> Result<()> {
 /// Says how a log's verification went. An error other than an altered log is passed on.
 pub fn verification(
     result: Result<VerifiedLog, attestor::Error>,
+    has_earlier: bool,
     terminal: &mut Terminal,
 ) -> Result<Status> {
     terminal.end_progress();
@@ -165,14 +186,19 @@ pub fn verification(
         let unchecked = "Who signed it was not checked, so anyone could have made it. Give --key with the line that `attestor key` prints.";
         ("not_made", Verdict::Unverifiable, unchecked.to_owned())
     };
+    let grown = has_earlier.then_some("It has only grown since the earlier checkpoint.");
     if terminal.wants_json {
-        let checks = [
+        let mut checks = vec![
             json!({"name": "log", "status": "passed", "detail": whole}),
             json!({"name": "signer", "status": status, "detail": signer}),
         ];
+        checks.extend(
+            grown.map(|detail| json!({"name": "since", "status": "passed", "detail": detail})),
+        );
         terminal.json(&json!({"checks": checks, "deeds": log.deeds, "origin": log.origin}));
     } else {
         render::outcome(terminal, Verdict::Verified, &whole);
+        grown.into_iter().for_each(|text| render::outcome(terminal, Verdict::Verified, text));
         render::outcome(terminal, verdict, &signer);
     }
     Ok(Status::Passed)
@@ -184,19 +210,22 @@ pub fn replay(config: &Config, id: Option<&str>, terminal: &mut Terminal) -> Res
         #[serde(flatten)]
         checked: &'a Checked,
         replayed: bool,
+        pruned: bool,
         divergence: &'a Option<String>,
     }
     let mut log = Log::open(config)?;
     let total = log.size()?;
-    let (mut done, mut diverged, mut other_cores) = (0, 0, BTreeSet::new());
-    let mut each = |Replayed { checked, divergence, other_core, .. }| {
-        done += 1;
+    let (mut done, mut diverged, mut erased, mut other_cores) = (0, 0, 0, BTreeSet::new());
+    let mut each = |Replayed { checked, divergence, pruned, other_core, .. }| {
+        done += u64::from(!pruned);
+        erased += u64::from(pruned);
         diverged += u64::from(divergence.is_some());
         other_cores.extend(other_core);
         if terminal.wants_json {
             terminal.json(&Line {
                 checked: &checked,
-                replayed: divergence.is_none(),
+                replayed: divergence.is_none() && !pruned,
+                pruned,
                 divergence: &divergence,
             });
         } else if let Some(how) = divergence {
@@ -220,11 +249,20 @@ pub fn replay(config: &Config, id: Option<&str>, terminal: &mut Terminal) -> Res
             0 => (Verdict::Verified, "the evidence gives the same reasons and verdicts".to_owned()),
             _ => (Verdict::Mismatch, format!("{diverged} did not follow from the evidence")),
         };
-        render::outcome(
-            terminal,
-            verdict,
-            &format!("Replayed {} offline: {result}.", count(done, "deed")),
-        );
+        if done > 0 || erased == 0 {
+            render::outcome(
+                terminal,
+                verdict,
+                &format!("Replayed {} offline: {result}.", count(done, "deed")),
+            );
+        }
+        if erased > 0 {
+            render::outcome(
+                terminal,
+                Verdict::Unverifiable,
+                &format!("Not replayed: {} whose evidence has been pruned.", count(erased, "deed")),
+            );
+        }
         for digest in other_cores {
             terminal.line(&[(
                 DIM,
@@ -234,5 +272,9 @@ pub fn replay(config: &Config, id: Option<&str>, terminal: &mut Terminal) -> Res
             )]);
         }
     }
-    Ok(if diverged == 0 { Status::Passed } else { Status::Failed })
+    Ok(match (diverged, erased) {
+        (0, 0) => Status::Passed,
+        (0, _) => Status::NotJudged,
+        _ => Status::Failed,
+    })
 }

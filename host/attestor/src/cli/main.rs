@@ -1,9 +1,11 @@
 //! The `attestor` command: arguments in, library calls, text out.
 
 mod arguments;
+mod case;
 mod demo;
 mod judge;
 mod log;
+mod package;
 mod postgres;
 mod proxy;
 mod render;
@@ -12,7 +14,7 @@ mod status;
 mod terminal;
 
 use anyhow::Result;
-use arguments::{Arguments, Command, PgCommand};
+use arguments::{Arguments, Command, KeyCommand, PgCommand};
 use attestor::{Config, ErrorKind};
 use clap::{CommandFactory, Parser};
 use status::Status;
@@ -48,7 +50,15 @@ fn run(command: Command, file: Option<&Path>, terminal: &mut Terminal) -> Result
         Command::Demo => demo::run(terminal),
         Command::Init => setup::init(file.unwrap_or(Path::new(DEFAULT_CONFIG)), terminal),
         Command::Doctor => setup::doctor(&config()?, terminal),
-        Command::Key => setup::key(config()?, terminal),
+        Command::Key { command: None } => setup::key(config()?, terminal),
+        Command::Key { command: Some(KeyCommand::Rotate { new_key_env }) } => {
+            setup::rotate(config()?, new_key_env.as_deref(), terminal)
+        }
+        Command::Affirm { edges, all, by } => {
+            case::affirm(&config()?, &edges, all, by.as_deref(), terminal)
+        }
+        Command::Waive(waiver) => case::waive(&config()?, waiver, terminal),
+        Command::Package(command) => package::run(command, file.is_some(), config, terminal),
         Command::Check { file: actions } => {
             if file.is_none() && !Path::new(DEFAULT_CONFIG).exists() {
                 terminal.warn("there is no attestor.toml here, so no target is known");

@@ -68,3 +68,19 @@ pub fn key(config: Config, terminal: &mut Terminal) -> Result<Status> {
     }
     Ok(Status::Passed)
 }
+
+pub fn rotate(config: Config, variable: Option<&str>, terminal: &mut Terminal) -> Result<Status> {
+    // A mistyped folder must not get a ledger of its own.
+    Log::open(&config)?;
+    let key = Attestor::open(config)?.rotate_key(variable)?;
+    if terminal.wants_json {
+        terminal.json(&json!({ "key": key }));
+    } else {
+        terminal.say(&key);
+    }
+    terminal.warn(match variable {
+        Some(_) => "the variable that `key_env` names must now hold the new key",
+        None => "the old private key has been erased; back up the new one",
+    });
+    Ok(Status::Passed)
+}

@@ -1,11 +1,13 @@
 //! `attestor.toml`. Reading it touches nothing else: components and variables wait until they are used.
 
 mod plugin;
+mod requirement;
 mod rule;
 mod source;
 mod target;
 
 pub(crate) use plugin::{CheckConfig, Plugin};
+pub(crate) use requirement::Requirement;
 pub(crate) use rule::Rule;
 pub(crate) use source::Source;
 pub(crate) use target::{Login, Setting, Target};
@@ -26,6 +28,9 @@ pub struct Config {
     pub(crate) targets: BTreeMap<String, Target>,
     pub(crate) rules: Vec<Rule>,
     pub(crate) checks: BTreeMap<String, CheckConfig>,
+    pub(crate) requirements: Vec<Requirement>,
+    /// The names whose waivers count.
+    pub(crate) approvers: Vec<String>,
     pub(crate) key_env: Option<String>,
     revision: Option<String>,
     key_folder: Option<PathBuf>,
@@ -95,13 +100,22 @@ impl Config {
     }
 
     fn read(value: &Value, source: &Source) -> Result<Self, FieldError> {
-        let top = Fields::new(value, Vec::new())?
-            .only(&["targets", "rules", "checks", "ledger", "revision"])?;
+        let top = Fields::new(value, Vec::new())?.only(&[
+            "targets",
+            "rules",
+            "checks",
+            "ledger",
+            "revision",
+            "requirements",
+            "approvers",
+        ])?;
         let ledger = top.object("ledger")?.map(|ledger| ledger.only(&["key_env"])).transpose()?;
         let mut config = Self {
             source: source.clone(),
             targets: named(&top, "targets", Target::read)?,
             rules: Vec::new(),
+            requirements: Requirement::read_all(&top)?,
+            approvers: top.texts("approvers")?.into_iter().map(str::to_owned).collect(),
             checks: named(&top, "checks", CheckConfig::read)?,
             key_env: ledger.map(|ledger| variable_name(&ledger, "key_env")).transpose()?.flatten(),
             revision: top.text("revision")?.map(str::to_owned),

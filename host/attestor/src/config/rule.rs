@@ -1,4 +1,4 @@
-use super::{Config, no_such, settings};
+use super::{Config, Requirement, no_such, settings};
 use attestor_json::{FieldError, Fields};
 use attestor_sandbox::Named;
 use attestor_sandbox::api::Level;
@@ -17,6 +17,9 @@ pub(crate) struct Rule {
     pub max_age_ms: Option<u64>,
     pub checks: Vec<String>,
     pub with: Option<String>,
+    /// These are edges of the design, and do not change how an action is judged.
+    #[serde(skip)]
+    pub verifies: Vec<String>,
 }
 
 impl Rule {
@@ -24,7 +27,10 @@ impl Rule {
     pub(super) fn read(fields: Fields, config: &Config) -> Result<Self, FieldError> {
         let fields = fields.only(
             &[
-                &["id", "target", "verb", "verify", "writes", "max_age", "checks", "with"],
+                &[
+                    "id", "target", "verb", "verify", "writes", "max_age", "checks", "with",
+                    "verifies",
+                ],
                 super::BOUNDS,
             ]
             .concat(),
@@ -40,6 +46,7 @@ impl Rule {
             max_age_ms: fields.duration("max_age")?.map(|age| age.as_millis() as u64),
             checks: fields.texts("checks")?.into_iter().map(str::to_owned).collect(),
             with: settings(&fields)?,
+            verifies: Requirement::named_in(&fields, "verifies", &config.requirements)?,
         };
         let Some(known) = config.targets.get(target) else {
             return Err(fields.error("target", config.no_such_target(target)));

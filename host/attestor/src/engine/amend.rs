@@ -26,6 +26,7 @@ impl Attestor {
 
     /// Looks again at a pending action. No deed ever changes: a new one names the first.
     pub fn amend(&mut self, id: &str) -> Result<Amended, Error> {
+        self.follow_rotation()?;
         let (components, key) = (&mut self.components, self.signer.verifier_key());
         let (deeds, latest, evidence, panel) = self.ledger.read(|view| {
             let deeds = view.deeds_of(id)?;
@@ -33,7 +34,10 @@ impl Attestor {
                 || Error::new(ErrorKind::NotFound, format!("the ledger has no action `{id}`"));
             let latest =
                 log::proven(view, &components.core, &key, *deeds.last().ok_or_else(missing)?)?;
-            let evidence = Evidence::parse(&latest.evidence)?;
+            let pruned = || {
+                Error::new(ErrorKind::NotFound, format!("the evidence of `{id}` has been pruned"))
+            };
+            let evidence = Evidence::parse(latest.evidence.as_deref().ok_or_else(pruned)?)?;
             let panel = components.recorded_panel(view, &evidence)?;
             Ok::<_, Error>((deeds, latest.deed, evidence, panel))
         })?;

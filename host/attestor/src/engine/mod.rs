@@ -10,12 +10,14 @@ pub(crate) mod plugins;
 mod proxy;
 mod relay;
 mod seal;
+mod upkeep;
 
 pub use amend::Amended;
 pub use attempt::Attempt;
 pub use database::{Prepared, prepare_postgres};
 pub use proxy::{Proxy, ProxyOptions};
 pub use relay::Gateway;
+pub use upkeep::Pruned;
 
 use crate::components::{Components, Panel, SCHEMA};
 use crate::evidence::{self, Evidence, Finding, Terms, Witness, random_hex};
@@ -95,11 +97,13 @@ impl Attestor {
     fn recall(&mut self, action: &Action) -> Result<Checked, Error> {
         let id = action.id();
         let conflict = |why: &str| Error::new(ErrorKind::Conflict, format!("the id `{id}` {why}"));
+        self.follow_rotation()?;
         let (core, key) = (&self.components.core, self.signer.verifier_key());
         self.ledger.read(|view| {
             let latest = view.deeds_of(id)?.pop().ok_or_else(|| conflict("belongs to an attempt that is still open"))?;
             let proven = log::proven(view, core, &key, latest)?;
-            let evidence = Evidence::parse(&proven.evidence)?;
+            let pruned = || conflict(&format!("is sealed as deed {latest}, whose evidence has been pruned"));
+            let evidence = Evidence::parse(proven.evidence.as_deref().ok_or_else(pruned)?)?;
             if !evidence.action()?.has_same_content(action) {
                 return Err(conflict(&format!("is sealed as deed {latest} with other content; give this action an id of its own")));
             }

@@ -56,7 +56,7 @@ impl Plugins {
 }
 
 /// The pin is checked on the very bytes that will run.
-fn read(config: &Config, plugin: &Plugin, at: [&str; 3]) -> Result<Wasm, Error> {
+pub(crate) fn read(config: &Config, plugin: &Plugin, at: [&str; 3]) -> Result<Wasm, Error> {
     let (path, pin) = match plugin {
         Plugin::Bundled(bytes) => return Ok(Wasm::new(*bytes)),
         Plugin::File { path, sha256 } => (config.source.beside(path), sha256),

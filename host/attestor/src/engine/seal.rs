@@ -7,7 +7,7 @@ use crate::hearing::{Heard, Hearing};
 use crate::{Action, Checked, Error};
 use attestor_ledger::{Entry, Touch, Writer};
 use attestor_sandbox::Core;
-use attestor_sandbox::api::Deed;
+use attestor_sandbox::api::{Deed, Event, Happening};
 
 /// A judgement that is not yet sealed.
 pub(super) struct Draft {
@@ -40,7 +40,7 @@ impl Draft {
 /// One commit's worth of deeds.
 pub(super) struct Sealer<'a, 'w> {
     pub writer: &'a mut Writer<'w>,
-    core: &'a Core,
+    pub core: &'a Core,
     time: String,
     revision: Option<String>,
     kept: Vec<String>,
@@ -70,6 +70,16 @@ impl Sealer<'_, '_> {
         Ok(Checked::new(deed, draft.finding.clone()))
     }
 
+    pub fn push_event(&mut self, what: Happening) -> Result<u64, Error> {
+        let index = self.writer.next_index();
+        self.writer.push_event(&self.core.encode_event(&Event {
+            index,
+            time: self.time.clone(),
+            what,
+        })?)?;
+        Ok(index)
+    }
+
     /// `None` if another process took the action's id while it was being judged.
     pub fn push_first(&mut self, draft: &Draft) -> Result<Option<Checked>, Error> {
         let id = draft.action.id();
@@ -84,9 +94,10 @@ impl Attestor {
         &mut self,
         write: impl FnOnce(&mut Sealer) -> Result<T, Error>,
     ) -> Result<T, Error> {
+        self.follow_rotation()?;
         let (core, revision) = (&*self.components.core, self.config.revision());
         self.ledger.append(&self.signer, |writer| {
-            let time = format!("{:.3}", jiff::Timestamp::now());
+            let time = crate::time::now();
             write(&mut Sealer { writer, core, time, revision, kept: Vec::new() })
         })
     }

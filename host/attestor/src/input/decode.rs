@@ -10,16 +10,18 @@ type ByteOrder = fn([u8; 2]) -> u16;
 
 /// Reads a small file whole, with `\n` for every kind of line end.
 pub(crate) fn read_text(file: impl Read, limit: u64) -> io::Result<String> {
-    Ok(read_exactly(file, limit)?.replace("\r\n", "\n").replace('\r', "\n"))
+    let text = read_exactly(file, limit)?;
+    Ok(if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text })
+}
+
+pub(super) fn too_large(limit: u64) -> io::Error {
+    io::Error::other(format!("the file is larger than the limit of {} KiB", limit >> 10))
 }
 
 pub(super) fn read_exactly(file: impl Read, limit: u64) -> io::Result<String> {
     let mut bytes = Vec::new();
     if to_utf8(file)?.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit {
-        return Err(io::Error::other(format!(
-            "the file is larger than the limit of {} KiB",
-            limit >> 10
-        )));
+        return Err(too_large(limit));
     }
     String::from_utf8(bytes).map_err(|error| {
         let valid = error.as_bytes().iter().take(error.utf8_error().valid_up_to());

@@ -1,9 +1,9 @@
 //! The public export: `deeds.jsonl` and `checkpoint` in one folder.
 
-use super::{CHUNK_BYTES, Log, VerifiedLog, verify_leaves};
+use super::{CHUNK_BYTES, Log, Trust, VerifiedLog, verify_leaves};
 use crate::components::Components;
+use crate::input::Folder;
 use crate::{Error, ErrorKind, input};
-use cap_std::fs::Dir;
 use std::io::{Read, Write};
 use std::path::Path;
 use tempfile::NamedTempFile;
@@ -12,7 +12,7 @@ const DEEDS: &str = "deeds.jsonl";
 const CHECKPOINT: &str = "checkpoint";
 
 /// Room for a note with many cosignatures.
-const MAX_NOTE_BYTES: u64 = 1 << 20;
+pub(crate) const MAX_NOTE_BYTES: u64 = 1 << 20;
 
 impl Log {
     /// Writes the log to `folder`. An earlier export there is replaced only once this one has verified.
@@ -23,7 +23,7 @@ impl Log {
             (partial(folder).map_err(&failed)?, partial(folder).map_err(&failed)?);
         let verified = self.ledger.read(|view| {
             checkpoint.write_all(view.checkpoint()?.as_bytes()).map_err(&failed)?;
-            verify_leaves(view, &self.components.core, None, |lines| {
+            verify_leaves(view, &self.components.core, Trust::default(), |lines| {
                 deeds.write_all(lines).map_err(&failed)
             })
         })?;
@@ -36,7 +36,7 @@ impl Log {
 }
 
 /// Unlike other temporary files, these are to be public.
-fn partial(folder: &Path) -> std::io::Result<NamedTempFile> {
+pub(crate) fn partial(folder: &Path) -> std::io::Result<NamedTempFile> {
     let mut builder = tempfile::Builder::new();
     #[cfg(unix)]
     builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
@@ -46,32 +46,65 @@ fn partial(folder: &Path) -> std::io::Result<NamedTempFile> {
 /// Checks an export, with nothing but its folder. `progress` hears the bytes done, and how many there are.
 pub fn verify_export(
     folder: &Path,
-    key: Option<&str>,
-    mut progress: impl FnMut(u64, u64),
+    trust: Trust,
+    progress: impl FnMut(u64, u64),
 ) -> Result<VerifiedLog, Error> {
-    // The export may be a stranger's, and a link in it must not lead outside.
-    let opened =
-        Dir::open_ambient_dir(folder, cap_std::ambient_authority()).map_err(Error::file(folder))?;
-    let (note_path, deeds_path) = (folder.join(CHECKPOINT), folder.join(DEEDS));
-    let note = opened.open(CHECKPOINT).map_err(Error::file(&note_path))?;
-    let note = input::read_text(note, MAX_NOTE_BYTES)
-        .map_err(|error| Error::altered(format!("{}: {error}", note_path.display())))?;
-    let failed = Error::file(&deeds_path);
-    let deeds = opened.open(DEEDS).map_err(&failed)?;
-    let total = deeds.metadata().map_err(&failed)?.len();
-    let mut deeds = input::to_utf8(deeds).map_err(&failed)?;
-    let checkpoint = Components::new()?.core.verify_export(&note, key, |feed| {
+    let export = Export::open(folder)?;
+    let core = Components::new()?.core;
+    Ok(core
+        .verify_export(&export.note, trust.key, trust.since, |feed| {
+            export.pour(|bytes| Ok(feed(bytes)), progress)
+        })??
+        .into())
+}
+
+pub(crate) struct Export {
+    folder: Folder,
+    pub note: String,
+}
+
+impl Export {
+    pub fn open(path: &Path) -> Result<Self, Error> {
+        let folder = Folder::open(path)?;
+        let note = input::read_text(folder.file(CHECKPOINT)?, MAX_NOTE_BYTES);
+        Ok(Self {
+            note: note.map_err(|error| {
+                Error::altered(format!("{}: {error}", path.join(CHECKPOINT).display()))
+            })?,
+            folder,
+        })
+    }
+
+    /// Hands `deeds.jsonl` to `feed` for as long as that returns true.
+    pub fn pour(
+        &self,
+        mut feed: impl FnMut(&[u8]) -> Result<bool, Error>,
+        mut progress: impl FnMut(u64, u64),
+    ) -> Result<(), Error> {
+        let (deeds, path) = (self.folder.file(DEEDS)?, self.folder.path.join(DEEDS));
+        let failed = Error::file(&path);
+        let total = deeds.metadata().map_err(&failed)?.len();
+        let mut deeds = input::to_utf8(deeds).map_err(&failed)?;
         let (mut chunk, mut done) = (Vec::with_capacity(CHUNK_BYTES), 0);
         while deeds.by_ref().take(CHUNK_BYTES as u64).read_to_end(&mut chunk).map_err(&failed)? > 0
-            && feed(&chunk)
+            && feed(&chunk)?
         {
             done += chunk.len() as u64;
             progress(done, total);
             chunk.clear();
         }
-        Ok::<_, Error>(())
-    })??;
-    Ok(checkpoint.into())
+        Ok(())
+    }
+}
+
+/// Reads a checkpoint that was kept: its file, or the export that holds it.
+pub fn read_checkpoint(path: &Path) -> Result<String, Error> {
+    if path.is_dir() {
+        return Ok(Export::open(path)?.note);
+    }
+    std::fs::File::open(path)
+        .and_then(|it| input::read_text(it, MAX_NOTE_BYTES))
+        .map_err(Error::file(path))
 }
 
 /// Takes a verifier key as it is, or reads it from the file that `key_or_file` names.

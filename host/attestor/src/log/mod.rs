@@ -1,24 +1,46 @@
 //! Reads a ledger. It needs no key, target or network, and returns nothing that it has not verified.
 
-mod export;
-mod replay;
+pub(crate) mod export;
+mod pruned;
+pub(crate) mod replay;
 
-pub use export::{read_key, verify_export};
+pub use export::{read_checkpoint, read_key, verify_export};
 pub use replay::{Replayed, judge_recording};
 
 use crate::components::Components;
 use crate::evidence::Finding;
 use crate::{Checked, Config, Error, ErrorKind};
-use attestor_ledger::{Ledger, View};
+use attestor_ledger::{Ledger, Sealed, View};
 use attestor_sandbox::api::{Checkpoint, Deed};
 use attestor_sandbox::{Core, sha256_hex};
+use pruned::Prunings;
 
 /// Leaves go to the core in pieces of about this size.
-const CHUNK_BYTES: usize = 256 << 10;
+pub(crate) const CHUNK_BYTES: usize = 256 << 10;
 
 pub struct Log {
-    ledger: Ledger,
-    components: Components,
+    pub(crate) ledger: Ledger,
+    pub(crate) components: Components,
+}
+
+/// What an auditor brings to a log.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct Trust<'a> {
+    /// A verifier key that the log has, or once had.
+    pub key: Option<&'a str>,
+    /// An earlier checkpoint, since which the log must only have grown.
+    pub since: Option<&'a str>,
+}
+
+impl<'a> Trust<'a> {
+    pub fn in_key(key: Option<&'a str>) -> Self {
+        Self { key, since: None }
+    }
+
+    pub fn since(self, checkpoint: Option<&'a str>) -> Self {
+        Self { since: checkpoint, ..self }
+    }
 }
 
 /// A log whose deeds hash to its checkpoint.
@@ -40,15 +62,33 @@ pub struct Record {
     pub caveat: String,
     /// The public deed: the bytes of its leaf.
     pub leaf: String,
-    /// The private evidence, as JSON.
-    pub evidence: String,
+    /// The private evidence, as JSON. Absent once it has been pruned.
+    pub evidence: Option<String>,
 }
 
 /// A deed that is in the signed log, and the evidence that it names.
 pub(crate) struct Proven {
     pub deed: Deed,
     pub leaf: String,
-    pub evidence: String,
+    /// Absent only if a prune in the log accounts for that.
+    pub evidence: Option<String>,
+}
+
+impl Proven {
+    pub fn checked(&self) -> Result<Checked, Error> {
+        let pruned = || Finding {
+            summary: "Its evidence has been pruned.".to_owned(),
+            ..Finding::default()
+        };
+        Ok(Checked::new(
+            self.deed.clone(),
+            self.evidence
+                .as_deref()
+                .map(Finding::from_evidence)
+                .transpose()?
+                .unwrap_or_else(pruned),
+        ))
+    }
 }
 
 impl Log {
@@ -81,14 +121,11 @@ impl Log {
     pub fn list(&mut self, mut each: impl FnMut(Checked, bool) -> bool) -> Result<(), Error> {
         let core = &self.components.core;
         self.ledger.read(|view| {
-            for index in 0..verify_leaves(view, core, None, |_| Ok(()))?.deeds {
-                let Proven { deed, evidence, .. } = with_evidence(view, core, index)?;
-                let is_latest = view.deeds_of(&deed.id)?.last() == Some(&index);
-                if !each(Checked::new(deed, Finding::from_evidence(&evidence)?), is_latest) {
-                    break;
-                }
-            }
-            Ok(())
+            verify_leaves(view, core, Trust::default(), |_| Ok(()))?;
+            each_deed(view, core, |proven| {
+                let is_latest = view.deeds_of(&proven.deed.id)?.last() == Some(&proven.deed.index);
+                Ok(each(proven.checked()?, is_latest))
+            })
         })
     }
 
@@ -96,13 +133,12 @@ impl Log {
     pub fn show(&mut self, id: &str) -> Result<Vec<Record>, Error> {
         let core = &self.components.core;
         self.ledger.read(|view| {
-            let record = |Proven { deed, leaf, evidence }| {
-                let caveat = core.caveat(deed.effect)?;
+            let record = |proven: Proven| {
                 Ok(Record {
-                    checked: Checked::new(deed, Finding::from_evidence(&evidence)?),
-                    caveat,
-                    leaf,
-                    evidence,
+                    checked: proven.checked()?,
+                    caveat: core.caveat(proven.deed.effect)?,
+                    leaf: proven.leaf,
+                    evidence: proven.evidence,
                 })
             };
             find(view, core, id)?.into_iter().map(record).collect()
@@ -121,16 +157,16 @@ impl Log {
     /// hears how many are done.
     pub fn verify(
         &mut self,
-        key: Option<&str>,
+        trust: Trust,
         mut progress: impl FnMut(u64),
     ) -> Result<VerifiedLog, Error> {
         let core = &self.components.core;
         self.ledger.read(|view| {
-            let verified = verify_leaves(view, core, key, |_| Ok(()))?;
-            for index in 0..verified.deeds {
-                with_evidence(view, core, index)?;
-                progress(index + 1);
-            }
+            let verified = verify_leaves(view, core, trust, |_| Ok(()))?;
+            each_deed(view, core, |proven| {
+                progress(proven.deed.index + 1);
+                Ok(true)
+            })?;
             Ok(verified)
         })
     }
@@ -149,15 +185,15 @@ impl From<Checkpoint> for VerifiedLog {
 /// Has the core check the whole log, and shows `copy` the same bytes, as lines.
 ///
 /// With no `key`, the one that the ledger names still catches an edit, but not a forged ledger.
-fn verify_leaves(
+pub(crate) fn verify_leaves(
     view: &View,
     core: &Core,
-    key: Option<&str>,
+    Trust { key, since }: Trust,
     mut copy: impl FnMut(&[u8]) -> Result<(), Error>,
 ) -> Result<VerifiedLog, Error> {
     let own_key = view.verifier_key()?;
     let checkpoint =
-        core.verify_export(&view.checkpoint()?, Some(key.unwrap_or(&own_key)), |feed| {
+        core.verify_export(&view.checkpoint()?, Some(key.unwrap_or(&own_key)), since, |feed| {
             let mut chunk = Vec::new();
             let mut flush = |chunk: &mut Vec<u8>| {
                 let chunk = std::mem::take(chunk);
@@ -176,22 +212,49 @@ fn verify_leaves(
     Ok(VerifiedLog { signer_checked: key.is_some(), ..checkpoint.into() })
 }
 
+/// Visits each deed for as long as `visit` returns true. Call it only once the leaves are verified.
+pub(crate) fn each_deed(
+    view: &View,
+    core: &Core,
+    mut visit: impl FnMut(Proven) -> Result<bool, Error>,
+) -> Result<(), Error> {
+    let prunings = Prunings::of(view, core)?;
+    for index in (0..view.size()?).filter(|index| !prunings.is_event(*index)) {
+        if !visit(with_evidence(view, core, &prunings, index)?)? {
+            break;
+        }
+    }
+    Ok(())
+}
+
 /// Only for a deed whose place in the log is checked some other way.
-fn with_evidence(view: &View, core: &Core, index: u64) -> Result<Proven, Error> {
+fn with_evidence(
+    view: &View,
+    core: &Core,
+    prunings: &Prunings,
+    index: u64,
+) -> Result<Proven, Error> {
     let altered = |what: &str| Error::altered(format!("deed {index} {what}"));
-    let sealed = view.deed(index)?.ok_or_else(|| altered("is missing"))?;
-    let deed =
-        core.decode(&sealed.leaf)?.map_err(|why| altered(&format!("cannot be read: {why}")))?;
-    let evidence = sealed.evidence.filter(|evidence| sha256_hex(evidence) == deed.evidence_digest);
-    Ok(Proven {
-        evidence: evidence.ok_or_else(|| altered("has evidence that is missing or was changed"))?,
-        deed,
-        leaf: sealed.leaf,
-    })
+    let Sealed { leaf, evidence } = view.deed(index)?.ok_or_else(|| altered("is missing"))?;
+    let deed = core.decode(&leaf)?.map_err(|why| altered(&format!("cannot be read: {why}")))?;
+    if evidence
+        .as_ref()
+        .map_or_else(|| !prunings.cover(&deed), |it| sha256_hex(it) != deed.evidence_digest)
+    {
+        return Err(altered("has evidence that is missing or was changed"));
+    }
+    Ok(Proven { deed, leaf, evidence })
 }
 
 pub(crate) fn proven(view: &View, core: &Core, key: &str, index: u64) -> Result<Proven, Error> {
-    let proven = with_evidence(view, core, index)?;
+    let prunings = Prunings::of(view, core)?;
+    if prunings.is_event(index) {
+        return Err(Error::new(
+            ErrorKind::NotFound,
+            format!("deed {index} records a prune or a new key, and is no action's"),
+        ));
+    }
+    let proven = with_evidence(view, core, &prunings, index)?;
     core.verify_proof(&view.proof(index)?, &proven.leaf, Some(key))??;
     Ok(proven)
 }

@@ -1,11 +1,11 @@
 //! Runs the recorded components on the recorded exchanges. No guest has any capability here.
 
-use super::{Log, Proven, find, verify_leaves, with_evidence};
-use crate::components::Components;
+use super::{Log, Proven, Trust, each_deed, find, verify_leaves};
+use crate::components::{Components, Shelf};
 use crate::evidence::Evidence;
 use crate::hearing::Hearing;
 use crate::{Checked, Error};
-use attestor_ledger::View;
+
 use attestor_sandbox::api::Deed;
 
 /// A deed, and whether it follows from its evidence.
@@ -16,6 +16,8 @@ pub struct Replayed {
     pub checked: Checked,
     /// How the replay differed, if it did.
     pub divergence: Option<String>,
+    /// Its evidence is gone, so it was not replayed.
+    pub pruned: bool,
     /// The digest of the core that replayed it, if that came from the ledger and is not this release's.
     pub other_core: Option<String>,
 }
@@ -35,24 +37,33 @@ impl Log {
     pub fn replay_all(&mut self, mut each: impl FnMut(Replayed)) -> Result<(), Error> {
         let components = &mut self.components;
         self.ledger.read(|view| {
-            for index in 0..verify_leaves(view, &components.core, None, |_| Ok(()))?.deeds {
-                let proven = with_evidence(view, &components.core, index)?;
+            let core = std::sync::Arc::clone(&components.core);
+            verify_leaves(view, &core, Trust::default(), |_| Ok(()))?;
+            each_deed(view, &core, |proven| {
                 each(replay(view, components, proven)?);
-            }
-            Ok(())
+                Ok(true)
+            })
         })
     }
 }
 
-fn replay(
-    view: &View,
+pub(crate) fn replay(
+    shelf: &impl Shelf,
     components: &mut Components,
-    Proven { deed: sealed, evidence: json, .. }: Proven,
+    proven: Proven,
 ) -> Result<Replayed, Error> {
+    let Proven { deed: sealed, evidence: Some(json), .. } = proven else {
+        return Ok(Replayed {
+            checked: proven.checked()?,
+            divergence: None,
+            pruned: true,
+            other_core: None,
+        });
+    };
     let recorded = Evidence::parse(&json)?;
-    let core = components.recorded_core(view, &sealed.core_digest)?;
+    let core = components.recorded_core(shelf, &sealed.core_digest)?;
     let mut hearing =
-        Hearing::from_evidence(recorded.clone(), components.recorded_panel(view, &recorded)?)?;
+        Hearing::from_evidence(recorded.clone(), components.recorded_panel(shelf, &recorded)?)?;
     let heard = hearing.hear(None);
     let judgement = hearing.judge(&core, heard)?;
     let Deed { index, time, revision, amends, .. } = sealed.clone();
@@ -79,7 +90,12 @@ fn replay(
     };
     let other_core =
         Some(sealed.core_digest.clone()).filter(|digest| digest != components.core.wasm.digest());
-    Ok(Replayed { checked: Checked::new(sealed, recorded.finding), divergence, other_core })
+    Ok(Replayed {
+        checked: Checked::new(sealed, recorded.finding),
+        divergence,
+        pruned: false,
+        other_core,
+    })
 }
 
 /// For the demo: has this release's bundled connector judge evidence from elsewhere. Nothing is sealed.

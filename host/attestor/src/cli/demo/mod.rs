@@ -71,7 +71,11 @@ pub fn run(terminal: &mut Terminal) -> Result<Status> {
     let (export, key) = (folder.path().join("export"), attestor.verifier_key());
     Log::open(&config)?.export(&export)?;
     let verify = |terminal: &mut Terminal| {
-        log::verification(verify_export(&export, Some(&key), |_, _| ()), terminal)
+        log::verification(
+            verify_export(&export, attestor::Trust::in_key(Some(&key)), |_, _| ()),
+            false,
+            terminal,
+        )
     };
     ensure!(verify(terminal)? == Status::Passed, "the log should have verified");
 

@@ -95,7 +95,7 @@ impl Desk {
             ("arguments", Some(call.arguments)),
             ("actor", call.client.map(short)),
             ("trace", Some(short(call.trace.unwrap_or_else(|| self.trace.clone())))),
-            ("at", Some(Value::String(format!("{:.3}", jiff::Timestamp::now())))),
+            ("at", Some(Value::String(crate::time::now()))),
         ]);
         let action = Action::parse(&action)?;
         let attempt = self.engines.with(|engine| {

@@ -1,0 +1,120 @@
+//! `affirm` and `waive`.
+
+use crate::arguments::Waiver;
+use crate::render::{self, count};
+use crate::status::Status;
+use crate::terminal::{BAD, DIM, GOOD, Terminal};
+use anyhow::{Result, bail, ensure};
+use attestor::package::{self, Standing, Waiving};
+use attestor::{Config, Verdict};
+use serde_json::json;
+
+pub fn affirm(
+    config: &Config,
+    edges: &[String],
+    all: bool,
+    by: Option<&str>,
+    terminal: &mut Terminal,
+) -> Result<Status> {
+    let standings = package::standings(config)?;
+    ensure!(
+        !standings.is_empty(),
+        "the design has no edge: add [[requirements]], and `verifies` to a rule"
+    );
+    if let Some(unknown) = edges.iter().find(|edge| !standings.iter().any(|it| it.edge == **edge)) {
+        let near = attestor_json::nearest(unknown, standings.iter().map(|it| it.edge.as_str()));
+        bail!(
+            "there is no edge `{unknown}`; {}",
+            near.map_or("`attestor affirm` lists them".to_owned(), |it| format!(
+                "did you mean `{it}`?"
+            ))
+        );
+    }
+    let due: Vec<_> = standings
+        .iter()
+        .filter(|it| !it.ready && (edges.is_empty() || edges.contains(&it.edge)))
+        .collect();
+    let by = by.filter(|_| all || !edges.is_empty());
+    if let Some(by) = by {
+        package::affirm(config, &due.iter().map(|it| it.edge.as_str()).collect::<Vec<_>>(), by)?;
+    }
+    for standing in &due {
+        if terminal.wants_json {
+            let changes: Vec<_> = standing
+                .revised
+                .iter()
+                .map(|it| json!({"node": it.node, "was": it.was, "now": it.now}))
+                .collect();
+            terminal.json(
+                &json!({"edge": standing.edge, "affirmed": by.is_some(), "changes": changes}),
+            );
+        } else {
+            show(standing, by.is_some(), terminal);
+        }
+    }
+    if !terminal.wants_json {
+        terminal.say(&match (by, count(due.len() as u64, "edge")) {
+            _ if due.is_empty() => "Nothing has changed since its last review.".to_owned(),
+            (Some(by), edges) => {
+                format!("Recorded that {by} reviewed {edges}. Commit the folder `case`.")
+            }
+            (None, edges) => {
+                format!("To review: {edges}. Then name them, or give --all, with --by NAME.")
+            }
+        });
+    }
+    Ok(if by.is_some() || due.is_empty() { Status::Passed } else { Status::Failed })
+}
+
+fn show(standing: &Standing, is_affirmed: bool, terminal: &mut Terminal) {
+    render::outcome(
+        terminal,
+        if is_affirmed { Verdict::Verified } else { Verdict::Unverifiable },
+        &standing.edge,
+    );
+    for end in &standing.revised {
+        terminal.line(&[(
+            DIM,
+            &format!(
+                "  {}, {}:",
+                end.node,
+                if end.was.is_some() { "since the last review" } else { "first review" }
+            ),
+        )]);
+        let was = end.was.as_deref().unwrap_or_default();
+        for (style, sign, text, other) in
+            [(BAD, '-', was, end.now.as_str()), (GOOD, '+', &end.now, was)]
+        {
+            for line in text.lines().filter(|line| !other.lines().any(|it| it == *line)) {
+                terminal.line(&[(style, &format!("    {sign} {line}"))]);
+            }
+        }
+    }
+}
+
+pub fn waive(config: &Config, waiver: Waiver, terminal: &mut Terminal) -> Result<Status> {
+    let Waiver { action, rule, codes, from: since, to: until, by, reason, expires } = waiver;
+    let excused = || {
+        Ok::<_, anyhow::Error>(
+            package::check(config, &[])?
+                .outcomes
+                .into_iter()
+                .find(|(status, _)| status == "excused")
+                .map_or(0, |(_, count)| count),
+        )
+    };
+    let before = excused()?;
+    let file =
+        package::waive(config, Waiving { by, reason, expires, rule, action, codes, since, until })?;
+    let excuses = excused()?.saturating_sub(before);
+    if terminal.wants_json {
+        terminal.json(&json!({"file": file, "excuses": excuses}));
+    } else {
+        terminal.say(&format!(
+            "Wrote {}. It excuses {}.",
+            file.display(),
+            count(excuses, "failing outcome")
+        ));
+    }
+    Ok(Status::Passed)
+}

@@ -1,0 +1,85 @@
+//! What is done to the log itself, and sealed in it: pruning evidence, and changing the key.
+
+use super::Attestor;
+use crate::time::{self, Day};
+use crate::{Error, ErrorKind};
+use attestor_ledger::{KeySource, Signer};
+use attestor_sandbox::api::{Happening, Pruning, Rotation};
+
+#[derive(Clone, Debug, serde::Serialize)]
+#[non_exhaustive]
+pub struct Pruned {
+    /// The index of the leaf that records it.
+    pub deed: u64,
+    /// How many deeds lost their evidence.
+    pub erased: u64,
+    /// False if another process was reading, so that the old pages are still in SQLite's own files.
+    pub scrubbed: bool,
+}
+
+impl Attestor {
+    /// Erases the evidence of the deeds that were sealed before a date or a time, except those of pending actions.
+    pub fn prune(&mut self, before: &str) -> Result<Pruned, Error> {
+        let before = time::parse(before, Day::Start)?.min(time::now());
+        let (deed, erased) = self.commit(|sealer| {
+            let erased = sealer.writer.erase_evidence(&before)?;
+            Ok((sealer.push_event(Happening::Prune(Pruning { before, erased }))?, erased))
+        })?;
+        Ok(Pruned { deed, erased, scrubbed: self.ledger.scrub()? })
+    }
+
+    /// Hands the log over to a new key, and returns its public line. Where the key comes from a variable,
+    /// `variable` names the one that holds the new key.
+    pub fn rotate_key(&mut self, variable: Option<&str>) -> Result<String, Error> {
+        let refuse = |why: &str| Error::new(ErrorKind::Input, why);
+        self.follow_rotation()?;
+        let (old, source) = (self.signer.clone(), self.config.key_source()?);
+        let new = match (&source, variable) {
+            (KeySource::Folder(_), None) => old.successor(&source)?,
+            (KeySource::Given(_), Some(name)) => {
+                old.successor(&KeySource::Given(self.config.variable(name).ok_or_else(|| {
+                    refuse(&format!("the environment variable {name} is not set"))
+                })?))?
+            }
+            (KeySource::Given(_), None) => {
+                return Err(refuse(
+                    "the key comes from `[ledger] key_env`; put the new one in another variable, and name that with --new-key-env",
+                ));
+            }
+            (KeySource::Folder(_), Some(_)) => {
+                return Err(refuse("--new-key-env is for a ledger with `[ledger] key_env`"));
+            }
+        };
+        if new.verifier_key() == old.verifier_key() {
+            return Err(refuse("the new key is the one that signs now"));
+        }
+        self.commit(|sealer| {
+            if sealer.writer.verifier_key()? != old.verifier_key() {
+                return Err(Error::new(
+                    ErrorKind::Conflict,
+                    "another process has just changed the key",
+                ));
+            }
+            let handover =
+                old.sign(&sealer.core.handover(sealer.writer.next_index(), &new.verifier_key())?);
+            sealer.push_event(Happening::Rotation(Rotation {
+                old: old.verifier_key(),
+                new: new.verifier_key(),
+                handover,
+            }))?;
+            Ok(sealer.writer.hand_over(&new)?)
+        })?;
+        self.signer = new;
+        old.retire(&source)?;
+        Ok(self.verifier_key())
+    }
+
+    /// Takes up the new key if another process has rotated it.
+    pub(super) fn follow_rotation(&mut self) -> Result<(), Error> {
+        let named = self.ledger.read(|view| view.verifier_key())?;
+        if named != self.signer.verifier_key() {
+            self.signer = Signer::load(&self.config.key_source()?, &named)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,29 @@
+//! Which evidence is missing because the log says that it was erased.
+
+use crate::Error;
+use attestor_ledger::View;
+use attestor_sandbox::Core;
+use attestor_sandbox::api::{Deed, Event, Happening};
+
+/// The log's events, each shown to be under its checkpoint.
+pub(super) struct Prunings(Vec<Event>);
+
+impl Prunings {
+    pub fn of(view: &View, core: &Core) -> Result<Self, Error> {
+        let read = |index| {
+            let leaf = view.deed(index)?.map(|it| it.leaf).unwrap_or_default();
+            core.verify_proof(&view.proof(index)?, &leaf, Some(&view.verifier_key()?))??;
+            core.decode_event(&leaf)?
+                .map_err(|why| Error::altered(format!("deed {index} cannot be read: {why}")))
+        };
+        Ok(Self(view.events()?.into_iter().map(read).collect::<Result<_, _>>()?))
+    }
+
+    pub fn is_event(&self, index: u64) -> bool {
+        self.0.iter().any(|event| event.index == index)
+    }
+
+    pub fn cover(&self, deed: &Deed) -> bool {
+        self.0.iter().any(|event| matches!(&event.what, Happening::Prune(it) if deed.index < event.index && deed.time < it.before))
+    }
+}

@@ -1,0 +1,25 @@
+//! Evidence packages. The host reads and writes the files, and runs replays; the core decides.
+
+mod build;
+mod bundle;
+mod case;
+mod design;
+mod verify;
+
+pub use attestor_sandbox::api::{Check, Documents, Gate, Standing};
+pub use build::{Built, build, check};
+pub use case::{Waiving, affirm, standings, waive};
+pub use verify::{Means, Verified, verify};
+
+use crate::{Error, ErrorKind};
+
+const DOCUMENTS: [&str; 4] = ["design.json", "execution.json", "coverage.json", "manifest.json"];
+const SEAL: &str = "seal";
+
+/// Room for about half a million outcomes.
+const MAX_DOCUMENT_BYTES: u64 = 192 << 20;
+
+/// For a sentence of the core's.
+fn refused(why: String) -> Error {
+    Error::new(ErrorKind::Input, why)
+}

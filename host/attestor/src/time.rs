@@ -1,0 +1,47 @@
+//! Times as deeds and packages write them: in UTC with milliseconds, so that they compare as text.
+
+use crate::{Error, ErrorKind};
+use jiff::civil::{Date, Time};
+use jiff::{Timestamp, tz::TimeZone};
+
+pub(crate) fn now() -> String {
+    written(Timestamp::now())
+}
+
+fn written(time: Timestamp) -> String {
+    format!("{time:.3}")
+}
+
+/// What a date alone stands for, in UTC.
+#[derive(Clone, Copy)]
+pub(crate) enum Day {
+    Start,
+    End,
+}
+
+pub(crate) fn parse(text: &str, day: Day) -> Result<String, Error> {
+    let of_date = || {
+        let date: Date = text.trim().parse().ok().filter(|_| !text.contains(':'))?;
+        TimeZone::UTC
+            .to_timestamp(date.to_datetime(match day {
+                Day::Start => Time::MIN,
+                Day::End => Time::MAX,
+            }))
+            .ok()
+    };
+    let time =
+        text.trim().parse().ok().or_else(of_date).filter(|it: &Timestamp| it.as_second() >= 0);
+    time.map(written).ok_or_else(|| {
+        Error::new(
+            ErrorKind::Input,
+            format!("`{text}` is neither a date such as 2027-01-05, nor a time with its offset"),
+        )
+    })
+}
+
+/// Also takes a length of time, counted from now.
+pub(crate) fn parse_deadline(text: &str) -> Result<String, Error> {
+    attestor_json::parse_duration(text)
+        .and_then(|it| Timestamp::now().checked_add(it).ok())
+        .map_or_else(|| parse(text, Day::End), |it| Ok(written(it)))
+}
