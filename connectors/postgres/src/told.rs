@@ -8,7 +8,7 @@ use crate::settings::Bounds;
 use attestor_sdk::json::Value;
 use attestor_sdk::postgres::BoundActivity;
 use attestor_sdk::template::Scope;
-use attestor_sdk::{Call, Gap, Outcome};
+use attestor_sdk::{Call, Class, Gap, Outcome};
 
 const COUNT_KEYS: [&str; 8] = [
     "rowCount",
@@ -112,9 +112,21 @@ pub fn check(
         return "";
     }
     let given = Given::of(call);
-    if let Some(given) = &given {
+    let caveat = compare_count(call, activity, steps, bounds, given.as_ref(), findings);
+    if let Some(given) = given.filter(|_| !findings.has(Class::Violation)) {
         given.compare(&activity.statements, steps, bounds, findings);
     }
+    caveat
+}
+
+fn compare_count(
+    call: &Call,
+    activity: &BoundActivity,
+    steps: &[Step],
+    bounds: &Bounds,
+    given: Option<&Given>,
+    findings: &mut Findings,
+) -> &'static str {
     let told = told(call, bounds).unwrap_or_else(|gap| {
         findings.gap(gap);
         None
@@ -129,15 +141,14 @@ pub fn check(
     let tags: Vec<_> = steps.iter().filter_map(Step::reported).collect();
     let has_effects = steps.iter().any(|step| !step.effects.is_empty());
     if tags.is_empty() && !has_effects {
-        let meant_to_write =
-            given.as_ref().map_or_else(|| verbs.iter().any(is_write), Given::writes_rows);
-        check_idle(told, given.as_ref(), meant_to_write, findings);
+        let meant_to_write = given.map_or_else(|| verbs.iter().any(is_write), Given::writes_rows);
+        check_idle(told, given, meant_to_write, findings);
         return "";
     }
     let (sum, Some(told)) = (tags.iter().sum::<u64>(), told) else {
         return NO_COUNT;
     };
-    let has_read = given.as_ref().map_or_else(
+    let has_read = given.map_or_else(
         || {
             activity.other_sql.is_none()
                 || verbs.iter().any(|it| ["SELECT", "WITH", "FETCH"].contains(&it.as_str()))

@@ -190,6 +190,13 @@ impl Package {
                 move |it| !listed.contains(it)
             }),
         )?;
+        let due: BTreeSet<_> =
+            again.findings.iter().map(|it| (&it.kind, &it.subject, &it.detail)).collect();
+        let invented = coverage
+            .findings
+            .iter()
+            .filter(|it| !it.blocking && !due.contains(&(&it.kind, &it.subject, &it.detail)));
+        refuse("A finding does not follow from the outcomes", invented.map(|it| &it.subject))?;
         let (members, listed) = (Members::of(graph, outcomes, &again), &manifest.members);
         for (found, listed) in [
             (&members.nodes, &listed.nodes),

@@ -6,6 +6,7 @@ mod case;
 mod design;
 mod documents;
 mod gate;
+mod logged;
 mod outcomes;
 mod verifier;
 

@@ -4,12 +4,13 @@ use super::agreement::Package;
 use super::case::Case;
 use super::design::{Edge, Graph};
 use super::documents::{Members, seal_text};
+use super::logged::Logged;
 use super::outcomes::Tally;
 use super::some_of;
+use crate::api::Checkpoint;
 use crate::api::packages::{Check, Design, Documents, File, Replay};
-use crate::api::{Checkpoint, Verdict};
 use crate::export::ExportVerifier;
-use crate::{deed, event, merkle, note};
+use crate::{deed, merkle, note};
 use std::collections::BTreeSet;
 
 #[derive(Clone)]
@@ -41,14 +42,6 @@ pub struct Verifier {
     bundles: Option<Bundled>,
 }
 
-/// What the export's leaves come to.
-struct Logged {
-    tally: Tally,
-    unreadable: Option<String>,
-    later: u64,
-    later_mismatches: Vec<String>,
-}
-
 /// What the bundles' deeds come to.
 struct Bundled {
     given: BTreeSet<String>,
@@ -59,26 +52,6 @@ struct Bundled {
     divergent: Vec<String>,
     replayed: u64,
     pruned: u64,
-}
-
-impl Logged {
-    fn take(&mut self, leaf: &[u8], size: u64) {
-        let text = String::from_utf8_lossy(leaf);
-        match if event::is_event(leaf) {
-            event::decode(&text).map(|_| None)
-        } else {
-            deed::decode(&text).map(Some)
-        } {
-            Ok(Some(deed)) if deed.index < size => drop(self.tally.take(deed)),
-            Ok(Some(deed)) if self.tally.is_in_scope(&deed) => {
-                self.later += 1;
-                self.later_mismatches
-                    .extend((deed.verdict == Verdict::Mismatch).then_some(deed.id));
-            }
-            Ok(_) => {}
-            Err(why) => self.unreadable = Some(why),
-        }
-    }
 }
 
 impl Verifier {
@@ -119,20 +92,19 @@ impl Verifier {
             ExportVerifier::new(note, self.key.as_deref(), Some(&self.package.manifest.checkpoint));
         self.log = Some((
             export,
-            Logged {
-                tally: self.tally(),
-                unreadable: None,
-                later: 0,
-                later_mismatches: Vec::new(),
-            },
+            Logged::new(
+                self.tally(),
+                self.checkpoint.size,
+                &self.package.manifest.time,
+                self.package.revision(),
+            ),
         ));
     }
 
     pub fn feed_log(&mut self, bytes: &[u8]) -> bool {
-        let size = self.checkpoint.size;
-        self.log.as_mut().is_some_and(|(export, logged)| {
-            export.feed_and(bytes, &mut |leaf| logged.take(leaf, size))
-        })
+        self.log
+            .as_mut()
+            .is_some_and(|(export, logged)| export.feed_and(bytes, &mut |leaf| logged.take(leaf)))
     }
 
     pub fn give_bundle(&mut self, digest: String) -> bool {
@@ -204,7 +176,15 @@ impl Verifier {
             ("agreement", status(package.agreement(), "The documents agree with each other.")),
             (
                 "unblocked",
-                status(package.unblocked(), "No edge is unready, and no finding blocks."),
+                status(
+                    package.unblocked(),
+                    format!(
+                        "No edge is unready, and no finding blocks. Set aside: {} excused, {} stale, {} skipped.",
+                        package.coverage.excused.len(),
+                        package.coverage.stale.len(),
+                        package.coverage.skipped.len()
+                    ),
+                ),
             ),
             ("seal", self.seal(signer.as_deref().or(self.key.as_deref()))),
             ("affirmations", self.affirmations()),
@@ -312,7 +292,8 @@ impl Verifier {
     fn completeness(&mut self) -> (Status, Option<String>) {
         let size = self.checkpoint.size;
         let ((export, logged), key) = match (&mut self.log, &self.key) {
-            (None, _) => return (NotMade("--log and --key"), None),
+            (None, None) => return (NotMade("--log and --key"), None),
+            (None, Some(_)) => return (NotMade("--log"), None),
             (Some(_), None) => {
                 return (
                     NotJudged("Without --key, anyone could have made this log.".to_owned()),
@@ -321,22 +302,14 @@ impl Verifier {
             }
             (Some(log), Some(key)) => (log, key),
         };
-        let latest = match export.finish_and(&mut |leaf| logged.take(leaf, size)) {
+        let latest = match export.finish_and(&mut |leaf| logged.take(leaf)) {
             Ok(latest) => latest,
             Err(it) => return (Failed(format!("The log does not verify: {}.", it.message)), None),
         };
-        let later = match (logged.later, some_of(&logged.later_mismatches)) {
-            (0, _) => String::new(),
-            (count, None) => {
-                format!(" Since then the log has gained {count} in scope, and none is a MISMATCH.")
-            }
-            (count, Some(ids)) => format!(
-                " Since then the log has gained {count} in scope, with a MISMATCH for {ids}."
-            ),
-        };
+        let later = logged.beyond();
         let found = match (export.check_growth(&latest), &logged.unreadable) {
             (Err(it), _) if it.code == "shorter" => NotJudged(format!(
-                "The export holds {} deeds, and the package's checkpoint covers {size}. Export the log again.",
+                "The export's size is {}, and the package's checkpoint covers {size}. Export the log again.",
                 latest.size
             )),
             (Err(it), _) => Failed(format!(
@@ -344,6 +317,9 @@ impl Verifier {
                 it.message.replace("the earlier", "that")
             )),
             (Ok(()), Some(why)) => NotJudged(format!("A leaf of the log cannot be read: {why}.")),
+            (Ok(()), None) if let Some(ids) = some_of(&logged.predating) => NotJudged(format!(
+                "These were sealed before the package's time, and are past its checkpoint: {ids}. It was built from an older copy of the ledger, or the hosts' clocks differ."
+            )),
             (Ok(()), None) => status(
                 self.package.compare(&logged.tally.take_outcomes()),
                 format!(
@@ -356,11 +332,11 @@ impl Verifier {
 
     fn design_guard(&self) -> Status {
         let (Some(_), Some((whole, approvers))) = (&self.bundles, &self.design) else {
-            return if self.design.is_some() {
-                NotMade("--bundle")
-            } else {
-                NotMade("--bundle and --config")
-            };
+            return NotMade(match (&self.bundles, &self.design) {
+                (None, None) => "--bundle and --config",
+                (None, _) => "--bundle",
+                _ => "--config",
+            });
         };
         let recorded = &self.package.graph;
         let supplied = match whole.within(&self.package.manifest.package.requested) {

@@ -28,6 +28,8 @@ pub(crate) fn parse(text: &str, day: Day) -> Result<String, Error> {
                 Day::End => Time::MAX,
             }))
             .ok()
+            // The last hours of the year 9999 are past the range.
+            .or((date.year() == 9999).then_some(Timestamp::MAX))
     };
     let time =
         text.trim().parse().ok().or_else(of_date).filter(|it: &Timestamp| it.as_second() >= 0);

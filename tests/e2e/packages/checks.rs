@@ -212,10 +212,19 @@ fn the_checks_that_need_more() {
         "coverage",
         |it| it["gate"]["findings"][0]["detail"] = "".into(),
         || {
-            audit.assert_troubles(&key, "seal failed", "does not cover coverage.json");
+            audit.assert_troubles(
+                "",
+                "agreement failed",
+                "does not follow from the outcomes: stale",
+            );
+            audit.assert_troubles(
+                &key,
+                "agreement failed, seal failed",
+                "does not cover coverage.json",
+            );
             audit.assert_troubles(
                 &format!("{bundle} --config attestor.toml"),
-                "rebuilt-evidence failed",
+                "agreement failed, rebuilt-evidence failed",
                 "as on stale",
             );
         },
@@ -225,6 +234,19 @@ fn the_checks_that_need_more() {
         |it| it.replace("package v1", "package v2"),
         || audit.assert_troubles(&all, "seal failed", "does not hold"),
     );
+
+    audit.with_file(
+        &format!("{}/coverage.json", audit.folder),
+        |it| it.replacen('{', "{ ", 1),
+        || audit.assert_troubles(&key, "seal failed", "does not cover coverage.json"),
+    );
+    for note in [&format!("{}/seal", audit.folder), "export/checkpoint"] {
+        audit.with_file(
+            note,
+            |it| it.trim_end().to_owned(),
+            || audit.assert_troubles(&all, "", "12 passed"),
+        );
+    }
 
     let first = |below: &str| {
         format!(
@@ -351,7 +373,7 @@ fn the_page_escapes_what_people_wrote_and_says_what_a_pass_is_not() {
     ] {
         page.expect(0, text);
     }
-    assert!(["<b>", "<script", "http", "@@"].iter().all(|text| !page.stdout.contains(text)));
+    assert!(["<b>", "<script", "://", "@@"].iter().all(|text| !page.stdout.contains(text)));
     audit.with_document(
         "coverage",
         |it| it["gate"]["blocked"] = true.into(),

@@ -202,3 +202,36 @@ fn a_bundles_deed_must_be_the_logs() {
         );
     }
 }
+
+#[test]
+fn an_older_copy_of_the_ledger_does_not_hide_a_mismatch() {
+    let mut audit = Audit::begun();
+    let ledger = audit.project.path(".attestor/ledger.sqlite");
+    let before = fs::read(&ledger).unwrap();
+    audit.act("lost", 2, "success");
+    audit.project.run("log export whole").expect(0, "2 deeds");
+    fs::write(&ledger, before).unwrap();
+    audit.build();
+    audit.assert_troubles(
+        &format!("--key {} --log whole", audit.key),
+        "completeness not_judged",
+        "past its checkpoint: lost",
+    );
+}
+
+#[test]
+fn renaming_a_rule_does_not_hide_its_mismatch() {
+    let mut audit = Audit::begun();
+    audit.act("lost", 2, "success");
+    audit.project.write(
+        "attestor.toml",
+        audit.project.read("attestor.toml").replace("id = \"update\"", "id = \"renamed\""),
+    );
+    audit.act("again", 1, "success");
+    audit.project.run("affirm --all --by reviewer").expect(0, "reviewed");
+    audit.build();
+    audit
+        .verify(&audit.everything())
+        .expect(0, "this revision has a MISMATCH for lost")
+        .expect(0, "mismatches that the package does not cover");
+}

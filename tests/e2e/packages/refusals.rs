@@ -8,7 +8,7 @@ fn what_cannot_be_read_is_refused_by_name() {
     audit.with_file(
         &coverage,
         |it| it[..it.len() / 2].to_owned(),
-        || drop(audit.verify("").expect(2, "coverage.json is cut short")),
+        || _ = audit.verify("").expect(2, "coverage.json is cut short"),
     );
     audit.with_document(
         "manifest",
@@ -25,7 +25,7 @@ fn what_cannot_be_read_is_refused_by_name() {
     audit.with_file(
         &audit.bundle,
         |it| it.replacen("\"version\":1", "\"version\":2", 1),
-        || drop(audit.verify(&with_bundle).expect(2, "it has format version 2")),
+        || _ = audit.verify(&with_bundle).expect(2, "it has format version 2"),
     );
     audit.verify("--bundle attestor.toml").expect(2, "it is not a run bundle");
     audit.verify("--key wrong").expect(2, "not a verifier key");

@@ -169,7 +169,11 @@ fn what_the_server_tells_the_agent_is_compared_too() {
                 json!({"run": format!("BEGIN; {three}; ROLLBACK"), "tell": "3 rows updated"}),
                 missing,
             ),
-            ("ship", json!({"run": clash, "tell": "ok"}), unchecked),
+            (
+                "ship",
+                json!({"run": clash, "tell": "ok"}),
+                "UNVERIFIABLE L2 UNKNOWN_EFFECT statement_not_checked",
+            ),
             (
                 "ship",
                 json!({"run": "SELECT 1", "tell": "3 rows updated"}),

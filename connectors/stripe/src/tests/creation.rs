@@ -22,7 +22,7 @@ fn a_failure_inside_a_success_is_a_failure_and_the_write_is_looked_for() {
 fn a_part_of_a_write_belies_a_failure_but_a_declined_payment_does_not() {
     let arguments = json!({"name": "Ann", "email": "a@b.example"});
     let failed = call("PostCustomers", arguments, json!("Failed to create customer"));
-    for (name, expected) in [("Ann", NEW), ("Bo", ABSENT)] {
+    for (name, expected) in [("Ann", NEW), ("Bo", "?record_not_located pending")] {
         let made = [record("customer", "cus_1", json!({"name": name, "email": null}))];
         assert_eq!(judge(&failed, &[], &made), format!("failure {expected}"));
     }

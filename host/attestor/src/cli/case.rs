@@ -107,6 +107,10 @@ pub fn waive(config: &Config, waiver: Waiver, terminal: &mut Terminal) -> Result
     let file =
         package::waive(config, Waiving { by, reason, expires, rule, action, codes, since, until })?;
     let excuses = excused()?.saturating_sub(before);
+    if excuses == 0 {
+        terminal
+            .warn("no failing outcome fits this waiver so far; check its action, rule and codes");
+    }
     if terminal.wants_json {
         terminal.json(&json!({"file": file, "excuses": excuses}));
     } else {

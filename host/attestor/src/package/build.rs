@@ -22,9 +22,13 @@ pub struct Built {
     pub pruned: u64,
 }
 
-fn builder(config: &Config, core: &Core, requested: &[String]) -> Result<PackageBuilder, Error> {
-    let scope =
-        Scope { requested: requested.to_vec(), revision: config.revision(), time: time::now() };
+fn builder(
+    config: &Config,
+    core: &Core,
+    requested: &[String],
+    time: String,
+) -> Result<PackageBuilder, Error> {
+    let scope = Scope { requested: requested.to_vec(), revision: config.revision(), time };
     core.packages()?.builder(&design::of(config)?, &case::of(config)?, &scope)?.map_err(refused)
 }
 
@@ -47,11 +51,15 @@ fn take_log(view: &View, core: &Core, builder: &mut PackageBuilder) -> Result<Ve
 pub fn check(config: &Config, requested: &[String]) -> Result<Gate, Error> {
     match Log::open(config) {
         Err(error) if error.kind() == ErrorKind::NotFound => {
-            Ok(builder(config, &Components::new()?.core, requested)?.gate()?)
+            Ok(builder(config, &Components::new()?.core, requested, time::now())?.gate()?)
         }
         log => {
             let Log { mut ledger, components: Components { core, .. } } = log?;
-            let mut builder = builder(config, &core, requested)?;
+            // Opening the ledger to write seals these, as `build` would.
+            if !ledger.read(|view| view.lapsed_attempts(crate::engine::now()))?.is_empty() {
+                Attestor::open(config.clone())?;
+            }
+            let mut builder = builder(config, &core, requested, time::now())?;
             ledger.read(|view| take_log(view, &core, &mut builder))?;
             Ok(builder.gate()?)
         }
@@ -61,11 +69,13 @@ pub fn check(config: &Config, requested: &[String]) -> Result<Gate, Error> {
 /// Puts the package's folder and its bundles in `out`: all of them, or nothing.
 pub fn build(config: &Config, requested: &[String], out: &Path) -> Result<Built, Error> {
     // Attempts whose process has died are sealed first, so that they count.
-    drop(Attestor::open(config.clone())?);
+    let mut attestor = Attestor::open(config.clone())?;
     let Log { mut ledger, components: Components { core, .. } } = Log::open(config)?;
     ledger.read(|view| {
+        // The snapshot begins while nobody can append, so that it holds just the deeds from before this time.
+        let time = attestor.between_commits(|| Ok(view.size().map(|_| time::now())?))?;
         let signer = Signer::load(&config.key_source()?, &view.verifier_key()?)?;
-        let mut builder = builder(config, &core, requested)?;
+        let mut builder = builder(config, &core, requested, time)?;
         let in_scope = take_log(view, &core, &mut builder)?;
         let gate = builder.gate()?;
         if gate.blocked {

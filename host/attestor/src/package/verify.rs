@@ -4,7 +4,7 @@ use super::bundle::{Item, Reader};
 use super::{DOCUMENTS, MAX_DOCUMENT_BYTES, SEAL, case, design, refused};
 use crate::components::{Components, is_released_core};
 use crate::input::Folder;
-use crate::log::export::{Export, MAX_NOTE_BYTES};
+use crate::log::export::{Export, MAX_NOTE_BYTES, with_one_line_end};
 use crate::log::{Proven, replay::replay};
 use crate::{Config, Error};
 use attestor_sandbox::api::{Check, Documents, Replay};
@@ -51,7 +51,10 @@ pub fn verify(
         coverage: coverage?,
         manifest: manifest?,
     };
-    let seal = folder.has(SEAL).then(|| folder.text(SEAL, MAX_NOTE_BYTES)).transpose()?;
+    let seal = folder
+        .has(SEAL)
+        .then(|| folder.text(SEAL, MAX_NOTE_BYTES).map(with_one_line_end))
+        .transpose()?;
     let mut bundles =
         means.bundles.iter().map(|it| Reader::open(it)).collect::<Result<Vec<_>, _>>()?;
     let name = path

@@ -206,5 +206,8 @@ fn summary(checks: &[Check]) -> String {
     } else if lacks("completeness") {
         text += " So far nothing shows that it leaves no deed out.";
     }
+    if having("passed").any(|it| it.detail.contains("MISMATCH")) {
+        text += " The log has mismatches that the package does not cover: see `completeness`.";
+    }
     text
 }

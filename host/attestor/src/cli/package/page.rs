@@ -37,11 +37,13 @@ fn badge(word: &str) -> Html {
 }
 
 fn table<const N: usize>(heads: [&str; N], rows: impl IntoIterator<Item = [Html; N]>) -> Html {
-    let row =
-        |cell, cells: [Html; N]| tag("tr", "", Html(cells.map(|it| tag(cell, "", it).0).concat()));
+    let cell = |(Html(inner), head): (Html, &str)| {
+        Html(format!("<td data-label=\"{}\">{inner}</td>", escape(head).0))
+    };
+    let row = |cells: [Html; N]| tag("tr", "", lines(cells.into_iter().zip(heads).map(cell)));
     let parts = [
-        tag("thead", "", row("th", heads.map(escape))),
-        tag("tbody", "", lines(rows.into_iter().map(|it| row("td", it)))),
+        tag("thead", "", tag("tr", "", lines(heads.map(|it| tag("th", "", escape(it)))))),
+        tag("tbody", "", lines(rows.into_iter().map(row))),
     ];
     tag("div", "scroll", tag("table", "", lines(parts)))
 }
