@@ -10,6 +10,7 @@
 mod amendments;
 mod attempts;
 mod batches;
+mod bindings;
 mod configuration;
 mod credentials;
 mod input;
@@ -18,6 +19,7 @@ mod ledger;
 mod log;
 mod manual;
 mod packages;
+mod plugins;
 mod postgres;
 mod proxy;
 mod read_back;

@@ -19,9 +19,14 @@ const BUNDLED: &[(&str, &str)] = &[
     ("attestor-connector-schema", "schema"),
     ("attestor-connector-slack", "slack"),
     ("attestor-connector-stripe", "stripe"),
+    // The drill uses these examples.
+    ("check-cost", "check-cost"),
+    ("check-duplicate", "check-duplicate"),
+    ("check-location", "check-location"),
 ];
 
-const TEST_GUESTS: &[&str] = &["unruly-connector", "unruly-check", "lenient-core"];
+const TEST_GUESTS: &[&str] =
+    &["unruly-connector", "unruly-check", "prying-connector", "lenient-core", "graphql-tickets"];
 
 /// `names` picks some of them, or is empty for all.
 pub fn rebuild(names: &[&str]) -> Result<()> {

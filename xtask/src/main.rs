@@ -50,6 +50,8 @@ fn test(arguments: &[&str]) -> Result<()> {
         .env("ATTESTOR_TEST_PGBOUNCER", toolchain::pgbouncer()?)
         .env("ATTESTOR_TEST_PYTHONPATH", toolchain::python_packages()?)
         .env("ATTESTOR_TEST_NODE_MODULES", packages)
+        .env("ATTESTOR_TEST_GUEST_RUST", toolchain::guest_sysroot()?)
+        .env("ATTESTOR_TEST_CHROMIUM", toolchain::chromium()?)
         .run()
 }
 

@@ -79,9 +79,7 @@ pub fn postgres_servers() -> Result<OsString> {
 
 /// The machine's pgbouncer, else Debian's, unpacked into the cache. conda-forge has none.
 pub fn pgbouncer() -> Result<PathBuf> {
-    let path = env::var_os("PATH").unwrap_or_default();
-    let folders = env::split_paths(&path).chain([PathBuf::from("/usr/sbin")]);
-    if let Some(installed) = folders.map(|it| it.join("pgbouncer")).find(|it| it.is_file()) {
+    if let Some(installed) = on_path("pgbouncer") {
         return Ok(installed);
     }
     let prefix = server_cache()?.join("pgbouncer");
@@ -93,7 +91,33 @@ pub fn pgbouncer() -> Result<PathBuf> {
     Ok(prefix.join("pgbouncer"))
 }
 
-/// A folder for `PYTHONPATH` that holds psycopg and localstripe.
+/// The machine's Chromium. Root gets Debian's installed, since it needs fonts and libraries in their places.
+pub fn chromium() -> Result<PathBuf> {
+    let find = || ["chromium", "chromium-browser", "google-chrome"].into_iter().find_map(on_path);
+    if find().is_none() && is_root()? {
+        eprintln!("Installing Debian's Chromium");
+        Command::new("apt-get").arg("update").read()?;
+        Command::new("apt-get")
+            .args(["install", "--yes", "--no-install-recommends", "chromium", "fonts-dejavu-core"])
+            .env("DEBIAN_FRONTEND", "noninteractive")
+            .read()?;
+    }
+    find().context("the tests need Chromium; run `sudo apt-get install chromium`")
+}
+
+fn on_path(program: &str) -> Option<PathBuf> {
+    let path = env::var_os("PATH").unwrap_or_default();
+    env::split_paths(&path)
+        .chain([PathBuf::from("/usr/sbin")])
+        .map(|it| it.join(program))
+        .find(|it| it.is_file())
+}
+
+fn is_root() -> Result<bool> {
+    Ok(Command::new("id").arg("-u").read()? == "0")
+}
+
+/// A folder for `PYTHONPATH` that holds what others wrote, with their programs in its `bin`.
 pub fn python_packages() -> Result<PathBuf> {
     const PACKAGES: &[&str] = &[
         "psycopg[binary]==3.3.11",
@@ -102,6 +126,8 @@ pub fn python_packages() -> Result<PathBuf> {
         "jsonschema==4.26.0",
         "pymerkle==7.0.0",
         "rfc8785==0.1.4",
+        "componentize-py==0.25.1",
+        "schemathesis==4.32.5",
     ];
     let python = Command::new("python3")
         .arg("--version")
@@ -122,8 +148,7 @@ pub fn python_packages() -> Result<PathBuf> {
 
 /// Run as root, the tests start servers as another user, who cannot enter root's home.
 fn server_cache() -> Result<PathBuf> {
-    let is_root = Command::new("id").arg("-u").read()? == "0";
-    if is_root { Ok(PathBuf::from("/var/cache/attestor")) } else { cache_folder() }
+    if is_root()? { Ok(PathBuf::from("/var/cache/attestor")) } else { cache_folder() }
 }
 
 fn unpack_pgbouncer(prefix: &Path) -> Result<()> {

@@ -1,8 +1,9 @@
 //! Short ways to fill in the WIT's records.
 
+use crate::json::{self, Value};
 use crate::{
-    Change, Class, Description, Found, Interpretation, Level, Observation, ReadBack, Reason,
-    ReasonCode, Verb, gap,
+    Action, Change, Class, Description, Found, Interpretation, Level, Objection, ObjectionClass,
+    Observation, ReadBack, Reason, ReasonCode, Verb, gap,
 };
 
 impl Description {
@@ -19,6 +20,11 @@ impl Description {
             usual_url: None,
         };
         description.with_codes(gap::CODES)
+    }
+
+    /// A check speaks for no level, and starts with no codes.
+    pub fn of_check(name: &str, version: &str) -> Self {
+        Self { codes: Vec::new(), ..Self::new(name, version, Level::L0) }
     }
 
     /// Asks for capabilities by name.
@@ -52,6 +58,25 @@ impl Description {
 impl Reason {
     pub fn new(level: Level, class: Class, code: &str, message: impl Into<String>) -> Self {
         Self { level, class, code: code.to_owned(), message: message.into() }
+    }
+}
+
+impl Action {
+    /// `None` if it is missing or null.
+    pub fn argument(&self, key: &str) -> Option<Value> {
+        json::parse(&self.arguments).ok()?.get(key).filter(|it| **it != Value::Null).cloned()
+    }
+}
+
+impl Objection {
+    /// The action breaks the check's rule.
+    pub fn violation(code: &str, message: impl Into<String>) -> Self {
+        Self { class: ObjectionClass::Violation, code: code.to_owned(), message: message.into() }
+    }
+
+    /// The check lacks what it needs to tell.
+    pub fn gap(code: &str, message: impl Into<String>) -> Self {
+        Self { class: ObjectionClass::Gap, ..Self::violation(code, message) }
     }
 }
 

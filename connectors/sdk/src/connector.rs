@@ -1,9 +1,10 @@
-use crate::bindings::connector::attestor::api::{http, postgres, types, wait};
+use crate::bindings::connector::attestor::api::{files, http, postgres, types, wait};
 use crate::bindings::connector::exports::attestor::api::observer;
 use crate::json::{self, FieldError, Fields, Object, Value};
 use crate::postgres::{BoundActivity, Problem, Query};
 use crate::{
-    Action, Description, Failure, Gap, Interpretation, Observation, Outcome, Request, Response,
+    Action, Description, Entry, Failure, FileProblem, Gap, Interpretation, Observation, Outcome,
+    Request, Response,
 };
 use std::time::Duration;
 
@@ -41,6 +42,14 @@ pub trait Host {
     /// Queries a Postgres target, read-only.
     fn select(&mut self, _query: &Query) -> Result<Vec<Vec<Option<String>>>, Problem> {
         Err(Problem { code: "denied".to_owned(), message: "this host has no database".to_owned() })
+    }
+
+    /// Reads below the target's `folder`. `None` if nothing is there.
+    fn read(&mut self, _path: &str) -> Result<Option<Entry>, FileProblem> {
+        Err(FileProblem {
+            code: "denied".to_owned(),
+            message: "this host has no folder".to_owned(),
+        })
     }
 
     /// What the action did through the Postgres relay, if it went through that.
@@ -105,6 +114,14 @@ impl Call {
         }
     }
 
+    /// A gap for any other verb, so that a renamed tool is not judged as one that the connector knows.
+    pub fn require_verb(&self, known: &[&str]) -> Result<(), Gap> {
+        known
+            .contains(&self.action.verb.as_str())
+            .then_some(())
+            .ok_or_else(|| crate::intent::unknown_tool(self))
+    }
+
     /// In `observe`, this is the outcome once `interpret` has reread it.
     pub fn outcome(&self) -> Option<Outcome> {
         self.action.report.as_ref().map(|report| report.outcome)
@@ -148,6 +165,10 @@ impl Host for Imports {
 
     fn select(&mut self, query: &Query) -> Result<Vec<Vec<Option<String>>>, Problem> {
         postgres::select(query)
+    }
+
+    fn read(&mut self, path: &str) -> Result<Option<Entry>, FileProblem> {
+        files::read(path)
     }
 
     fn activity(&mut self) -> Option<BoundActivity> {

@@ -1,5 +1,5 @@
 use crate::json::FieldError;
-use crate::{Class, Level, Observation, Reason};
+use crate::{Class, FileProblem, Level, Observation, Reason};
 use std::time::Duration;
 
 const LOOK_AGAIN: &str = "Run `attestor amend` to look again.";
@@ -7,6 +7,11 @@ const LOOK_AGAIN: &str = "Run `attestor amend` to look again.";
 /// Each code, what it means, and what to do next.
 pub(crate) const CODES: &[(&str, &str, &str)] = &[
     ("bad_settings", "The connector's settings cannot be used.", "Run `attestor doctor`."),
+    (
+        "unknown_tool",
+        "The connector does not know how to read this call back.",
+        "If the tool only reads, add a rule for it with `writes = false`.",
+    ),
     (
         "unresolved_template",
         "The action lacks a value that the rule needs.",
@@ -85,6 +90,17 @@ impl From<Gap> for Observation {
 impl From<FieldError> for Gap {
     fn from(error: FieldError) -> Self {
         Self::new("bad_settings", format!("The settings cannot be used: {error}."))
+    }
+}
+
+impl From<FileProblem> for Gap {
+    fn from(FileProblem { code, message }: FileProblem) -> Self {
+        let code = match code.as_str() {
+            "denied" => "request_denied",
+            "too_large" => "reply_too_large",
+            _ => "target_error",
+        };
+        Self::new(code, format!("The file was not read: {message}."))
     }
 }
 

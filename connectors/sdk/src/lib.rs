@@ -54,6 +54,7 @@ pub mod postgres {
 pub use attestor_json as json;
 pub use bindings::check::export_check;
 pub use bindings::check::exports::attestor::api::reviewer::{Objection, ObjectionClass};
+pub use bindings::connector::attestor::api::files::{Entry, FileProblem};
 pub use bindings::connector::attestor::api::http::{Failure, Method, Request, Response};
 pub use bindings::connector::attestor::api::log::write as log;
 pub use bindings::connector::attestor::api::types::{

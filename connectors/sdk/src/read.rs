@@ -47,6 +47,12 @@ impl Request {
         Self { method: Method::Get, path: path.to_owned(), headers, body: Vec::new() }
     }
 
+    /// A POST of JSON, for a target's `read_paths` or `graphql` path.
+    pub fn post(path: &str, body: &Value) -> Self {
+        Self { method: Method::Post, body: body.to_string().into(), ..Self::get(path) }
+            .with_header("content-type", "application/json")
+    }
+
     /// Replaces any header of that lower-case name.
     pub fn with_header(mut self, name: &str, value: &str) -> Self {
         self.headers.retain(|(it, _)| it != name);
@@ -61,6 +67,14 @@ impl Request {
             shorten(&self.path, 200)
         )
     }
+}
+
+/// A text that a record must have. A reply without it is no such record, and so a gap.
+pub fn text<'a>(record: &'a Value, key: &str) -> Result<&'a str, Gap> {
+    record
+        .get(key)
+        .and_then(Value::as_str)
+        .ok_or_else(|| Gap::new("unreadable_reply", format!("The reply has no `{key}`.")))
 }
 
 /// Makes text stand for itself in a path segment or a query.

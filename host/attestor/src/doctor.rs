@@ -2,6 +2,7 @@
 
 use crate::components::Components;
 use crate::engine::access::{Access, Link, wants};
+use crate::engine::files::GrantedFolder;
 use crate::engine::plugins::Plugins;
 use crate::{Config, Error, ErrorKind, Log};
 use attestor_ledger::Ledger;
@@ -75,8 +76,15 @@ pub fn doctor(config: &Config) -> Result<Vec<Diagnosis>, Error> {
         note(
             &format!("target {name}"),
             match plugins.connectors.get(name) {
+                Some(_) if config.transports.0.contains_key(name) => {
+                    Ok((Health::Passed, "it has a transport of its own".to_owned()))
+                }
                 Some(connector) if target.url_for(&connector.description).is_some() => {
                     access.link(config, name, &connector.description).map(|link| probe(&link))
+                }
+                Some(connector) if wants(&connector.description, "files") => {
+                    GrantedFolder::of(config, name, access.scrubber.clone())
+                        .map(|it| (Health::Passed, format!("{} can be read", it.origin())))
                 }
                 Some(_) => Ok((Health::Passed, "its connector reads nothing".to_owned())),
                 None if asks_for_more(target.verify)

@@ -22,6 +22,10 @@ pub(crate) struct Hearing {
     pub panel: Panel,
     /// What the action did through the relay, for a live run.
     pub activity: Option<std::sync::Arc<api::BoundActivity>>,
+    /// Seeds the guests' random source. A replay must have the same.
+    pub seed: String,
+    /// What the guests wrote for their authors.
+    pub log: Vec<String>,
 }
 
 /// What the guests said.
@@ -33,14 +37,21 @@ pub(crate) struct Heard {
 }
 
 impl Hearing {
-    pub fn from_evidence(evidence: Evidence, panel: Panel) -> Result<Self, Error> {
-        Ok(Self {
-            action: evidence.action()?,
-            rule: evidence.rule()?,
+    pub fn new(action: Action, rule: Option<Rule>, evidence: Evidence, panel: Panel) -> Self {
+        // Not from the salt: an amendment has a salt of its own, and must recall the same before-look.
+        Self {
+            seed: action.id().to_owned(),
+            action,
+            rule,
             evidence,
             panel,
             activity: None,
-        })
+            log: Vec::new(),
+        }
+    }
+
+    pub fn from_evidence(evidence: Evidence, panel: Panel) -> Result<Self, Error> {
+        Ok(Self::new(evidence.action()?, evidence.rule()?, evidence, panel))
     }
 
     /// Looks at the target before the tool runs.
@@ -74,6 +85,7 @@ impl Hearing {
             let granted = self.evidence.target.as_ref().map_or(Level::L0, |terms| terms.granted);
             heard.connector =
                 Some(testimony(&connector, granted, interpretation, ran.answer, &ran.transcript));
+            self.log.extend(ran.log);
             self.evidence.connector = Some(Witness { transcript: ran.transcript, ..witness });
         }
         if let (Some(validator), Some(mut witness)) =
@@ -98,6 +110,7 @@ impl Hearing {
             heard
                 .checks
                 .push(Review { description: check.description.clone(), answer: ran.answer });
+            self.log.extend(ran.log);
             self.evidence.checks.push(Witness { transcript: ran.transcript, ..witness });
         }
         heard
@@ -192,6 +205,7 @@ impl Hearing {
         let ran = connector
             .look_before(&self.call_before(now), self.run(now, Source::Recorded(transcript)));
         self.evidence.before = Some(BeforeLook { now, transcript: ran.transcript });
+        self.log.extend(ran.log);
         ran.answer.ok().flatten()
     }
 
@@ -245,8 +259,7 @@ impl Hearing {
 
     fn run(&self, now: i64, source: Source) -> Run {
         let limits = self.evidence.target.as_ref().map(|terms| terms.limits).unwrap_or_default();
-        // Not from the salt: an amendment has a salt of its own, and must recall the same before-look.
-        Run { limits, now, seed: format!("{now} {}", self.action.id()), source }
+        Run { limits, now, seed: format!("{now} {}", self.seed), source }
     }
 }
 

@@ -28,6 +28,8 @@ mod input;
 mod log;
 #[doc(hidden)]
 pub mod package;
+#[doc(hidden)]
+pub mod plugin;
 mod time;
 mod user_folders;
 
@@ -36,6 +38,13 @@ pub use attestor_sandbox::api::{
     Account, Class, Difference, Effect, Level, Outcome, Reason, TableChanges, Verdict,
 };
 pub use checked::Checked;
+
+/// For a program that brings its own HTTP client: see [`Config::with_transport`].
+pub mod http {
+    pub use attestor_sandbox::Transport;
+    pub use attestor_sandbox::api::{Failure, Method, Request, Response};
+}
+
 pub use config::Config;
 pub use doctor::{Diagnosis, Health, doctor};
 pub use engine::{Amended, Attempt, Attestor, Gateway, Prepared, Pruned, prepare_postgres};
@@ -44,8 +53,8 @@ pub use engine::{Proxy, ProxyOptions};
 pub use error::{Error, ErrorKind};
 #[doc(hidden)]
 pub use input::read_file;
-#[doc(hidden)]
-pub use log::judge_recording;
 pub use log::{
     Log, Record, Replayed, Trust, VerifiedLog, read_checkpoint, read_key, verify_export,
 };
+#[doc(hidden)]
+pub use log::{Rehearsal, Rehearsed, judge_recording};

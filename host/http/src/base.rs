@@ -55,18 +55,7 @@ impl BaseUrl {
 
     /// The full URL for a guest's path, or why it is refused.
     pub(crate) fn join(&self, path_and_query: &str) -> Result<String, &'static str> {
-        if path_and_query.len() > MAX_PATH_BYTES {
-            return Err("the path is longer than 16 KiB");
-        }
-        if !path_and_query.starts_with('/') || path_and_query.starts_with("//") {
-            return Err("the path must start with one `/`");
-        }
-        if !path_and_query.bytes().all(|byte| byte.is_ascii_graphic() && !b"\\#".contains(&byte)) {
-            return Err("the path holds a character that must be percent-encoded");
-        }
-        if climbs(without_query(path_and_query)) {
-            return Err("the path has a `..` in it, which could leave the target's URL");
-        }
+        screen_path(path_and_query)?;
         Ok(format!("{}{path_and_query}", self.prefix))
     }
 
@@ -80,6 +69,22 @@ impl BaseUrl {
             resolved.as_str().strip_prefix(&self.prefix).filter(|rest| rest.starts_with('/'));
         below.unwrap_or(resolved.as_str()).to_owned()
     }
+}
+
+pub(crate) fn screen_path(path_and_query: &str) -> Result<(), &'static str> {
+    if path_and_query.len() > MAX_PATH_BYTES {
+        return Err("the path is longer than 16 KiB");
+    }
+    if !path_and_query.starts_with('/') || path_and_query.starts_with("//") {
+        return Err("the path must start with one `/`");
+    }
+    if !path_and_query.bytes().all(|byte| byte.is_ascii_graphic() && !b"\\#".contains(&byte)) {
+        return Err("the path holds a character that must be percent-encoded");
+    }
+    if climbs(without_query(path_and_query)) {
+        return Err("the path has a `..` in it, which could leave the target's URL");
+    }
+    Ok(())
 }
 
 pub(crate) fn without_query(path: &str) -> &str {

@@ -1,6 +1,6 @@
 //! Sends a guest's request: policy first, credentials last.
 
-use crate::{BaseUrl, Error, Scrubber, policy, tls};
+use crate::{BaseUrl, Error, Policy, Scrubber, policy, tls};
 use attestor_sandbox::api::{Failure, Request, Response};
 use attestor_sandbox::{Named, Transport};
 use base64::Engine;
@@ -63,8 +63,7 @@ pub struct Options {
     /// Sent with every request.
     pub headers: Vec<(String, String)>,
     pub ca_pem: Option<Vec<u8>>,
-    /// Where a POST only reads.
-    pub read_paths: Vec<String>,
+    pub policy: Policy,
     /// For one request, from connecting to the reply's last byte.
     pub timeout: Duration,
 }
@@ -74,13 +73,13 @@ pub struct Client {
     url: BaseUrl,
     headers: HeaderMap,
     scrubber: Scrubber,
-    read_paths: Vec<String>,
+    policy: Policy,
     timeout: Duration,
 }
 
 impl Client {
     pub fn new(options: Options) -> Result<Self, Error> {
-        let Options { url, credential, scrubber, headers, ca_pem, read_paths, timeout } = options;
+        let Options { url, credential, scrubber, headers, ca_pem, policy, timeout } = options;
         let mut config = Agent::config_builder()
             .http_status_as_error(false)
             .max_redirects(0)
@@ -107,13 +106,13 @@ impl Client {
                 value,
             );
         }
-        Ok(Self { agent: config.build().into(), url, headers, scrubber, read_paths, timeout })
+        Ok(Self { agent: config.build().into(), url, headers, scrubber, policy, timeout })
     }
 
     fn exchange(&self, request: &Request, timeout: Duration) -> Result<Response, Failure> {
         let denied = |why: String| failure("denied", why);
         let url = self.url.join(&request.path).map_err(|why| denied(why.to_owned()))?;
-        policy::screen(request, &self.read_paths).map_err(denied)?;
+        policy::screen(request, &self.policy).map_err(denied)?;
         let builder = http::Request::builder().method(request.method.name()).uri(&url);
         let builder =
             request.headers.iter().fold(builder, |it, (name, value)| it.header(name, value));
@@ -153,12 +152,6 @@ impl Client {
                 "the reply is compressed, though that was not asked for",
             ));
         }
-        let too_large = || {
-            failure(
-                "too_large",
-                format!("the reply is past the limit of {} MiB", MAX_REPLY_BYTES >> 20),
-            )
-        };
         if body.content_length().is_some_and(|length| length > MAX_REPLY_BYTES) {
             return Err(too_large());
         }
@@ -194,7 +187,7 @@ fn is_hang_up(kind: ErrorKind) -> bool {
     matches!(kind, ErrorKind::UnexpectedEof | ErrorKind::ConnectionReset | ErrorKind::BrokenPipe)
 }
 
-fn failure(code: &str, message: impl Into<String>) -> Failure {
+pub(crate) fn failure(code: &str, message: impl Into<String>) -> Failure {
     Failure { code: code.to_owned(), message: message.into() }
 }
 
@@ -220,4 +213,8 @@ fn of_error(error: ureq::Error, timeout: Duration) -> Failure {
         ureq::Error::Io(io) => failure("unreachable", io.to_string()),
         other => failure("protocol", other.to_string()),
     }
+}
+
+pub(crate) fn too_large() -> Failure {
+    failure("too_large", format!("the reply is past the limit of {} MiB", MAX_REPLY_BYTES >> 20))
 }

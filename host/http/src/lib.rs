@@ -2,12 +2,16 @@
 
 mod base;
 mod client;
+mod graphql;
+mod guarded;
 mod policy;
 mod scrub;
 mod tls;
 
 pub use base::BaseUrl;
 pub use client::{Client, Credential, MAX_REPLY_BYTES, Options};
+pub use guarded::Guarded;
+pub use policy::Policy;
 pub use scrub::Scrubber;
 
 /// Why a target's HTTP settings cannot be used. No message holds a secret.

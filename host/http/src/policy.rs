@@ -1,6 +1,6 @@
 //! What a guest's request may be, so that it stays a read.
 
-use crate::base::without_query;
+use crate::base::{screen_path, without_query};
 use attestor_sandbox::api::{Method, Request};
 use percent_encoding::percent_decode_str;
 
@@ -8,9 +8,33 @@ use percent_encoding::percent_decode_str;
 /// fetch a reply in pieces too small for the scrubber to recognise.
 const HEADERS: &[&str] = &["accept", "accept-language", "content-type", "prefer"];
 
-pub(crate) fn screen(request: &Request, read_paths: &[String]) -> Result<(), String> {
+/// Where a target takes a POST.
+#[derive(Clone, Debug, Default)]
+pub struct Policy {
+    /// Where any POST only reads.
+    pub read_paths: Vec<String>,
+    /// Where a POST may be a GraphQL query.
+    pub graphql: Option<String>,
+}
+
+pub(crate) fn screen(
+    request: &Request,
+    Policy { read_paths, graphql }: &Policy,
+) -> Result<(), String> {
+    screen_path(&request.path)?;
     let path = without_query(&request.path);
     match request.method {
+        _ if let Some(granted) = graphql.as_ref().filter(|it| may_reach(it, path)) => {
+            crate::graphql::screen(request, granted)?
+        }
+        Method::Post
+            if path.ends_with("graphql")
+                && !read_paths.iter().any(|granted| is_match(granted, path)) =>
+        {
+            return Err(format!(
+                "POST is not granted there; to allow queries, add `graphql = \"{path}\"` to the target"
+            ));
+        }
         Method::Post if !read_paths.iter().any(|granted| is_match(granted, path)) => {
             return Err(format!(
                 "POST is not granted there; if it only reads, add `read_paths = [\"{path}\"]` to the target"
@@ -37,6 +61,16 @@ pub(crate) fn screen(request: &Request, read_paths: &[String]) -> Result<(), Str
     }
 }
 
+/// Whether a forgiving server could route `path` to `endpoint`, or to something below it.
+fn may_reach(endpoint: &str, path: &str) -> bool {
+    let segments = |path: &str| -> Vec<String> {
+        let decoded = percent_decode_str(path).decode_utf8_lossy().to_lowercase();
+        let names = decoded.split(['/', '\\']).filter_map(|it| it.split([';', '.']).next());
+        names.filter(|it| !it.is_empty()).map(str::to_owned).collect()
+    };
+    segments(path).starts_with(&segments(endpoint))
+}
+
 /// `*` stands for one segment, which must still be one after a server has decoded it.
 fn is_match(granted: &str, path: &str) -> bool {
     let fits = |(granted, segment): (&str, &str)| match granted {
@@ -55,7 +89,10 @@ mod tests {
         let headers = vec![(header.to_owned(), "1".to_owned())];
         screen(
             &Request { method, path: path.to_owned(), headers, body: Vec::new() },
-            &["/tables/*/query".to_owned()],
+            &Policy {
+                read_paths: vec!["/tables/*/query".to_owned()],
+                graphql: Some("/graphql".to_owned()),
+            },
         )
     }
 
@@ -75,7 +112,15 @@ mod tests {
                 "{path}"
             );
         }
-        assert!(screened(Method::Get, "/a?x=1&%5FMETHOD=DELETE", "accept").is_err());
+        for path in [
+            "/a?x=1&%5FMETHOD=DELETE",
+            "/graphql?query=mutation",
+            "/GraphQL/",
+            "/./%67raphql;a",
+            "/graphql.json",
+        ] {
+            assert!(screened(Method::Get, path, "accept").is_err(), "{path}");
+        }
         for header in ["Host", "authorization", "X-HTTP-Method-Override", "x-original-url", "range"]
         {
             assert!(screened(Method::Get, "/a", header).is_err(), "{header}");

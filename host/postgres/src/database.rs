@@ -1,10 +1,10 @@
 //! The queries of the `postgres` capability.
 
 use crate::connection::{Rows, pins, text};
-use crate::stream::lock;
 use crate::{Address, Connection, Error, lexer};
 use attestor_sandbox::Database;
 use attestor_sandbox::api::{Problem, Query};
+use attestor_sandbox::lock;
 use std::sync::Mutex;
 use std::time::Duration;
 

@@ -3,6 +3,7 @@
 use crate::address::SslMode;
 use crate::wire::{self, SSL_REQUEST};
 use crate::{Address, Error};
+use attestor_sandbox::lock;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::crypto::{CryptoProvider, verify_tls12_signature, verify_tls13_signature};
 use rustls::pki_types::pem::PemObject;
@@ -14,7 +15,7 @@ use rustls::{
 use std::io::{self, BufReader, Read, Write};
 use std::net::{Shutdown, TcpStream, ToSocketAddrs};
 use std::os::unix::net::UnixStream;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 pub(crate) struct Stream {
@@ -127,10 +128,6 @@ struct Tls {
     session: Arc<Mutex<ClientConnection>>,
     socket: Socket,
     undecrypted: Vec<u8>,
-}
-
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Read for Tls {

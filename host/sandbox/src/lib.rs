@@ -24,5 +24,10 @@ pub use limits::Limits;
 pub use packages::{PackageBuilder, PackageVerifier, Packages};
 pub use plugin::{Check, Connector, Ran, Run};
 pub use runtime::{Sandbox, Wasm, sha256_hex};
-pub use tape::{Database, Exchange, Grants, Source, Transcript, Transport};
+pub use tape::{Database, Exchange, Files, Grants, Source, Transcript, Transport};
 pub use written::Named;
+
+/// Nothing that the host keeps under a lock is left half changed by a panic.
+pub fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

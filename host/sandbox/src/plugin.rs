@@ -39,6 +39,8 @@ pub struct Ran<T> {
     pub answer: Result<T, Fault>,
     /// After a replay it equals the recorded one, unless the guest went another way.
     pub transcript: Transcript,
+    /// What the guest wrote for its author.
+    pub log: Vec<String>,
 }
 
 pub struct Connector {
@@ -196,7 +198,11 @@ fn run<T>(
     let recorded_fault = match &terms.source {
         Source::Recorded(transcript) => match &transcript.fault {
             Some(fault) if timed_out(transcript) => {
-                return Ran { answer: Err(fault.clone()), transcript: transcript.clone() };
+                return Ran {
+                    answer: Err(fault.clone()),
+                    transcript: transcript.clone(),
+                    log: Vec::new(),
+                };
             }
             fault => fault.clone(),
         },
@@ -209,9 +215,10 @@ fn run<T>(
         // Another release may word the same fault otherwise.
         recorded_fault.filter(|recorded| recorded.cause == fault.cause).unwrap_or(fault)
     });
+    let log = store.data().lines();
     let transcript = Transcript {
         exchanges: store.into_data().tape.recorded,
         fault: answer.as_ref().err().cloned(),
     };
-    Ran { answer, transcript }
+    Ran { answer, transcript, log }
 }

@@ -1,6 +1,6 @@
 //! The engines, and the way from bytes to a component that is ready to instantiate.
 
-use crate::bindings::{self, http, log, postgres, types, wait};
+use crate::bindings::{self, files, http, log, postgres, types, wait};
 use crate::compile_cache::Cache;
 use crate::error::chain;
 use crate::state::State;
@@ -109,6 +109,7 @@ impl Sandbox {
             types::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
             http::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
             postgres::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
+            files::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
             wait::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
             log::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
             if component

@@ -1,9 +1,11 @@
 //! What the host keeps for one instance, and the capabilities as the guest calls them.
 
-use crate::api::{BoundActivity, Failure, Fault, Problem, Query, Request, Response};
-use crate::bindings::{http, log, postgres, types, wait};
+use crate::api::{
+    BoundActivity, Entry, Failure, Fault, FileProblem, Problem, Query, Request, Response,
+};
+use crate::bindings::{files, http, log, postgres, types, wait};
 use crate::limits::{Cap, MAX_LOG_BYTES, MAX_OUTPUT_BYTES};
-use crate::tape::{Rows, Tape, denied, denied_query};
+use crate::tape::{Rows, Tape, denied, denied_file, denied_query};
 use crate::wasi::Wasi;
 use crate::{Limits, Run, Source};
 use std::time::{Duration, Instant};
@@ -143,6 +145,15 @@ impl postgres::Host for State {
 
     fn activity(&mut self) -> wasmtime::Result<Option<BoundActivity>> {
         if self.lending { self.tape.activity() } else { Ok(None) }
+    }
+}
+
+impl files::Host for State {
+    fn read(&mut self, path: String) -> wasmtime::Result<Result<Option<Entry>, FileProblem>> {
+        if !self.lending {
+            return Ok(Err(denied_file("this call has no capabilities")));
+        }
+        self.tape.read(path)
     }
 }
 

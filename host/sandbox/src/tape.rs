@@ -1,6 +1,8 @@
 //! The one door between a guest and the world. Live, it records; on replay, it plays back.
 
-use crate::api::{BoundActivity, ChangeLog, Failure, Fault, Problem, Query, Request, Response};
+use crate::api::{
+    BoundActivity, ChangeLog, Entry, Failure, Fault, FileProblem, Problem, Query, Request, Response,
+};
 use crate::limits::{Cap, MAX_RECORDED_BYTES};
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
@@ -20,6 +22,11 @@ pub trait Database: Send + Sync {
     fn select(&self, query: &Query, budget: Duration) -> Result<Rows, Problem>;
 }
 
+/// Reads below one folder.
+pub trait Files: Send + Sync {
+    fn read(&self, path: &str) -> Result<Option<Entry>, FileProblem>;
+}
+
 /// The capabilities that a guest asked for and its target grants.
 #[derive(Clone, Default)]
 pub struct Grants {
@@ -27,7 +34,10 @@ pub struct Grants {
     pub postgres: Option<Arc<dyn Database>>,
     /// What the action did through the relay.
     pub activity: Option<Arc<BoundActivity>>,
+    pub files: Option<Arc<dyn Files>>,
     pub wait: bool,
+    /// For a target that is only a recording.
+    pub skips_pauses: bool,
 }
 
 /// Where a run's answers come from.
@@ -47,12 +57,45 @@ pub struct Transcript {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "camelCase")]
 pub enum Exchange {
-    Http { request: Request, response: Response },
-    HttpFailure { request: Request, failure: Failure },
-    Select { query: Query, rows: Rows },
-    SelectFailure { query: Query, problem: Problem },
-    Activity { activity: Option<BoundActivity> },
-    Pause { milliseconds: u64, granted: bool },
+    Http {
+        request: Request,
+        response: Response,
+    },
+    HttpFailure {
+        request: Request,
+        failure: Failure,
+    },
+    Select {
+        query: Query,
+        rows: Rows,
+    },
+    SelectFailure {
+        query: Query,
+        problem: Problem,
+    },
+    Activity {
+        activity: Option<BoundActivity>,
+    },
+    File {
+        path: String,
+        #[serde(with = "crate::written::body")]
+        body: Vec<u8>,
+    },
+    Folder {
+        path: String,
+        names: Vec<String>,
+    },
+    NoFile {
+        path: String,
+    },
+    FileFailure {
+        path: String,
+        problem: FileProblem,
+    },
+    Pause {
+        milliseconds: u64,
+        granted: bool,
+    },
 }
 
 impl Transcript {
@@ -60,7 +103,13 @@ impl Transcript {
     pub fn reads(&self) -> u32 {
         let is_read = |exchange: &&Exchange| match exchange {
             Exchange::Http { response, .. } => matches!(response.status, 200..=299 | 404 | 410),
-            other => matches!(other, Exchange::Select { .. }),
+            other => matches!(
+                other,
+                Exchange::Select { .. }
+                    | Exchange::File { .. }
+                    | Exchange::Folder { .. }
+                    | Exchange::NoFile { .. }
+            ),
         };
         self.exchanges.iter().filter(is_read).count().try_into().unwrap_or(u32::MAX)
     }
@@ -103,6 +152,11 @@ impl Exchange {
             Self::SelectFailure { query, .. } => of_query(query),
             // As large as the host's own caps on it allow, so that it cannot be asked for over and over.
             Self::Activity { .. } => MAX_RECORDED_BYTES / 2,
+            Self::File { path, body } => path.len() + body.len(),
+            Self::Folder { path, names } => {
+                path.len() + names.iter().map(String::len).sum::<usize>()
+            }
+            Self::NoFile { path } | Self::FileFailure { path, .. } => path.len(),
             Self::Pause { .. } => 0,
         }
     }
@@ -172,6 +226,27 @@ impl Tape {
         }
     }
 
+    pub fn read(&mut self, asked: String) -> wasmtime::Result<Result<Option<Entry>, FileProblem>> {
+        let exchange = self.exchange(|grants, _| {
+            let path = asked.clone();
+            let not_granted = || Err(denied_file("the connector did not ask for `files`"));
+            match grants.files.as_ref().map_or_else(not_granted, |it| it.read(&path)) {
+                Ok(Some(Entry::File(body))) => Exchange::File { path, body },
+                Ok(Some(Entry::Folder(names))) => Exchange::Folder { path, names },
+                Ok(None) => Exchange::NoFile { path },
+                Err(problem) => Exchange::FileFailure { path, problem },
+            }
+        })?;
+        let (path, answer) = match exchange {
+            Exchange::File { path, body } => (path, Ok(Some(Entry::File(body.clone())))),
+            Exchange::Folder { path, names } => (path, Ok(Some(Entry::Folder(names.clone())))),
+            Exchange::NoFile { path } => (path, Ok(None)),
+            Exchange::FileFailure { path, problem } => (path, Err(problem.clone())),
+            _ => return Err(Diverged.into()),
+        };
+        if *path == asked { Ok(answer) } else { Err(Diverged.into()) }
+    }
+
     pub fn activity(&mut self) -> wasmtime::Result<Option<BoundActivity>> {
         match self.exchange(|grants, _| Exchange::Activity {
             activity: grants.activity.as_deref().cloned(),
@@ -184,7 +259,7 @@ impl Tape {
     pub fn pause(&mut self, asked: u64) -> wasmtime::Result<bool> {
         let exchange = self.exchange(|grants, budget| {
             let granted = grants.wait && Duration::from_millis(asked) < budget;
-            if granted {
+            if granted && !grants.skips_pauses {
                 std::thread::sleep(Duration::from_millis(asked));
             }
             Exchange::Pause { milliseconds: asked, granted }
@@ -223,4 +298,8 @@ pub(crate) fn denied(message: &str) -> Failure {
 
 pub(crate) fn denied_query(message: &str) -> Problem {
     Problem { code: "denied".to_owned(), message: message.to_owned() }
+}
+
+pub(crate) fn denied_file(message: &str) -> FileProblem {
+    FileProblem { code: "denied".to_owned(), message: message.to_owned() }
 }

@@ -1,9 +1,9 @@
 //! How the WIT's types are written, in evidence and for people. These names are a stored format.
 
 use crate::api::{
-    Account, BoundActivity, ChangeSet, Class, Difference, Effect, Failure, Fault, Level, Method,
-    Obstacle, Operation, Outcome, Parameter, Problem, Query, Reason, Request, Response, Row,
-    RowChange, Statement, TableChanges, Touch, Verdict, Watch,
+    Account, BoundActivity, ChangeSet, Class, Difference, Effect, Failure, Fault, FileProblem,
+    Level, Method, Obstacle, Operation, Outcome, Parameter, Problem, Query, Reason, Request,
+    Response, Row, RowChange, Statement, TableChanges, Touch, Verdict, Watch,
 };
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use std::fmt;
@@ -123,13 +123,14 @@ records! {
     }
     Fault "Fault" { cause: String, detail: String }
     Obstacle "Obstacle" { code: String, message: String }
+    FileProblem "FileProblem" { code: String, message: String }
     Failure "Failure" { code: String, message: String }
     Request "Request" { method: Method, path: String, headers: Pairs, #[serde(with = "body")] body: Vec<u8> }
     Response "Response" { status: u16, headers: Pairs, #[serde(with = "body")] body: Vec<u8> }
 }
 
 /// Text where it is UTF-8, so that people can read the evidence, and `{"base64": …}` where not.
-mod body {
+pub(crate) mod body {
     use base64::Engine;
     use base64::engine::general_purpose::STANDARD as BASE64;
     use serde::{Deserialize, Deserializer, Serialize, Serializer};

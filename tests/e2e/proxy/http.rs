@@ -17,7 +17,7 @@ fn send(proxy: &Listening, headers: &str, body: &str) -> TcpStream {
     let mut stream = TcpStream::connect(address).unwrap();
     let (method, host) = (
         if body.is_empty() { "GET" } else { "POST" },
-        if headers.contains("host:") { String::new() } else { format!("host: {address}\r\n") },
+        if headers.starts_with("host:") { String::new() } else { format!("host: {address}\r\n") },
     );
     write!(
         stream,

@@ -1,6 +1,6 @@
 //! The official clients get through the proxy what they get without it, and a verdict.
 
-use super::{Listening, node, script, sealed};
+use super::{Listening, script, sealed};
 use crate::support::{Output, Project, prepared};
 use serde_json::{Value, json};
 use std::ffi::OsString;
@@ -14,7 +14,7 @@ fn everything() -> OsString {
 }
 
 fn client(project: &Project, name: &str, arguments: &[OsString]) -> Value {
-    let output = Output::from(node(project).arg(script(name)).args(arguments).output().unwrap());
+    let output = Output::from(project.node().arg(script(name)).args(arguments).output().unwrap());
     assert_eq!(output.status, 0, "{output:#?}");
     output.json()
 }
@@ -56,7 +56,7 @@ fn over_streamable_http_and_the_older_sse() {
     for (mode, kind, path) in [("streamableHttp", "http", "mcp"), ("sse", "sse", "sse")] {
         let project = Project::empty();
         let server = Listening::start(
-            node(&project).arg("-r").arg(script("loopback.cjs")).arg(everything()).arg(mode),
+            project.node().arg("-r").arg(script("loopback.cjs")).arg(everything()).arg(mode),
             "port ",
         );
         let url = format!("http://127.0.0.1:{}/{path}", server.said);
@@ -73,7 +73,7 @@ fn over_streamable_http_and_the_older_sse() {
 fn a_call_that_asks_for_input_is_one_action() {
     let project = Project::empty();
     let server =
-        Listening::start(node(&project).arg(script("stateless.cjs")).arg("listen"), "port ");
+        Listening::start(project.node().arg(script("stateless.cjs")).arg("listen"), "port ");
     let proxy = Listening::proxy(&project, &format!("http://127.0.0.1:{}/mcp", server.said));
     let over_stdio = [
         "stdio",

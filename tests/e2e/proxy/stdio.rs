@@ -240,7 +240,7 @@ fn a_call_that_cannot_be_recorded_is_not_run() {
         ),
         (r#"{"id":1,"Method":"tools\/call","params":{"name":"a"}}"#, "another letter case"),
         (
-            r#"{"id":1,"method":"tools/call","params":{"name":"a","arguments":{"n":NaN}}}"#,
+            r#"{"id":1,"method":"tools/call","params":{"name":"a","arguments":{"n":1,}}}"#,
             "it is not JSON",
         ),
     ];

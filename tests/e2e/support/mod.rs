@@ -1,8 +1,10 @@
 mod mcp;
+mod process;
 mod project;
 mod server;
 
 pub use mcp::Session;
+pub use process::{Listening, terminate, wait_until};
 pub use project::{Output, Project};
 pub use server::{Orders, Reply, Server};
 

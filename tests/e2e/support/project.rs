@@ -55,6 +55,13 @@ impl Project {
         fs::read_to_string(self.path(name)).unwrap()
     }
 
+    #[track_caller]
+    pub fn replace(&self, name: &str, from: &str, to: &str) {
+        let text = self.read(name);
+        assert!(text.contains(from), "{name} lacks {from}");
+        self.write(name, text.replace(from, to));
+    }
+
     /// Copies a test guest in as `NAME.wasm`, and returns the line that pins it.
     pub fn install(&self, guest: &str) -> String {
         let wasm =
@@ -76,6 +83,12 @@ impl Project {
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
         command
+    }
+
+    pub fn node(&self) -> Command {
+        let mut node = self.program("node");
+        node.env("NODE_PATH", prepared("ATTESTOR_TEST_NODE_MODULES"));
+        node
     }
 
     /// `arguments` are divided at spaces.
@@ -147,7 +160,11 @@ impl Project {
     pub fn bytes_below(&self, name: &str) -> Vec<u8> {
         fn collect(path: &Path) -> Vec<u8> {
             match fs::read_dir(path) {
-                Ok(entries) => entries.flat_map(|entry| collect(&entry.unwrap().path())).collect(),
+                Ok(entries) => {
+                    let paths: std::collections::BTreeSet<_> =
+                        entries.map(|it| it.unwrap().path()).collect();
+                    paths.iter().flat_map(|it| collect(it)).collect()
+                }
                 Err(_) => fs::read(path).unwrap(),
             }
         }

@@ -12,7 +12,10 @@ mod creation;
 pub use comparison::Comparison;
 
 use crate::json::{FieldError, Fields, Value};
-use crate::{Call, Failure, Gap, Host, Observation, Request, Response, Settings};
+use crate::postgres::{Problem, Query};
+use crate::{
+    Call, Entry, Failure, FileProblem, Gap, Host, Observation, Request, Response, Settings,
+};
 use before::Before;
 use std::time::Duration;
 
@@ -52,11 +55,6 @@ pub const CODES: &[(&str, &str, &str)] = &[
     ),
     ("duplicates_not_checked", "The look for a duplicate could not be made.", ""),
     ("argument_not_checked", "The call has an argument whose effect is not read back.", ""),
-    (
-        "unknown_tool",
-        "The connector does not know how to read this call back.",
-        "If the tool only reads, add a rule for it with `writes = false`.",
-    ),
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -239,6 +237,14 @@ struct Hurried<'a>(&'a mut dyn Host);
 impl Host for Hurried<'_> {
     fn send(&mut self, request: &Request) -> Result<Response, Failure> {
         self.0.send(request)
+    }
+
+    fn select(&mut self, query: &Query) -> Result<Vec<Vec<Option<String>>>, Problem> {
+        self.0.select(query)
+    }
+
+    fn read(&mut self, path: &str) -> Result<Option<Entry>, FileProblem> {
+        self.0.read(path)
     }
 
     fn pause(&mut self, duration: Duration) -> bool {

@@ -63,12 +63,24 @@ pub enum Command {
     /// Recompute verdicts from their evidence, offline
     Replay {
         /// An action's id, or a deed's index
-        #[arg(required_unless_present = "all", conflicts_with = "all")]
+        #[arg(required_unless_present_any = ["all", "with_check"], conflicts_with = "all")]
         id: Option<String>,
         /// Every deed in the ledger
         #[arg(long)]
         all: bool,
+        /// Try a check on the evidence, and list the verdicts that it would change; nothing is sealed
+        #[arg(long, value_name = "FILE")]
+        with_check: Option<PathBuf>,
+        /// That check's `with` table, as JSON
+        #[arg(long, value_name = "JSON", requires = "with_check")]
+        settings: Option<String>,
+        /// Try that check only on this rule's actions
+        #[arg(long, value_name = "ID", requires = "with_check")]
+        rule: Option<String>,
     },
+    /// Write, build and test connectors and checks
+    #[command(subcommand)]
+    Plugin(PluginCommand),
     /// Print the public key that verifies the log
     Key {
         #[command(subcommand)]
@@ -134,6 +146,42 @@ pub enum LogCommand {
         #[arg(long, value_name = "DATE")]
         before: String,
     },
+}
+
+#[derive(Subcommand)]
+pub enum PluginCommand {
+    /// Make a project in the folder NAME, with a test that passes
+    New {
+        name: String,
+        #[arg(long, value_enum, default_value = "rust")]
+        lang: Language,
+        /// A check, and not a connector
+        #[arg(long)]
+        check: bool,
+    },
+    /// Build the component of the project in this folder, and pin it in its attestor.toml
+    Build,
+    /// Run the cases in cases/ and the conformance suite, with no network
+    Test {
+        /// [default: all]
+        #[arg(value_name = "CASE")]
+        cases: Vec<String>,
+        /// First read the live target, for the named cases or else for those with no `exchanges`
+        #[arg(long)]
+        record: bool,
+    },
+    /// Print a component's digest, and what it says of itself
+    Inspect {
+        /// A .wasm file or a bundled connector [default: this project's]
+        file: Option<PathBuf>,
+    },
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Language {
+    Rust,
+    Js,
+    Python,
 }
 
 #[derive(Subcommand)]

@@ -216,7 +216,7 @@ pub fn replay(config: &Config, id: Option<&str>, terminal: &mut Terminal) -> Res
     let mut log = Log::open(config)?;
     let total = log.size()?;
     let (mut done, mut diverged, mut erased, mut other_cores) = (0, 0, 0, BTreeSet::new());
-    let mut each = |Replayed { checked, divergence, pruned, other_core, .. }| {
+    let mut each = |Replayed { checked, divergence, pruned, other_core, log, .. }| {
         done += u64::from(!pruned);
         erased += u64::from(pruned);
         diverged += u64::from(divergence.is_some());
@@ -236,6 +236,7 @@ pub fn replay(config: &Config, id: Option<&str>, terminal: &mut Terminal) -> Res
             render::outcome(terminal, Verdict::Mismatch, &text);
         } else if id.is_some() {
             render::result(terminal, &checked);
+            render::guest_log(terminal, &log);
         }
         terminal.progress(done, Some(total));
     };

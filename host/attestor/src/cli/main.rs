@@ -6,8 +6,10 @@ mod demo;
 mod judge;
 mod log;
 mod package;
+mod plugin;
 mod postgres;
 mod proxy;
+mod rehearsal;
 mod render;
 mod setup;
 mod status;
@@ -75,7 +77,18 @@ fn run(command: Command, file: Option<&Path>, terminal: &mut Terminal) -> Result
         }
         Command::Proxy(proxied) => proxy::run(config()?, proxied, terminal),
         Command::Amend => judge::amend(config()?, terminal),
-        Command::Replay { id, all: _ } => log::replay(&config()?, id.as_deref(), terminal),
+        Command::Replay { id, with_check: Some(check), settings, rule, .. } => {
+            let (settings, id, rule) = (settings.as_deref(), id.as_deref(), rule.as_deref());
+            rehearsal::run(
+                &config()?,
+                attestor::Rehearsal { check: &check, settings, id, rule },
+                terminal,
+            )
+        }
+        Command::Plugin(command) => {
+            plugin::run(command, file.unwrap_or(Path::new(DEFAULT_CONFIG)), config, terminal)
+        }
+        Command::Replay { id, .. } => log::replay(&config()?, id.as_deref(), terminal),
         Command::Log(command) => log::run(command, config, terminal),
         Command::Completions { shell } => {
             let mut script = Vec::new();

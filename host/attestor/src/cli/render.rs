@@ -95,6 +95,12 @@ pub fn diff(terminal: &mut Terminal, differences: &[Difference]) {
     }
 }
 
+pub fn guest_log(terminal: &mut Terminal, log: &[String]) {
+    for line in log.iter().flat_map(|it| it.lines()) {
+        terminal.line(&[(DIM, "  │ "), (PLAIN, line)]);
+    }
+}
+
 /// `1 deed`, `2 deeds`.
 pub fn count(number: u64, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

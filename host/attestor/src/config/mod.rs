@@ -15,9 +15,11 @@ pub(crate) use target::{Login, Setting, Target};
 use crate::{Error, ErrorKind, input, user_folders};
 use attestor_json::{FieldError, Fields, Value, nearest};
 use attestor_ledger::KeySource;
+use attestor_sandbox::Transport;
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 const MAX_FILE_BYTES: u64 = 4 << 20;
 
@@ -35,6 +37,7 @@ pub struct Config {
     revision: Option<String>,
     key_folder: Option<PathBuf>,
     variables: Variables,
+    pub(crate) transports: Transports,
 }
 
 /// Values that stand in for environment variables.
@@ -47,7 +50,18 @@ impl std::fmt::Debug for Variables {
     }
 }
 
+/// By target.
+#[derive(Clone, Default)]
+pub(crate) struct Transports(pub BTreeMap<String, Arc<dyn Transport>>);
+
+impl std::fmt::Debug for Transports {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_set().entries(self.0.keys()).finish()
+    }
+}
+
 impl Config {
+    /// Reads a file. State is kept beside it.
     pub fn load(file: &Path) -> Result<Self, Error> {
         let text = File::open(file).and_then(|opened| input::read_text(opened, MAX_FILE_BYTES));
         Self::parse(
@@ -73,6 +87,20 @@ impl Config {
     pub fn with_variable(mut self, name: &str, value: &str) -> Self {
         self.variables.0.insert(name.to_owned(), value.to_owned());
         self
+    }
+
+    /// Has `transport` carry a target's requests, in place of Attestor's own client. The target then needs no `url`,
+    /// and the transport adds any credential itself. It is still given only the requests that the target's grants allow.
+    pub fn with_transport(
+        mut self,
+        target: &str,
+        transport: impl Transport + 'static,
+    ) -> Result<Self, Error> {
+        if !self.targets.contains_key(target) {
+            return Err(Error::new(ErrorKind::Config, self.no_such_target(target)));
+        }
+        self.transports.0.insert(target.to_owned(), Arc::new(transport));
+        Ok(self)
     }
 
     /// Trimmed, since a secret that was read from a file usually ends in a line break.
@@ -121,6 +149,7 @@ impl Config {
             revision: top.text("revision")?.map(str::to_owned),
             key_folder: None,
             variables: Variables::default(),
+            transports: Transports::default(),
         };
         if matches!(top.get("rules"), Some(Value::Object(_))) {
             return Err(top.error("rules", "each rule starts with `[[rules]]`, in double brackets"));

@@ -21,7 +21,7 @@ impl Source {
     }
 
     pub fn error(&self, error: &FieldError) -> Error {
-        self.error_at(self.offset_of(&error.path), &error.message)
+        self.error_at(self.span_of(&error.path).map(|it| it.start), &error.message)
     }
 
     /// An error at `path`, with a message of the caller's own.
@@ -78,17 +78,17 @@ impl Source {
     }
 
     /// Where `path` is written, or as much of it as is.
-    fn offset_of(&self, path: &[String]) -> Option<usize> {
+    pub fn span_of(&self, path: &[String]) -> Option<std::ops::Range<usize>> {
         let root = DeValue::Table(DeTable::parse(&self.text).ok()?.into_inner());
-        let (mut value, mut offset) = (&root, None);
+        let (mut value, mut span) = (&root, None);
         for key in path {
             let by_index = || value.get(key.parse::<usize>().ok()?);
             let Some(inner) = value.get(key.as_str()).or_else(by_index) else {
                 break;
             };
-            (value, offset) = (inner.get_ref(), Some(inner.span().start));
+            (value, span) = (inner.get_ref(), Some(inner.span()));
         }
-        offset
+        span
     }
 
     fn error_at(&self, offset: Option<usize>, message: &str) -> Error {

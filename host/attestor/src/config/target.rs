@@ -1,5 +1,5 @@
 use super::{Plugin, settings, variable_name};
-use attestor_http::BaseUrl;
+use attestor_http::{BaseUrl, Policy};
 use attestor_json::{FieldError, Fields};
 use attestor_sandbox::api::{Description, Level};
 use attestor_sandbox::{Limits, Named};
@@ -19,6 +19,8 @@ const KEYS: &[&str] = &[
     "headers",
     "ca_file",
     "read_paths",
+    "graphql",
+    "folder",
     "timeout",
     "verify",
     "limits",
@@ -40,7 +42,8 @@ pub(crate) struct Target {
     pub login: Option<Login>,
     pub headers: Vec<(String, String)>,
     pub ca_file: Option<PathBuf>,
-    pub read_paths: Vec<String>,
+    pub policy: Policy,
+    pub folder: Option<PathBuf>,
     pub timeout: Duration,
     pub verify: Option<Level>,
     pub limits: Limits,
@@ -97,7 +100,15 @@ impl Target {
             login: login(&fields)?,
             headers: headers(&fields)?,
             ca_file: fields.text("ca_file")?.map(PathBuf::from),
-            read_paths: fields.texts("read_paths")?.into_iter().map(str::to_owned).collect(),
+            policy: Policy {
+                read_paths: fields.texts("read_paths")?.into_iter().map(str::to_owned).collect(),
+                graphql: fields.read(
+                    "graphql",
+                    "a path below the target's URL, such as \"/graphql\"",
+                    |it| it.as_str().filter(|it| it.starts_with('/')).map(str::to_owned),
+                )?,
+            },
+            folder: fields.text("folder")?.map(PathBuf::from),
             timeout: fields.duration("timeout")?.unwrap_or(DEFAULT_TIMEOUT),
             verify: fields.choice("verify", Level::NAMES)?,
             limits: fields.object("limits")?.map(limits).transpose()?.unwrap_or_default(),

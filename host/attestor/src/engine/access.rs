@@ -1,10 +1,11 @@
 //! The way to each target: its URL and credentials, which only the host ever holds.
 
+use super::files::GrantedFolder;
 use crate::config::{Config, Login, Setting, Target};
 use crate::{Error, ErrorKind, input};
-use attestor_http::{BaseUrl, Client, Credential, Options, Scrubber};
-use attestor_sandbox::Grants;
+use attestor_http::{BaseUrl, Client, Credential, Guarded, Options, Scrubber};
 use attestor_sandbox::api::Description;
+use attestor_sandbox::{Grants, Transport};
 use std::collections::HashMap;
 use std::fs::File;
 use std::sync::Arc;
@@ -60,7 +61,15 @@ impl Access {
     ) -> Result<(Grants, Option<String>), Error> {
         let mut grants = Grants { wait: wants(wanting, "wait"), ..Grants::default() };
         let mut origin = None;
-        if wants(wanting, "http") {
+        if wants(wanting, "files") {
+            let folder = GrantedFolder::of(config, name, self.scrubber.clone())?;
+            origin = Some(folder.origin());
+            grants.files = Some(Arc::new(folder));
+        }
+        if let Some(transport) = config.transports.0.get(name) {
+            grants.http =
+                self.guard(config, name, Arc::clone(transport)).filter(|_| wants(wanting, "http"));
+        } else if wants(wanting, "http") {
             let link = self.link(config, name, wanting)?;
             origin = Some(link.url.origin());
             grants.http = Some(link.client);
@@ -71,6 +80,22 @@ impl Access {
             grants.postgres = Some(database.reader);
         }
         Ok((grants, origin))
+    }
+
+    /// Holds a transport to the target's grants.
+    pub fn guard(
+        &self,
+        config: &Config,
+        name: &str,
+        transport: Arc<dyn Transport>,
+    ) -> Option<Arc<dyn Transport>> {
+        let Target { policy, timeout, .. } = config.targets.get(name)?;
+        Some(Arc::new(Guarded {
+            transport,
+            policy: policy.clone(),
+            scrubber: self.scrubber.clone(),
+            timeout: *timeout,
+        }))
     }
 
     pub fn link(
@@ -116,7 +141,7 @@ impl Access {
             scrubber: self.scrubber.clone(),
             headers: target.headers.clone(),
             ca_pem: ca_pem.transpose()?,
-            read_paths: target.read_paths.clone(),
+            policy: target.policy.clone(),
             timeout: target.timeout,
         });
         let link = Link {

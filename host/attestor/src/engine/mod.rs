@@ -4,7 +4,9 @@ pub(crate) mod access;
 mod amend;
 mod attempt;
 mod batch;
+mod convene;
 pub(crate) mod database;
+pub(crate) mod files;
 mod lookahead;
 pub(crate) mod plugins;
 mod proxy;
@@ -19,14 +21,14 @@ pub use proxy::{Proxy, ProxyOptions};
 pub use relay::Gateway;
 pub use upkeep::Pruned;
 
-use crate::components::{Components, Panel, SCHEMA};
-use crate::evidence::{self, Evidence, Finding, Terms, Witness, random_hex};
+use crate::components::Components;
+use crate::evidence::{Evidence, random_hex};
 use crate::hearing::{Heard, Hearing};
 use crate::{Action, Checked, Config, Error, ErrorKind, log};
 use access::Access;
 use attestor_ledger::{After, Ledger, Signer};
-use attestor_sandbox::api::Level;
-use attestor_sandbox::{Grants, Transcript, Wasm};
+use attestor_sandbox::Grants;
+pub(crate) use convene::witness;
 use plugins::Plugins;
 use seal::Draft;
 
@@ -111,66 +113,15 @@ impl Attestor {
         })
     }
 
-    /// Settles the rule and the components for a new action.
-    fn prepare(&mut self, action: Action) -> Result<Hearing, Error> {
-        let target = self.config.targets.get(&action.call.target);
-        let rule = self.config.rule_for(&action.call.target, &action.call.verb).cloned();
-        let connector = self.plugins.connectors.get(&action.call.target).cloned();
-        let checks = rule.iter().flat_map(|rule| &rule.checks);
-        let checks = checks.filter_map(|name| {
-            Some((name, self.plugins.checks.get(name)?, self.config.checks.get(name)?))
-        });
-        let wants = |capability| {
-            connector.as_ref().is_some_and(|it| access::wants(&it.description, capability))
-        };
-        let granted = [("postgres", Level::L2), ("http", Level::L1)]
-            .into_iter()
-            .find(|(it, _)| wants(it))
-            .map_or(Level::L0, |(_, level)| level);
-        let evidence = Evidence {
-            version: evidence::VERSION,
-            salt: random_hex()?,
-            action: evidence::raw_action(&action)?,
-            target: target.map(|it| Terms {
-                origin: None,
-                verify: it.verify,
-                granted,
-                limits: it.limits,
-            }),
-            rule: rule.as_ref().map(evidence::raw_rule).transpose()?,
-            now: now(),
-            first_judged: None,
-            later_action: None,
-            obstacles: Vec::new(),
-            before: None,
-            relay: None,
-            connector: connector.as_ref().map(|it| {
-                witness(&it.description.name, &it.wasm, target.and_then(|it| it.with.clone()))
-            }),
-            schema: None,
-            checks: checks
-                .clone()
-                .map(|(name, check, config)| witness(name, &check.wasm, config.with.clone()))
-                .collect(),
-            finding: Finding::default(),
-        };
-        let panel = Panel {
-            connector,
-            schema: None,
-            checks: checks.map(|(_, check, _)| check.clone()).collect(),
-        };
-        Ok(Hearing { action, rule, evidence, panel, activity: None })
+    fn prepare(&self, action: Action) -> Result<Hearing, Error> {
+        Hearing::convene(action, &self.config, &self.plugins)
     }
 
     /// Runs the guests against the live target.
     fn hear(&mut self, hearing: &mut Hearing) -> Result<Heard, Error> {
-        let report = hearing.action.call.report.as_ref();
-        if hearing.panel.schema.is_none() && report.is_some_and(|it| it.output_schema.is_some()) {
-            let validator = self.components.connector(&SCHEMA)?;
-            hearing.evidence.schema = Some(witness(&validator.description.name, &SCHEMA, None));
-            hearing.panel.schema = Some(validator);
-        }
-        let will_read = report.is_some() && hearing.evidence.obstacles.is_empty();
+        hearing.summon_validator(&mut self.components)?;
+        let will_read =
+            hearing.action.call.report.is_some() && hearing.evidence.obstacles.is_empty();
         let grants = if will_read { self.grants(hearing)? } else { Grants::default() };
         Ok(hearing.hear(Some(grants)))
     }
@@ -211,15 +162,6 @@ impl Attestor {
     }
 }
 
-fn witness(name: &str, wasm: &Wasm, with: Option<String>) -> Witness {
-    Witness {
-        name: name.to_owned(),
-        digest: wasm.digest().to_owned(),
-        with,
-        transcript: Transcript::default(),
-    }
-}
-
-fn now() -> i64 {
+pub(crate) fn now() -> i64 {
     jiff::Timestamp::now().as_millisecond()
 }

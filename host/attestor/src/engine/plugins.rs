@@ -3,11 +3,12 @@
 use crate::Error;
 use crate::components::Components;
 use crate::config::{Config, Plugin, Target};
-use attestor_sandbox::api::{Settings, SettingsError};
+use attestor_sandbox::api::{Description, Settings, SettingsError};
 use attestor_sandbox::{Check, Connector, Wasm};
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Read};
+use std::path::Path;
 use std::sync::Arc;
 
 /// Components of interpreted languages carry their runtime, and reach tens of megabytes.
@@ -55,6 +56,19 @@ impl Plugins {
     }
 }
 
+pub(crate) fn read_file(path: &Path) -> io::Result<Wasm> {
+    let mut bytes = Vec::new();
+    if File::open(path)?.take(MAX_COMPONENT_BYTES + 1).read_to_end(&mut bytes)? as u64
+        > MAX_COMPONENT_BYTES
+    {
+        return Err(io::Error::other(format!(
+            "the file is larger than the limit of {} MiB",
+            MAX_COMPONENT_BYTES >> 20
+        )));
+    }
+    Ok(Wasm::new(bytes))
+}
+
 /// The pin is checked on the very bytes that will run.
 pub(crate) fn read(config: &Config, plugin: &Plugin, at: [&str; 3]) -> Result<Wasm, Error> {
     let (path, pin) = match plugin {
@@ -62,16 +76,7 @@ pub(crate) fn read(config: &Config, plugin: &Plugin, at: [&str; 3]) -> Result<Wa
         Plugin::File { path, sha256 } => (config.source.beside(path), sha256),
     };
     let refuse = |why: String| config.source.refuse(&at, format!("{}: {why}", path.display()));
-    let mut bytes = Vec::new();
-    let length = File::open(&path)
-        .and_then(|file| file.take(MAX_COMPONENT_BYTES + 1).read_to_end(&mut bytes));
-    if length.map_err(|error| refuse(error.to_string()))? as u64 > MAX_COMPONENT_BYTES {
-        return Err(refuse(format!(
-            "the file is larger than the limit of {} MiB",
-            MAX_COMPONENT_BYTES >> 20
-        )));
-    }
-    let wasm = Wasm::new(bytes);
+    let wasm = read_file(&path).map_err(|error| refuse(error.to_string()))?;
     let digest = wasm.digest();
     match pin {
         Some(pin) if pin == digest => Ok(wasm),
@@ -84,6 +89,19 @@ pub(crate) fn read(config: &Config, plugin: &Plugin, at: [&str; 3]) -> Result<Wa
     }
 }
 
+/// `None` if the capability needs no grant, or does not exist.
+pub(crate) fn granting_line(capability: &str, connector: &Description) -> Option<String> {
+    Some(match capability {
+        "http" => format!(
+            "url = {}",
+            attestor_json::Value::from(connector.usual_url.as_deref().unwrap_or("https://…"))
+        ),
+        "postgres" => "url_env = \"DATABASE_URL\"".to_owned(),
+        "files" => "folder = \"…\"".to_owned(),
+        _ => return None,
+    })
+}
+
 fn check_wants(
     config: &Config,
     name: &str,
@@ -91,19 +109,19 @@ fn check_wants(
     connector: &Connector,
 ) -> Result<(), Error> {
     for capability in &connector.description.capabilities {
-        let why = match capability.as_str() {
-            "http" if target.url_for(&connector.description).is_none() => {
-                let url = connector.description.usual_url.as_deref().unwrap_or("https://…");
-                format!(
-                    "to grant it, add `url = {}` to the target",
-                    attestor_json::Value::from(url)
-                )
+        let is_granted = match capability.as_str() {
+            "http" => {
+                target.url_for(&connector.description).is_some()
+                    || config.transports.0.contains_key(name)
             }
-            "postgres" if target.url.is_none() => {
-                "to grant it, add `url_env = \"DATABASE_URL\"` to the target".to_owned()
-            }
-            "http" | "postgres" | "wait" | "log" => continue,
-            _ => "this release has no such capability".to_owned(),
+            "postgres" => target.url.is_some(),
+            "files" => target.folder.is_some(),
+            other => ["wait", "log"].contains(&other),
+        };
+        let why = match granting_line(capability, &connector.description) {
+            _ if is_granted => continue,
+            Some(line) => format!("to grant it, add `{line}` to the target"),
+            None => "this release has no such capability".to_owned(),
         };
         return Err(config.source.refuse(
             &["targets", name, "connector"],

@@ -102,6 +102,13 @@ impl Attestor {
         })
     }
 
+    pub(crate) fn between_commits<T>(
+        &mut self,
+        work: impl FnOnce() -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        self.commit(|_| work())
+    }
+
     pub(super) fn seal_one(&mut self, draft: &Draft) -> Result<Checked, Error> {
         self.commit(|sealer| sealer.push_first(draft))?
             .map_or_else(|| self.recall(&draft.action), Ok)

@@ -43,6 +43,16 @@ pub(crate) fn partial(folder: &Path) -> std::io::Result<NamedTempFile> {
     builder.tempfile_in(folder)
 }
 
+/// Leaves either the old contents or the new.
+pub fn replace(file: &Path, contents: &[u8]) -> Result<(), Error> {
+    let write = || {
+        let mut partial = partial(&file.with_file_name("."))?;
+        partial.write_all(contents)?;
+        partial.persist(file).map(drop).map_err(|it| it.error)
+    };
+    write().map_err(Error::file(file))
+}
+
 /// Checks an export, with nothing but its folder. `progress` hears the bytes done, and how many there are.
 pub fn verify_export(
     folder: &Path,
@@ -68,7 +78,7 @@ impl Export {
         let folder = Folder::open(path)?;
         let note = input::read_text(folder.file(CHECKPOINT)?, MAX_NOTE_BYTES);
         Ok(Self {
-            note: note.map_err(|error| {
+            note: note.map(with_one_line_end).map_err(|error| {
                 Error::altered(format!("{}: {error}", path.join(CHECKPOINT).display()))
             })?,
             folder,
@@ -97,6 +107,11 @@ impl Export {
     }
 }
 
+/// Editors drop or add the last line end, which no signature covers.
+pub(crate) fn with_one_line_end(note: String) -> String {
+    note.trim_end().to_owned() + "\n"
+}
+
 /// Reads a checkpoint that was kept: its file, or the export that holds it.
 pub fn read_checkpoint(path: &Path) -> Result<String, Error> {
     if path.is_dir() {
@@ -104,6 +119,7 @@ pub fn read_checkpoint(path: &Path) -> Result<String, Error> {
     }
     std::fs::File::open(path)
         .and_then(|it| input::read_text(it, MAX_NOTE_BYTES))
+        .map(with_one_line_end)
         .map_err(Error::file(path))
 }
 

@@ -2,9 +2,11 @@
 
 pub(crate) mod export;
 mod pruned;
+mod rehearsal;
 pub(crate) mod replay;
 
 pub use export::{read_checkpoint, read_key, verify_export};
+pub use rehearsal::{Rehearsal, Rehearsed};
 pub use replay::{Replayed, judge_recording};
 
 use crate::components::Components;

@@ -20,6 +20,8 @@ pub struct Replayed {
     pub pruned: bool,
     /// The digest of the core that replayed it, if that came from the ledger and is not this release's.
     pub other_core: Option<String>,
+    /// What its components wrote for their authors.
+    pub log: Vec<String>,
 }
 
 impl Log {
@@ -58,6 +60,7 @@ pub(crate) fn replay(
             divergence: None,
             pruned: true,
             other_core: None,
+            log: Vec::new(),
         });
     };
     let recorded = Evidence::parse(&json)?;
@@ -95,6 +98,7 @@ pub(crate) fn replay(
         divergence,
         pruned: false,
         other_core,
+        log: hearing.log,
     })
 }
 

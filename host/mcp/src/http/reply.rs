@@ -37,7 +37,7 @@ pub(super) async fn pass_back(
     };
     let kind = text(&head.headers, CONTENT_TYPE.as_str()).unwrap_or_default().to_ascii_lowercase();
     // A body may show that the tool did run. That of a challenge is never recorded.
-    if !kind.contains("json") || matches!(status.as_u16(), 300..400 | 401 | 403) {
+    if !kind.contains("json") || matches!(status.as_u16(), 300..=399 | 401 | 403) {
         give_up_if_turned_away();
     }
     if let Some(location) =

@@ -18,9 +18,10 @@ mod window;
 pub(crate) use window::Traffic;
 pub use window::Window;
 
-use crate::stream::{Socket, lock};
+use crate::stream::Socket;
 use crate::witness::{Relation, Witness};
 use crate::{Address, Binding, Error, nonce};
+use attestor_sandbox::lock;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use std::collections::HashMap;
 use std::net::{Ipv4Addr, TcpListener, TcpStream};

@@ -5,8 +5,8 @@ use super::reading::Reading;
 use super::tracker::{Awaited, Running, Tracker, unfollowed};
 use crate::lexer::{Control, Kind, is_inert_tag};
 use crate::parse_lsn;
-use crate::stream::lock;
 use crate::wire::{Message, lossy};
+use attestor_sandbox::lock;
 
 impl Tracker<'_> {
     pub fn reply(&mut self, mut message: Message, out: &mut Vec<u8>) {

@@ -4,9 +4,9 @@ use super::probe::Probe;
 use super::splice::Splice;
 use super::tracker::{Awaited, Prepared, Running, Tracker};
 use crate::lexer::{Control, Kind};
-use crate::stream::lock;
 use crate::wire::{Fields, Message};
 use attestor_sandbox::api::Parameter;
+use attestor_sandbox::lock;
 use std::sync::Arc;
 
 /// The probe's statement and portal. Having names, they leave the client's unnamed ones alone.

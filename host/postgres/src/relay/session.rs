@@ -2,9 +2,10 @@
 
 use super::Shared;
 use super::tracker::Tracker;
-use crate::stream::{Socket, Stream, lock};
+use crate::stream::{Socket, Stream};
 use crate::wire::{self, CANCEL_REQUEST, Fields, GSS_REQUEST, Message, PROTOCOL_3, SSL_REQUEST};
 use crate::{Connection, Error};
+use attestor_sandbox::lock;
 use std::io::{BufReader, Read, Write};
 use std::sync::{Arc, Mutex};
 

@@ -9,10 +9,10 @@ use super::trace::Trace;
 use super::watching::{Readings, Sighting};
 use crate::binding::Marker;
 use crate::lexer::{self, Control, Kind};
-use crate::stream::lock;
 use crate::wire::{Message, lossy};
 use crate::{Binding, Connection};
 use attestor_sandbox::api::{Parameter, Statement};
+use attestor_sandbox::lock;
 use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Mutex};
 

@@ -3,9 +3,9 @@
 use super::reading::Reading;
 use super::tracker::{Running, Tracker};
 use crate::lexer::Kind;
-use crate::stream::lock;
 use crate::witness::Span;
 use attestor_sandbox::api::Watch;
+use attestor_sandbox::lock;
 use std::sync::Arc;
 
 /// The readings of one transaction.

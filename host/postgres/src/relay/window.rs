@@ -1,10 +1,10 @@
 //! For a program that outlives its actions, such as an MCP server: which of its transactions are one call's.
 
 use super::Relay;
-use crate::stream::lock;
 use crate::witness::Witness;
 use crate::{Address, Binding};
 use attestor_sandbox::api::{Problem, Statement};
+use attestor_sandbox::lock;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 

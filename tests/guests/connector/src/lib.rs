@@ -143,6 +143,9 @@ impl Connector for Unruly {
 
 fn request(arguments: &Value) -> Request {
     let text = |key| arguments.get(key).and_then(Value::as_str);
+    if let Some(body) = arguments.get("json") {
+        return Request::post(text("path").unwrap_or("/"), body);
+    }
     Request {
         method: if text("method") == Some("POST") { Method::Post } else { Method::Get },
         path: text("path").unwrap_or("/").to_owned(),

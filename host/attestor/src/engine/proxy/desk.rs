@@ -1,6 +1,6 @@
 //! Begins an attempt for each call, keeps its lease, and finishes it with the server's answer.
 
-use super::engines::{Engines, lock};
+use super::engines::Engines;
 use super::{ProxyOptions, remark};
 use crate::engine::attempt::lease_end;
 use crate::engine::database::Database;
@@ -12,6 +12,7 @@ use attestor_json::Value;
 use attestor_mcp::{Answer, Audit, Auditor, Outcome, Remark, ToolCall};
 use attestor_postgres::{ChangeLog, Relay, Window};
 use attestor_sandbox::api::Problem;
+use attestor_sandbox::lock;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;

@@ -1,7 +1,8 @@
 //! A few engines on one ledger, so that a slow read-back does not hold up other calls.
 
 use crate::{Attestor, Config, Error};
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use attestor_sandbox::lock;
+use std::sync::{Condvar, Mutex, PoisonError};
 
 /// Past this, calls wait their turn.
 const MAX_ENGINES: usize = 16;
@@ -11,10 +12,6 @@ pub(super) struct Engines {
     /// The idle ones, and how many there are in all.
     stock: Mutex<(Vec<Attestor>, usize)>,
     returned: Condvar,
-}
-
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Engines {

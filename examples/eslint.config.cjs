@@ -1,0 +1,6 @@
+const { configs } = require("@eslint/js");
+
+module.exports = [
+  configs.recommended,
+  { languageOptions: { globals: { console: false, TextDecoder: false, TextEncoder: false } } },
+];

@@ -1,0 +1,118 @@
+//! From a project's source to its component, with the language's own tools.
+
+use crate::arguments::Language;
+use anyhow::{Context, Result, anyhow, ensure};
+use attestor::plugin::Kind;
+use serde_json::Value;
+use std::io::{self, ErrorKind};
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::{env, fs};
+
+const RUST_TARGET: &str = "wasm32-unknown-unknown";
+
+pub fn install_command(language: Language) -> &'static str {
+    match language {
+        Language::Rust => "rustup target add wasm32-unknown-unknown",
+        Language::Js => "npm install",
+        Language::Python => {
+            "python3 -m venv .venv && .venv/bin/pip install componentize-py==0.25.1"
+        }
+    }
+}
+
+pub fn component(folder: &Path, kind: Kind) -> Result<Vec<u8>> {
+    let manifests = [
+        ("Cargo.toml", Language::Rust),
+        ("package.json", Language::Js),
+        ("pyproject.toml", Language::Python),
+    ];
+    let (_, language) = manifests
+        .into_iter()
+        .find(|(name, _)| folder.join(name).exists())
+        .context("this folder has no Cargo.toml, package.json or pyproject.toml")?;
+    let (folder, world) = (folder.canonicalize()?, kind.name());
+    let (local, tool, arguments) = match language {
+        Language::Rust => return from_rust(&folder),
+        Language::Js => (
+            "node_modules/.bin",
+            "jco",
+            format!(
+                "componentize plugin.js --wit wit --world-name {world} --disable http fetch-event --out"
+            ),
+        ),
+        Language::Python => (
+            ".venv/bin",
+            "componentize-py",
+            format!("--wit-path wit --world {world} componentize plugin --output"),
+        ),
+    };
+    let program =
+        Some(folder.join(local).join(tool)).filter(|it| it.exists()).unwrap_or(tool.into());
+    let scratch = tempfile::tempdir()?;
+    let built = scratch.path().join("plugin.wasm");
+    run(
+        Command::new(program)
+            .args(arguments.split(' '))
+            .arg(&built)
+            .current_dir(&folder)
+            .stdout(io::stderr()),
+        install_command(language),
+    )?;
+    fs::read(built).with_context(|| format!("{tool} wrote no component"))
+}
+
+fn from_rust(folder: &Path) -> Result<Vec<u8>> {
+    let get_rust = "curl --proto '=https' --tlsv1.2 -sSf https://sh.rustup.rs | sh";
+    let mut rustc = Command::new(env::var_os("RUSTC").unwrap_or("rustc".into()));
+    let libraries = run(
+        rustc.args(["--print", "target-libdir", "--target", RUST_TARGET]).current_dir(folder),
+        get_rust,
+    )?;
+    ensure!(
+        Path::new(libraries.trim()).is_dir(),
+        "Rust's {RUST_TARGET} target is not installed; run `{}`",
+        install_command(Language::Rust)
+    );
+    let mut cargo = Command::new("cargo");
+    cargo.args([
+        "build",
+        "--release",
+        "--lib",
+        "--target",
+        RUST_TARGET,
+        "--message-format",
+        "json-render-diagnostics",
+    ]);
+    let messages = run(cargo.current_dir(folder), get_rust)?;
+    let module = |line: &str| {
+        let message: Value = serde_json::from_str(line).ok()?;
+        message
+            .get("filenames")?
+            .as_array()?
+            .iter()
+            .filter_map(Value::as_str)
+            .find(|it| it.ends_with(".wasm"))
+            .map(str::to_owned)
+    };
+    let module = messages.lines().rev().find_map(module).context(
+        "the build made no .wasm; Cargo.toml needs `crate-type = [\"cdylib\"]` under `[lib]`",
+    )?;
+    wit_component::ComponentEncoder::default()
+        .validate(true)
+        .module(&fs::read(module)?)
+        .and_then(|it| it.encode())
+        .context("the module could not be made a component; does a dependency use wasm-bindgen?")
+}
+
+/// Returns its standard output, unless that has been sent elsewhere.
+fn run(command: &mut Command, install: &str) -> Result<String> {
+    let name =
+        Path::new(command.get_program()).file_name().unwrap_or_default().display().to_string();
+    let output = command.stderr(Stdio::inherit()).output().map_err(|error| match error.kind() {
+        ErrorKind::NotFound => anyhow!("{name} is not installed; run `{install}`"),
+        _ => anyhow!("{name} could not be started: {error}"),
+    })?;
+    ensure!(output.status.success(), "{name} failed, for the reason above");
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}

@@ -1,0 +1,139 @@
+//! `plugin`.
+
+mod build;
+mod scaffold;
+
+use crate::arguments::PluginCommand;
+use crate::render;
+use crate::status::Status;
+use crate::terminal::{BOLD, DIM, PLAIN, Terminal};
+use anyhow::Result;
+use attestor::plugin::{self, Inspection, Kind, Outcome, Product, Standing, Trial};
+use attestor::{Config, Verdict};
+use serde_json::{Value, json};
+use std::path::Path;
+
+/// `file` is the configuration's.
+pub fn run(
+    command: PluginCommand,
+    file: &Path,
+    config: impl Fn() -> Result<Config>,
+    terminal: &mut Terminal,
+) -> Result<Status> {
+    match command {
+        PluginCommand::New { name, lang, check } => {
+            scaffold::write(&name, lang, if check { Kind::Check } else { Kind::Connector })?;
+            if terminal.wants_json {
+                terminal.json(&json!({"folder": name}));
+            } else {
+                terminal.say(&format!("Wrote {name}/. Next:"));
+                let steps = [
+                    &format!("cd {name}"),
+                    build::install_command(lang),
+                    "attestor plugin build",
+                    "attestor plugin test",
+                ];
+                steps.iter().for_each(|step| terminal.say(&format!("  {step}")));
+            }
+        }
+        PluginCommand::Build => {
+            let (config, folder) = (config()?, file.with_file_name("."));
+            let product = Product::of(&config)?;
+            plugin::replace(&product.file, &build::component(&folder, product.kind)?)?;
+            let digest = plugin::inspect(&product.file)?.digest;
+            plugin::replace(file, product.pinned(&config, &digest)?.as_bytes())?;
+            if terminal.wants_json {
+                terminal.json(&json!({"file": product.file, "sha256": digest}));
+            } else {
+                terminal.say(&format!(
+                    "Wrote {}, and pinned it in {} as {digest}.",
+                    product.file.display(),
+                    file.display()
+                ));
+            }
+        }
+        PluginCommand::Test { cases, record } => {
+            return test(
+                Trial::open(config()?, &cases)?,
+                record.then_some(cases.is_empty()),
+                terminal,
+            );
+        }
+        PluginCommand::Inspect { file } => {
+            let file = file.map_or_else(|| anyhow::Ok(Product::of(&config()?)?.file), Ok)?;
+            describe(&plugin::inspect(&file)?, terminal);
+        }
+    }
+    Ok(Status::Passed)
+}
+
+/// `recording` is present with --record, and says whether that is only for new cases.
+fn test(mut trial: Trial, recording: Option<bool>, terminal: &mut Terminal) -> Result<Status> {
+    match recording.map(|only_new| trial.record(only_new)).transpose()?.as_deref() {
+        Some([]) => terminal.warn("every case has its `exchanges`; name those to record again"),
+        Some(names) => terminal.warn(&format!(
+            "recorded {}, without credentials; look for private data before you share them",
+            names.join(", ")
+        )),
+        None => {}
+    }
+    let mut outcomes = Vec::new();
+    trial.run(|outcome| {
+        let Outcome { name, status, detail, log } = &outcome;
+        if !terminal.wants_json {
+            let mark = match status {
+                Standing::Passed => render::mark(Verdict::Verified),
+                Standing::Failed => render::mark(Verdict::Mismatch),
+                Standing::NotMade => (DIM, "·"),
+            };
+            terminal.line(&[mark, (BOLD, &format!(" {name}")), (PLAIN, " · "), (PLAIN, detail)]);
+            render::guest_log(terminal, log);
+        }
+        outcomes.push(outcome);
+    })?;
+    let [passed, failed, not_made] = [Standing::Passed, Standing::Failed, Standing::NotMade]
+        .map(|status| outcomes.iter().filter(|it| it.status == status).count());
+    if terminal.wants_json {
+        terminal.json(&json!({"checks": outcomes}));
+    } else {
+        terminal.say(&format!("{passed} passed, {failed} failed, {not_made} not made."));
+    }
+    Ok(if failed > 0 { Status::Failed } else { Status::Passed })
+}
+
+fn describe(
+    Inspection { kind, digest, description: it, grants }: &Inspection,
+    terminal: &mut Terminal,
+) {
+    if terminal.wants_json {
+        let verbs: Value =
+            it.verbs.iter().map(|it| json!({"name": it.name, "writes": it.writes})).collect();
+        let codes: Value =
+            it.codes.iter().map(|it| json!({"code": it.code, "meaning": it.meaning})).collect();
+        return terminal.json(&json!({
+            "kind": kind.name(), "name": it.name, "version": it.version, "sha256": digest, "level": it.level,
+            "capabilities": it.capabilities, "verbs": verbs, "codes": codes,
+        }));
+    }
+    terminal.line(&[
+        (BOLD, &format!("{} {}", it.name, it.version)),
+        (PLAIN, &format!(" · a {}", kind.name())),
+    ]);
+    let mut row =
+        |label: &str, text: &str| terminal.line(&[(BOLD, &format!("  {label:<8}")), (PLAIN, text)]);
+    row("sha256", digest);
+    if *kind == Kind::Connector {
+        row("Level", &format!("up to {}", it.level));
+    }
+    for (capability, line) in grants {
+        row(
+            "Wants",
+            &line.as_ref().map_or_else(
+                || capability.clone(),
+                |line| format!("{capability}, granted by `{line}`"),
+            ),
+        );
+    }
+    it.verbs.iter().for_each(|verb| row(if verb.writes { "Writes" } else { "Reads" }, &verb.name));
+    it.codes.iter().for_each(|it| row("Code", &format!("{}: {}", it.code, it.meaning)));
+}

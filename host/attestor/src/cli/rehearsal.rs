@@ -1,0 +1,56 @@
+//! `replay --with-check`.
+
+use crate::render::{self, count};
+use crate::status::Status;
+use crate::terminal::Terminal;
+use anyhow::{Result, ensure};
+use attestor::{Checked, Config, Log, Rehearsal, Rehearsed, Verdict};
+use serde::Serialize;
+
+#[derive(Serialize)]
+struct Change<'a> {
+    #[serde(flatten)]
+    would_be: &'a Checked,
+    was: Verdict,
+}
+
+pub fn run(config: &Config, rehearsal: Rehearsal, terminal: &mut Terminal) -> Result<Status> {
+    let (mut tried, mut changed, mut pruned) = (0, 0, 0);
+    Log::open(config)?.rehearse(rehearsal, |rehearsed| {
+        let Rehearsed::Tried(both) = rehearsed else {
+            return pruned += 1;
+        };
+        let [sealed, would_be] = &*both;
+        tried += 1;
+        terminal.progress(tried, None);
+        if sealed.verdict == would_be.verdict {
+            return;
+        }
+        changed += 1;
+        if terminal.wants_json {
+            terminal.json(&Change { would_be, was: sealed.verdict });
+        } else {
+            let Checked { id, deed, verdict, summary, .. } = would_be;
+            render::outcome(
+                terminal,
+                *verdict,
+                &format!("{id} (deed {deed}): {} → {verdict} · {summary}", sealed.verdict),
+            );
+        }
+    })?;
+    terminal.end_progress();
+    ensure!(tried + pruned > 0, "there is no such action to try the check on");
+    if !terminal.wants_json {
+        terminal.say(&format!(
+            "The check would change {changed} of {}. Nothing was sealed.",
+            count(tried, "verdict")
+        ));
+    }
+    if pruned > 0 {
+        terminal.warn(&format!(
+            "it was not tried on {} whose evidence has been pruned",
+            count(pruned, "deed")
+        ));
+    }
+    Ok(if pruned > 0 { Status::NotJudged } else { Status::Passed })
+}

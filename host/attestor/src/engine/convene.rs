@@ -1,0 +1,83 @@
+//! Which rule and components an action gets.
+
+use super::plugins::Plugins;
+use super::{access, now};
+use crate::components::{Components, Panel, SCHEMA};
+use crate::evidence::{self, Evidence, Finding, Terms, Witness, random_hex};
+use crate::hearing::Hearing;
+use crate::{Action, Config, Error};
+use attestor_sandbox::api::Level;
+use attestor_sandbox::{Transcript, Wasm};
+
+impl Hearing {
+    /// Settles the rule and the components for a new action.
+    pub fn convene(action: Action, config: &Config, plugins: &Plugins) -> Result<Self, Error> {
+        let target = config.targets.get(&action.call.target);
+        let rule = config.rule_for(&action.call.target, &action.call.verb).cloned();
+        let connector = plugins.connectors.get(&action.call.target).cloned();
+        let checks = rule.iter().flat_map(|rule| &rule.checks);
+        let checks = checks
+            .filter_map(|name| Some((name, plugins.checks.get(name)?, config.checks.get(name)?)));
+        let wants = |capability| {
+            connector.as_ref().is_some_and(|it| access::wants(&it.description, capability))
+        };
+        let granted = [("postgres", Level::L2), ("http", Level::L1), ("files", Level::L1)]
+            .into_iter()
+            .find(|(it, _)| wants(it))
+            .map_or(Level::L0, |(_, level)| level);
+        let evidence = Evidence {
+            version: evidence::VERSION,
+            salt: random_hex()?,
+            action: evidence::raw_action(&action)?,
+            target: target.map(|it| Terms {
+                origin: None,
+                verify: it.verify,
+                granted,
+                limits: it.limits,
+            }),
+            rule: rule.as_ref().map(evidence::raw_rule).transpose()?,
+            now: now(),
+            first_judged: None,
+            later_action: None,
+            obstacles: Vec::new(),
+            before: None,
+            relay: None,
+            connector: connector.as_ref().map(|it| {
+                witness(&it.description.name, &it.wasm, target.and_then(|it| it.with.clone()))
+            }),
+            schema: None,
+            checks: checks
+                .clone()
+                .map(|(name, check, config)| witness(name, &check.wasm, config.with.clone()))
+                .collect(),
+            finding: Finding::default(),
+        };
+        let panel = Panel {
+            connector,
+            schema: None,
+            checks: checks.map(|(_, check, _)| check.clone()).collect(),
+        };
+        Ok(Self::new(action, rule, evidence, panel))
+    }
+
+    /// The schema validator is large, so it is loaded only for a report that has a schema.
+    pub fn summon_validator(&mut self, components: &mut Components) -> Result<(), Error> {
+        if self.panel.schema.is_none()
+            && self.action.call.report.as_ref().is_some_and(|it| it.output_schema.is_some())
+        {
+            let validator = components.connector(&SCHEMA)?;
+            self.evidence.schema = Some(witness(&validator.description.name, &SCHEMA, None));
+            self.panel.schema = Some(validator);
+        }
+        Ok(())
+    }
+}
+
+pub(crate) fn witness(name: &str, wasm: &Wasm, with: Option<String>) -> Witness {
+    Witness {
+        name: name.to_owned(),
+        digest: wasm.digest().to_owned(),
+        with,
+        transcript: Transcript::default(),
+    }
+}

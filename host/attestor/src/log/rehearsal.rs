@@ -1,0 +1,103 @@
+//! Tries a new check on past evidence. Nothing is sealed.
+
+use super::replay::replay;
+use super::{Log, Proven, Trust, each_deed, find, verify_leaves};
+use crate::engine::{plugins, witness};
+use crate::evidence::Evidence;
+use crate::hearing::Hearing;
+use crate::{Checked, Error, ErrorKind};
+use std::path::Path;
+use std::sync::Arc;
+
+pub struct Rehearsal<'a> {
+    pub check: &'a Path,
+    /// Its `with` table, as JSON.
+    pub settings: Option<&'a str>,
+    /// Without either, every action is tried.
+    pub id: Option<&'a str>,
+    pub rule: Option<&'a str>,
+}
+
+pub enum Rehearsed {
+    /// What the action's latest deed says, and what it would have said with the check.
+    Tried(Box<[Checked; 2]>),
+    Pruned,
+}
+
+impl Log {
+    /// The check takes the place of any of the same name that was used then.
+    pub fn rehearse(
+        &mut self,
+        Rehearsal { check, settings, id, rule }: Rehearsal,
+        mut each: impl FnMut(Rehearsed),
+    ) -> Result<(), Error> {
+        let refuse =
+            |why: String| Error::new(ErrorKind::Input, format!("{}: {why}", check.display()));
+        let wasm = plugins::read_file(check).map_err(|error| refuse(error.to_string()))?;
+        let check = self.components.check(&wasm).map_err(|error| refuse(error.to_string()))?;
+        let settings = settings
+            .map(attestor_json::parse)
+            .transpose()
+            .map_err(|error| refuse(format!("its settings are not JSON: {}", error.message)))?
+            .map(|it| it.to_string());
+        check.check_settings(settings.as_ref())?.map_err(|error| {
+            refuse(format!("{}; give its settings with --settings", error.message))
+        })?;
+
+        let (core, components) = (Arc::clone(&self.components.core), &mut self.components);
+        self.ledger.read(|view| {
+            let mut attempt = |proven: Proven| {
+                let is_latest = view.deeds_of(&proven.deed.id)?.last() == Some(&proven.deed.index);
+                if !is_latest || rule.is_some_and(|rule| proven.deed.rule.as_deref() != Some(rule))
+                {
+                    return Ok(true);
+                }
+                let (sealed, Some(evidence)) = (
+                    proven.deed.clone(),
+                    proven.evidence.as_deref().map(Evidence::parse).transpose()?,
+                ) else {
+                    each(Rehearsed::Pruned);
+                    return Ok(true);
+                };
+                let replayed = replay(view, components, proven)?;
+                if let Some(how) = replayed.divergence {
+                    return Err(Error::altered(format!(
+                        "deed {} does not follow from its evidence. {how}",
+                        sealed.index
+                    )));
+                }
+                let panel = components.recorded_panel(view, &evidence)?;
+                let mut hearing = Hearing::from_evidence(evidence, panel)?;
+                let used = std::mem::take(&mut hearing.panel.checks)
+                    .into_iter()
+                    .zip(std::mem::take(&mut hearing.evidence.checks));
+                let new =
+                    (Arc::clone(&check), witness(&check.description.name, &wasm, settings.clone()));
+                (hearing.panel.checks, hearing.evidence.checks) = used
+                    .filter(|(it, _)| it.description.name != check.description.name)
+                    .chain([new])
+                    .unzip();
+                let heard = hearing.hear(None);
+                let judgement =
+                    hearing.judge(&*components.recorded_core(view, &sealed.core_digest)?, heard)?;
+                let deed = attestor_sandbox::api::Deed {
+                    verdict: judgement.verdict,
+                    level: judgement.level,
+                    ..sealed
+                };
+                each(Rehearsed::Tried(Box::new([
+                    replayed.checked,
+                    Checked::new(deed, hearing.evidence.finding),
+                ])));
+                Ok(true)
+            };
+            match id {
+                Some(id) => {
+                    find(view, &core, id)?.into_iter().try_for_each(|it| attempt(it).map(drop))
+                }
+                None => verify_leaves(view, &core, Trust::default(), |_| Ok(()))
+                    .and_then(|_| each_deed(view, &core, attempt)),
+            }
+        })
+    }
+}

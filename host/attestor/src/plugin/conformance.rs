@@ -1,0 +1,59 @@
+//! What can go wrong with a target, and what a connector may then say.
+
+use attestor_sandbox::Exchange;
+use attestor_sandbox::api::{Failure, FileProblem, Judgement, Level, Problem, Response, Verdict};
+
+pub(super) struct Mishap {
+    pub name: &'static str,
+    /// A status and a body. Without one, nothing answers.
+    reply: Option<(u16, &'static [u8])>,
+}
+
+pub(super) const MISHAPS: [Mishap; 5] = [
+    Mishap { name: "a time-out", reply: None },
+    Mishap { name: "a 500", reply: Some((500, br#"{"error": "internal"}"#)) },
+    Mishap { name: "a 429", reply: Some((429, br#"{"error": "slow down"}"#)) },
+    Mishap { name: "an empty reply", reply: Some((200, b"")) },
+    Mishap { name: "garbage", reply: Some((200, b"<html>\xff\x00{[")) },
+];
+
+impl Mishap {
+    /// The same requests, each of which meets this. `None` if it can befall none of them.
+    pub fn befall(&self, exchanges: &[Exchange]) -> Option<Vec<Exchange>> {
+        let spoil = |exchange: &Exchange| {
+            let (code, message) = ("timeout".to_owned(), "no answer in time".to_owned());
+            Some(match (exchange.clone(), self.reply) {
+                (Exchange::Http { request, .. }, None) => {
+                    Exchange::HttpFailure { request, failure: Failure { code, message } }
+                }
+                (Exchange::Http { request, .. }, Some((status, body))) => Exchange::Http {
+                    request,
+                    response: Response { status, headers: Vec::new(), body: body.to_vec() },
+                },
+                (Exchange::Select { query, .. }, None) => {
+                    Exchange::SelectFailure { query, problem: Problem { code, message } }
+                }
+                (
+                    Exchange::File { path, .. }
+                    | Exchange::Folder { path, .. }
+                    | Exchange::NoFile { path },
+                    None,
+                ) => Exchange::FileFailure {
+                    path,
+                    problem: FileProblem { code: "unreadable".to_owned(), message },
+                },
+                _ => return None,
+            })
+        };
+        Some(exchanges.iter().filter_map(spoil).collect()).filter(|it: &Vec<_>| !it.is_empty())
+    }
+
+    /// A 200 with the wrong body may truly be a damaged record. An error shows nothing either way.
+    pub fn forbids(&self, found: &Judgement) -> bool {
+        match found.verdict {
+            Verdict::Verified => found.level != Level::L0,
+            Verdict::Mismatch => !matches!(self.reply, Some((200, _))),
+            Verdict::Unverifiable => false,
+        }
+    }
+}

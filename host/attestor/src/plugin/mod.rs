@@ -1,0 +1,118 @@
+//! For authors of connectors and checks: what a component says of itself, and its tests.
+
+mod case;
+mod conformance;
+mod exchanges;
+mod script;
+mod trial;
+
+pub use crate::log::export::replace;
+pub use trial::{Outcome, Standing, Trial};
+
+use crate::components::{BUNDLED_CONNECTORS, Components};
+use crate::config::Plugin;
+use crate::engine::plugins::{granting_line, read_file};
+use crate::{Config, Error, ErrorKind};
+use attestor_sandbox::api::Description;
+use attestor_sandbox::{Error as SandboxError, Wasm};
+use std::path::{Path, PathBuf};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    Connector,
+    Check,
+}
+
+impl Kind {
+    /// Also the name of its WIT world.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Connector => "connector",
+            Self::Check => "check",
+        }
+    }
+}
+
+pub struct Inspection {
+    pub kind: Kind,
+    pub digest: String,
+    pub description: Description,
+    /// Each capability that it wants, with the line that grants it if one is needed.
+    pub grants: Vec<(String, Option<String>)>,
+}
+
+/// `file` may also be the name of a bundled connector.
+pub fn inspect(file: &Path) -> Result<Inspection, Error> {
+    let refuse = |why: String| Error::new(ErrorKind::Input, format!("{}: {why}", file.display()));
+    let wasm = match BUNDLED_CONNECTORS.iter().find(|(name, _)| file == Path::new(name)) {
+        Some((_, bytes)) => Wasm::new(*bytes),
+        None => read_file(file).map_err(|error| refuse(error.to_string()))?,
+    };
+    let mut components = Components::new()?;
+    let described = match components.connector(&wasm) {
+        Err(SandboxError::WrongKind { .. }) => {
+            components.check(&wasm).map(|it| (Kind::Check, it.description.clone()))
+        }
+        loaded => loaded.map(|it| (Kind::Connector, it.description.clone())),
+    };
+    let (kind, description) = described.map_err(|error| match error {
+        SandboxError::WrongKind { .. } => {
+            refuse("it is neither a connector nor a check".to_owned())
+        }
+        other => refuse(other.to_string()),
+    })?;
+    let grants = description
+        .capabilities
+        .iter()
+        .map(|it| (it.clone(), granting_line(it, &description)))
+        .collect();
+    Ok(Inspection { kind, digest: wasm.digest().to_owned(), description, grants })
+}
+
+/// The component that a project builds, as its configuration names it.
+pub struct Product {
+    pub kind: Kind,
+    pub file: PathBuf,
+    /// The keys that lead to its table.
+    table: [String; 2],
+}
+
+impl Product {
+    /// The only component file in the configuration, or else the one that is named after the folder.
+    pub fn of(config: &Config) -> Result<Self, Error> {
+        let targets = config.targets.iter().filter_map(|(name, it)| {
+            Some((Kind::Connector, "targets", name, it.connector.as_ref()?))
+        });
+        let checks =
+            config.checks.iter().map(|(name, it)| (Kind::Check, "checks", name, &it.plugin));
+        let mut all: Vec<_> = targets
+            .chain(checks)
+            .filter_map(|(kind, table, name, plugin)| match plugin {
+                Plugin::File { path, .. } => Some(Self {
+                    kind,
+                    file: config.source.beside(path),
+                    table: [table.to_owned(), name.clone()],
+                }),
+                Plugin::Bundled(_) => None,
+            })
+            .collect();
+        let folder = config.source.beside(".").canonicalize().unwrap_or_default();
+        if all.len() > 1 {
+            all.retain(|it| it.file.file_stem() == folder.file_name());
+        }
+        all.into_iter().next().ok_or_else(|| Error::new(ErrorKind::Config, "this is no plugin's folder: attestor.toml should name its .wasm file; `attestor plugin new` makes one"))
+    }
+
+    /// The configuration's text, with this component pinned to `digest`.
+    pub fn pinned(&self, config: &Config, digest: &str) -> Result<String, Error> {
+        let [table, name] = &self.table;
+        let (path, mut text) =
+            ([table, name, "sha256"].map(str::to_owned), config.source.text.clone());
+        let span = config.source.span_of(&path).filter(|_| config.source.has(&path));
+        let span = span.ok_or_else(|| {
+            config.source.refuse(&[table, name], "add `sha256 = \"\"`, which the build fills in")
+        })?;
+        text.replace_range(span, &format!("\"{digest}\""));
+        Ok(text)
+    }
+}

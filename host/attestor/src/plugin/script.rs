@@ -1,0 +1,105 @@
+//! A target that is only a case's exchanges.
+
+use super::exchanges::as_json;
+use attestor_sandbox::api::{Entry, Failure, FileProblem, Problem, Query, Request, Response};
+use attestor_sandbox::{Database, Exchange, Files, Named, Transport, lock};
+use std::sync::Mutex;
+use std::time::Duration;
+
+const UNRECORDED: &str = "the case has no such exchange";
+
+/// Equal requests get their answers in order, and then the last one again.
+pub(super) struct Script {
+    /// Each with whether it has been used.
+    exchanges: Mutex<Vec<(Exchange, bool)>>,
+    /// The first thing that was asked for, and is not there.
+    pub unrecorded: Mutex<Option<String>>,
+}
+
+impl Script {
+    pub fn new(exchanges: &[Exchange]) -> Self {
+        Self {
+            exchanges: Mutex::new(exchanges.iter().map(|it| (it.clone(), false)).collect()),
+            unrecorded: Mutex::default(),
+        }
+    }
+
+    fn play<T>(&self, asked: String, answer: impl Fn(&Exchange) -> Option<T>) -> Option<T> {
+        let mut last = None;
+        for (exchange, is_used) in lock(&self.exchanges).iter_mut() {
+            if let Some(answer) = answer(exchange) {
+                last = Some(answer);
+                if !std::mem::replace(is_used, true) {
+                    break;
+                }
+            }
+        }
+        if last.is_none() {
+            lock(&self.unrecorded).get_or_insert(asked);
+        }
+        last
+    }
+}
+
+impl Transport for Script {
+    fn send(&self, asked: &Request, _: Duration) -> Result<Response, Failure> {
+        let is_it = |it: &Request| {
+            let is_same_json =
+                || as_json(&it.body).is_some_and(|it| Some(it) == as_json(&asked.body));
+            (it.method, &it.path) == (asked.method, &asked.path)
+                && (it.body.is_empty() || it.body == asked.body || is_same_json())
+        };
+        let answer = self.play(format!("{} {}", asked.method.name(), asked.path), |it| match it {
+            Exchange::Http { request, response } if is_it(request) => Some(Ok(response.clone())),
+            Exchange::HttpFailure { request, failure } if is_it(request) => {
+                Some(Err(failure.clone()))
+            }
+            _ => None,
+        });
+        answer.unwrap_or_else(|| {
+            Err(Failure { code: "unreachable".to_owned(), message: UNRECORDED.to_owned() })
+        })
+    }
+}
+
+impl Database for Script {
+    fn select(&self, asked: &Query, _: Duration) -> Result<Vec<Vec<Option<String>>>, Problem> {
+        let is_it = |it: &Query| {
+            it.sql == asked.sql
+                && it
+                    .parameters
+                    .iter()
+                    .map(|it| &it.text)
+                    .eq(asked.parameters.iter().map(|it| &it.text))
+        };
+        let answer = self.play(asked.sql.clone(), |it| match it {
+            Exchange::Select { query, rows } if is_it(query) => Some(Ok(rows.clone())),
+            Exchange::SelectFailure { query, problem } if is_it(query) => {
+                Some(Err(problem.clone()))
+            }
+            _ => None,
+        });
+        answer.unwrap_or_else(|| {
+            Err(Problem { code: "unreachable".to_owned(), message: UNRECORDED.to_owned() })
+        })
+    }
+}
+
+impl Files for Script {
+    fn read(&self, asked: &str) -> Result<Option<Entry>, FileProblem> {
+        let answer = self.play(format!("the file {asked}"), |it| match it {
+            Exchange::File { path, body } if path == asked => {
+                Some(Ok(Some(Entry::File(body.clone()))))
+            }
+            Exchange::Folder { path, names } if path == asked => {
+                Some(Ok(Some(Entry::Folder(names.clone()))))
+            }
+            Exchange::NoFile { path } if path == asked => Some(Ok(None)),
+            Exchange::FileFailure { path, problem } if path == asked => Some(Err(problem.clone())),
+            _ => None,
+        });
+        answer.unwrap_or_else(|| {
+            Err(FileProblem { code: "unreadable".to_owned(), message: UNRECORDED.to_owned() })
+        })
+    }
+}

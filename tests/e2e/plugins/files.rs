@@ -1,0 +1,69 @@
+//! The official filesystem server behind the proxy, read back by the examples.
+
+use crate::support::{Project, Session, VERIFIED, gap, gist, prepared, repository};
+use serde_json::{Value, json};
+
+const LOST: &str = "MISMATCH L1 FAILED_EFFECT file_state";
+
+/// The server's writes to a name with "lost" in it never reach the disk.
+fn start(project: &Project) -> Session {
+    let server = prepared("ATTESTOR_TEST_NODE_MODULES")
+        .join("@modelcontextprotocol/server-filesystem/dist/index.js");
+    let mut proxy = project.command("proxy --target files --budget 5m -- node --require");
+    proxy.arg(repository().join("tests/plugins/lossy-disk.cjs"));
+    Session::start(proxy.arg(server).arg(project.path("notes")))
+}
+
+fn tells_true_writes_from_false(example: &str) {
+    let project = super::built(example);
+    project.write("notes/lost-list.txt", "milk\n");
+    project.write("notes/picture.bin", [0xff, 0, 0xfe]);
+    project.write("notes/cafe\u{301}.txt", "");
+    let at = |name: &str| project.path("notes").join(name);
+    let write = |name, content| json!({"path": at(name), "content": content});
+    let edit = |name, old, dry_run| {
+        let edits = json!([{"oldText": old, "newText": "$& tea"}]);
+        json!({"path": at(name), "edits": edits, "dryRun": dry_run})
+    };
+    let relocate = |from, to| json!({"source": at(from), "destination": at(to)});
+    let (read, refused) = ("VERIFIED L0 NO_EFFECT", "VERIFIED L1 FAILED_EFFECT");
+    let calls: [(&str, Value, &str); _] = [
+        ("write_file", write("a.txt", "\u{feff}thé\r\nmilk\r\nmilk\r\n"), VERIFIED),
+        ("edit_file", edit("a.txt", "milk", true), read),
+        ("edit_file", edit("a.txt", "milk", false), VERIFIED),
+        ("edit_file", edit("a.txt", "  milk  ", false), &gap("not_comparable")),
+        ("create_directory", json!({"path": at("old/2026/")}), VERIFIED),
+        ("move_file", relocate("picture.bin", "old/picture.bin"), VERIFIED),
+        ("move_file", relocate("old", "older"), VERIFIED),
+        ("move_file", relocate("a.txt", "shopping.txt"), refused),
+        ("read_text_file", json!({"path": at("a.txt")}), read),
+        ("write_file", json!({"path": "b.txt", "content": ""}), &gap("path_unsure")),
+        ("write_file", write("caf\u{e9}.txt", "milk"), &gap("path_unsure")),
+        ("write_file", write("c.txt", "[redacted]"), &gap("not_comparable")),
+        ("write_file", write("lost.txt", "milk"), LOST),
+        ("edit_file", edit("lost-list.txt", "milk", false), LOST),
+        ("create_directory", json!({"path": at("lost")}), LOST),
+        ("move_file", relocate("a.txt", "lost-a.txt"), LOST),
+    ];
+
+    let mut session = start(&project);
+    for (tool, arguments, expected) in calls {
+        let reply = session.call(tool, arguments.clone());
+        let result = project.last_result();
+        assert_eq!(gist(&result), expected, "{tool} {arguments}: {result}");
+        assert_eq!(reply["result"]["_meta"]["attestor"]["verdict"], result["verdict"]);
+    }
+    assert_eq!(session.end(), 0);
+    assert_eq!(project.read("notes/a.txt"), "\u{feff}thé\n$& tea\n$& tea\n");
+    project.assert_verifies_and_replays();
+}
+
+#[test]
+fn the_javascript_example_tells_true_writes_from_false() {
+    tells_true_writes_from_false("examples/files-js");
+}
+
+#[test]
+fn the_python_example_tells_true_writes_from_false() {
+    tells_true_writes_from_false("examples/files-python");
+}
