@@ -62,6 +62,8 @@ codes! {
     LEVEL_NOT_REACHED "level_not_reached": "Nothing was observed at the required level.",
         "Give the target a connector that reaches that level, or lower `verify`.";
     CLAIM_UNCHECKED "claim_unchecked": "The claim was not compared with a change log.", "";
+    NOTHING_WRITTEN "nothing_written": "A verb that writes was reported to succeed, and nothing committed.",
+        "Give the action a claim, which says what should have changed.";
     FAILURE_CONFIRMED "failure_confirmed": "A failure was reported, and the intended state is not there.", "";
     CHANGED_DESPITE_FAILURE "changed_despite_failure": "A failure was reported, but the action took effect.",
         "Do not retry: the write is there.";

@@ -15,12 +15,20 @@ pub fn judge(case: &Case) -> Judgement {
     let required = required_level(case, writes);
 
     let mut findings = Findings::default();
-    for (testimony, admitted) in case.connectors.iter().zip(&admitted) {
+    for (position, (testimony, admitted)) in case.connectors.iter().zip(&admitted).enumerate() {
+        if position > 0 {
+            findings.raise_gaps();
+        }
         findings.reasons.extend(admitted.gaps.iter().cloned());
         if let (Some(observation), Some(outcome)) = (admitted.observation, outcome) {
             let read = testimony.reads > 0 || testimony.change_log != ChangeLog::Unread;
             findings.add(case, outcome, observation, read);
         }
+    }
+    if findings.wrote_nothing(case, outcome) {
+        let message =
+            "The verb writes and the tool reported success, but Postgres committed no change.";
+        findings.reasons.push(codes::NOTHING_WRITTEN.reason(Level::L2, Class::Gap, message));
     }
     let effect = effect::effect_of(findings.facts(outcome, writes));
 
@@ -79,6 +87,23 @@ impl<'a> Findings<'a> {
         self.look_again_ms = self.look_again_ms.into_iter().chain(look_again).min();
         self.reasons.extend(observation.reasons.iter().cloned());
         self.observations.push(observation);
+    }
+
+    /// A change log shows that SQL did what it said, so it cannot make up for a read-back that was asked for.
+    fn raise_gaps(&mut self) {
+        let gaps = self.reasons.iter().filter(|it| it.class == Class::Gap && it.level == Level::L1);
+        let raised: Vec<_> = gaps.map(|it| Reason { level: Level::L2, ..it.clone() }).collect();
+        self.reasons.extend(raised);
+    }
+
+    /// A claim may say that nothing was to change.
+    fn wrote_nothing(&self, case: &Case, outcome: Option<Outcome>) -> bool {
+        case.writes == Some(true)
+            && case.action.claim.is_none()
+            && outcome == Some(Outcome::Success)
+            && self.unchanged
+            && !self.changed
+            && is_clean(&self.reasons, Level::L2)
     }
 
     fn facts(&self, outcome: Option<Outcome>, writes: Option<bool>) -> EffectFacts {

@@ -26,6 +26,7 @@ mod read_back;
 mod replay;
 mod rest;
 mod sandbox;
+mod service;
 mod services;
 mod support;
 mod terminal;

@@ -7,7 +7,7 @@ use attestor_sandbox::sha256_hex;
 /// Seals a copy of deed 0 as deed 1, as a dishonest holder of the key could.
 fn forge(project: &Project, in_leaf: (&str, &str), in_evidence: (&str, &str)) {
     let (mut ledger, signer) = Ledger::open_to_append(
-        &project.path(".attestor"),
+        &project.path(".attestor").into(),
         &KeySource::Folder(project.key_folder()),
     )
     .unwrap();
@@ -24,6 +24,7 @@ fn forge(project: &Project, in_leaf: (&str, &str), in_evidence: (&str, &str)) {
             leaf: &leaf.replace(in_leaf.0, in_leaf.1),
             evidence: &evidence,
             touch: None,
+            listing: Default::default(),
         })
     });
     forged.unwrap();

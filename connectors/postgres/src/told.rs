@@ -142,7 +142,10 @@ fn compare_count(
     let has_effects = steps.iter().any(|step| !step.effects.is_empty());
     if tags.is_empty() && !has_effects {
         let meant_to_write = given.map_or_else(|| verbs.iter().any(is_write), Given::writes_rows);
-        check_idle(told, given, meant_to_write, findings);
+        // A claim says by itself what should have committed.
+        if call.action.claim.is_none() {
+            check_idle(told, given, meant_to_write, findings);
+        }
         return "";
     }
     let (sum, Some(told)) = (tags.iter().sum::<u64>(), told) else {

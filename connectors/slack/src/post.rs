@@ -158,4 +158,9 @@ impl Intent for Post<'_> {
         }
         likeness == Likeness::Same
     }
+
+    /// Channels are busy, so only a near miss casts doubt, and `unless_near_miss` sees to that.
+    fn rules_out(&self, _: &Record) -> bool {
+        true
+    }
 }

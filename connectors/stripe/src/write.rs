@@ -186,10 +186,7 @@ impl Intent for Write {
 
     fn resembles(&self, record: &Record) -> bool {
         let operation = &self.operation;
-        // A declined payment or a failed refund is neither the write nor a duplicate of it.
-        if Goal::of(operation).is_some_and(|it| it.is_missed_by(record))
-            || !items::resemble(operation, record)
-        {
+        if self.rules_out(record) || !items::resemble(operation, record) {
             return false;
         }
         let leaves = self.leaves(record);
@@ -201,6 +198,11 @@ impl Intent for Write {
         !(any(Match::Other) || any(Match::Lost) || self.has_more_than_given(record))
             && (operation.resource.of != Type::Subscription
                 || items::are_repeated(operation, record))
+    }
+
+    /// A declined payment or a failed refund is neither the write nor a duplicate of it.
+    fn rules_out(&self, record: &Record) -> bool {
+        Goal::of(&self.operation).is_some_and(|it| it.is_missed_by(record))
     }
 
     /// Only where a second record costs someone money, or splits a customer in two.

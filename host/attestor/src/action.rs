@@ -19,6 +19,8 @@ pub struct Action {
     pub(crate) call: api::Action,
     /// The whole action, with one spelling for whatever has several.
     written: Object,
+    /// The keys that the service gave it, which may differ when it is sent again.
+    filled: Vec<&'static str>,
 }
 
 impl Action {
@@ -87,15 +89,33 @@ impl Action {
         if let Some(Value::Object(report)) = written.get_mut("report") {
             scrub_members(report, &["outcome"]);
         }
-        Self::from_evidence(&Value::Object(written).to_string())
+        Ok(Self {
+            filled: self.filled,
+            ..Self::from_evidence(&Value::Object(written).to_string())?
+        })
+    }
+
+    /// Gives it each of these that it lacks.
+    pub(crate) fn filled(self, defaults: &[(&'static str, Option<String>)]) -> Result<Self, Error> {
+        let (mut written, mut filled) = (self.written, Vec::new());
+        for (key, default) in defaults {
+            if !written.contains_key(*key) {
+                written.extend(default.clone().map(|it| ((*key).to_owned(), Value::String(it))));
+                filled.push(*key);
+            }
+        }
+        let action =
+            read(&Value::Object(written)).map_err(|error| Error::input(1, error.message))?;
+        Ok(Self { filled, ..action })
     }
 
     pub(crate) fn to_json(&self) -> String {
         Value::Object(self.written.clone()).to_string()
     }
 
-    pub(crate) fn has_same_content(&self, other: &Self) -> bool {
-        self.written == other.written
+    pub(crate) fn repeats(&self, earlier: &Self) -> bool {
+        let is_given = |(key, _): &(&String, &Value)| !self.filled.contains(&key.as_str());
+        self.written.iter().filter(is_given).eq(earlier.written.iter().filter(is_given))
     }
 
     /// The same for two actions that mean to do the same thing.
@@ -153,7 +173,7 @@ fn read(value: &Value) -> Result<Action, FieldError> {
     }
     written.extend(at.map(|at| ("at".to_owned(), Value::String(at.to_string()))));
     written.extend(report.map(|(_, report)| ("report".to_owned(), Value::Object(report))));
-    Ok(Action { call, written })
+    Ok(Action { call, written, filled: Vec::new() })
 }
 
 /// The members that are not null.
@@ -171,6 +191,9 @@ fn name(fields: &Fields, key: &str) -> Result<Option<String>, FieldError> {
     match name {
         Some(name) if name.len() > MAX_NAME_BYTES => Err(fields
             .error(key, format!("`{key}` is longer than the limit of {MAX_NAME_BYTES} bytes"))),
+        Some(name) if name.contains('\0') => {
+            Err(fields.error(key, format!("`{key}` holds a zero byte")))
+        }
         name => Ok(name.filter(|name| !name.trim().is_empty())),
     }
 }

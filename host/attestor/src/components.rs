@@ -17,8 +17,9 @@ pub(crate) const BUNDLED_CONNECTORS: &[(&str, &[u8])] = &[
     ("stripe", include_bytes!("../components/stripe.wasm")),
 ];
 
-static CORE: LazyLock<Wasm> =
-    LazyLock::new(|| Wasm::new(include_bytes!("../components/core.wasm").as_slice()));
+pub(crate) const CORE_BYTES: &[u8] = include_bytes!("../components/core.wasm");
+
+static CORE: LazyLock<Wasm> = LazyLock::new(|| Wasm::new(CORE_BYTES));
 pub(crate) static SCHEMA: LazyLock<Wasm> =
     LazyLock::new(|| Wasm::new(include_bytes!("../components/schema.wasm").as_slice()));
 
@@ -48,8 +49,9 @@ pub(crate) fn is_released_core(digest: &str) -> bool {
 
 type Loaded<T> = HashMap<String, Arc<T>>;
 
+#[derive(Clone)]
 pub(crate) struct Components {
-    sandbox: Sandbox,
+    sandbox: Arc<Sandbox>,
     /// This release's.
     pub core: Arc<Core>,
     cores: Loaded<Core>,
@@ -61,13 +63,15 @@ pub(crate) struct Components {
 #[derive(Clone, Default)]
 pub(crate) struct Panel {
     pub connector: Option<Arc<Connector>>,
+    pub observer: Option<Arc<Connector>>,
     pub schema: Option<Arc<Connector>>,
     pub checks: Vec<Arc<Check>>,
 }
 
 impl Panel {
     pub fn wasm(&self) -> impl Iterator<Item = &Wasm> {
-        let connectors = self.connector.iter().chain(&self.schema).map(|it| &it.wasm);
+        let connectors =
+            self.connector.iter().chain(&self.observer).chain(&self.schema).map(|it| &it.wasm);
         connectors.chain(self.checks.iter().map(|it| &it.wasm))
     }
 }
@@ -85,7 +89,13 @@ impl Components {
     fn in_sandbox(sandbox: Sandbox) -> Result<Self, Error> {
         let core = Arc::new(sandbox.core(CORE.clone())?);
         let cores = HashMap::from([(CORE.digest().to_owned(), Arc::clone(&core))]);
-        Ok(Self { sandbox, core, cores, connectors: HashMap::new(), checks: HashMap::new() })
+        Ok(Self {
+            sandbox: Arc::new(sandbox),
+            core,
+            cores,
+            connectors: HashMap::new(),
+            checks: HashMap::new(),
+        })
     }
 
     pub fn connector(&mut self, wasm: &Wasm) -> Result<Arc<Connector>, attestor_sandbox::Error> {
@@ -114,6 +124,7 @@ impl Components {
         };
         Ok(Panel {
             connector: evidence.connector.as_ref().map(|it| connector(&it.digest)).transpose()?,
+            observer: evidence.observer.as_ref().map(|it| connector(&it.digest)).transpose()?,
             schema: evidence.schema.as_ref().map(|it| connector(&it.digest)).transpose()?,
             checks: evidence.checks.iter().map(|it| check(&it.digest)).collect::<Result<_, _>>()?,
         })

@@ -133,7 +133,7 @@ fn ledger(config: &Config) -> Result<Finding, Error> {
         }
         log => log?,
     };
-    Ledger::open_to_append(&config.state_folder(), &key)?;
+    Ledger::open_to_append(&config.ledger_place()?, &key)?;
     let deeds = log.verify(crate::Trust::default(), |_| ())?.deeds;
     Ok((Health::Passed, format!("its key is at hand, and it verifies (deeds: {deeds})")))
 }

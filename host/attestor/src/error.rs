@@ -4,7 +4,7 @@ use std::path::Path;
 /// Why something could not be done. A verdict is never an error, not even MISMATCH.
 ///
 /// The message may quote an action or a target, so escape it before it goes to a terminal.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Error {
     kind: ErrorKind,
     line: Option<usize>,

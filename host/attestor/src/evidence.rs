@@ -29,6 +29,9 @@ pub(crate) struct Evidence {
     /// Present if the action went through the Postgres relay.
     pub relay: Option<Relayed>,
     pub connector: Option<Witness>,
+    /// The connector of the target that the rule's `observe` names.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub observer: Option<Witness>,
     pub schema: Option<Witness>,
     pub checks: Vec<Witness>,
     pub finding: Finding,

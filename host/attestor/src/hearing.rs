@@ -22,6 +22,8 @@ pub(crate) struct Hearing {
     pub panel: Panel,
     /// What the action did through the relay, for a live run.
     pub activity: Option<std::sync::Arc<api::BoundActivity>>,
+    /// What the observer may use, in a live run.
+    pub observer_grants: Grants,
     /// Seeds the guests' random source. A replay must have the same.
     pub seed: String,
     /// What the guests wrote for their authors.
@@ -32,6 +34,7 @@ pub(crate) struct Hearing {
 #[derive(Default)]
 pub(crate) struct Heard {
     connector: Option<Testimony>,
+    observer: Option<Testimony>,
     schema: Option<Testimony>,
     checks: Vec<Review>,
 }
@@ -46,6 +49,7 @@ impl Hearing {
             evidence,
             panel,
             activity: None,
+            observer_grants: Grants::default(),
             log: Vec::new(),
         }
     }
@@ -88,6 +92,22 @@ impl Hearing {
             self.log.extend(ran.log);
             self.evidence.connector = Some(Witness { transcript: ran.transcript, ..witness });
         }
+        if let (Some(observer), Some(mut witness)) =
+            (&self.panel.observer, self.evidence.observer.take())
+        {
+            let settings = Settings {
+                target: witness.with.clone(),
+                rule: self.rule.as_ref().and_then(|it| it.bounds.clone()),
+            };
+            let run = self.run(now, source(&mut witness, self.observer_grants.clone()));
+            let is_due = self.action.call.report.is_some() && self.evidence.obstacles.is_empty();
+            let (_, ran) =
+                observer.observe(&Call { settings, ..self.call() }, None, run, |_| is_due);
+            heard.observer =
+                Some(testimony(observer, Level::L2, None, ran.answer, &ran.transcript));
+            self.log.extend(ran.log);
+            self.evidence.observer = Some(Witness { transcript: ran.transcript, ..witness });
+        }
         if let (Some(validator), Some(mut witness)) =
             (&self.panel.schema, self.evidence.schema.take())
         {
@@ -105,8 +125,13 @@ impl Hearing {
             self.panel.checks.iter().zip(std::mem::take(&mut self.evidence.checks))
         {
             let run = self.run(now, source(&mut witness, Grants::default()));
-            let observations = heard.observation().map(std::slice::from_ref).unwrap_or_default();
-            let ran = check.review(&self.action.call, observations, witness.with.as_ref(), run);
+            let observations: Vec<_> = heard
+                .connector
+                .iter()
+                .chain(&heard.observer)
+                .filter_map(|it| it.answer.clone().ok()?)
+                .collect();
+            let ran = check.review(&self.action.call, &observations, witness.with.as_ref(), run);
             heard
                 .checks
                 .push(Review { description: check.description.clone(), answer: ran.answer });
@@ -150,7 +175,7 @@ impl Hearing {
             later_action: evidence.later_action.clone(),
             obstacles: evidence.obstacles.clone(),
             schema: heard.schema,
-            connectors: heard.connector.into_iter().collect(),
+            connectors: heard.connector.into_iter().chain(heard.observer).collect(),
             checks: heard.checks,
         })?;
         self.evidence.finding = Finding::from(&judgement);
@@ -159,9 +184,10 @@ impl Hearing {
 
     /// The deed, but for what only the ledger can give it: its index, time, revision and what it amends.
     pub fn deed(&self, core: &Core, judgement: &Judgement, evidence_json: &str) -> Deed {
-        let Evidence { connector, schema, checks, rule, .. } = &self.evidence;
+        let Evidence { connector, observer, schema, checks, rule, .. } = &self.evidence;
         let roles = connector
             .iter()
+            .chain(observer)
             .map(|it| ("connector", it))
             .chain(schema.iter().map(|it| ("schema", it)));
         let component = |(role, it): (&str, &Witness)| Component {
@@ -221,9 +247,13 @@ impl Hearing {
                 .map(|it| it.writes)
         };
         let only_reads = self.writes(Some(interpretation)).or_else(of_verb) == Some(false);
+        let has_work = match self.panel.observer {
+            Some(_) => of_verb().or(interpretation.writes) == Some(true),
+            None => !only_reads || self.evidence.relay.is_some(),
+        };
         self.action.call.report.is_some()
             && self.evidence.obstacles.is_empty()
-            && (has_settings || !only_reads || self.evidence.relay.is_some())
+            && (has_settings || has_work)
     }
 
     fn writes(&self, interpretation: Option<&Interpretation>) -> Option<bool> {

@@ -49,7 +49,7 @@ pub use config::Config;
 pub use doctor::{Diagnosis, Health, doctor};
 pub use engine::{Amended, Attempt, Attestor, Gateway, Prepared, Pruned, prepare_postgres};
 #[doc(hidden)]
-pub use engine::{Proxy, ProxyOptions};
+pub use engine::{Proxy, ProxyOptions, Service};
 pub use error::{Error, ErrorKind};
 #[doc(hidden)]
 pub use input::read_file;

@@ -8,6 +8,10 @@ pub(crate) fn now() -> String {
     written(Timestamp::now())
 }
 
+pub(crate) fn of_millisecond(time: i64) -> String {
+    written(Timestamp::from_millisecond(time).unwrap_or(Timestamp::MAX))
+}
+
 fn written(time: Timestamp) -> String {
     format!("{time:.3}")
 }

@@ -1,6 +1,6 @@
 //! Sends a guest's request: policy first, credentials last.
 
-use crate::{BaseUrl, Error, Policy, Scrubber, policy, tls};
+use crate::{BaseUrl, Error, Policy, Scrubber, policy};
 use attestor_sandbox::api::{Failure, Request, Response};
 use attestor_sandbox::{Named, Transport};
 use base64::Engine;
@@ -80,18 +80,8 @@ pub struct Client {
 impl Client {
     pub fn new(options: Options) -> Result<Self, Error> {
         let Options { url, credential, scrubber, headers, ca_pem, policy, timeout } = options;
-        let mut config = Agent::config_builder()
-            .http_status_as_error(false)
-            .max_redirects(0)
-            // The scrubber cannot see into a compressed reply.
-            .accept_encoding("identity")
-            .user_agent(concat!("attestor/", env!("CARGO_PKG_VERSION")));
-        if url.is_loopback() {
-            config = config.proxy(None);
-        }
-        if url.is_https() {
-            config = config.tls_config(tls::config(ca_pem.as_deref())?);
-        }
+        // The scrubber cannot see into a compressed reply.
+        let config = crate::agent::configure(&url, ca_pem.as_deref())?.accept_encoding("identity");
         // A cache on the way could answer with the record as it was before the action.
         let fresh = ("cache-control", "no-cache".to_owned());
         let configured = headers.iter().map(|(name, value)| (name.as_str(), value.clone()));

@@ -1,5 +1,6 @@
 //! The `http` capability: reads below one URL, with credentials that the guest never sees.
 
+mod agent;
 mod base;
 mod client;
 mod graphql;
@@ -8,6 +9,7 @@ mod policy;
 mod scrub;
 mod tls;
 
+pub use agent::agent;
 pub use base::BaseUrl;
 pub use client::{Client, Credential, MAX_REPLY_BYTES, Options};
 pub use guarded::Guarded;

@@ -7,7 +7,17 @@ pub enum Error {
     #[error("{}: {cause}", path.display())]
     File { path: PathBuf, cause: io::Error },
     #[error("the ledger could not be used: {0}")]
-    Database(rusqlite::Error),
+    Database(String),
+    #[error(
+        "this ledger has been moved to Postgres, and takes no more deeds; set `[ledger] url_env`"
+    )]
+    Retired,
+    #[error(
+        "this folder has a ledger of its own; `attestor log migrate` moves it to where `[ledger] url_env` points"
+    )]
+    NotMigrated,
+    #[error("the ledger cannot be moved: {0}")]
+    Migration(String),
     #[error("{} is not an Attestor ledger", .0.display())]
     NotALedger(PathBuf),
     #[error(
@@ -39,6 +49,6 @@ impl Error {
 
 impl From<rusqlite::Error> for Error {
     fn from(error: rusqlite::Error) -> Self {
-        Self::Database(error)
+        Self::Database(error.to_string())
     }
 }

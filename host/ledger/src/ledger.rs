@@ -1,71 +1,100 @@
-use crate::key::create_private_folder;
+use crate::postgres::Postgres;
+use crate::store::Store;
 use crate::tree::Frontier;
-use crate::{Error, KeySource, Signer, View, Writer, schema};
-use cap_std::fs::Dir;
-use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
-use std::path::Path;
-use std::time::{Duration, Instant};
-
-const FILE: &str = "ledger.sqlite";
+use crate::{Error, KeySource, Shared, Signer, View, Writer, sqlite};
+use std::path::PathBuf;
+use std::time::Duration;
 
 /// How long to wait for other processes. Each holds the lock for one commit at a time.
-const PATIENCE: Duration = Duration::from_secs(120);
+pub(crate) const PATIENCE: Duration = Duration::from_secs(120);
 
-pub struct Ledger {
-    connection: Connection,
+/// Where a ledger is: in the folder, unless it is shared.
+#[derive(Clone)]
+pub struct Place {
+    pub folder: PathBuf,
+    pub shared: Option<Shared>,
 }
 
+impl From<PathBuf> for Place {
+    fn from(folder: PathBuf) -> Self {
+        Self { folder, shared: None }
+    }
+}
+
+pub struct Ledger(pub(crate) Store);
+
 impl Ledger {
-    /// Opens the ledger in `folder` to read it. `None` if there is none, and then nothing is made.
-    pub fn open(folder: &Path) -> Result<Option<Self>, Error> {
-        let file = folder.join(FILE);
-        if !file.try_exists().map_err(Error::at(&file))? {
-            return Ok(None);
+    /// Opens the ledger to read it. `None` if there is none, and then nothing is made.
+    pub fn open(place: &Place) -> Result<Option<Self>, Error> {
+        let mut local = sqlite::open(&place.folder)?.map(|it| Self(Store::Sqlite(it)));
+        let Some(shared) = &place.shared else {
+            return Ok(local);
+        };
+        let ledger = Self::connect(shared);
+        let is_set_up = ledger.0.begin_reading().and_then(|_reading| ledger.is_set_up(place))?;
+        // Otherwise the folder's deeds would be left behind without a word.
+        match local.as_mut().map(|it| it.read(|view| view.is_retired())).transpose()? {
+            Some(is_retired) if !(is_retired && is_set_up) => Err(Error::NotMigrated),
+            _ => Ok(is_set_up.then_some(ledger)),
         }
-        let connection = connect(&file, OpenFlags::empty())?;
-        Ok(is_set_up(&connection, &file)?.then_some(Self { connection }))
     }
 
-    /// Opens the ledger in `folder` with its key, and makes both on first use.
-    pub fn open_to_append(folder: &Path, key: &KeySource) -> Result<(Self, Signer), Error> {
-        let mut ledger = match Self::open(folder)? {
+    pub(crate) fn connect(shared: &Shared) -> Self {
+        Self(Store::Postgres(Box::new(Postgres::new(shared).into())))
+    }
+
+    /// Opens the ledger with its key, and makes both on first use.
+    pub fn open_to_append(place: &Place, key: &KeySource) -> Result<(Self, Signer), Error> {
+        let mut ledger = match Self::open(place)? {
             Some(ledger) => ledger,
-            None => Self::create(folder, key)?,
+            None => Self::create(place, key)?,
         };
-        let signer = Signer::load(key, &ledger.read(|view| view.verifier_key())?)?;
-        Ok((ledger, signer))
+        let named = ledger.read(|view| {
+            if view.is_retired()? { Err(Error::Retired) } else { view.verifier_key() }
+        })?;
+        Ok((ledger, Signer::load(key, &named)?))
     }
 
-    fn create(folder: &Path, key: &KeySource) -> Result<Self, Error> {
-        let prepare = || {
-            create_private_folder(folder)?;
-            Dir::open_ambient_dir(folder, cap_std::ambient_authority())?.write(".gitignore", "*\n")
+    fn create(place: &Place, key: &KeySource) -> Result<Self, Error> {
+        let ledger = match &place.shared {
+            Some(shared) => Self::connect(shared),
+            None => Self(Store::Sqlite(sqlite::create(&place.folder)?)),
         };
-        prepare().map_err(Error::at(folder))?;
-        let file = folder.join(FILE);
-        let mut connection = connect(&file, OpenFlags::SQLITE_OPEN_CREATE)?;
-        use_write_ahead_log(&connection)?;
-        let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        let transaction = ledger.0.begin_writing()?;
         // Another process may have got here first.
-        if !is_set_up(&transaction, &file)? {
+        if !ledger.is_set_up(place)? {
+            ledger.create_tables()?;
             let signer = Signer::create(key)?;
-            transaction.execute_batch(schema::TABLES)?;
-            let empty = Frontier::load(&View(&transaction), 0)?;
-            transaction.execute(
-                "INSERT INTO log VALUES (?, ?)",
-                (signer.verifier_key(), signer.checkpoint(0, &empty.root())),
+            let checkpoint = signer.checkpoint(0, &Frontier::load(&View(&ledger.0), 0)?.root());
+            ledger.0.execute(
+                "INSERT INTO log VALUES (?1, ?2, 0)",
+                &[signer.verifier_key().as_str().into(), checkpoint.as_str().into()],
             )?;
-            transaction.pragma_update(None, "application_id", schema::APPLICATION_ID)?;
-            transaction.pragma_update(None, "user_version", schema::VERSION)?;
         }
         transaction.commit()?;
-        Ok(Self { connection })
+        Ok(ledger)
     }
 
-    /// Writes the file anew, so that nothing erased is left in it. False if a reader keeps the old pages alive.
+    pub(crate) fn is_set_up(&self, place: &Place) -> Result<bool, Error> {
+        match &self.0 {
+            Store::Sqlite(it) => sqlite::is_set_up(it, &place.folder),
+            Store::Postgres(it) => it.borrow_mut().is_set_up(),
+        }
+    }
+
+    pub(crate) fn create_tables(&self) -> Result<(), Error> {
+        match &self.0 {
+            Store::Sqlite(it) => sqlite::create_tables(it),
+            Store::Postgres(it) => it.borrow_mut().create_tables(),
+        }
+    }
+
+    /// True if nothing that was erased is left on disk. On Postgres that is for its operator to see to.
     pub fn scrub(&mut self) -> Result<bool, Error> {
-        self.connection.execute_batch("VACUUM")?;
-        Ok(!self.connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))?)
+        match &self.0 {
+            Store::Sqlite(it) => sqlite::scrub(it),
+            Store::Postgres(_) => Ok(false),
+        }
     }
 
     /// Reads from one snapshot, while other processes go on appending.
@@ -73,8 +102,8 @@ impl Ledger {
         &mut self,
         read: impl FnOnce(&View) -> Result<T, E>,
     ) -> Result<T, E> {
-        let transaction = self.connection.transaction().map_err(Error::from)?;
-        read(&View(&transaction))
+        let _reading = self.0.begin_reading()?;
+        read(&View(&self.0))
     }
 
     /// Commits all that `write` does, under one new checkpoint, or nothing.
@@ -83,61 +112,11 @@ impl Ledger {
         signer: &Signer,
         write: impl FnOnce(&mut Writer) -> Result<T, E>,
     ) -> Result<T, E> {
-        let transaction = self
-            .connection
-            .transaction_with_behavior(TransactionBehavior::Immediate)
-            .map_err(Error::from)?;
-        let mut writer = Writer::begin(View(&transaction), signer)?;
+        let transaction = self.0.begin_writing()?;
+        let mut writer = Writer::begin(View(&self.0), signer)?;
         let result = write(&mut writer)?;
         writer.sign()?;
-        transaction.commit().map_err(Error::from)?;
+        transaction.commit()?;
         Ok(result)
-    }
-}
-
-fn connect(file: &Path, more: OpenFlags) -> Result<Connection, Error> {
-    let connection = Connection::open_with_flags(
-        file,
-        OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX | more,
-    )?;
-    connection.busy_timeout(PATIENCE)?;
-    connection.set_prepared_statement_cache_capacity(32);
-    connection
-        .execute_batch(
-            "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA trusted_schema = OFF",
-        )
-        .map_err(|error| match error.sqlite_error_code() {
-            Some(ErrorCode::NotADatabase) => Error::NotALedger(file.to_owned()),
-            _ => error.into(),
-        })?;
-    Ok(connection)
-}
-
-/// SQLite does not wait for the lock that this switch needs, so processes that start together must.
-fn use_write_ahead_log(connection: &Connection) -> Result<(), Error> {
-    let started = Instant::now();
-    loop {
-        match connection.pragma_update(None, "journal_mode", "WAL") {
-            Err(error)
-                if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy)
-                    && started.elapsed() < PATIENCE =>
-            {
-                std::thread::sleep(Duration::from_millis(5));
-            }
-            result => return Ok(result?),
-        }
-    }
-}
-
-fn is_set_up(connection: &Connection, file: &Path) -> Result<bool, Error> {
-    let query = "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
-                 FROM pragma_application_id, pragma_user_version";
-    match connection.query_row(query, [], |row| <(u32, u32, u32)>::try_from(row))? {
-        (0, 0, 0) => Ok(false),
-        (schema::APPLICATION_ID, schema::VERSION, _) => Ok(true),
-        (schema::APPLICATION_ID, found, _) if found > schema::VERSION => {
-            Err(Error::NewerFormat { found, known: schema::VERSION })
-        }
-        _ => Err(Error::NotALedger(file.to_owned())),
     }
 }

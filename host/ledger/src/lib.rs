@@ -1,4 +1,4 @@
-//! The ledger: deeds as the leaves of an RFC 6962 tree, with their private evidence, in SQLite.
+//! The ledger: deeds as the leaves of an RFC 6962 tree, with their private evidence, in SQLite or Postgres.
 //!
 //! Deeds and the checkpoint that signs them commit together, so a deed is durable and provable at
 //! the same moment: when [`Ledger::append`] returns. This crate makes proofs; the core checks them.
@@ -6,7 +6,12 @@
 mod error;
 mod key;
 mod ledger;
+mod listing;
+mod migration;
+mod postgres;
 mod schema;
+mod sqlite;
+mod store;
 #[cfg(test)]
 mod tests;
 mod tree;
@@ -15,6 +20,8 @@ mod writer;
 
 pub use error::Error;
 pub use key::{KeySource, Signer};
-pub use ledger::Ledger;
-pub use view::{After, Attempt, Sealed, View};
+pub use ledger::{Ledger, Place};
+pub use listing::{Filter, Listing};
+pub use postgres::Shared;
+pub use view::{After, Sealed, View};
 pub use writer::{Entry, Touch, Writer};

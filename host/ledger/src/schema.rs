@@ -3,12 +3,12 @@
 /// `Atst`, in SQLite's `application_id`.
 pub(crate) const APPLICATION_ID: u32 = 0x4174_7374;
 
-/// In SQLite's `user_version`.
+/// In SQLite's `user_version`, or in Postgres's table `attestor_format`.
 pub(crate) const VERSION: u32 = 1;
 
 pub(crate) const TABLES: &str = "
-    -- One row.
-    CREATE TABLE log (verifier_key TEXT NOT NULL, checkpoint TEXT NOT NULL) STRICT;
+    -- One row. A ledger is retired once it has been moved.
+    CREATE TABLE log (verifier_key TEXT PRIMARY KEY, checkpoint TEXT NOT NULL, retired INTEGER NOT NULL) STRICT;
 
     CREATE TABLE deeds (
         position INTEGER PRIMARY KEY,
@@ -21,6 +21,17 @@ pub(crate) const TABLES: &str = "
 
     -- Apart from the deeds, so that reading the log does not page through it.
     CREATE TABLE evidence (position INTEGER PRIMARY KEY, json TEXT NOT NULL) STRICT;
+
+    CREATE TABLE listings (
+        position INTEGER PRIMARY KEY,
+        time TEXT NOT NULL,
+        verdict TEXT NOT NULL,
+        level TEXT NOT NULL,
+        target TEXT NOT NULL,
+        verb TEXT NOT NULL,
+        actor TEXT,
+        amended INTEGER NOT NULL
+    ) STRICT;
 
     CREATE TABLE components (digest TEXT PRIMARY KEY, wasm BLOB NOT NULL) STRICT;
 
@@ -47,3 +58,7 @@ pub(crate) const TABLES: &str = "
         evidence TEXT NOT NULL
     ) STRICT;
 ";
+
+pub(crate) fn table_names() -> impl Iterator<Item = &'static str> {
+    TABLES.split("CREATE TABLE ").skip(1).filter_map(|rest| rest.split(' ').next())
+}

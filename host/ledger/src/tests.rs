@@ -1,109 +1,246 @@
-use crate::tree::{Frontier, inclusion_proof};
-use crate::{After, Entry, Error, KeySource, Ledger, Signer, Touch};
+//! Each test runs on SQLite, and on every version of Postgres.
+
+use crate::tree::{Frontier, consistency_proof, inclusion_proof};
+use crate::{
+    After, Entry, Error, Filter, KeySource, Ledger, Listing, Place, Shared, Signer, Touch,
+};
+use attestor_postgres::{Address, Cluster};
+use std::cell::Cell;
 use tempfile::TempDir;
+use tlog_tiles::Hash;
 
 fn key(byte: &str) -> KeySource {
     KeySource::Given(byte.repeat(32))
 }
 
-fn fresh() -> (TempDir, Ledger, Signer) {
-    let folder = TempDir::new().unwrap();
-    let (ledger, signer) = Ledger::open_to_append(folder.path(), &key("01")).unwrap();
-    (folder, ledger, signer)
+/// `test` gets a maker of empty ledgers.
+fn on_each_store(test: impl Fn(&dyn Fn() -> (Place, Ledger, Signer))) {
+    let servers =
+        std::env::var_os("ATTESTOR_TEST_POSTGRES").expect("run the tests with `cargo xtask test`");
+    let clusters = std::env::split_paths(&servers).map(|it| Some(Cluster::start(&it, "").unwrap()));
+    for cluster in [None].into_iter().chain(clusters) {
+        let (folder, made) = (TempDir::new().unwrap(), Cell::new(0));
+        test(&|| {
+            let name = format!("Ledger \"{}\"", made.replace(made.get() + 1));
+            let shared = cluster.as_ref().map(|it| Shared {
+                address: Address::parse(&it.url("postgres")).unwrap(),
+                schema: name.clone(),
+            });
+            let place = Place { folder: folder.path().join(name), shared };
+            assert!(Ledger::open(&place).unwrap().is_none());
+            let (ledger, signer) = Ledger::open_to_append(&place, &key("01")).unwrap();
+            (place, ledger, signer)
+        });
+    }
 }
 
-fn push(
-    ledger: &mut Ledger,
-    signer: &Signer,
-    id: &str,
-    touch: Option<&Touch>,
-) -> Result<(), Error> {
-    ledger.append(signer, |writer| {
-        writer.push(&Entry { action_id: id, leaf: id, evidence: "{}", touch })
-    })
+fn entry(id: &str) -> Entry<'_> {
+    Entry { action_id: id, leaf: id, evidence: "{}", touch: None, listing: Listing::default() }
 }
 
-fn tamper(folder: &TempDir, statement: &str) {
-    rusqlite::Connection::open(folder.path().join("ledger.sqlite"))
-        .unwrap()
-        .execute_batch(statement)
-        .unwrap();
+fn push(ledger: &mut Ledger, signer: &Signer, entry: Entry) -> Result<(), Error> {
+    ledger.append(signer, |writer| writer.push(&entry))
+}
+
+fn tamper(ledger: &Ledger, statement: &str) {
+    let transaction = ledger.0.begin_writing().unwrap();
+    ledger.0.run(statement).unwrap();
+    transaction.commit().unwrap();
 }
 
 #[test]
 fn another_library_accepts_every_proof_in_every_small_tree() {
-    let (_folder, mut ledger, signer) = fresh();
-    for size in 1..=70 {
-        push(&mut ledger, &signer, &(size - 1).to_string(), None).unwrap();
-        let check = |view: &crate::View| {
-            let root = tlog_tiles::Hash(Frontier::load(view, size)?.root());
-            for index in 0..size {
-                let proof =
-                    inclusion_proof(view, index, size)?.into_iter().map(tlog_tiles::Hash).collect();
-                let leaf = tlog_tiles::record_hash(index.to_string().as_bytes());
-                tlog_tiles::check_record(&proof, size, root, index, leaf).unwrap();
-            }
-            Ok::<_, Error>(())
-        };
-        ledger.read(check).unwrap();
-    }
+    on_each_store(|fresh| {
+        let (_, mut ledger, signer) = fresh();
+        let mut roots = Vec::new();
+        for size in 1..=35 {
+            push(&mut ledger, &signer, entry(&(size - 1).to_string())).unwrap();
+            let check = |view: &crate::View| {
+                let root = *roots.push_mut(Hash(Frontier::load(view, size)?.root()));
+                for index in 0..size {
+                    let proof = inclusion_proof(view, index, size)?.into_iter().map(Hash).collect();
+                    let leaf = tlog_tiles::record_hash(index.to_string().as_bytes());
+                    tlog_tiles::check_record(&proof, size, root, index, leaf).unwrap();
+                    let proof =
+                        consistency_proof(view, index + 1, size)?.into_iter().map(Hash).collect();
+                    tlog_tiles::check_tree(&proof, size, root, index + 1, roots[index as usize])
+                        .unwrap();
+                }
+                Ok::<_, Error>(())
+            };
+            ledger.read(check).unwrap();
+        }
+    });
 }
 
 #[test]
 fn an_append_that_fails_leaves_nothing() {
-    let (_folder, mut ledger, signer) = fresh();
-    let result: Result<(), _> = ledger.append(&signer, |writer| {
-        writer.push(&Entry { action_id: "a", leaf: "a", evidence: "{}", touch: None })?;
-        Err(Error::KeyMalformed)
+    on_each_store(|fresh| {
+        let (_, mut ledger, signer) = fresh();
+        let result: Result<(), _> =
+            ledger.append(&signer, |writer| writer.push(&entry("a")).and(Err(Error::KeyMalformed)));
+        assert!(result.is_err());
+        assert_eq!(ledger.read(|view| view.size()).unwrap(), 0);
     });
-    assert!(result.is_err());
-    assert_eq!(ledger.read(|view| view.size()).unwrap(), 0);
 }
 
 #[test]
 fn an_altered_tree_is_never_signed_again() {
-    for statement in
-        ["UPDATE deeds SET subtrees = zeroblob(64)", "DELETE FROM deeds WHERE position = 1"]
-    {
-        let (folder, mut ledger, signer) = fresh();
-        push(&mut ledger, &signer, "a", None).unwrap();
-        push(&mut ledger, &signer, "b", None).unwrap();
-        tamper(&folder, statement);
-        assert!(
-            matches!(push(&mut ledger, &signer, "c", None), Err(Error::Damaged(_))),
-            "{statement}"
-        );
-    }
+    on_each_store(|fresh| {
+        for statement in [
+            "UPDATE deeds SET subtrees = (SELECT subtrees FROM deeds WHERE position = 0)",
+            "DELETE FROM deeds WHERE position = 1",
+        ] {
+            let (_, mut ledger, signer) = fresh();
+            ["a", "b"].into_iter().for_each(|id| push(&mut ledger, &signer, entry(id)).unwrap());
+            tamper(&ledger, statement);
+            assert!(
+                matches!(push(&mut ledger, &signer, entry("c")), Err(Error::Damaged(_))),
+                "{statement}"
+            );
+        }
+    });
 }
 
 #[test]
 fn another_signer_and_a_newer_format_are_refused() {
-    let (folder, ..) = fresh();
-    assert!(matches!(Ledger::open_to_append(folder.path(), &key("02")), Err(Error::WrongKey(_))));
-    tamper(&folder, "PRAGMA user_version = 2");
-    assert!(matches!(Ledger::open(folder.path()), Err(Error::NewerFormat { found: 2, known: 1 })));
+    on_each_store(|fresh| {
+        let (place, ledger, _) = fresh();
+        assert!(matches!(Ledger::open_to_append(&place, &key("02")), Err(Error::WrongKey(_))));
+        tamper(
+            &ledger,
+            if place.shared.is_some() {
+                "UPDATE attestor_format SET version = 2"
+            } else {
+                "PRAGMA user_version = 2"
+            },
+        );
+        assert!(matches!(Ledger::open(&place), Err(Error::NewerFormat { found: 2, known: 1 })));
+    });
+}
+
+#[test]
+fn writers_at_once_leave_no_hole_and_a_reader_keeps_its_snapshot() {
+    on_each_store(|fresh| {
+        let (place, mut ledger, signer) = fresh();
+        let write = || {
+            let mut own = Ledger::open(&place).unwrap().unwrap();
+            (0..70).for_each(|_| {
+                own.append(&signer, |writer| writer.push(&entry(&writer.next_index().to_string())))
+                    .unwrap()
+            });
+        };
+        let read = |view: &crate::View| {
+            let before = view.size()?;
+            std::thread::scope(|scope| drop([(); 4].map(|()| scope.spawn(write))));
+            Ok::<_, Error>((before, view.size()?))
+        };
+        assert_eq!(ledger.read(read).unwrap(), (0, 0));
+        let mut leaves = Vec::new();
+        ledger
+            .read(|view| {
+                view.each_leaf(|leaf| Ok::<_, Error>(!leaves.push_mut(leaf.to_owned()).is_empty()))
+            })
+            .unwrap();
+        assert_eq!(leaves, (0..280).map(|it| it.to_string()).collect::<Vec<_>>());
+    });
+}
+
+#[test]
+fn what_is_kept_beside_the_deeds() {
+    on_each_store(|fresh| {
+        let (_, mut ledger, signer) = fresh();
+        let wasm: Vec<u8> = (0..=255).cycle().take(17 << 20).collect();
+        let write = |writer: &mut crate::Writer| {
+            for (id, time, verdict) in [
+                ("a", "01:1", "bad"),
+                ("é?'", "01:2", "good"),
+                ("c", "02:1", "good"),
+                ("a", "02:2", "good"),
+            ] {
+                writer.push(&Entry {
+                    listing: Listing { time, verdict, actor: Some(id), ..Listing::default() },
+                    ..entry(id)
+                })?;
+            }
+            assert_eq!(writer.latest(&Filter::default(), u64::MAX, 9)?, [3, 2, 1]);
+            assert_eq!(
+                writer.latest(
+                    &Filter {
+                        since: Some("01:2".into()),
+                        actor: Some("é?'".into()),
+                        ..Filter::default()
+                    },
+                    3,
+                    9
+                )?,
+                [1]
+            );
+            assert_eq!(
+                writer.tally(&Filter::default(), 2, 9)?,
+                [("02".into(), "good".into(), 2), ("01".into(), "good".into(), 1)]
+            );
+
+            [("a", 9), ("c", 5), ("a", 7)]
+                .into_iter()
+                .try_for_each(|(id, at)| writer.set_pending(id, Some(at)))?;
+            [3, 4].into_iter().try_for_each(|lsn| writer.hold("c", "slot", lsn))?;
+            assert_eq!(
+                (writer.pending(7)?, writer.held_from("slot")?),
+                (vec!["c".into(), "a".into()], Some(4))
+            );
+            writer.set_pending("c", None)?;
+            assert_eq!((writer.held_from("slot")?, writer.erase_evidence("02:2")?), (None, 2));
+
+            assert_eq!(
+                [
+                    writer.begin_attempt("a", "", 1)?,
+                    writer.begin_attempt("d", "", 1)?,
+                    writer.begin_attempt("d", "", 1)?
+                ],
+                [false, true, false]
+            );
+            assert_eq!(
+                (
+                    writer.lapsed_attempts(2)?.len(),
+                    writer.renew_attempt("d", 2)?,
+                    writer.lapsed_attempts(2)?.len()
+                ),
+                (1, true, 0)
+            );
+            writer.keep_component("digest", &wasm)
+        };
+        ledger.append(&signer, write).unwrap();
+        assert!(ledger.read(|view| view.component("digest")).unwrap() == Some(wasm));
+    });
 }
 
 #[test]
 fn a_later_action_is_found_by_its_time_or_else_by_its_place() {
-    for (dated, intent, at, deed, later) in [
-        (true, "other", Some(99), None, true),
-        (true, "same", Some(99), None, false),
-        (true, "other", Some(100), None, false),
-        (true, "other", None, None, false),
-        (true, "other", None, Some(0), true),
-        (true, "other", Some(100), Some(0), true),
-        (true, "other", Some(101), Some(0), false),
-        (false, "other", Some(101), Some(0), true),
-        (false, "other", None, Some(1), false),
-    ] {
-        let (_folder, mut ledger, signer) = fresh();
-        push(&mut ledger, &signer, "first", None).unwrap();
-        let touch = Touch { record: "r".to_owned(), intent: intent.to_owned(), at: 100, dated };
-        push(&mut ledger, &signer, "second", Some(&touch)).unwrap();
-        let found = ledger
-            .read(|view| view.later_action("r", "same", &After { at, deed, now: 200 }))
-            .unwrap();
-        assert_eq!(found.as_deref(), later.then_some("second"), "{dated} {intent} {at:?} {deed:?}");
-    }
+    on_each_store(|fresh| {
+        for (dated, intent, at, deed, later) in [
+            (true, "other", Some(99), None, true),
+            (true, "same", Some(99), None, false),
+            (true, "other", Some(100), None, false),
+            (true, "other", None, None, false),
+            (true, "other", None, Some(0), true),
+            (true, "other", Some(100), Some(0), true),
+            (true, "other", Some(101), Some(0), false),
+            (false, "other", Some(101), Some(0), true),
+            (false, "other", None, Some(1), false),
+        ] {
+            let (_, mut ledger, signer) = fresh();
+            push(&mut ledger, &signer, entry("first")).unwrap();
+            let touch = Touch { record: "r".to_owned(), intent: intent.to_owned(), at: 100, dated };
+            push(&mut ledger, &signer, Entry { touch: Some(&touch), ..entry("second") }).unwrap();
+            let found = ledger
+                .read(|view| view.later_action("r", "same", &After { at, deed, now: 200 }))
+                .unwrap();
+            assert_eq!(
+                found.as_deref(),
+                later.then_some("second"),
+                "{dated} {intent} {at:?} {deed:?}"
+            );
+        }
+    });
 }

@@ -70,6 +70,32 @@ pub(crate) fn inclusion_proof(
     Ok(path)
 }
 
+/// RFC 6962's PROOF: that the tree of `old` leaves is the start of the tree of `new`.
+pub(crate) fn consistency_proof(
+    store: &impl Subtrees,
+    old: u64,
+    new: u64,
+) -> Result<Vec<Hash>, Error> {
+    let mut path = Vec::new();
+    let (mut start, mut end) = (0, new);
+    while 0 < old && old < end {
+        let middle = start + (1 << (end - start - 1).ilog2());
+        if old <= middle {
+            path.push(fold(&peaks(store, middle, end)?));
+            end = middle;
+        } else {
+            path.push(fold(&peaks(store, start, middle)?));
+            start = middle;
+        }
+    }
+    // From the very start, it would be the old root, which the verifier has.
+    if start > 0 {
+        path.push(fold(&peaks(store, start, end)?));
+    }
+    path.reverse();
+    Ok(path)
+}
+
 /// The complete subtrees that make up `start..end`, where `start` is a multiple of the largest.
 fn peaks(store: &impl Subtrees, mut start: u64, end: u64) -> Result<Vec<Hash>, Error> {
     let mut peaks = Vec::new();

@@ -1,24 +1,21 @@
 //! Reads from one snapshot. Nothing here is verified: the core does that.
 
 use crate::Error;
+use crate::store::{Column, Store};
 use crate::tree::{self, Hash, Subtrees};
+use attestor_postgres::Argument;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
-use rusqlite::types::FromSql;
-use rusqlite::{Connection, OptionalExtension, Params};
 
-pub struct View<'a>(pub(crate) &'a Connection);
+/// How many leaves are fetched at once.
+const PAGE: u64 = 256;
+
+pub struct View<'a>(pub(crate) &'a Store);
 
 /// A deed as it is stored.
 pub struct Sealed {
     pub leaf: String,
     pub evidence: Option<String>,
-}
-
-/// A call that began, and has no deed yet.
-pub struct Attempt {
-    pub action_id: String,
-    pub evidence: String,
 }
 
 /// When an action happened, as far as that is known.
@@ -33,17 +30,21 @@ pub struct After {
 
 impl View<'_> {
     pub fn verifier_key(&self) -> Result<String, Error> {
-        self.one("SELECT verifier_key FROM log", [])?
+        self.one("SELECT verifier_key FROM log", &[])?
             .ok_or_else(|| Error::Damaged("it names no key".to_owned()))
     }
 
     pub fn checkpoint(&self) -> Result<String, Error> {
-        self.one("SELECT checkpoint FROM log", [])?
+        self.one("SELECT checkpoint FROM log", &[])?
             .ok_or_else(|| Error::Damaged("it has no checkpoint".to_owned()))
     }
 
+    pub(crate) fn is_retired(&self) -> Result<bool, Error> {
+        Ok(self.one::<u64>("SELECT retired FROM log", &[])? == Some(1))
+    }
+
     pub fn size(&self) -> Result<u64, Error> {
-        Ok(self.one("SELECT max(position) + 1 FROM deeds", [])?.flatten().map_or(0, from_sql))
+        Ok(self.one("SELECT max(position) + 1 FROM deeds", &[])?.unwrap_or(0))
     }
 
     /// Calls `visit` on each leaf in order, for as long as it returns true.
@@ -51,13 +52,15 @@ impl View<'_> {
         &self,
         mut visit: impl FnMut(&str) -> Result<bool, E>,
     ) -> Result<(), E> {
-        let mut statement =
-            self.0.prepare("SELECT leaf FROM deeds ORDER BY position").map_err(Error::from)?;
-        let mut rows = statement.query([]).map_err(Error::from)?;
-        while let Some(row) = rows.next().map_err(Error::from)? {
-            let leaf = row.get_ref(0).ok().and_then(|value| value.as_str().ok());
-            if !visit(leaf.ok_or_else(|| Error::Damaged("a deed is not text".to_owned()))?)? {
-                break;
+        let query =
+            "SELECT position, leaf FROM deeds WHERE position >= ?1 ORDER BY position LIMIT ?2";
+        let mut next = Some(0);
+        while let Some(from) = next.take() {
+            for mut row in self.0.rows(query, &[from.into(), PAGE.into()])? {
+                next = row.take::<u64>()?.checked_add(1).filter(|it| i64::try_from(*it).is_ok());
+                if !visit(&row.take::<String>()?)? {
+                    return Ok(());
+                }
             }
         }
         Ok(())
@@ -65,16 +68,21 @@ impl View<'_> {
 
     pub fn deed(&self, index: u64) -> Result<Option<Sealed>, Error> {
         let query =
-            "SELECT leaf, json FROM deeds LEFT JOIN evidence USING (position) WHERE position = ?";
-        let read = |row: &rusqlite::Row| Ok(Sealed { leaf: row.get(0)?, evidence: row.get(1)? });
-        Ok(self.0.prepare_cached(query)?.query_row([to_sql(index)], read).optional()?)
+            "SELECT leaf, json FROM deeds LEFT JOIN evidence USING (position) WHERE position = ?1";
+        let row = self.0.rows(query, &[index.into()])?.pop();
+        row.map(|mut row| Ok(Sealed { leaf: row.take()?, evidence: row.optional()? })).transpose()
+    }
+
+    pub fn leaf(&self, index: u64) -> Result<Option<String>, Error> {
+        self.one("SELECT leaf FROM deeds WHERE position = ?1", &[index.into()])
     }
 
     /// The index of an action's first deed, then those of its amendments.
     pub fn deeds_of(&self, action_id: &str) -> Result<Vec<u64>, Error> {
-        let positions = self
-            .all("SELECT position FROM deeds WHERE action_id = ? ORDER BY position", [action_id])?;
-        Ok(positions.into_iter().map(from_sql).collect())
+        self.all(
+            "SELECT position FROM deeds WHERE action_id = ?1 ORDER BY position",
+            &[action_id.into()],
+        )
     }
 
     /// The indexes of the leaves that are about the log, and no action.
@@ -93,13 +101,21 @@ impl View<'_> {
         Ok(format!("c2sp.org/tlog-proof@v1\nindex {index}\n{path}\n{}", self.checkpoint()?))
     }
 
-    pub fn component(&self, digest: &str) -> Result<Option<Vec<u8>>, Error> {
-        self.one("SELECT wasm FROM components WHERE digest = ?", [digest])
+    /// In base64. `old` must not be above `new`, nor that above the log's size.
+    pub fn consistency_proof(&self, old: u64, new: u64) -> Result<Vec<String>, Error> {
+        Ok(tree::consistency_proof(self, old, new)?
+            .iter()
+            .map(|hash| BASE64.encode(hash))
+            .collect())
     }
 
-    /// The ids of the actions that await late evidence, the one that is due first at the front.
-    pub fn pending(&self) -> Result<Vec<String>, Error> {
-        self.all("SELECT action_id FROM pending ORDER BY look_again_at, rowid", [])
+    pub fn component(&self, digest: &str) -> Result<Option<Vec<u8>>, Error> {
+        self.one("SELECT wasm FROM components WHERE digest = ?1", &[digest.into()])
+    }
+
+    /// The ids of the actions that are worth another look by `time`, the one that is due first at the front.
+    pub fn pending(&self, time: i64) -> Result<Vec<String>, Error> {
+        self.all("SELECT action_id FROM pending WHERE look_again_at <= ?1 ORDER BY look_again_at, action_id", &[time.into()])
     }
 
     /// The id of an action that wrote to `record` after this one, with another intent.
@@ -112,59 +128,64 @@ impl View<'_> {
         let query = "SELECT action_id FROM touches JOIN deeds USING (position)
                      WHERE record = ?1 AND intent != ?2
                        AND ((at > ?3 AND (at <= ?5 OR ?3 > ?5))
-                            OR (position > ?4 AND (?3 IS NULL OR NOT dated OR at = ?3)))
+                            OR (position > ?4 AND (?3 IS NULL OR dated = 0 OR at = ?3)))
                      ORDER BY position DESC LIMIT 1";
-        self.one(query, (record, intent, after.at, after.deed.map(to_sql), after.now))
+        let deed = after.deed.map_or(Argument::Number(None), Argument::from);
+        self.one(
+            query,
+            &[record.into(), intent.into(), Argument::Number(after.at), deed, after.now.into()],
+        )
     }
 
     /// The earliest place in a replication slot that an action still needs.
     pub fn held_from(&self, slot: &str) -> Result<Option<u64>, Error> {
-        Ok(self.one("SELECT min(lsn) FROM holds WHERE slot = ?", [slot])?.flatten().map(from_sql))
+        self.one("SELECT min(lsn) FROM holds WHERE slot = ?1", &[slot.into()])
     }
 
     pub fn has_attempt(&self, action_id: &str) -> Result<bool, Error> {
-        Ok(self.one::<bool>("SELECT 1 FROM attempts WHERE action_id = ?", [action_id])?.is_some())
+        Ok(self
+            .one::<String>(
+                "SELECT action_id FROM attempts WHERE action_id = ?1",
+                &[action_id.into()],
+            )?
+            .is_some())
     }
 
-    pub fn lapsed_attempts(&self, now: i64) -> Result<Vec<Attempt>, Error> {
-        let mut statement = self
-            .0
-            .prepare_cached("SELECT action_id, evidence FROM attempts WHERE lease_until < ?")?;
-        let attempts = statement.query_map([now], |row| {
-            Ok(Attempt { action_id: row.get(0)?, evidence: row.get(1)? })
-        })?;
-        Ok(attempts.collect::<Result<_, _>>()?)
+    /// The evidence of an attempt that is open.
+    pub fn attempt(&self, action_id: &str) -> Result<Option<String>, Error> {
+        self.one("SELECT evidence FROM attempts WHERE action_id = ?1", &[action_id.into()])
     }
 
-    pub(crate) fn one<T: FromSql>(
+    /// Their actions' ids.
+    pub fn lapsed_attempts(&self, now: i64) -> Result<Vec<String>, Error> {
+        self.all(
+            "SELECT action_id FROM attempts WHERE lease_until < ?1 ORDER BY lease_until",
+            &[now.into()],
+        )
+    }
+
+    pub(crate) fn one<T: Column>(
         &self,
         query: &str,
-        parameters: impl Params,
+        arguments: &[Argument],
     ) -> Result<Option<T>, Error> {
-        Ok(self.0.prepare_cached(query)?.query_row(parameters, |row| row.get(0)).optional()?)
+        self.0.rows(query, arguments)?.first_mut().map_or(Ok(None), |row| row.optional())
     }
 
-    fn all<T: FromSql>(&self, query: &str, parameters: impl Params) -> Result<Vec<T>, Error> {
-        let mut statement = self.0.prepare_cached(query)?;
-        Ok(statement.query_map(parameters, |row| row.get(0))?.collect::<Result<_, _>>()?)
+    pub(crate) fn all<T: Column>(
+        &self,
+        query: &str,
+        arguments: &[Argument],
+    ) -> Result<Vec<T>, Error> {
+        self.0.rows(query, arguments)?.iter_mut().map(|row| row.take()).collect()
     }
 }
 
 impl Subtrees for View<'_> {
     fn subtree(&self, last: u64, height: u32) -> Result<Hash, Error> {
-        let query = "SELECT substr(subtrees, ? * 32 + 1, 32) FROM deeds WHERE position = ?";
-        let stored = self
-            .one::<Vec<u8>>(query, (height, to_sql(last)))?
-            .and_then(|bytes| bytes.try_into().ok());
-        stored.ok_or_else(|| Error::Damaged(format!("deed {last} is missing, or its hashes are")))
+        let stored =
+            self.one::<Vec<u8>>("SELECT subtrees FROM deeds WHERE position = ?1", &[last.into()])?;
+        let hash = stored.and_then(|bytes| bytes.as_chunks().0.get(height as usize).copied());
+        hash.ok_or_else(|| Error::Damaged(format!("deed {last} is missing, or its hashes are")))
     }
-}
-
-/// SQLite's integers are signed. No deed has an index that high, so saturating finds nothing.
-pub(crate) fn to_sql(index: u64) -> i64 {
-    index.try_into().unwrap_or(i64::MAX)
-}
-
-fn from_sql(position: i64) -> u64 {
-    position.try_into().unwrap_or(0)
 }

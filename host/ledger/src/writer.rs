@@ -1,9 +1,8 @@
 //! Changes to the ledger, inside one transaction.
 
 use crate::tree::Frontier;
-use crate::view::to_sql;
-use crate::{Error, Signer, View};
-use rusqlite::Params;
+use crate::{Error, Listing, Signer, View};
+use attestor_postgres::Argument;
 use std::ops::Deref;
 
 /// One deed, with what is kept beside it.
@@ -12,6 +11,7 @@ pub struct Entry<'a> {
     pub leaf: &'a str,
     pub evidence: &'a str,
     pub touch: Option<&'a Touch>,
+    pub listing: Listing<'a>,
 }
 
 /// An action's attempt to write to a record.
@@ -44,6 +44,9 @@ impl<'a> Deref for Writer<'a> {
 impl<'a> Writer<'a> {
     /// Refuses a tree that the last checkpoint does not sign: the next one would bless the change.
     pub(crate) fn begin(view: View<'a>, signer: &'a Signer) -> Result<Self, Error> {
+        if view.is_retired()? {
+            return Err(Error::Retired);
+        }
         let frontier = Frontier::load(&view, view.size()?)?;
         if view.checkpoint()? != signer.checkpoint(frontier.size, &frontier.root()) {
             return Err(Error::Damaged(
@@ -59,40 +62,65 @@ impl<'a> Writer<'a> {
 
     /// Appends a deed, which ends the action's attempt if it had one.
     pub fn push(&mut self, entry: &Entry) -> Result<(), Error> {
-        let position = self.push_leaf(entry.action_id, entry.leaf)?;
-        self.execute("INSERT INTO evidence VALUES (?, ?)", (position, entry.evidence))?;
+        let id = entry.action_id.into();
+        if let Some(earlier) = self.deeds_of(entry.action_id)?.pop() {
+            self.execute("UPDATE listings SET amended = 1 WHERE position = ?1", &[earlier.into()])?;
+        }
+        let position = self.push_leaf(entry.action_id, entry.leaf)?.into();
+        self.execute("INSERT INTO evidence VALUES (?1, ?2)", &[position, entry.evidence.into()])?;
+        let Listing { time, verdict, level, target, verb, actor } = entry.listing;
+        let [time, verdict, level, target, verb] =
+            [time, verdict, level, target, verb].map(Argument::from);
+        self.execute(
+            "INSERT INTO listings VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, 0)",
+            &[position, time, verdict, level, target, verb, Argument::Text(actor)],
+        )?;
         if let Some(Touch { record, intent, at, dated }) = entry.touch {
             self.execute(
-                "INSERT INTO touches VALUES (?, ?, ?, ?, ?)",
-                (record, position, at, dated, intent),
+                "INSERT INTO touches VALUES (?1, ?2, ?3, ?4, ?5)",
+                &[
+                    record.as_str().into(),
+                    position,
+                    (*at).into(),
+                    i64::from(*dated).into(),
+                    intent.as_str().into(),
+                ],
             )?;
         }
-        self.execute("DELETE FROM attempts WHERE action_id = ?", [entry.action_id]).map(drop)
+        self.execute("DELETE FROM attempts WHERE action_id = ?1", &[id]).map(drop)
     }
 
     pub fn push_event(&mut self, leaf: &str) -> Result<(), Error> {
         self.push_leaf("", leaf).map(drop)
     }
 
-    fn push_leaf(&mut self, action_id: &str, leaf: &str) -> Result<i64, Error> {
-        let position = to_sql(self.frontier.size);
+    fn push_leaf(&mut self, action_id: &str, leaf: &str) -> Result<u64, Error> {
+        let position = self.frontier.size;
         let subtrees = self.frontier.push(leaf.as_bytes()).concat();
-        self.execute("INSERT INTO deeds VALUES (?, ?, ?, ?)", (position, action_id, leaf, subtrees))
-            .map(|_| position)
+        self.execute(
+            "INSERT INTO deeds VALUES (?1, ?2, ?3, ?4)",
+            &[position.into(), action_id.into(), leaf.into(), Argument::Bytes(&subtrees)],
+        )
+        .map(|_| position)
     }
 
     /// This commit's checkpoint, and every later one, is signed by `successor`.
     pub fn hand_over(&mut self, successor: &Signer) -> Result<(), Error> {
         self.successor = Some(successor.clone());
-        self.execute("UPDATE log SET verifier_key = ?", [successor.verifier_key()]).map(drop)
+        self.execute(
+            "UPDATE log SET verifier_key = ?1",
+            &[successor.verifier_key().as_str().into()],
+        )
+        .map(drop)
     }
 
     /// Erases the evidence of deeds sealed before `time`, unless a later look still needs it. Returns how many.
     pub fn erase_evidence(&mut self, time: &str) -> Result<u64, Error> {
-        let old = "SELECT position FROM deeds WHERE leaf ->> 'time' < ? AND action_id NOT IN (SELECT action_id FROM pending)";
-        self.execute(&format!("DELETE FROM touches WHERE position IN ({old})"), [time])?;
-        self.execute(&format!("DELETE FROM evidence WHERE position IN ({old})"), [time])?;
-        Ok(self.view.0.changes())
+        let old = "SELECT position FROM listings JOIN deeds USING (position) WHERE time < ?1 AND action_id NOT IN (SELECT action_id FROM pending)";
+        self.execute(&format!("DELETE FROM touches WHERE position IN ({old})"), &[time.into()])?;
+        self.view
+            .0
+            .execute(&format!("DELETE FROM evidence WHERE position IN ({old})"), &[time.into()])
     }
 
     /// Says when an action is worth another look, or that it no longer is.
@@ -101,30 +129,29 @@ impl<'a> Writer<'a> {
         action_id: &str,
         look_again_at: Option<i64>,
     ) -> Result<(), Error> {
+        let id = action_id.into();
         match look_again_at {
-            Some(at) => {
-                self.execute("INSERT OR REPLACE INTO pending VALUES (?, ?)", (action_id, at))
-            }
-            None => self
-                .execute("DELETE FROM pending WHERE action_id = ?", [action_id])
-                .and_then(|_| self.execute("DELETE FROM holds WHERE action_id = ?", [action_id])),
-        }
-        .map(drop)
+            Some(at) => self.execute("INSERT INTO pending VALUES (?1, ?2) ON CONFLICT (action_id) DO UPDATE SET look_again_at = ?2", &[id, at.into()]),
+            None => self.execute("DELETE FROM pending WHERE action_id = ?1", &[id]).and_then(|_| self.execute("DELETE FROM holds WHERE action_id = ?1", &[id])),
+        }.map(drop)
     }
 
     /// Holds a replication slot from `lsn` on, until the action is no longer pending.
     pub fn hold(&mut self, action_id: &str, slot: &str, lsn: u64) -> Result<(), Error> {
-        self.execute(
-            "INSERT OR REPLACE INTO holds VALUES (?, ?, ?)",
-            (action_id, slot, to_sql(lsn)),
-        )
-        .map(drop)
+        let statement = "INSERT INTO holds VALUES (?1, ?2, ?3) ON CONFLICT (action_id) DO UPDATE SET slot = ?2, lsn = ?3";
+        self.execute(statement, &[action_id.into(), slot.into(), lsn.into()]).map(drop)
     }
 
     /// Keeps a component, so that the deeds which name it replay after an upgrade.
     pub fn keep_component(&mut self, digest: &str, wasm: &[u8]) -> Result<(), Error> {
-        if self.one::<bool>("SELECT 1 FROM components WHERE digest = ?", [digest])?.is_none() {
-            self.execute("INSERT INTO components VALUES (?, ?)", (digest, wasm))?;
+        if self
+            .one::<String>("SELECT digest FROM components WHERE digest = ?1", &[digest.into()])?
+            .is_none()
+        {
+            self.execute(
+                "INSERT INTO components VALUES (?1, ?2)",
+                &[digest.into(), Argument::Bytes(wasm)],
+            )?;
         }
         Ok(())
     }
@@ -136,16 +163,16 @@ impl<'a> Writer<'a> {
         evidence: &str,
         lease_until: i64,
     ) -> Result<bool, Error> {
-        let insert = "INSERT OR IGNORE INTO attempts VALUES (?, ?, ?)";
+        let insert = "INSERT INTO attempts VALUES (?1, ?2, ?3) ON CONFLICT DO NOTHING";
         Ok(self.deeds_of(action_id)?.is_empty()
-            && self.execute(insert, (action_id, lease_until, evidence))?)
+            && self.execute(insert, &[action_id.into(), lease_until.into(), evidence.into()])?)
     }
 
     /// False if the attempt has been sealed meanwhile.
     pub fn renew_attempt(&mut self, action_id: &str, lease_until: i64) -> Result<bool, Error> {
         self.execute(
-            "UPDATE attempts SET lease_until = ? WHERE action_id = ?",
-            (lease_until, action_id),
+            "UPDATE attempts SET lease_until = ?1 WHERE action_id = ?2",
+            &[lease_until.into(), action_id.into()],
         )
     }
 
@@ -156,13 +183,13 @@ impl<'a> Writer<'a> {
                 .as_ref()
                 .unwrap_or(self.signer)
                 .checkpoint(self.frontier.size, &self.frontier.root());
-            self.execute("UPDATE log SET checkpoint = ?", [checkpoint])?;
+            self.execute("UPDATE log SET checkpoint = ?1", &[checkpoint.as_str().into()])?;
         }
         Ok(())
     }
 
     /// True if a row changed.
-    fn execute(&self, statement: &str, parameters: impl Params) -> Result<bool, Error> {
-        Ok(self.view.0.prepare_cached(statement)?.execute(parameters)? > 0)
+    fn execute(&self, statement: &str, arguments: &[Argument]) -> Result<bool, Error> {
+        Ok(self.view.0.execute(statement, arguments)? > 0)
     }
 }

@@ -115,6 +115,12 @@ impl Address {
         Ok(())
     }
 
+    /// The same user and database, by way of a relay.
+    pub fn through(&self, relay: std::net::SocketAddr, password: &str) -> Self {
+        let (host, port, password) = (relay.ip().to_string(), relay.port(), password.to_owned());
+        Self { host, port, password, ssl_mode: SslMode::Disable, options: None, ..self.clone() }
+    }
+
     pub fn has_password(&self) -> bool {
         !self.password.is_empty()
     }

@@ -35,6 +35,12 @@ pub struct Binding {
     pub(crate) sightings: Sightings,
     #[serde(skip)]
     pub(crate) traffic: Traffic,
+    /// Each of its markers starts with this, so that a standing log can sort them.
+    #[serde(skip)]
+    pub(crate) key: String,
+    /// Why its transactions hold what may be someone else's.
+    #[serde(skip)]
+    pub(crate) entanglement: Option<&'static str>,
     #[serde(skip)]
     other_bytes: usize,
     #[serde(skip)]

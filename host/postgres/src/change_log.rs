@@ -46,7 +46,7 @@ pub struct ChangeLog {
     pub read_to: Option<u64>,
 }
 
-fn problem(code: &str, message: impl Into<String>) -> Problem {
+pub(crate) fn problem(code: &str, message: impl Into<String>) -> Problem {
     Problem { code: code.to_owned(), message: message.into() }
 }
 
@@ -87,6 +87,21 @@ impl ChangeLog {
         match &self.slot {
             Slot::Durable(position) => Some(position),
             _ => None,
+        }
+    }
+
+    pub fn is_available(&self) -> Result<(), Problem> {
+        if let Slot::Unavailable(problem) = &self.slot { Err(problem.clone()) } else { Ok(()) }
+    }
+
+    /// Starts to stream a temporary slot.
+    pub(crate) fn into_stream(self) -> Result<Connection, Problem> {
+        match self.slot {
+            Slot::Temporary(mut connection, name) => start(&mut connection, &name, 0)
+                .map(|()| *connection)
+                .map_err(|error| problem("log_unavailable", error.to_string())),
+            Slot::Unavailable(problem) => Err(problem),
+            Slot::Durable(_) => Err(problem("log_unavailable", "a durable slot is not streamed")),
         }
     }
 
@@ -190,9 +205,7 @@ impl ChangeLog {
         deadline: Instant,
         scrub: &dyn Fn(&str) -> String,
     ) -> Result<Vec<Statement>, Problem> {
-        if let Slot::Unavailable(problem) = &self.slot {
-            return Err(problem.clone());
-        }
+        self.is_available()?;
         let is_durable = self.position().is_some();
         let failed = |error: Error| match error {
             Error::Timeout => problem("log_behind", "it had not caught up within `l2_timeout`"),
@@ -205,19 +218,7 @@ impl ChangeLog {
             error => problem("log_lost", error.to_string()),
         };
         let mut database = self.connect(&self.database, &[]).map_err(failed)?;
-        while !has_settled(&mut database, binding).map_err(failed)? {
-            pause(deadline).map_err(|_| {
-                problem("log_behind", "a transaction was still running when `l2_timeout` passed")
-            })?;
-        }
-        let fence = nonce().map_err(failed)?;
-        let emit =
-            format!("SELECT pg_catalog.pg_logical_emit_message(true, '{PREFIX}', '{fence}'::text)");
-        database
-            .execute(&format!(
-                "BEGIN READ WRITE; SET LOCAL synchronous_commit = local; {emit}; COMMIT"
-            ))
-            .map_err(failed)?;
+        let fence = emit_fence(&mut database, binding, deadline, failed)?;
 
         let mut durable;
         let stream = match &mut self.slot {
@@ -246,14 +247,8 @@ impl ChangeLog {
         };
         let mut collector = Collector::new(binding, &fence, scrub);
         stream_to_fence(stream, &mut collector, deadline, self.timeout).map_err(failed)?;
-        if collector.ambiguous {
-            return Err(problem(
-                "log_lost",
-                "the connection broke, and two transactions bear the same marker",
-            ));
-        }
-        self.read_to = collector.fence_end;
-        Ok(collector.statements)
+        self.read_to = collector.fence_end.filter(|_| !collector.ambiguous);
+        collector.finish()
     }
 
     /// A slot has one owner at a time, so this waits its turn.
@@ -291,6 +286,27 @@ fn confirmed(database: &mut Connection, slot: &str) -> Result<Option<u64>, Error
         escape_literal(slot)
     );
     Ok(database.value(&query)?.as_deref().and_then(parse_lsn))
+}
+
+/// Waits for the bound transactions to end, and then writes a message that the log will have after them all.
+pub(crate) fn emit_fence(
+    database: &mut Connection,
+    binding: &Binding,
+    deadline: Instant,
+    failed: impl Fn(Error) -> Problem,
+) -> Result<String, Problem> {
+    while !has_settled(database, binding).map_err(&failed)? {
+        pause(deadline).map_err(|_| {
+            problem("log_behind", "a transaction was still running when `l2_timeout` passed")
+        })?;
+    }
+    let fence = binding.key.clone() + &nonce().map_err(&failed)?;
+    let emit =
+        format!("SELECT pg_catalog.pg_logical_emit_message(true, '{PREFIX}', '{fence}'::text)");
+    database
+        .execute(&format!("BEGIN READ WRITE; SET LOCAL synchronous_commit = local; {emit}; COMMIT"))
+        .map_err(failed)?;
+    Ok(fence)
 }
 
 /// A fence says nothing of a transaction that is still running.

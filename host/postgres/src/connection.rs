@@ -46,6 +46,12 @@ impl Connection {
         Self::open_pinned(address, &[], timeout)
     }
 
+    /// With another timeout for each wait.
+    pub fn waiting(self, timeout: Duration) -> Result<Self, Error> {
+        self.stream.socket.set_timeout(Some(timeout))?;
+        Ok(self)
+    }
+
     pub(crate) fn open_pinned(
         address: &Address,
         more: &[(&str, &str)],

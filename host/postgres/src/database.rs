@@ -13,7 +13,7 @@ const SETTINGS: &[&str] = &["search_path", "TimeZone", "DateStyle", "IntervalSty
 pub struct Reader {
     address: Address,
     timeout: Duration,
-    idle: Mutex<Option<Connection>>,
+    idle: Mutex<Vec<Connection>>,
 }
 
 impl Reader {
@@ -47,7 +47,7 @@ impl Reader {
         if is_in_step
             && connection.execute("ROLLBACK; SELECT pg_catalog.pg_advisory_unlock_all()").is_ok()
         {
-            *lock(&self.idle) = Some(connection);
+            lock(&self.idle).push(connection);
         }
         rows
     }
@@ -65,7 +65,7 @@ impl Database for Reader {
             return Err(Problem { code: "denied".to_owned(), message });
         }
         let timeout = self.timeout.min(budget);
-        let kept = lock(&self.idle).take();
+        let kept = lock(&self.idle).pop();
         let was_kept = kept.is_some();
         Ok(match self.run(kept, query, timeout) {
             // The server may have closed the connection while it was idle.

@@ -188,15 +188,9 @@ pub(crate) fn next(sql: &[u8], from: usize, standard_strings: bool) -> Option<Op
                     1
                 }
             },
-            [b'\'', ..] => string_length(rest, !standard_strings)?,
-            [b'e' | b'E', tail @ ..] if tail.starts_with(b"'") => 1 + string_length(tail, true)?,
-            [b'"', tail @ ..] => 2 + tail.iter().position(|it| *it == b'"')?,
-            [b'$', ..] => dollar_length(rest)?,
+            _ if let Some(length) = quoted_length(rest, standard_strings)? => length,
             _ if starts_word(*byte) => {
-                let length = rest
-                    .iter()
-                    .take_while(|it| starts_word(**it) || it.is_ascii_digit() || **it == b'$')
-                    .count();
+                let length = word_length(rest);
                 let word = String::from_utf8_lossy(rest.get(..length)?).to_ascii_uppercase();
                 match word.as_str() {
                     "ATOMIC"
@@ -229,6 +223,36 @@ pub(crate) fn next(sql: &[u8], from: usize, standard_strings: bool) -> Option<Op
     }
     (parentheses + blocks == 0)
         .then(|| start.map(|start| Statement::new(sql, start..sql.len(), false, words)))
+}
+
+/// The text inside each comment of the form `/* … */`.
+pub(crate) fn comments(sql: &[u8], standard_strings: bool) -> Option<Vec<&[u8]>> {
+    let (mut all, mut rest) = (Vec::new(), sql);
+    while let [byte, tail @ ..] = rest {
+        let length = match rest {
+            [b'-', b'-', ..] | [b'/', b'*', ..] => blank_length(rest)?,
+            _ => quoted_length(rest, standard_strings)?
+                .unwrap_or_else(|| if starts_word(*byte) { word_length(rest) } else { 1 }),
+        };
+        all.extend(tail.get(1..length.saturating_sub(3)).filter(|_| rest.starts_with(b"/*")));
+        rest = rest.get(length..)?;
+    }
+    Some(all)
+}
+
+/// Of the string or quoted name that starts here, if one does.
+fn quoted_length(text: &[u8], standard_strings: bool) -> Option<Option<usize>> {
+    Some(Some(match text {
+        [b'\'', ..] => string_length(text, !standard_strings)?,
+        [b'e' | b'E', tail @ ..] if tail.starts_with(b"'") => 1 + string_length(tail, true)?,
+        [b'"', tail @ ..] => 2 + tail.iter().position(|it| *it == b'"')?,
+        [b'$', ..] => dollar_length(text)?,
+        _ => return Some(None),
+    }))
+}
+
+fn word_length(text: &[u8]) -> usize {
+    text.iter().take_while(|it| starts_word(**it) || it.is_ascii_digit() || **it == b'$').count()
 }
 
 fn starts_word(byte: u8) -> bool {

@@ -2,6 +2,7 @@
 //! log, and read-only queries. It hands plain data to a connector, and judges nothing.
 
 mod address;
+mod binary;
 mod binding;
 mod change_log;
 mod cluster;
@@ -13,19 +14,23 @@ mod pgoutput;
 mod prepare;
 mod relay;
 mod script;
+mod standing_log;
 mod stream;
+mod tag;
 mod wire;
 mod witness;
 
 pub use address::Address;
+pub use binary::{Argument, BinaryRows};
 pub use binding::Binding;
 pub use change_log::{ChangeLog, Position};
 pub use cluster::Cluster;
 pub use connection::Connection;
 pub use database::Reader;
 pub use diagnose::{Finding, Severity, diagnose};
+pub use postgres_protocol::escape::{escape_identifier, escape_literal};
 pub use prepare::Preparation;
-pub use relay::{Endpoint, Relay, Window};
+pub use relay::{Endpoint, Relay, StandingRelay, TaggedAction, Window};
 pub use script::{Event, ScriptEnd, run_script};
 
 use attestor_sandbox::api::Problem;

@@ -5,7 +5,7 @@
 
 use crate::binding::{Binding, PREFIX};
 use crate::wire::{Fields, lossy};
-use attestor_sandbox::api::{ChangeSet, Operation, Row, RowChange, Statement};
+use attestor_sandbox::api::{ChangeSet, Operation, Problem, Row, RowChange, Statement};
 use std::collections::{HashMap, HashSet};
 
 /// The rows that are kept for one action. Counts go on past these.
@@ -36,7 +36,7 @@ pub(crate) struct Collector<'a> {
     seen: HashSet<String>,
     budget: (usize, usize),
     budget_at_begin: (usize, usize),
-    pub statements: Vec<Statement>,
+    statements: Vec<Statement>,
     /// Where the fence's transaction ended, once it has come.
     pub fence_end: Option<u64>,
     in_fence: bool,
@@ -64,6 +64,16 @@ impl<'a> Collector<'a> {
             in_fence: false,
             ambiguous: false,
         }
+    }
+
+    pub fn finish(self) -> Result<Vec<Statement>, Problem> {
+        let doubt = || {
+            crate::change_log::problem(
+                "log_lost",
+                "the connection broke, and two transactions bear the same marker",
+            )
+        };
+        (!self.ambiguous).then_some(self.statements).ok_or_else(doubt)
     }
 
     pub fn is_in_bound_transaction(&self) -> bool {

@@ -70,16 +70,18 @@ pub(crate) struct Span {
 }
 
 pub(crate) struct Witness {
-    connection: Connection,
+    pub connection: Connection,
     /// Absent behind a pooler, which cannot listen.
     own_channel: Option<String>,
     traces_notify: bool,
 }
 
 impl Witness {
+    /// One that listens is good for one action.
     pub fn open(
         address: &Address,
         timeout: Duration,
+        listens: bool,
     ) -> Result<(Self, HashMap<u32, Relation>), Error> {
         let mut connection = Connection::open(address, timeout)?;
         let relations = relations(&mut connection)?;
@@ -89,7 +91,8 @@ impl Witness {
         connection.send(&[Message::query(trial.as_bytes())])?;
         connection
             .rows_and(|message| traces_notify |= message.notified_channel() == Some(b"trial"))?;
-        let own_channel = connection.own_process()?.map(|_| nonce()).transpose()?;
+        let own_channel =
+            connection.own_process()?.filter(|_| listens).map(|_| nonce()).transpose()?;
         if let Some(channel) = &own_channel {
             // The server keeps every notification for a listener that is inside a transaction, and picks
             // them by channel only when that ends. So channels can be added once they are known.
@@ -102,8 +105,8 @@ impl Witness {
     }
 
     /// What it fails to learn stays as doubtful as the relay left it.
-    pub fn testify(witness: Option<Self>, binding: &mut Binding) {
-        let Some(mut witness) = witness else {
+    pub fn testify(witness: Option<&mut Self>, binding: &mut Binding) {
+        let Some(witness) = witness else {
             return binding
                 .statements
                 .iter_mut()
@@ -223,7 +226,7 @@ impl Witness {
     }
 }
 
-fn relations(connection: &mut Connection) -> Result<HashMap<u32, Relation>, Error> {
+pub(crate) fn relations(connection: &mut Connection) -> Result<HashMap<u32, Relation>, Error> {
     fn number<T: std::str::FromStr>(text: Option<String>) -> Option<T> {
         text?.parse().ok()
     }

@@ -13,7 +13,7 @@ use std::fs;
 
 fn ledger(audit: &Audit) -> (Ledger, Signer) {
     Ledger::open_to_append(
-        &audit.project.path(".attestor"),
+        &audit.project.path(".attestor").into(),
         &KeySource::Folder(audit.project.key_folder()),
     )
     .unwrap()
@@ -143,6 +143,7 @@ fn amend_falsely(audit: &mut Audit, core: Option<Vec<u8>>) {
             leaf: &CORE.encode(&forged).unwrap(),
             evidence: &evidence,
             touch: None,
+            listing: Default::default(),
         })
     };
     ledger.append::<_, Error>(&signer, forge).unwrap();

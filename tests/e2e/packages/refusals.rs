@@ -14,11 +14,9 @@ fn what_cannot_be_read_is_refused_by_name() {
         "manifest",
         |it| it["version"] = 2.into(),
         || {
-            drop(
-                audit
-                    .verify("")
-                    .expect(2, "manifest.json has format version 2, and this release reads 1"),
-            )
+            audit
+                .verify("")
+                .expect(2, "manifest.json has format version 2, and this release reads 1");
         },
     );
     let with_bundle = format!("--bundle {}", audit.bundle);

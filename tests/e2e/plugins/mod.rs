@@ -2,6 +2,8 @@
 
 mod authoring;
 mod checks;
+mod escape;
+mod files;
 mod grants;
 
 use crate::support::{Project, cache_home, prepared, repository};

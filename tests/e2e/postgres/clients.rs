@@ -8,7 +8,7 @@ use std::process::Command;
 const SCHEMA: &str = "CREATE TABLE t (id int PRIMARY KEY, name text, at timestamptz, amount numeric(8, 2), parent int REFERENCES t INITIALLY DEFERRED);
     CREATE PROCEDURE answer(INOUT n int) LANGUAGE plpgsql AS 'BEGIN COMMIT; n := 42; END'";
 
-/// Runs `program` directly and then behind the relay, and returns the gist of the second run.
+/// Runs `program` directly, behind the service's relay with no tag, and behind an action's. Returns that action's gist.
 fn compare(db: &Db, program: &[OsString]) -> String {
     let run = |mut command: Command| {
         db.execute("TRUNCATE t");
@@ -22,6 +22,12 @@ fn compare(db: &Db, program: &[OsString]) -> String {
     direct.args(&program[1..]);
     relayed.arg("--").args(program);
     let ((direct, rows), (relayed, relayed_rows)) = (run(direct), run(relayed));
+    db.configure(super::tagged::RELAY);
+    let (served, mut untagged) =
+        (crate::service::Served::start(&db.project), db.project.program(&program[0]));
+    untagged.args(&program[1..]).env("DATABASE_URL", served.relay_url(db));
+    let (untagged, untagged_rows) = run(untagged);
+    assert_eq!((untagged.text(), &untagged_rows), (direct.text(), &rows));
     let (printed, result) =
         relayed.stdout.trim_end().rsplit_once('\n').unwrap_or_else(|| panic!("{relayed:#?}"));
     assert!(
@@ -90,7 +96,7 @@ fn the_relay_takes_only_its_own_password_and_database() {
                 .unwrap(),
         );
         output
-            .expect(3, "takes only the password")
+            .expect(3, "not the relay's password")
             .expect(3, "only the target's own user and database");
         assert!(
             !(output.text() + &String::from_utf8_lossy(&db.project.bytes_below("")))

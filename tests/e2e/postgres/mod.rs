@@ -10,6 +10,7 @@ mod proxied;
 mod read_back;
 mod schema;
 mod setup;
+mod tagged;
 mod verified;
 
 use crate::support::{Output, Project, gist, prepared};

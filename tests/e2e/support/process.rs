@@ -20,7 +20,9 @@ impl Listening {
 
 impl Drop for Listening {
     fn drop(&mut self) {
-        terminate(&self.child);
+        if self.child.try_wait().unwrap().is_none() {
+            terminate(&self.child);
+        }
         self.child.wait().unwrap();
     }
 }

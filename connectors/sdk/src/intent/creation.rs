@@ -123,7 +123,9 @@ impl Creation<'_> {
         else {
             prove_absence(self.intent, host)?;
             // One of them may be this call's, damaged past recognition.
-            if !new.is_empty() && (!self.has_failed() || self.earlier.is_some()) {
+            let is_cleared =
+                |it| self.has_failed() && (self.earlier.is_none() || self.intent.rules_out(it));
+            if !new.iter().all(is_cleared) {
                 return Err(not_located("no new one is as the call described it")
                     .pending(self.patience.interval));
             }

@@ -110,6 +110,11 @@ pub trait Intent {
         false
     }
 
+    /// Whether a new record that does not resemble it is surely no damaged work of a call that failed.
+    fn rules_out(&self, _record: &Record) -> bool {
+        false
+    }
+
     /// Whether a second record that resembles it is a fault.
     fn minds_duplicates(&self) -> bool {
         true

@@ -55,6 +55,14 @@ pub enum Command {
     },
     /// Stand between an MCP client and its server, and check every tool call
     Proxy(Proxied),
+    /// Serve the HTTP API and the web page
+    Serve {
+        /// Any address but loopback's needs tokens
+        #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:8780")]
+        listen: std::net::SocketAddr,
+    },
+    /// Prove a deployment on a seeded corpus; uses DATABASE_URL and DISPATCH_URL if they are set
+    Drill(Drill),
     /// Prepare a Postgres target
     #[command(subcommand)]
     Pg(PgCommand),
@@ -140,6 +148,8 @@ pub enum LogCommand {
         #[arg(long, value_name = "CHECKPOINT")]
         since: Option<PathBuf>,
     },
+    /// Move this folder's ledger to the Postgres that `[ledger] url_env` names
+    Migrate,
     /// Erase the private evidence of old deeds, and seal that it was done
     Prune {
         /// A date, which begins at midnight UTC, or a time with its offset
@@ -191,6 +201,42 @@ pub enum KeyCommand {
         /// The variable that holds the new key, for a ledger with `key_env`
         #[arg(long, value_name = "NAME")]
         new_key_env: Option<String>,
+    },
+}
+
+#[derive(clap::Args)]
+#[command(args_conflicts_with_subcommands = true)]
+pub struct Drill {
+    /// How many actions
+    #[arg(long, default_value_t = 600, value_parser = clap::value_parser!(u32).range(30..=100_000))]
+    pub n: u32,
+    #[arg(long, default_value_t = 42)]
+    pub seed: u64,
+    /// Use the embedded ledger and no Postgres, even where there is one
+    #[arg(long, conflicts_with = "restart_database")]
+    pub embedded: bool,
+    /// A shell command that restarts the server at DATABASE_URL
+    #[arg(long, value_name = "COMMAND")]
+    pub restart_database: Option<String>,
+    /// A shell command that restarts the service at DISPATCH_URL
+    #[arg(long, value_name = "COMMAND")]
+    pub restart_dispatch: Option<String>,
+    /// Read the dispatch service with this component, in place of the REST connector
+    #[arg(long, value_name = "FILE")]
+    pub connector: Option<PathBuf>,
+    #[command(subcommand)]
+    pub command: Option<DrillCommand>,
+}
+
+#[derive(Subcommand)]
+pub enum DrillCommand {
+    /// Run the dispatch service, for a drill elsewhere; it has no access control
+    Dispatch {
+        #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:8781")]
+        listen: std::net::SocketAddr,
+        /// Where it keeps its records
+        #[arg(long, value_name = "FILE")]
+        file: PathBuf,
     },
 }
 

@@ -41,6 +41,14 @@ pub fn run(
                 ));
             }
         }
+        LogCommand::Migrate => {
+            let VerifiedLog { deeds, origin, .. } = Log::migrate(&config()?)?;
+            if terminal.wants_json {
+                terminal.json(&json!({"deeds": deeds, "origin": origin}));
+            } else {
+                terminal.say(&format!("Moved {} with the same root. The folder's ledger is retired, and can still be read.", count(deeds, "deed")));
+            }
+        }
         LogCommand::Prune { before } => {
             open()?;
             let pruned = Attestor::open(config()?)?.prune(&before)?;
@@ -50,7 +58,7 @@ pub fn run(
                 terminal.say(&format!("Erased the evidence of {}, and sealed that as deed {}. Bundles and backups are untouched.", count(pruned.erased, "deed"), pruned.deed));
             }
             if !pruned.scrubbed {
-                terminal.warn("another process is reading the ledger, so the erased pages are still on disk; run this again later");
+                terminal.warn("the erased pages are still on disk; run this again once nothing is reading the ledger or, on Postgres, VACUUM FULL its `evidence` and `touches`");
             }
         }
         LogCommand::Verify { dir, key, since } => {

@@ -3,6 +3,7 @@
 mod arguments;
 mod case;
 mod demo;
+mod drill;
 mod judge;
 mod log;
 mod package;
@@ -11,7 +12,9 @@ mod postgres;
 mod proxy;
 mod rehearsal;
 mod render;
+mod serve;
 mod setup;
+mod stand_in;
 mod status;
 mod terminal;
 
@@ -76,6 +79,8 @@ fn run(command: Command, file: Option<&Path>, terminal: &mut Terminal) -> Result
             postgres::init(&config()?, &target, apply, terminal)
         }
         Command::Proxy(proxied) => proxy::run(config()?, proxied, terminal),
+        Command::Serve { listen } => serve::run(config()?, listen, terminal),
+        Command::Drill(drill) => drill::run(drill, terminal),
         Command::Amend => judge::amend(config()?, terminal),
         Command::Replay { id, with_check: Some(check), settings, rule, .. } => {
             let (settings, id, rule) = (settings.as_deref(), id.as_deref(), rule.as_deref());

@@ -20,6 +20,20 @@ pub fn outcome(terminal: &mut Terminal, verdict: Verdict, text: &str) {
     terminal.line(&[mark(verdict), (PLAIN, " "), (PLAIN, text)]);
 }
 
+/// One of a list of checks, with its status as JSON has it.
+pub fn check(terminal: &mut Terminal, name: &str, status: &str, detail: &str) {
+    let (style, mark) = match status {
+        "passed" => mark(Verdict::Verified),
+        "failed" => mark(Verdict::Mismatch),
+        "not_judged" => mark(Verdict::Unverifiable),
+        _ => (DIM, "·"),
+    };
+    terminal.line(&[
+        (style, &format!("{mark} {name:<20}{:<11}", status.replace('_', " "))),
+        (PLAIN, detail),
+    ]);
+}
+
 /// The sentence, the diff, and what to do next.
 pub fn result(terminal: &mut Terminal, checked: &Checked) {
     if terminal.wants_json {

@@ -67,6 +67,11 @@ impl Terminal {
         self.aside((UNSURE.bold(), "warning"), message);
     }
 
+    /// On what is going on.
+    pub fn remark(&mut self, message: &str) {
+        self.aside((DIM, "note"), message);
+    }
+
     /// Lines to copy, under a complaint.
     pub fn quote(&mut self, lines: &str) {
         let text: String = lines.lines().map(|line| styled(&[(PLAIN, line)])).collect();

@@ -3,18 +3,20 @@
 mod plugin;
 mod requirement;
 mod rule;
+mod service;
 mod source;
 mod target;
 
 pub(crate) use plugin::{CheckConfig, Plugin};
 pub(crate) use requirement::Requirement;
 pub(crate) use rule::Rule;
+use service::{LedgerConfig, ServiceConfig};
 pub(crate) use source::Source;
 pub(crate) use target::{Login, Setting, Target};
 
 use crate::{Error, ErrorKind, input, user_folders};
 use attestor_json::{FieldError, Fields, Value, nearest};
-use attestor_ledger::KeySource;
+use attestor_ledger::{KeySource, Place, Shared};
 use attestor_sandbox::Transport;
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -33,7 +35,8 @@ pub struct Config {
     pub(crate) requirements: Vec<Requirement>,
     /// The names whose waivers count.
     pub(crate) approvers: Vec<String>,
-    pub(crate) key_env: Option<String>,
+    pub(crate) ledger: LedgerConfig,
+    pub(crate) service: ServiceConfig,
     revision: Option<String>,
     key_folder: Option<PathBuf>,
     variables: Variables,
@@ -111,7 +114,16 @@ impl Config {
 
     /// The variables that hold a credential or the ledger's key.
     pub(crate) fn secret_variables(&self) -> impl Iterator<Item = &String> {
-        self.targets.values().flat_map(Target::secret_variables).chain(&self.key_env)
+        self.targets.values().flat_map(Target::secret_variables).chain(self.own_secret_variables())
+    }
+
+    /// Those that are no target's.
+    pub(crate) fn own_secret_variables(&self) -> impl Iterator<Item = &String> {
+        self.ledger
+            .key_env
+            .iter()
+            .chain(&self.ledger.url_env)
+            .chain(self.service.secret_variables())
     }
 
     /// Makes `name` a target with no connector, unless it is one already.
@@ -133,11 +145,11 @@ impl Config {
             "rules",
             "checks",
             "ledger",
+            "serve",
             "revision",
             "requirements",
             "approvers",
         ])?;
-        let ledger = top.object("ledger")?.map(|ledger| ledger.only(&["key_env"])).transpose()?;
         let mut config = Self {
             source: source.clone(),
             targets: named(&top, "targets", Target::read)?,
@@ -145,7 +157,8 @@ impl Config {
             requirements: Requirement::read_all(&top)?,
             approvers: top.texts("approvers")?.into_iter().map(str::to_owned).collect(),
             checks: named(&top, "checks", CheckConfig::read)?,
-            key_env: ledger.map(|ledger| variable_name(&ledger, "key_env")).transpose()?.flatten(),
+            ledger: LedgerConfig::read(&top)?,
+            service: ServiceConfig::read(&top)?,
             revision: top.text("revision")?.map(str::to_owned),
             key_folder: None,
             variables: Variables::default(),
@@ -165,6 +178,19 @@ impl Config {
         self.source.beside(".attestor")
     }
 
+    pub(crate) fn ledger_place(&self) -> Result<Place, Error> {
+        let shared = |name: &String| {
+            let at = ["ledger", "url_env"];
+            let address = attestor_postgres::Address::parse(&self.required_variable(name, &at)?)
+                .map_err(|error| self.source.refuse(&at, error))?;
+            Ok::<_, Error>(Shared { address, schema: self.ledger.schema.clone() })
+        };
+        Ok(Place {
+            folder: self.state_folder(),
+            shared: self.ledger.url_env.as_ref().map(shared).transpose()?,
+        })
+    }
+
     pub(crate) fn rule_for(&self, target: &str, verb: &str) -> Option<&Rule> {
         self.rules.iter().find(|rule| rule.matches(target, verb))
     }
@@ -174,7 +200,7 @@ impl Config {
     }
 
     pub(crate) fn key_source(&self) -> Result<KeySource, Error> {
-        if let Some(name) = &self.key_env {
+        if let Some(name) = &self.ledger.key_env {
             return self.required_variable(name, &["ledger", "key_env"]).map(KeySource::Given);
         }
         let homeless = || {
@@ -228,11 +254,20 @@ pub(crate) const BOUNDS: &[&str] = &["max_rows", "also", "auto_columns"];
 
 /// A `with` table as JSON text.
 fn settings(fields: &Fields) -> Result<Option<String>, FieldError> {
-    let mut members = match fields.object("with")?.and(fields.get("with")) {
-        Some(Value::Object(members)) => Some(members.clone()),
-        _ => None,
-    };
-    for (key, value) in BOUNDS.iter().filter_map(|key| Some((*key, fields.get(key)?))) {
+    settings_of(fields, Some("with"), BOUNDS)
+}
+
+/// The members of the table that `inside` names, if it names one, and the keys `beside` it.
+fn settings_of(
+    fields: &Fields,
+    inside: Option<&str>,
+    beside: &[&str],
+) -> Result<Option<String>, FieldError> {
+    let mut members = None;
+    if let Some(key) = inside {
+        members = fields.object(key)?.and(fields.get(key)).and_then(Value::as_object).cloned();
+    }
+    for (key, value) in beside.iter().filter_map(|key| Some((*key, fields.get(key)?))) {
         if members.get_or_insert_default().insert(key.to_owned(), value.clone()).is_some() {
             return Err(fields.error(key, format!("`{key}` is given here and in `with`")));
         }

@@ -1,4 +1,4 @@
-use super::{Config, Requirement, no_such, settings};
+use super::{BOUNDS, Config, Requirement, no_such, settings_of};
 use attestor_json::{FieldError, Fields};
 use attestor_sandbox::Named;
 use attestor_sandbox::api::Level;
@@ -17,6 +17,11 @@ pub(crate) struct Rule {
     pub max_age_ms: Option<u64>,
     pub checks: Vec<String>,
     pub with: Option<String>,
+    /// The Postgres target whose change log also speaks for its actions, and the bounds for that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub observe: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bounds: Option<String>,
     /// These are edges of the design, and do not change how an action is judged.
     #[serde(skip)]
     pub verifies: Vec<String>,
@@ -29,28 +34,40 @@ impl Rule {
             &[
                 &[
                     "id", "target", "verb", "verify", "writes", "max_age", "checks", "with",
-                    "verifies",
+                    "verifies", "observe",
                 ],
-                super::BOUNDS,
+                BOUNDS,
             ]
             .concat(),
         )?;
         let target = fields.required("target", fields.text("target")?)?;
         let verb = fields.required("verb", fields.text("verb")?)?;
+        let observe = fields.text("observe")?.filter(|it| *it != target);
+        let (own_bounds, observed_bounds) =
+            if observe.is_some() { (&[][..], BOUNDS) } else { (BOUNDS, &[][..]) };
         let rule = Self {
             id: fields.text("id")?.map_or_else(|| format!("{target}:{verb}"), str::to_owned),
             target: target.to_owned(),
             verb: verb.to_owned(),
             verify: fields.choice("verify", Level::NAMES)?,
-            writes: fields.flag("writes")?,
+            writes: fields.flag("writes")?.or(observe.map(|_| true)),
             max_age_ms: fields.duration("max_age")?.map(|age| age.as_millis() as u64),
             checks: fields.texts("checks")?.into_iter().map(str::to_owned).collect(),
-            with: settings(&fields)?,
+            with: settings_of(&fields, Some("with"), own_bounds)?,
+            observe: observe.map(str::to_owned),
+            bounds: settings_of(&fields, None, observed_bounds)?,
             verifies: Requirement::named_in(&fields, "verifies", &config.requirements)?,
         };
         let Some(known) = config.targets.get(target) else {
             return Err(fields.error("target", config.no_such_target(target)));
         };
+        match observe.map(|name| (name, config.targets.get(name))) {
+            Some((name, None)) => return Err(fields.error("observe", config.no_such_target(name))),
+            Some((name, Some(observed))) if observed.relay.is_none() => {
+                return Err(fields.error("observe", format!("add `relay = \"127.0.0.1:6432\"` to the target `{name}`, and point the application there")));
+            }
+            _ => {}
+        }
         if rule.with.is_some() && known.connector.is_none() {
             return Err(fields.error(
                 "with",

@@ -3,6 +3,7 @@ use attestor_http::{BaseUrl, Policy};
 use attestor_json::{FieldError, Fields};
 use attestor_sandbox::api::{Description, Level};
 use attestor_sandbox::{Limits, Named};
+use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -28,11 +29,16 @@ const KEYS: &[&str] = &[
     "log_url_env",
     "slot",
     "l2_timeout",
+    "relay",
+    "relay_password_env",
+    "late_window",
 ];
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 
 const DEFAULT_L2_TIMEOUT: Duration = Duration::from_secs(30);
+
+const DEFAULT_LATE_WINDOW: Duration = Duration::from_secs(60);
 
 /// `[targets.NAME]`.
 #[derive(Clone, Debug)]
@@ -51,6 +57,10 @@ pub(crate) struct Target {
     pub log_url_env: Option<String>,
     pub slot: Option<String>,
     pub l2_timeout: Duration,
+    /// Where `serve` keeps a relay open.
+    pub relay: Option<SocketAddr>,
+    pub relay_password_env: Option<String>,
+    pub late_window: Duration,
 }
 
 /// A value that is written out, or the name of the variable that holds it.
@@ -58,6 +68,12 @@ pub(crate) struct Target {
 pub(crate) enum Setting {
     Written(String),
     Variable(String),
+}
+
+impl Setting {
+    pub fn variable(&self) -> Option<&String> {
+        if let Self::Variable(name) = self { Some(name) } else { None }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -75,12 +91,8 @@ impl Target {
             }
             None => (None, None),
         };
-        let settings = self
-            .url
-            .iter()
-            .chain(user)
-            .filter_map(|it| if let Setting::Variable(name) = it { Some(name) } else { None });
-        settings.chain(secret).chain(&self.log_url_env)
+        let settings = self.url.iter().chain(user).filter_map(Setting::variable);
+        settings.chain(secret).chain(&self.log_url_env).chain(&self.relay_password_env)
     }
 
     /// A connector from a file never chooses where the target's credential goes.
@@ -126,6 +138,13 @@ impl Target {
                 },
             )?,
             l2_timeout: fields.duration("l2_timeout")?.unwrap_or(DEFAULT_L2_TIMEOUT),
+            relay: fields.read(
+                "relay",
+                r#"an address on loopback, such as "127.0.0.1:6432""#,
+                |it| it.as_str()?.parse().ok().filter(|it: &SocketAddr| it.ip().is_loopback()),
+            )?,
+            relay_password_env: variable_name(&fields, "relay_password_env")?,
+            late_window: fields.duration("late_window")?.unwrap_or(DEFAULT_LATE_WINDOW),
         };
         if let Some(Setting::Written(url)) = &target.url {
             check_written_url(url).map_err(|message| fields.error("url", message))?;
@@ -155,7 +174,7 @@ fn check_written_url(url: &str) -> Result<(), String> {
 }
 
 /// Reads `key` or `key_env`.
-fn setting(fields: &Fields, key: &str) -> Result<Option<Setting>, FieldError> {
+pub(super) fn setting(fields: &Fields, key: &str) -> Result<Option<Setting>, FieldError> {
     match (fields.text(key)?, variable_name(fields, &format!("{key}_env"))?) {
         (Some(_), Some(_)) => {
             Err(fields.error(key, format!("give `{key}` or `{key}_env`, not both")))

@@ -12,6 +12,7 @@ use std::sync::Arc;
 
 const MAX_CA_FILE_BYTES: u64 = 4 << 20;
 
+#[derive(Clone)]
 pub(crate) struct Access {
     /// Knows every secret that the configuration names, whichever target it is for.
     pub scrubber: Scrubber,
@@ -33,17 +34,21 @@ impl Access {
             .targets
             .iter()
             .filter_map(|(name, target)| credential(config, name, target).ok()?);
-        let key = config.key_env.as_deref().and_then(|name| config.variable(name));
+        let own = config
+            .ledger
+            .key_env
+            .iter()
+            .chain(config.service.secret_variables())
+            .filter_map(|name| config.variable(name));
         // The whole URL, and not its password alone: that is often a word that SQL and rows hold too.
         let urls = config.targets.values().flat_map(|target| {
-            let url =
-                if let Some(Setting::Variable(name)) = &target.url { Some(name) } else { None };
-            url.into_iter().chain(&target.log_url_env).filter_map(|name| config.variable(name))
+            target.url.as_ref().and_then(Setting::variable).into_iter().chain(&target.log_url_env)
         });
+        let urls = urls.chain(&config.ledger.url_env).filter_map(|name| config.variable(name));
         let urls = urls
             .filter(|url| attestor_postgres::Address::parse(url).is_ok_and(|it| it.has_password()));
         let secrets: Vec<_> =
-            credentials.flat_map(|it| it.secrets()).chain(key).chain(urls).collect();
+            credentials.flat_map(|it| it.secrets()).chain(own).chain(urls).collect();
         let scrubber = Scrubber::new(secrets.iter().map(String::as_str));
         Ok(Self {
             scrubber: scrubber.map_err(|error| Error::new(ErrorKind::Config, error.to_string()))?,

@@ -4,6 +4,7 @@ use super::{Attestor, now};
 use crate::evidence::{Evidence, random_hex};
 use crate::hearing::Hearing;
 use crate::{Checked, Error, ErrorKind, log};
+use attestor_sandbox::api::BoundActivity;
 
 /// What a later look came to.
 #[derive(Clone, Debug)]
@@ -21,11 +22,20 @@ impl Attestor {
     /// The ids of the actions that await late evidence.
     pub fn pending(&mut self) -> Result<Vec<String>, Error> {
         self.seal_lapsed_attempts()?;
-        Ok(self.ledger.read(|view| view.pending())?)
+        Ok(self.ledger.read(|view| view.pending(i64::MAX))?)
     }
 
     /// Looks again at a pending action. No deed ever changes: a new one names the first.
     pub fn amend(&mut self, id: &str) -> Result<Amended, Error> {
+        self.amend_with(id, None)
+    }
+
+    /// With `late`, what it has done through the relay by now, it need not be pending.
+    pub(super) fn amend_with(
+        &mut self,
+        id: &str,
+        late: Option<BoundActivity>,
+    ) -> Result<Amended, Error> {
         self.follow_rotation()?;
         let (components, key) = (&mut self.components, self.signer.verifier_key());
         let (deeds, latest, evidence, panel) = self.ledger.read(|view| {
@@ -43,7 +53,7 @@ impl Attestor {
         })?;
         let first = latest.amends.unwrap_or(latest.index);
         let checked = Checked::new(latest, evidence.finding.clone());
-        if !checked.pending {
+        if !checked.pending && late.is_none() {
             // Another process may have settled it since the caller listed it.
             return Ok(Amended { checked, sealed: false, pending: false });
         }
@@ -58,7 +68,8 @@ impl Attestor {
             ..evidence
         };
         let mut hearing = Hearing::from_evidence(evidence, panel)?;
-        let log = self.reopen_log(&mut hearing)?;
+        let log = if late.is_none() { self.reopen_log(&mut hearing)? } else { None };
+        hearing.activity = late.map(Into::into).or(hearing.activity);
         let heard = self.hear(&mut hearing)?;
         let draft = self.draft(hearing, heard, Some(first))?;
 

@@ -9,6 +9,8 @@ use crate::{Action, Checked, Error, ErrorKind};
 use attestor_sandbox::api::Obstacle;
 use std::time::Duration;
 
+pub(super) const ABANDONED: &str = "attempt_abandoned";
+
 /// A call that is on record as begun. Hand it to [`Attestor::finish`] with the tool's answer.
 ///
 /// If its lease lapses first, any process seals it as UNVERIFIABLE.
@@ -41,7 +43,7 @@ impl Attestor {
         }
         let (action, _) = self.admit(action)?;
         let mut hearing = self.prepare(action)?;
-        hearing.evidence.relay = relay;
+        hearing.evidence.relay = relay.or(hearing.evidence.relay);
         let grants = self.grants(&mut hearing)?;
         hearing.look_before(grants);
         let (id, evidence) = (hearing.action.id(), hearing.evidence.to_json()?);
@@ -80,35 +82,36 @@ impl Attestor {
         })
     }
 
-    pub(super) fn seal_lapsed_attempts(&mut self) -> Result<(), Error> {
-        for attempt in self.ledger.read(|view| view.lapsed_attempts(now()))? {
-            let evidence = Evidence::parse(&attempt.evidence)?;
-            let panel = self.ledger.read(|view| self.components.recorded_panel(view, &evidence))?;
-            let mut hearing = Hearing::from_evidence(evidence, panel)?;
+    /// Takes up what was recorded, with the components that it names.
+    pub(super) fn reconvene(&mut self, evidence: Evidence) -> Result<Hearing, Error> {
+        let panel = self.ledger.read(|view| self.components.recorded_panel(view, &evidence))?;
+        Hearing::from_evidence(evidence, panel)
+    }
+
+    pub(super) fn seal_lapsed_attempts(&mut self) -> Result<Vec<Checked>, Error> {
+        let mut sealed = Vec::new();
+        for id in self.ledger.read(|view| view.lapsed_attempts(now()))? {
+            let Some(evidence) = self.ledger.read(|view| view.attempt(&id))? else {
+                continue;
+            };
+            let mut hearing = self.reconvene(Evidence::parse(&evidence)?)?;
             self.take_report(&mut hearing, r#"{"outcome": "unknown"}"#)?;
             let message =
                 "The tool was about to be called, and no report came before the lease lapsed."
                     .to_owned();
-            hearing
-                .evidence
-                .obstacles
-                .push(Obstacle { code: "attempt_abandoned".to_owned(), message });
+            hearing.evidence.obstacles.push(Obstacle { code: ABANDONED.to_owned(), message });
             let heard = self.hear(&mut hearing)?;
             let draft = Draft::new(hearing, heard, &self.components.core)?;
-            self.commit(|sealer| {
+            sealed.extend(self.commit(|sealer| {
                 // Its owner may have renewed or finished it meanwhile.
-                let still_lapsed = sealer
-                    .writer
-                    .lapsed_attempts(now())?
-                    .iter()
-                    .any(|it| it.action_id == draft.action.id());
+                let still_lapsed = sealer.writer.lapsed_attempts(now())?.contains(&id);
                 still_lapsed.then(|| sealer.push(&draft, None)).transpose()
-            })?;
+            })?);
         }
-        Ok(())
+        Ok(sealed)
     }
 
-    fn take_report(&self, hearing: &mut Hearing, report: &str) -> Result<(), Error> {
+    pub(super) fn take_report(&self, hearing: &mut Hearing, report: &str) -> Result<(), Error> {
         hearing.action = self.scrub(hearing.action.with_report(report)?)?;
         hearing.evidence.action = evidence::raw_action(&hearing.action)?;
         hearing.evidence.now = now();

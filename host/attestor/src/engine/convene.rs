@@ -3,7 +3,7 @@
 use super::plugins::Plugins;
 use super::{access, now};
 use crate::components::{Components, Panel, SCHEMA};
-use crate::evidence::{self, Evidence, Finding, Terms, Witness, random_hex};
+use crate::evidence::{self, Evidence, Finding, Relayed, Terms, Witness, random_hex};
 use crate::hearing::Hearing;
 use crate::{Action, Config, Error};
 use attestor_sandbox::api::Level;
@@ -25,6 +25,10 @@ impl Hearing {
             .into_iter()
             .find(|(it, _)| wants(it))
             .map_or(Level::L0, |(_, level)| level);
+        let observed = rule.as_ref().and_then(|it| it.observe.as_ref());
+        let observer = observed.and_then(|name| {
+            Some((plugins.connectors.get(name)?.clone(), config.targets.get(name)?))
+        });
         let evidence = Evidence {
             version: evidence::VERSION,
             salt: random_hex()?,
@@ -41,7 +45,10 @@ impl Hearing {
             later_action: None,
             obstacles: Vec::new(),
             before: None,
-            relay: None,
+            relay: observed.map(|_| Relayed::default()),
+            observer: observer
+                .as_ref()
+                .map(|(it, target)| witness(&it.description.name, &it.wasm, target.with.clone())),
             connector: connector.as_ref().map(|it| {
                 witness(&it.description.name, &it.wasm, target.and_then(|it| it.with.clone()))
             }),
@@ -54,6 +61,7 @@ impl Hearing {
         };
         let panel = Panel {
             connector,
+            observer: observer.map(|(it, _)| it),
             schema: None,
             checks: checks.map(|(_, check, _)| check.clone()).collect(),
         };

@@ -50,7 +50,7 @@ impl Database {
             slot: target.slot.clone(),
             timeout: target.timeout,
             l2_timeout: target.l2_timeout,
-            url_variable: if let Setting::Variable(name) = url { Some(name.clone()) } else { None },
+            url_variable: url.variable().cloned(),
             log_url_variable: target.log_url_env.clone(),
         })
     }

@@ -9,9 +9,11 @@ pub(crate) mod database;
 pub(crate) mod files;
 mod lookahead;
 pub(crate) mod plugins;
+mod pool;
 mod proxy;
 mod relay;
 mod seal;
+mod service;
 mod upkeep;
 
 pub use amend::Amended;
@@ -19,6 +21,7 @@ pub use attempt::Attempt;
 pub use database::{Prepared, prepare_postgres};
 pub use proxy::{Proxy, ProxyOptions};
 pub use relay::Gateway;
+pub use service::Service;
 pub use upkeep::Pruned;
 
 use crate::components::Components;
@@ -30,6 +33,7 @@ use attestor_ledger::{After, Ledger, Signer};
 use attestor_sandbox::Grants;
 pub(crate) use convene::witness;
 use plugins::Plugins;
+use pool::Mold;
 use seal::Draft;
 
 /// Checks actions against their targets. Any number of these, in any number of processes, may
@@ -47,12 +51,7 @@ impl Attestor {
     /// Loads the configuration's components and opens its ledger, which is made on first use with
     /// a new key. Any attempt whose lease has lapsed is sealed.
     pub fn open(config: Config) -> Result<Self, Error> {
-        let mut components = Components::new()?;
-        let plugins = Plugins::load(&config, &mut components)?;
-        let access = Access::new(&config)?;
-        let (ledger, signer) =
-            Ledger::open_to_append(&config.state_folder(), &config.key_source()?)?;
-        let mut attestor = Self { config, components, plugins, access, ledger, signer };
+        let mut attestor = Mold::of(config)?.cast()?;
         attestor.seal_lapsed_attempts()?;
         Ok(attestor)
     }
@@ -106,7 +105,7 @@ impl Attestor {
             let proven = log::proven(view, core, &key, latest)?;
             let pruned = || conflict(&format!("is sealed as deed {latest}, whose evidence has been pruned"));
             let evidence = Evidence::parse(proven.evidence.as_deref().ok_or_else(pruned)?)?;
-            if !evidence.action()?.has_same_content(action) {
+            if !action.repeats(&evidence.action()?) {
                 return Err(conflict(&format!("is sealed as deed {latest} with other content; give this action an id of its own")));
             }
             Ok(Checked::new(proven.deed, evidence.finding))
@@ -127,6 +126,18 @@ impl Attestor {
     }
 
     fn grants(&mut self, hearing: &mut Hearing) -> Result<Grants, Error> {
+        let mut activity = hearing.activity.clone();
+        if let Some((observer, name)) = hearing
+            .panel
+            .observer
+            .as_ref()
+            .zip(hearing.rule.as_ref().and_then(|it| it.observe.as_ref()))
+        {
+            let unbound = || attestor_postgres::Binding::default().activity(Ok(Vec::new())).into();
+            let (grants, _) = self.access.grants(&self.config, name, &observer.description)?;
+            hearing.observer_grants =
+                Grants { activity: Some(activity.take().unwrap_or_else(unbound)), ..grants };
+        }
         let (Some(connector), Some(terms)) =
             (&hearing.panel.connector, &mut hearing.evidence.target)
         else {
@@ -138,7 +149,7 @@ impl Attestor {
             &connector.description,
         )?;
         terms.origin = origin;
-        Ok(Grants { activity: hearing.activity.clone(), ..grants })
+        Ok(Grants { activity, ..grants })
     }
 
     /// Has the core judge. `first_deed` is the action's, if it has one.

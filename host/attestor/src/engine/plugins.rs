@@ -15,7 +15,7 @@ use std::sync::Arc;
 const MAX_COMPONENT_BYTES: u64 = 128 << 20;
 
 /// By the name of the target or the check.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Plugins {
     pub connectors: BTreeMap<String, Arc<Connector>>,
     pub checks: BTreeMap<String, Arc<Check>>,
@@ -108,6 +108,20 @@ fn check_wants(
     target: &Target,
     connector: &Connector,
 ) -> Result<(), Error> {
+    let is_postgres = super::access::wants(&connector.description, "postgres");
+    if target.relay.is_some() && !is_postgres {
+        return Err(config
+            .source
+            .refuse(&["targets", name, "relay"], "`relay` is for a Postgres target"));
+    }
+    if let Some(index) =
+        config.rules.iter().position(|it| is_postgres && it.target == name && it.observe.is_some())
+    {
+        return Err(config.source.refuse(
+            &["rules", &index.to_string(), "observe"],
+            "an action on a Postgres target is observed there, and nowhere else",
+        ));
+    }
     for capability in &connector.description.capabilities {
         let is_granted = match capability.as_str() {
             "http" => {
@@ -137,8 +151,12 @@ fn check_settings(
     target: &Target,
     connector: &Connector,
 ) -> Result<(), Error> {
-    let rules = config.rules.iter().enumerate().filter(|(_, rule)| rule.target == name);
-    let rules = rules.map(|(index, rule)| (Some(index.to_string()), rule.with.clone()));
+    let rules = config.rules.iter().enumerate().filter_map(|(index, rule)| {
+        let settings = [(Some(&rule.target), &rule.with), (rule.observe.as_ref(), &rule.bounds)];
+        let (_, settings) =
+            settings.into_iter().find(|(target, _)| target.is_some_and(|it| it == name))?;
+        Some((Some(index.to_string()), settings.clone()))
+    });
     for (index, rule) in [(None, None)].into_iter().chain(rules) {
         let checked = connector.check_settings(&Settings { target: target.with.clone(), rule });
         let unusable = |error| {

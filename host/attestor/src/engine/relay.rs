@@ -52,7 +52,12 @@ pub(super) fn relay_failed(error: attestor_postgres::Error) -> Error {
 
 impl Gateway {
     pub(super) fn to(relay: &Relay, database: &Database, config: &Config) -> Self {
-        let withheld = database.log_url_variable.iter().chain(&config.key_env).cloned().collect();
+        let withheld = database
+            .log_url_variable
+            .iter()
+            .chain(config.own_secret_variables())
+            .cloned()
+            .collect();
         Self {
             endpoint: relay.endpoint().clone(),
             url_variable: database.url_variable.clone(),
@@ -193,15 +198,20 @@ impl Attestor {
         let Some(Relayed { binding, position }) = &hearing.evidence.relay else {
             return Ok(None);
         };
-        let mut exchanges =
-            hearing.evidence.connector.iter().flat_map(|it| &it.transcript.exchanges);
+        let mut exchanges = hearing
+            .evidence
+            .connector
+            .iter()
+            .chain(&hearing.evidence.observer)
+            .flat_map(|it| &it.transcript.exchanges);
         let recorded = exchanges.find_map(|it| {
             if let Exchange::Activity { activity } = it { activity.clone() } else { None }
         });
         let (Some(binding), Some(position)) = (binding, position) else {
             let lost = Problem {
                 code: "log_lost".to_owned(),
-                message: "the relay stopped before the action ended".to_owned(),
+                message: "the relay stopped before the action ended, or is another instance's"
+                    .to_owned(),
             };
             hearing.activity = Some(Arc::new(recorded.unwrap_or_else(|| unknown_activity(lost))));
             return Ok(None);

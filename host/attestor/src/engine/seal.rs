@@ -5,9 +5,11 @@ use crate::components::Panel;
 use crate::evidence::Finding;
 use crate::hearing::{Heard, Hearing};
 use crate::{Action, Checked, Error};
-use attestor_ledger::{Entry, Touch, Writer};
-use attestor_sandbox::Core;
+use attestor_ledger::{Entry, Listing, Touch, Writer};
 use attestor_sandbox::api::{Deed, Event, Happening};
+use attestor_sandbox::{Core, Named};
+
+const MAX_BACK_OFF_MS: u64 = 86_400_000;
 
 /// A judgement that is not yet sealed.
 pub(super) struct Draft {
@@ -25,9 +27,12 @@ impl Draft {
         let touch = hearing.touch(&heard);
         let judgement = hearing.judge(core, heard)?;
         let evidence = hearing.evidence.to_json()?;
+        // What has been pending for long is looked at ever more rarely.
+        let age = hearing.evidence.first_judged.map_or(0, |first| now().abs_diff(first));
+        let wait = judgement.look_again_ms.map(|wait| wait.max((age / 2).min(MAX_BACK_OFF_MS)));
         Ok(Self {
             deed: hearing.deed(core, &judgement, &evidence),
-            look_again_at: judgement.look_again_ms.map(|wait| now().saturating_add_unsigned(wait)),
+            look_again_at: wait.map(|wait| now().saturating_add_unsigned(wait)),
             evidence,
             touch,
             action: hearing.action,
@@ -65,6 +70,14 @@ impl Sealer<'_, '_> {
             leaf: &self.core.encode(&deed)?,
             evidence: &draft.evidence,
             touch,
+            listing: Listing {
+                time: &deed.time,
+                verdict: deed.verdict.name(),
+                level: deed.level.name(),
+                target: &deed.target,
+                verb: &deed.verb,
+                actor: deed.actor.as_deref(),
+            },
         })?;
         self.writer.set_pending(&deed.id, draft.look_again_at)?;
         Ok(Checked::new(deed, draft.finding.clone()))
@@ -78,6 +91,13 @@ impl Sealer<'_, '_> {
             what,
         })?)?;
         Ok(index)
+    }
+
+    /// `None` unless the action's deeds are still just `earlier`.
+    pub fn push_after(&mut self, draft: &Draft, earlier: &[u64]) -> Result<Option<Checked>, Error> {
+        (self.writer.deeds_of(draft.action.id())? == earlier)
+            .then(|| self.push(draft, earlier.first().copied()))
+            .transpose()
     }
 
     /// `None` if another process took the action's id while it was being judged.

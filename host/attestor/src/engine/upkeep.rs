@@ -13,7 +13,7 @@ pub struct Pruned {
     pub deed: u64,
     /// How many deeds lost their evidence.
     pub erased: u64,
-    /// False if another process was reading, so that the old pages are still in SQLite's own files.
+    /// False if the old pages are still on disk: another process was reading, or the ledger is in Postgres.
     pub scrubbed: bool,
 }
 

@@ -95,15 +95,19 @@ impl Proven {
 
 impl Log {
     pub fn open(config: &Config) -> Result<Self, Error> {
-        let folder = config.state_folder();
+        let place = config.ledger_place()?;
+        let name = place.shared.as_ref().map_or_else(
+            || place.folder.display().to_string(),
+            |it| format!("the schema {}", it.schema),
+        );
         let missing = || {
             Error::new(
                 ErrorKind::NotFound,
-                format!("there is no ledger in {}; `attestor check` makes one", folder.display()),
+                format!("there is no ledger in {name}; `attestor check` makes one"),
             )
         };
         Ok(Self {
-            ledger: Ledger::open(&folder)?.ok_or_else(missing)?,
+            ledger: Ledger::open(&place)?.ok_or_else(missing)?,
             components: Components::new()?,
         })
     }
@@ -163,15 +167,30 @@ impl Log {
         mut progress: impl FnMut(u64),
     ) -> Result<VerifiedLog, Error> {
         let core = &self.components.core;
-        self.ledger.read(|view| {
-            let verified = verify_leaves(view, core, trust, |_| Ok(()))?;
-            each_deed(view, core, |proven| {
-                progress(proven.deed.index + 1);
-                Ok(true)
-            })?;
-            Ok(verified)
+        self.ledger.read(|view| verify_all(view, core, trust, &mut progress))
+    }
+
+    /// Moves the folder's ledger to the Postgres that `[ledger] url_env` names, with the same root, and retires it.
+    pub fn migrate(config: &Config) -> Result<VerifiedLog, Error> {
+        let core = Components::new()?.core;
+        Ledger::migrate(&config.ledger_place()?, |view| {
+            verify_all(view, &core, Trust::default(), |_| ())
         })
     }
+}
+
+fn verify_all(
+    view: &View,
+    core: &Core,
+    trust: Trust,
+    mut progress: impl FnMut(u64),
+) -> Result<VerifiedLog, Error> {
+    let verified = verify_leaves(view, core, trust, |_| Ok(()))?;
+    each_deed(view, core, |proven| {
+        progress(proven.deed.index + 1);
+        Ok(true)
+    })?;
+    Ok(verified)
 }
 
 impl From<Checkpoint> for VerifiedLog {
@@ -261,16 +280,27 @@ pub(crate) fn proven(view: &View, core: &Core, key: &str, index: u64) -> Result<
     Ok(proven)
 }
 
-fn find(view: &View, core: &Core, id: &str) -> Result<Vec<Proven>, Error> {
-    let key = view.verifier_key()?;
+/// An action's, first to latest.
+pub(crate) fn deeds_of(
+    view: &View,
+    core: &Core,
+    key: &str,
+    id: &str,
+) -> Result<Vec<Proven>, Error> {
     let deeds: Vec<_> = view
         .deeds_of(id)?
         .into_iter()
-        .map(|index| proven(view, core, &key, index))
+        .map(|index| proven(view, core, key, index))
         .collect::<Result<_, _>>()?;
     if deeds.iter().any(|it| it.deed.id != id) {
         return Err(Error::altered(format!("the ledger files another action's deed under `{id}`")));
     }
+    Ok(deeds)
+}
+
+fn find(view: &View, core: &Core, id: &str) -> Result<Vec<Proven>, Error> {
+    let key = view.verifier_key()?;
+    let deeds = deeds_of(view, core, &key, id)?;
     if !deeds.is_empty() {
         return Ok(deeds);
     }

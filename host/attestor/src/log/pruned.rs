@@ -11,7 +11,7 @@ pub(super) struct Prunings(Vec<Event>);
 impl Prunings {
     pub fn of(view: &View, core: &Core) -> Result<Self, Error> {
         let read = |index| {
-            let leaf = view.deed(index)?.map(|it| it.leaf).unwrap_or_default();
+            let leaf = view.leaf(index)?.unwrap_or_default();
             core.verify_proof(&view.proof(index)?, &leaf, Some(&view.verifier_key()?))??;
             core.decode_event(&leaf)?
                 .map_err(|why| Error::altered(format!("deed {index} cannot be read: {why}")))

@@ -80,8 +80,14 @@ pub(crate) fn replay(
             "Its evidence gives {} at {} and {}: {}",
             deed.verdict, deed.level, deed.effect, judgement.summary
         ))
-    } else if (&again.before, &again.connector, &again.schema, &again.checks)
-        != (&recorded.before, &recorded.connector, &recorded.schema, &recorded.checks)
+    } else if (&again.before, &again.connector, &again.observer, &again.schema, &again.checks)
+        != (
+            &recorded.before,
+            &recorded.connector,
+            &recorded.observer,
+            &recorded.schema,
+            &recorded.checks,
+        )
     {
         Some("Its components do not make the exchanges that were recorded.".to_owned())
     } else if again.finding != recorded.finding {

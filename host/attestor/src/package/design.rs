@@ -29,9 +29,12 @@ pub(super) fn of(config: &Config) -> Result<Design, Error> {
     for rule in config.rules.iter().filter(|it| !it.verifies.is_empty()) {
         let id = format!("rule:{}", rule.id);
         design.edges.extend(rule.verifies.iter().map(|it| edge("verifies", &id, requirement(it))));
-        let connector = config.targets.get(&rule.target).and_then(|it| it.connector.as_ref());
-        let connector = connector.map(|plugin| {
-            (format!("connector:{}", rule.target), plugin, ["targets", &rule.target, "connector"])
+        let connectors = [&rule.target].into_iter().chain(&rule.observe).filter_map(|name| {
+            Some((
+                format!("connector:{name}"),
+                config.targets.get(name)?.connector.as_ref()?,
+                ["targets", name, "connector"],
+            ))
         });
         let checks = rule.checks.iter().filter_map(|name| {
             Some((
@@ -40,7 +43,7 @@ pub(super) fn of(config: &Config) -> Result<Design, Error> {
                 ["checks", name, "path"],
             ))
         });
-        for (component, plugin, at) in connector.into_iter().chain(checks) {
+        for (component, plugin, at) in connectors.chain(checks) {
             design.edges.push(edge("implements", &component, id.clone()));
             if !design.nodes.iter().any(|it| it.id == component) {
                 design.nodes.push(Node {

@@ -99,7 +99,19 @@ impl Case {
         differs(Some(verdict.name()), found.verdict.name())
             .or_else(|| differs(level.map(Named::name), found.level.name()))
             .or_else(|| differs(effect.map(Named::name), found.effect.name()))
-            .or_else(|| lacking().map(|code| format!("No reason has the code `{code}`.")))
+            .or_else(|| {
+                lacking().map(|code| {
+                    format!(
+                        "`{code}` is not among the codes: {}.",
+                        found
+                            .reasons
+                            .iter()
+                            .map(|it| it.code.as_str())
+                            .collect::<Vec<_>>()
+                            .join(", ")
+                    )
+                })
+            })
     }
 
     /// Writes the file anew. `action` is its own, without any credential. What it expects is kept, if it says.

@@ -53,7 +53,8 @@ impl Mishap {
         match found.verdict {
             Verdict::Verified => found.level != Level::L0,
             Verdict::Mismatch => !matches!(self.reply, Some((200, _))),
-            Verdict::Unverifiable => false,
+            // The core threw out a finding that rested on no read. Beside one good read, it would have counted.
+            Verdict::Unverifiable => found.reasons.iter().any(|it| it.code == "not_observed"),
         }
     }
 }

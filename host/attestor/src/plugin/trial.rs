@@ -165,7 +165,7 @@ impl Trial {
                 status: Standing::NotMade,
                 ..Outcome::of(name, None, "No case has a request that could meet this.".to_owned())
             },
-            _ => Outcome::of(name, None, "No case passes.".to_owned()),
+            _ => Outcome::of(name, None, "Each case stays unverified.".to_owned()),
         })
     }
 

@@ -10,11 +10,14 @@ mod replies;
 mod requests;
 mod session;
 mod splice;
+mod standing;
+mod tagging;
 mod trace;
 mod tracker;
 mod watching;
 mod window;
 
+pub use standing::{StandingRelay, TaggedAction};
 pub(crate) use window::Traffic;
 pub use window::Window;
 
@@ -74,7 +77,9 @@ struct Shared {
     upstream: Address,
     timeout: Duration,
     endpoint: Endpoint,
-    binding: Mutex<Binding>,
+    binding: tagging::Bound,
+    /// Present where only tagged transactions are bound, each to its own action.
+    tags: Option<tagging::Tags>,
     witness: Mutex<Option<Witness>>,
     calls: Mutex<window::Calls>,
     closing: AtomicBool,
@@ -85,15 +90,24 @@ struct Shared {
 impl Relay {
     /// `timeout` is for logging in to the server.
     pub fn start(upstream: Address, timeout: Duration) -> Result<Self, Error> {
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
+        Self::on(TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?, upstream, timeout, nonce()?, None)
+    }
+
+    fn on(
+        listener: TcpListener,
+        upstream: Address,
+        timeout: Duration,
+        password: String,
+        tags: Option<tagging::Tags>,
+    ) -> Result<Self, Error> {
         let (user, database) = (upstream.user.clone(), upstream.database.clone());
-        let endpoint =
-            Endpoint { port: listener.local_addr()?.port(), user, password: nonce()?, database };
+        let endpoint = Endpoint { port: listener.local_addr()?.port(), user, password, database };
         let shared = Arc::new(Shared {
             upstream,
             timeout,
             endpoint,
-            binding: Mutex::default(),
+            binding: Arc::default(),
+            tags,
             witness: Mutex::default(),
             calls: Mutex::default(),
             closing: false.into(),
@@ -116,9 +130,9 @@ impl Relay {
     }
 
     fn witness(&self, direct: &Address) -> Option<(Witness, HashMap<u32, Relation>)> {
-        [direct, &self.shared.upstream]
-            .into_iter()
-            .find_map(|address| Witness::open(address, self.shared.timeout).ok())
+        [direct, &self.shared.upstream].into_iter().find_map(|address| {
+            Witness::open(address, self.shared.timeout, self.shared.tags.is_none()).ok()
+        })
     }
 
     /// Takes nothing more from clients, and waits until `deadline` for the statements that are still running.
@@ -139,7 +153,7 @@ impl Relay {
         }
         sessions.into_iter().try_for_each(|(session, _)| session.join()).map_err(crashed)?;
         let mut binding = std::mem::take(&mut *lock(&self.shared.binding));
-        Witness::testify(lock(&self.shared.witness).take(), &mut binding);
+        Witness::testify(lock(&self.shared.witness).take().as_mut(), &mut binding);
         Ok(binding)
     }
 }

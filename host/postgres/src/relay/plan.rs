@@ -15,6 +15,12 @@ pub(super) struct Plan {
     has_own_transaction: bool,
     /// Whether the server's session is this client's alone.
     owns_session: bool,
+    /// The next statement will share a transaction with an earlier one.
+    pub is_in_transaction: bool,
+    /// That transaction has run an untagged statement, which may have written.
+    pub has_untagged_work: bool,
+    /// It has been given to an action since, so whether it did write must be asked.
+    pub doubts_its_start: bool,
 }
 
 impl Plan {
@@ -25,6 +31,7 @@ impl Plan {
     /// The baseline waits for a statement that takes a snapshot itself, so that `SET TRANSACTION` still works.
     pub fn before(&mut self, kind: Kind) -> Vec<Probe> {
         let mut probes = self.release();
+        probes.extend(std::mem::take(&mut self.doubts_its_start).then_some(Probe::Untouched));
         if !kind.is_marked() || std::mem::replace(&mut self.is_watching, true) {
             return probes;
         }
@@ -47,6 +54,9 @@ impl Plan {
     pub fn after(&mut self, control: Control) -> Vec<Probe> {
         let was_watching = self.is_watching;
         self.has_run = true;
+        self.is_in_transaction =
+            !matches!(control, Control::Commit | Control::End { begins_another: false });
+        self.has_untagged_work &= !matches!(control, Control::Commit | Control::End { .. });
         match control {
             Control::Begin | Control::Unknown => self.may_be_in_block = true,
             Control::Commit => (self.may_be_in_block, self.is_watching) = (false, false),
@@ -73,6 +83,8 @@ impl Plan {
     /// For a Sync or the end of a query, where an implicit transaction commits.
     pub fn at_end(&mut self) -> Vec<Probe> {
         (self.has_run, self.has_own_transaction) = (false, false);
+        self.is_in_transaction = self.may_be_in_block;
+        self.has_untagged_work &= self.may_be_in_block;
         if self.may_be_in_block || !std::mem::take(&mut self.is_watching) {
             return Vec::new();
         }
@@ -84,6 +96,8 @@ impl Plan {
         *self = Self {
             may_be_in_block: is_in_block,
             is_watching: is_in_block && is_watched,
+            is_in_transaction: is_in_block,
+            has_untagged_work: is_in_block && self.has_untagged_work,
             ..Self::new(self.owns_session)
         };
     }

@@ -17,6 +17,8 @@ pub(super) enum Probe {
     Interim,
     /// Follows a commit. The counters last until the server is next idle, so this sees what deferred triggers did.
     Final,
+    /// Asks whether a transaction wrote before its tag.
+    Untouched,
     /// Lets a COMMIT end an implicit transaction without a warning.
     Begin,
     /// Commits the client's implicit transaction, as the end of its query was about to.
@@ -54,6 +56,7 @@ impl Probe {
                     emit("")
                 )
             }
+            Self::Untouched => "SELECT @pg_current_xact_id_if_assigned()".to_owned(),
             Self::Begin => "BEGIN".to_owned(),
             Self::Commit | Self::Release => "COMMIT".to_owned(),
         };

@@ -2,13 +2,14 @@
 
 use super::probe::{Probe, SHAPING, search_path};
 use super::reading::Reading;
+use super::tagging::{Ownership, WROTE_BEFORE};
 use super::tracker::{Awaited, Running, Tracker, unfollowed};
 use crate::lexer::{Control, Kind, is_inert_tag};
 use crate::parse_lsn;
 use crate::wire::{Message, lossy};
 use attestor_sandbox::lock;
 
-impl Tracker<'_> {
+impl Tracker {
     pub fn reply(&mut self, mut message: Message, out: &mut Vec<u8>) {
         if let Some(Awaited::Query(splice)) =
             self.awaited.pop_front_if(|it| matches!(it, Awaited::Query(_)))
@@ -75,7 +76,7 @@ impl Tracker<'_> {
             self.awaited.pop_front_if(|it| matches!(it, Awaited::Statement(_)))
         else {
             if tag.is_some() {
-                lock(self.binding).add(unfollowed(tag));
+                lock(&self.binding).add(unfollowed(tag));
             }
             return true;
         };
@@ -94,7 +95,7 @@ impl Tracker<'_> {
             }
             Some("LISTEN" | "UNLISTEN") => self.trace.has_listened(),
             Some("PREPARE" | "DECLARE CURSOR") => {
-                lock(self.binding).add_other(running.statement.sql.as_deref())
+                lock(&self.binding).add_other(running.statement.sql.as_deref())
             }
             _ => {}
         }
@@ -117,6 +118,8 @@ impl Tracker<'_> {
             self.awaited.pop_front();
         }
         match (message.tag, probe) {
+            (b'D', Probe::Untouched) if message.row().is_some_and(|it| it == [None]) => {}
+            (b'D', Probe::Untouched) => lock(&self.binding).entanglement = Some(WROTE_BEFORE),
             (b'D', _) => self.probe_row(probe, &message.row().unwrap_or_default()),
             (b'C', Probe::Commit) => self.conclude(),
             (b'C', Probe::Marker { always, .. }) => match self.probed.take() {
@@ -131,7 +134,7 @@ impl Tracker<'_> {
                     self.record(running, false)
                 }
                 Some(running) if !always && running.sighting.is_some() => {
-                    lock(self.binding).add_other(running.statement.sql.as_deref())
+                    lock(&self.binding).add_other(running.statement.sql.as_deref())
                 }
                 other => self.lose_track_of(other.unwrap_or_else(Running::unknown)),
             },
@@ -206,7 +209,7 @@ impl Tracker<'_> {
                 self.record(running, false);
             }
             // It cannot commit by itself, so it leaves nothing in this database.
-            Some(running) => lock(self.binding).add_other(running.statement.sql.as_deref()),
+            Some(running) => lock(&self.binding).add_other(running.statement.sql.as_deref()),
             None => {}
         }
         for awaited in dropped.into_iter().rev() {
@@ -237,7 +240,7 @@ impl Tracker<'_> {
             self.trace.idle();
         }
         // Otherwise the client has asked for more since.
-        if self.awaited.is_empty() {
+        if self.awaited.iter().all(|it| matches!(it, Awaited::Parse { .. })) {
             self.plan.correct(!is_idle, self.readings.is_some());
             self.portals.retain(|_, _| !is_idle);
         }
@@ -245,7 +248,9 @@ impl Tracker<'_> {
 
     /// A Sync that the client sent behind its Execute will be swallowed by the COPY.
     fn start_copy(&mut self) {
-        if self.probe_after_copy.is_some() {
+        if self.probe_after_copy.is_some()
+            || (self.ownership == Ownership::Untagged && self.splice.is_none())
+        {
             self.copying = true;
             self.awaited.retain(|it| !matches!(it, Awaited::Ready { sync: true }));
         }
@@ -253,6 +258,8 @@ impl Tracker<'_> {
 
     fn lose_track_of(&mut self, mut running: Running) {
         running.statement.followed = false;
-        self.record(running, false);
+        if self.ownership != Ownership::Untagged {
+            self.record(running, false);
+        }
     }
 }

@@ -2,6 +2,7 @@
 
 use super::probe::Probe;
 use super::splice::Splice;
+use super::tagging::Ownership;
 use super::tracker::{Awaited, Prepared, Running, Tracker};
 use crate::lexer::{Control, Kind};
 use crate::wire::{Fields, Message};
@@ -12,7 +13,7 @@ use std::sync::Arc;
 /// The probe's statement and portal. Having names, they leave the client's unnamed ones alone.
 const NAME: &[u8] = b"attestor_probe\0";
 
-impl Tracker<'_> {
+impl Tracker {
     /// `None` for a message that cannot be read. It is not passed on, and ends the connection.
     pub fn request(&mut self, message: Message, out: &mut Vec<u8>) -> Option<()> {
         let mut fields = message.fields();
@@ -58,7 +59,7 @@ impl Tracker<'_> {
             b'D' => self.awaited.push_back(Awaited::Acknowledgement { hidden: false }),
             // A function called by its oid, as for large objects. Nothing can follow it in its transaction.
             b'F' => {
-                lock(self.binding).add(super::tracker::unfollowed(None));
+                lock(&self.binding).add(super::tracker::unfollowed(None));
                 self.awaited.push_back(Awaited::Query(Splice::default()));
                 self.awaited.push_back(Awaited::Ready { sync: false });
             }
@@ -79,6 +80,7 @@ impl Tracker<'_> {
         }
         if let [only] = statements.as_slice()
             && only.kind() == Kind::Routine
+            && self.ownership != Ownership::Untagged
         {
             return self.routine(sql, out);
         }
@@ -86,17 +88,17 @@ impl Tracker<'_> {
         let texts = |probes: &[Probe]| probes.iter().map(Probe::sql).collect::<Vec<_>>();
         for (position, statement) in statements.iter().enumerate() {
             let text = self.decode_sql(sql.get(statement.range.clone())?);
-            let mut running = Running {
+            let mut running = self.as_owned(Running {
                 control: statement.control(),
                 ..Running::new(text, statement.kind(), Vec::new())
-            };
+            });
             // Beside another statement, not even a routine can commit.
             let before = self.plan.before(if running.kind == Kind::Routine {
                 Kind::Write
             } else {
                 running.kind
             });
-            let mut after = Vec::from_iter(arm(&mut running)?);
+            let mut after = Vec::from_iter(self.arm(&mut running)?);
             after.extend(self.plan.after(running.control));
             if position + 1 == statements.len() {
                 after.extend(self.plan.at_end());
@@ -140,9 +142,10 @@ impl Tracker<'_> {
             Some([only]) => (only.kind(), only.control()),
             _ => (Kind::Other, Control::Unknown),
         };
+        let tags = self.tags_in(sql);
         let replaced = self.prepared.insert(
             name.to_vec(),
-            Arc::new(Prepared { sql: self.decode_sql(sql), kind, control, types }),
+            Arc::new(Prepared { sql: self.decode_sql(sql), kind, control, types, tags }),
         );
         self.awaited.push_back(Awaited::Parse { name: name.to_vec(), replaced });
         Some(())
@@ -175,8 +178,9 @@ impl Tracker<'_> {
                 binary: value.filter(|_| is_binary).map(<[u8]>::to_vec),
             });
         }
-        self.portals
-            .insert(portal.to_vec(), Running { control, ..Running::new(sql, kind, parameters) });
+        let running = self.as_owned(Running { control, ..Running::new(sql, kind, parameters) });
+        let kind = running.kind;
+        self.portals.insert(portal.to_vec(), running);
         // Before the Bind, because planning can run a function that writes.
         let baseline = self.plan.before(kind);
         self.send_probes(baseline, out);
@@ -192,7 +196,7 @@ impl Tracker<'_> {
         out: &mut Vec<u8>,
     ) -> Option<()> {
         self.count_request();
-        let (marker, kind, control) = (arm(&mut running)?, running.kind, running.control);
+        let (marker, kind, control) = (self.arm(&mut running)?, running.kind, running.control);
         let baseline = self.plan.before(kind);
         self.send_probes(baseline, out);
         message.append_to(out);
@@ -227,15 +231,16 @@ impl Tracker<'_> {
         message.append_to(out);
         self.awaited.push_back(Awaited::Acknowledgement { hidden: true });
     }
-}
 
-/// Gives a statement its nonce, and returns its marker if it can have one.
-fn arm(running: &mut Running) -> Option<Option<Probe>> {
-    running.nonce = running.kind.is_marked().then(crate::nonce).transpose().ok()?;
-    Some(
-        running
-            .nonce
-            .clone()
-            .map(|nonce| Probe::Marker { nonce, always: running.kind != Kind::Other }),
-    )
+    /// Gives a statement its nonce, and returns its marker if it can have one.
+    fn arm(&self, running: &mut Running) -> Option<Option<Probe>> {
+        let nonce = running.kind.is_marked().then(crate::nonce).transpose().ok()?;
+        running.nonce = nonce.map(|it| lock(&self.binding).key.clone() + &it);
+        Some(
+            running
+                .nonce
+                .clone()
+                .map(|nonce| Probe::Marker { nonce, always: running.kind != Kind::Other }),
+        )
+    }
 }

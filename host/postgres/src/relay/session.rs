@@ -7,7 +7,7 @@ use crate::wire::{self, CANCEL_REQUEST, Fields, GSS_REQUEST, Message, PROTOCOL_3
 use crate::{Connection, Error};
 use attestor_sandbox::lock;
 use std::io::{BufReader, Read, Write};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
 /// The server's own limit on what a stranger may send.
 const MAX_LOGIN_BYTES: u32 = 10_000;
@@ -62,7 +62,7 @@ fn greet(
     if wire::read_body(requests, MAX_LOGIN_BYTES)?.strip_suffix(b"\0")
         != Some(shared.endpoint.password.as_bytes())
     {
-        return refuse("28P01", "the relay takes only the password in this action's DATABASE_URL");
+        return refuse("28P01", "that is not the relay's password");
     }
 
     let mut fields = Fields(startup.get(4..).unwrap_or_default());
@@ -92,7 +92,12 @@ fn carry(
     process: Option<u32>,
     shared: &Shared,
 ) {
-    let tracker = Mutex::new(Tracker::new(&shared.binding, &server, process));
+    let tracker = Mutex::new(Tracker::new(
+        shared.tags.is_none().then(|| Arc::clone(&shared.binding)),
+        &server,
+        process,
+    ));
+    let answered = Condvar::new();
     let Stream { reader: mut replies, mut writer, socket } = server.stream;
     let socket = Arc::new(socket);
     let mut servers = lock(&shared.servers);
@@ -102,7 +107,20 @@ fn carry(
 
     std::thread::scope(|scope| {
         scope.spawn(|| {
-            pump(&mut requests, &mut writer, |message, out| {
+            pump(&mut requests, &mut writer, |message, out, server| {
+                let claimants =
+                    shared.tags.as_ref().and_then(|open| lock(&tracker).claimants(&message, open));
+                if let Some(claimants) = claimants {
+                    // A client that does not wait for answers is made to, where the owner may change.
+                    if lock(&tracker).awaits_a_statement() {
+                        Message::new(b'H', &[]).append_to(out);
+                        server.write_all(&std::mem::take(out)).ok();
+                    }
+                    let settled = answered.wait_while(lock(&tracker), |it| {
+                        it.awaits_a_statement() && !it.server_has_left
+                    });
+                    settled.unwrap_or_else(PoisonError::into_inner).hand_to(claimants);
+                }
                 let mut tracker = lock(&tracker);
                 let goes_on = message.tag != b'X' && tracker.request(message, out).is_some();
                 tracker.announce();
@@ -112,13 +130,17 @@ fn carry(
             lock(&tracker).client_left = true;
             send(&mut writer, &[Message::new(b'H', &[]), Message::new(b'X', &[])]).ok();
         });
-        pump(&mut replies, &mut client.clone(), |message, out| {
+        pump(&mut replies, &mut client.clone(), |message, out, _| {
             let mut tracker = lock(&tracker);
             tracker.reply(message, out);
             tracker.announce();
+            if shared.tags.is_some() && !tracker.awaits_a_statement() {
+                answered.notify_one();
+            }
             true
         });
         lock(&tracker).server_left();
+        answered.notify_one();
         client.close();
         socket.close();
     });
@@ -129,10 +151,10 @@ fn carry(
 fn pump<R: Read>(
     source: &mut BufReader<R>,
     sink: &mut impl Write,
-    mut step: impl FnMut(Message, &mut Vec<u8>) -> bool,
+    mut step: impl FnMut(Message, &mut Vec<u8>, &mut dyn Write) -> bool,
 ) {
     let mut out = Vec::new();
-    while Message::read(source).is_ok_and(|message| step(message, &mut out)) {
+    while Message::read(source).is_ok_and(|message| step(message, &mut out, sink)) {
         let mut next = Fields(source.buffer());
         let next_is_here =
             next.u8().and(next.u32()).is_some_and(|length| next.0.len() + 4 >= length as usize);

@@ -5,10 +5,12 @@
 use super::plan::Plan;
 use super::probe::{Probe, SHAPING};
 use super::splice::Splice;
+use super::tagging::Ownership;
 use super::trace::Trace;
 use super::watching::{Readings, Sighting};
 use crate::binding::Marker;
 use crate::lexer::{self, Control, Kind};
+use crate::tag::Tag;
 use crate::wire::{Message, lossy};
 use crate::{Binding, Connection};
 use attestor_sandbox::api::{Parameter, Statement};
@@ -16,8 +18,10 @@ use attestor_sandbox::lock;
 use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Mutex};
 
-pub(super) struct Tracker<'a> {
-    pub binding: &'a Mutex<Binding>,
+pub(super) struct Tracker {
+    pub binding: Arc<Mutex<Binding>>,
+    pub ownership: Ownership,
+    pub server_has_left: bool,
     /// Absent behind a pooler.
     pub process: Option<u32>,
     pub plan: Plan,
@@ -57,6 +61,7 @@ pub(super) struct Prepared {
     pub kind: Kind,
     pub control: Control,
     pub types: Vec<u32>,
+    pub tags: Vec<Tag>,
 }
 
 /// A statement on its way.
@@ -129,10 +134,17 @@ impl Running {
     }
 }
 
-impl<'a> Tracker<'a> {
-    pub fn new(binding: &'a Mutex<Binding>, server: &Connection, process: Option<u32>) -> Self {
+impl Tracker {
+    /// With no binding, it waits for tags.
+    pub fn new(
+        binding: Option<Arc<Mutex<Binding>>>,
+        server: &Connection,
+        process: Option<u32>,
+    ) -> Self {
         let mut tracker = Self {
-            binding,
+            ownership: if binding.is_some() { Ownership::Whole } else { Ownership::Untagged },
+            binding: binding.unwrap_or_default(),
+            server_has_left: false,
             process,
             plan: Plan::new(process.is_some()),
             trace: Trace::default(),
@@ -160,11 +172,17 @@ impl<'a> Tracker<'a> {
 
     /// Lets the end of a call know what this connection is in the middle of. Call it after each message.
     pub fn announce(&mut self) {
-        let is_busy = !self.awaited.is_empty();
+        let is_busy = match self.ownership {
+            Ownership::Whole => !self.awaited.is_empty(),
+            Ownership::Tagged => {
+                !self.server_has_left && (self.plan.is_in_transaction || self.awaits_a_statement())
+            }
+            Ownership::Untagged => false,
+        };
         if is_busy == self.ticket.is_some() && self.announced.last() == self.open.last() {
             return;
         }
-        let traffic = &mut lock(self.binding).traffic;
+        let traffic = &mut lock(&self.binding).traffic;
         if let Some(ticket) = self.ticket.take_if(|_| !is_busy) {
             traffic.tickets.remove(&ticket);
         } else if is_busy && self.ticket.is_none() {
@@ -180,7 +198,7 @@ impl<'a> Tracker<'a> {
     }
 
     pub fn count_request(&self) {
-        let mut binding = lock(self.binding);
+        let mut binding = lock(&self.binding);
         (binding.connected, binding.traffic.requests) = (true, binding.traffic.requests + 1);
     }
 
@@ -190,7 +208,11 @@ impl<'a> Tracker<'a> {
     }
 
     pub fn split(&self, sql: &[u8]) -> Option<Vec<lexer::Statement>> {
-        lexer::split(sql, self.is("standard_conforming_strings", "on"))
+        lexer::split(sql, self.has_standard_strings())
+    }
+
+    pub fn has_standard_strings(&self) -> bool {
+        self.is("standard_conforming_strings", "on")
     }
 
     /// The client's text, unless the connector would read it otherwise than the server did.
@@ -201,8 +223,7 @@ impl<'a> Tracker<'a> {
     }
 
     pub fn decode_sql(&self, bytes: &[u8]) -> Option<String> {
-        self.decode(bytes)
-            .filter(|sql| self.is("standard_conforming_strings", "on") || !sql.contains('\\'))
+        self.decode(bytes).filter(|sql| self.has_standard_strings() || !sql.contains('\\'))
     }
 
     fn is(&self, name: &str, value: &str) -> bool {
@@ -222,7 +243,7 @@ impl<'a> Tracker<'a> {
         }
         statement.xid = marked_at.map(|(xid, _)| xid);
         let succeeded = statement.tag.is_some();
-        let mut binding = lock(self.binding);
+        let mut binding = lock(&self.binding);
         let position = binding.add(statement);
         binding.markers.extend(
             nonce
@@ -238,7 +259,7 @@ impl<'a> Tracker<'a> {
 
     /// The transaction is over, and the client was told that it committed, or that it did not.
     pub fn end_transaction(&mut self, committed: bool) {
-        let mut binding = lock(self.binding);
+        let mut binding = lock(&self.binding);
         for position in self.open.drain(..).filter(|_| committed) {
             if let Some(statement) = binding.statements.get_mut(position) {
                 statement.stands = true;
@@ -280,6 +301,7 @@ impl<'a> Tracker<'a> {
     /// Whatever was not answered may have run, and only the log can tell.
     pub fn server_left(&mut self) {
         let answered = self.awaited.is_empty();
+        self.server_has_left = true;
         let waiting = self.awaited.drain(..).filter_map(|it| {
             if let Awaited::Statement(running) = it { Some(*running) } else { None }
         });
@@ -289,7 +311,7 @@ impl<'a> Tracker<'a> {
             running.statement.followed &= running.nonce.is_some() && self.process.is_some();
             self.record(running, true);
         }
-        lock(self.binding).lost_backends.extend(self.process.filter(|_| !answered));
+        lock(&self.binding).lost_backends.extend(self.process.filter(|_| !answered));
         // A client that leaves without COMMIT was told of its writes, and never saw them undone.
         self.end_transaction(answered && self.client_left && !self.failed);
         self.announce();

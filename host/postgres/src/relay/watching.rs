@@ -36,7 +36,7 @@ impl Sighting {
     }
 }
 
-impl Tracker<'_> {
+impl Tracker {
     pub fn has_just_committed(&self) -> bool {
         self.readings.as_ref().is_some_and(|it| it.committed.is_some())
     }
@@ -47,7 +47,7 @@ impl Tracker<'_> {
         match self.readings.as_mut().filter(|it| it.committed.is_none()) {
             Some(readings) => readings.last = last,
             None => {
-                let earlier_spans = lock(self.binding).sightings.spans.len();
+                let earlier_spans = lock(&self.binding).sightings.spans.len();
                 let is_unbroken = self.open.is_empty();
                 self.readings = Some(Readings {
                     first: Arc::clone(&last),
@@ -64,8 +64,11 @@ impl Tracker<'_> {
     pub fn sight(&mut self, reading: Reading) -> Option<Sighting> {
         let readings = self.readings.as_mut()?;
         readings.is_unbroken &= reading.follows(&readings.last);
-        let (touches, is_exact) =
-            reading.since(&readings.last, &readings.first, &lock(self.binding).sightings.relations);
+        let (touches, is_exact) = reading.since(
+            &readings.last,
+            &readings.first,
+            &lock(&self.binding).sightings.relations,
+        );
         let locks_known = readings.committed.is_none();
         let is_current = reading.is_current || !locks_known;
         let xids = (readings.last.next_xid, is_current.then_some(reading.next_xid));
@@ -82,7 +85,7 @@ impl Tracker<'_> {
     }
 
     pub fn attach(&self, statement: usize, Sighting { watch, xids }: Sighting) {
-        let mut binding = lock(self.binding);
+        let mut binding = lock(&self.binding);
         let has_counts = watch.touches.iter().any(|touch| !touch.counts.is_empty());
         let is_empty = watch.touches.is_empty() && watch.notify_calls.is_empty();
         let Some(watches) =
@@ -124,7 +127,7 @@ impl Tracker<'_> {
             self.attach(last, Sighting { watch, xids: None });
         }
         let (notifying, mut readings) = (self.trace.end_transaction(), self.readings.take());
-        let mut binding = lock(self.binding);
+        let mut binding = lock(&self.binding);
         binding.unnamed_channel |= notifying.may_have_unnamed_channel();
         binding.sightings.senders.extend(notifying.has_sent().then_some(self.process));
         for position in &self.open {
@@ -155,7 +158,7 @@ impl Tracker<'_> {
         if let Some(&last) = statements.last() {
             self.attach(last, sighting);
         }
-        let mut binding = lock(self.binding);
+        let mut binding = lock(&self.binding);
         for span in binding
             .sightings
             .spans
@@ -175,7 +178,7 @@ impl Tracker<'_> {
     /// On Postgres 15 a routine can commit what came before it in a pipeline. Its rows then follow
     /// those statements' markers, so their text no longer tells what is theirs.
     pub fn notice_inner_commit(&mut self, routine: &mut Running) {
-        let (mut binding, xid) = (lock(self.binding), routine.marked_at.map(|(xid, _)| xid));
+        let (mut binding, xid) = (lock(&self.binding), routine.marked_at.map(|(xid, _)| xid));
         for position in self.open.iter().filter(|_| routine.kind == Kind::Routine) {
             if let Some(earlier) =
                 binding.single(*position).filter(|it| it.xid.is_some() && it.xid != xid)

@@ -114,7 +114,7 @@ impl Relay {
         let mut binding = whole.only(&own.map_err(|why| problem("not_attributed", why))?);
         binding.connected = whole.traffic.requests > window.first_request;
         drop((calls, whole));
-        Witness::testify(window.witness, &mut binding);
+        Witness::testify({ window.witness }.as_mut(), &mut binding);
         if !is_alone {
             binding.delivered = Some(Err("calls overlapped".to_owned()));
         }

@@ -4,10 +4,10 @@
     allow(dead_code, reason = "only the component has exports")
 )]
 
-use attestor_sdk::json::Value;
+use attestor_sdk::json::{FieldError, Value};
 use attestor_sdk::{
     Call, Class, Connector, Description, Found, Gap, Host, Interpretation, Level, Method,
-    Observation, Outcome, Reason, RefusedCredential, Request, log,
+    Observation, Outcome, Reason, RefusedCredential, Request, Settings, log,
 };
 use std::hint::black_box;
 use std::time::Duration;
@@ -66,6 +66,10 @@ impl Connector for Unruly {
         .wanting(&["http", "wait"])
         .with_verb("list_things", false)
         .with_code("said", "The guest said so.", "")
+    }
+
+    fn check_settings(_: &Settings) -> Result<(), FieldError> {
+        Ok(())
     }
 
     fn interpret(call: &Call) -> Interpretation {
@@ -131,6 +135,10 @@ impl Connector for Unruly {
             }
             "pause_for_a_day" => {
                 said(Level::L1, Class::Gap, host.pause(Duration::from_secs(86_400)).to_string())
+            }
+            "dispatch" => {
+                read();
+                Observation { data: Some(r#"{"earlier": []}"#.to_owned()), ..pass }
             }
             "use_wasi" => said(Level::L1, Class::Gap, use_wasi()),
             _ => {

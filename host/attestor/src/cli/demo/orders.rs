@@ -2,10 +2,9 @@
 
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, Write};
 use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
 use std::thread::JoinHandle;
-use std::time::Duration;
 
 /// The API accepts a write to this order, and loses it.
 pub const LOSES_WRITES: u32 = 43;
@@ -58,33 +57,27 @@ impl OrdersApi {
 }
 
 /// False when asked to stop.
-fn serve(mut stream: &TcpStream, orders: &mut BTreeMap<u32, String>) -> io::Result<bool> {
-    stream.set_read_timeout(Some(Duration::from_secs(5)))?;
-    let lines = BufReader::new(Read::take(stream, 16 << 10)).lines().map_while(Result::ok);
-    let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
-    let words: Vec<_> =
-        head.first().map(|line| line.split([' ', '/']).collect()).unwrap_or_default();
-    let order =
-        words.get(3).and_then(|id| id.parse().ok()).and_then(|id| Some((id, orders.get_mut(&id)?)));
-    let (status, body) = match (words.as_slice(), order) {
-        (["POST", "", "stop", ..], _) => return Ok(false),
-        (["POST", "", "orders", _, "ship", ..], Some((id, status))) => {
-            if id != LOSES_WRITES {
-                "shipped".clone_into(status);
+fn serve(stream: &TcpStream, orders: &mut BTreeMap<u32, String>) -> io::Result<bool> {
+    let mut goes_on = true;
+    crate::stand_in::exchange(stream, |method, path, _| {
+        goes_on = path != ["stop"];
+        let order = path
+            .get(1)
+            .and_then(|id| id.parse().ok())
+            .and_then(|id| Some((id, orders.get_mut(&id)?)));
+        match (method, path, order) {
+            ("POST", ["orders", _, "ship"], Some((id, status))) => {
+                if id != LOSES_WRITES {
+                    "shipped".clone_into(status);
+                }
+                (200, json!({"id": id, "status": "shipped"}))
             }
-            ("200 OK", json!({"id": id, "status": "shipped"}))
+            ("GET", _, Some((FAILS_READS, _))) => (503, json!({})),
+            ("GET", ["orders", _], Some((id, status))) => {
+                (200, json!({"id": id, "status": status}))
+            }
+            _ => (404, json!({})),
         }
-        (["GET", ..], Some((FAILS_READS, _))) => ("503 Service Unavailable", json!({})),
-        (["GET", "", "orders", ..], Some((id, status))) => {
-            ("200 OK", json!({"id": id, "status": status}))
-        }
-        _ => ("404 Not Found", json!({})),
-    };
-    let body = body.to_string();
-    write!(
-        stream,
-        "HTTP/1.1 {status}\r\nconnection: close\r\ncontent-length: {}\r\n\r\n{body}",
-        body.len()
-    )?;
-    Ok(true)
+    })?;
+    Ok(goes_on)
 }

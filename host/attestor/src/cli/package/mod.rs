@@ -160,16 +160,7 @@ fn show_checks(checks: &[Check], terminal: &mut Terminal) -> Status {
         return status(checks);
     }
     for Check { name, status, detail } in checks {
-        let (style, mark) = match status.as_str() {
-            "passed" => render::mark(Verdict::Verified),
-            "failed" => render::mark(Verdict::Mismatch),
-            "not_judged" => render::mark(Verdict::Unverifiable),
-            _ => (DIM, "·"),
-        };
-        terminal.line(&[
-            (style, &format!("{mark} {name:<17}{:<11}", status.replace('_', " "))),
-            (PLAIN, detail),
-        ]);
+        render::check(terminal, name, status, detail);
     }
     terminal.say(&summary(checks));
     status(checks)

@@ -38,7 +38,7 @@ pub fn component(folder: &Path, kind: Kind) -> Result<Vec<u8>> {
             "node_modules/.bin",
             "jco",
             format!(
-                "componentize plugin.js --wit wit --world-name {world} --disable http fetch-event --out"
+                "componentize plugin.js --bundle --bundle-config rolldown.config.js --wit wit --world-name {world} --disable http fetch-event --out"
             ),
         ),
         Language::Python => (

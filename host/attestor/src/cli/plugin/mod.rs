@@ -40,6 +40,7 @@ pub fn run(
             let (config, folder) = (config()?, file.with_file_name("."));
             let product = Product::of(&config)?;
             plugin::replace(&product.file, &build::component(&folder, product.kind)?)?;
+            terminal.remark("Compiling it for this machine, once.");
             let digest = plugin::inspect(&product.file)?.digest;
             plugin::replace(file, product.pinned(&config, &digest)?.as_bytes())?;
             if terminal.wants_json {

@@ -1,9 +1,9 @@
 //! Begins an attempt for each call, keeps its lease, and finishes it with the server's answer.
 
-use super::engines::Engines;
 use super::{ProxyOptions, remark};
 use crate::engine::attempt::lease_end;
 use crate::engine::database::Database;
+use crate::engine::pool::{Engines, Mold};
 use crate::engine::relay::{LEASE, RENEWAL, gather, unknown_activity};
 use crate::evidence::{Relayed, random_hex};
 use crate::{Action, Attempt, Attestor, Checked, Error, ErrorKind};
@@ -19,6 +19,8 @@ use std::time::Instant;
 
 /// A client's name for itself is cut to this, so that it cannot get its calls refused.
 const MAX_NAME_CHARACTERS: usize = 120;
+
+const MAX_ENGINES: usize = 16;
 
 pub(super) struct Desk {
     engines: Engines,
@@ -50,7 +52,7 @@ impl Desk {
     ) -> Result<Arc<Self>, Error> {
         let (trace, scrubber) = (random_hex()?, attestor.access.scrubber.clone());
         let desk = Arc::new(Self {
-            engines: Engines::new(attestor),
+            engines: Engines::new(Mold::like(&attestor), MAX_ENGINES),
             target,
             options,
             trace,

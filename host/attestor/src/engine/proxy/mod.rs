@@ -1,7 +1,7 @@
 //! `attestor proxy`: every tool call between an MCP client and its server becomes an action.
 
 mod desk;
-mod engines;
+
 mod remark;
 
 use super::access::wants;

@@ -1,0 +1,166 @@
+//! One whole deployment: the service, its ledger, the database and the dispatch service.
+
+use super::corpus::{COST_LIMIT_CENTS, Stage};
+use super::database::Database;
+use super::process::{Client, Process};
+use crate::arguments::Drill;
+use anyhow::{Context, Result};
+use attestor::{Config, Level, Log};
+use attestor_postgres::Address;
+use attestor_sandbox::sha256_hex;
+use serde_json::json;
+use std::fs;
+use std::path::Path;
+use tempfile::TempDir;
+
+const CHECKS: [(&str, &[u8]); 3] = [
+    ("location", include_bytes!("../../../components/check-location.wasm")),
+    ("cost", include_bytes!("../../../components/check-cost.wasm")),
+    ("duplicate", include_bytes!("../../../components/check-duplicate.wasm")),
+];
+
+/// In the order in which they must go.
+pub struct Stack {
+    service: Option<Process>,
+    pub dispatcher: Option<Process>,
+    pub database: Option<Database>,
+    pub api: Client,
+    /// For this stack's batch.
+    pub dispatch: Client,
+    variables: Vec<(&'static str, String)>,
+    secret: String,
+    folder: TempDir,
+}
+
+fn random() -> Result<String> {
+    let mut bytes = [0; 32];
+    getrandom::fill(&mut bytes)
+        .map_err(|error| anyhow::anyhow!("the system gave no random bytes: {error}"))?;
+    Ok(hex::encode(bytes))
+}
+
+fn start_dispatcher(folder: &Path, address: &str) -> Result<Process> {
+    Process::start(&format!("drill dispatch --listen {address} --file dispatch.jsonl"), folder, &[])
+}
+
+impl Stack {
+    pub fn start(drill: &Drill) -> Result<Self> {
+        let (folder, name, secret) =
+            (TempDir::new()?, format!("attestor_drill_{:.12}", random()?), random()?);
+        let database = if drill.embedded { None } else { Database::open(&name)? };
+        let (given, connector) = (super::variable("DISPATCH_URL"), drill.connector.as_deref());
+        let dispatcher =
+            given.is_none().then(|| start_dispatcher(folder.path(), "127.0.0.1:0")).transpose()?;
+        let base =
+            given.as_deref().or(dispatcher.as_ref().map(|it| it.said("/url"))).unwrap_or_default();
+        let dispatch = Client::new(format!("{}/batches/{name}", base.trim_end_matches('/')), None)
+            .context("DISPATCH_URL")?;
+        let mut variables = vec![
+            ("DRILL_KEY", random()?),
+            ("DRILL_SECRET", secret.clone()),
+            ("DRILL_DISPATCH_URL", dispatch.url.clone()),
+        ];
+        variables.extend(database.iter().flat_map(|it| {
+            [("DRILL_DATABASE_URL", it.url.clone()), ("DRILL_LOG_URL", it.log_url.clone())]
+        }));
+        fs::write(
+            folder.path().join("attestor.toml"),
+            configuration(folder.path(), database.as_ref(), connector)?,
+        )?;
+        let (service, api) = start_service(folder.path(), &variables, &secret)?;
+        Ok(Self {
+            service: Some(service),
+            dispatcher,
+            database,
+            api,
+            dispatch,
+            variables,
+            secret,
+            folder,
+        })
+    }
+
+    pub fn stages(&self) -> Vec<Stage> {
+        [Stage::Ingest]
+            .into_iter()
+            .chain(self.database.as_ref().map(|it| Stage::Store(it.level())))
+            .chain([Stage::Dispatch])
+            .collect()
+    }
+
+    /// Where a tool reaches the database: at the service's relay, if that has one.
+    pub fn tools_address(&self) -> Result<Address> {
+        let direct = self.database.as_ref().context("there is no database")?.address()?;
+        let relay = self.service.as_ref().and_then(|it| it.said("/relays/db").parse().ok());
+        Ok(relay.map(|it| direct.through(it, &self.secret)).unwrap_or(direct))
+    }
+
+    /// Past the service.
+    pub fn log(&self) -> Result<Log> {
+        let config = Config::load(&self.folder.path().join("attestor.toml"))?;
+        Ok(Log::open(
+            &self.variables.iter().fold(config, |it, (name, value)| it.with_variable(name, value)),
+        )?)
+    }
+
+    pub fn restart_service(&mut self) -> Result<()> {
+        self.service = None;
+        let (service, api) = start_service(self.folder.path(), &self.variables, &self.secret)?;
+        (self.service, self.api) = (Some(service), api);
+        Ok(())
+    }
+
+    pub fn restart_dispatcher(&mut self) -> Result<()> {
+        let address = self
+            .dispatcher
+            .take()
+            .map(|it| it.said("/url").replace("http://", ""))
+            .unwrap_or_default();
+        self.dispatcher = Some(start_dispatcher(self.folder.path(), &address)?);
+        Ok(())
+    }
+}
+
+impl Drop for Stack {
+    fn drop(&mut self) {
+        self.service = None;
+        self.dispatch.ask("DELETE", "", None).ok();
+    }
+}
+
+fn start_service(
+    folder: &Path,
+    variables: &[(&str, String)],
+    token: &str,
+) -> Result<(Process, Client)> {
+    let service = Process::start("serve --json --listen 127.0.0.1:0", folder, variables)?;
+    let api = Client::new(service.said("/url").to_owned(), Some(token.to_owned()))?;
+    Ok((service, api))
+}
+
+fn configuration(
+    folder: &Path,
+    database: Option<&Database>,
+    connector: Option<&Path>,
+) -> Result<String> {
+    let install = |name: &str, wasm: &[u8]| {
+        fs::write(folder.join(format!("{name}.wasm")), wasm)?;
+        anyhow::Ok(format!("\"{name}.wasm\"\nsha256 = \"{}\"", sha256_hex(wasm)))
+    };
+    let connector = connector.map(|file| {
+        install("connector", &fs::read(file).with_context(|| file.display().to_string())?)
+    });
+    let mut text = include_str!("attestor.toml")
+        .replace("\"rest\"", &connector.transpose()?.unwrap_or("\"rest\"".to_owned()));
+    if let Some(database) = database {
+        text += &format!("url_env = \"DRILL_DATABASE_URL\"\nschema = {}\n", json!(database.schema));
+        text += "[targets.db]\nconnector = \"postgres\"\nurl_env = \"DRILL_DATABASE_URL\"\nlog_url_env = \"DRILL_LOG_URL\"\n";
+        if database.level() == Level::L2 {
+            text += "relay = \"127.0.0.1:0\"\nrelay_password_env = \"DRILL_SECRET\"\n";
+        }
+    }
+    for (name, wasm) in CHECKS {
+        text += &format!("[checks.{name}]\npath = {}\n", install(name, wasm)?);
+    }
+    Ok(text + &format!("[checks.cost.with]\nlimit_cents = {COST_LIMIT_CENTS}\n"))
+}

@@ -1,0 +1,114 @@
+//! `[serve]` and `[ledger]`.
+
+use super::target::setting;
+use super::{Setting, variable_name};
+use attestor_json::{FieldError, Fields, Value};
+use attestor_service::Right;
+use std::time::Duration;
+
+#[derive(Clone, Debug)]
+pub(crate) struct ServiceConfig {
+    pub tokens: Vec<TokenConfig>,
+    pub hosts: Vec<String>,
+    pub webhook: Option<Setting>,
+    pub workers: usize,
+    pub queue: usize,
+    pub timeout: Duration,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct TokenConfig {
+    pub name: String,
+    pub token_env: String,
+    pub rights: Vec<Right>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct LedgerConfig {
+    pub key_env: Option<String>,
+    pub url_env: Option<String>,
+    pub schema: String,
+}
+
+/// An empty table where there is none.
+fn table<'a>(top: &Fields<'a>, key: &str) -> Result<Fields<'a>, FieldError> {
+    static EMPTY: Value = Value::Object(attestor_json::Object::new());
+    top.object(key)?.map_or_else(|| Fields::new(&EMPTY, Vec::new()), Ok)
+}
+
+impl ServiceConfig {
+    pub(super) fn read(top: &Fields) -> Result<Self, FieldError> {
+        let fields = table(top, "serve")?.only(&[
+            "tokens",
+            "hosts",
+            "webhook_url",
+            "webhook_url_env",
+            "workers",
+            "queue",
+            "timeout",
+        ])?;
+        let amount = |key| {
+            fields.read(key, "a number from 1 to 4096", |it| {
+                it.as_u64()?.try_into().ok().filter(|it| (1..=4096).contains(it))
+            })
+        };
+        Ok(Self {
+            tokens: fields
+                .named_objects("tokens")?
+                .into_iter()
+                .map(TokenConfig::read)
+                .collect::<Result<_, _>>()?,
+            hosts: fields.texts("hosts")?.into_iter().map(str::to_owned).collect(),
+            webhook: setting(&fields, "webhook_url")?,
+            workers: amount("workers")?.unwrap_or(16),
+            queue: amount("queue")?.unwrap_or(256),
+            timeout: fields.duration("timeout")?.unwrap_or(Duration::from_secs(120)),
+        })
+    }
+
+    pub fn secret_variables(&self) -> impl Iterator<Item = &String> {
+        self.tokens
+            .iter()
+            .map(|it| &it.token_env)
+            .chain(self.webhook.as_ref().and_then(Setting::variable))
+    }
+}
+
+impl TokenConfig {
+    fn read((name, fields): (&str, Fields)) -> Result<Self, FieldError> {
+        let fields = fields.only(&["token_env", "rights"])?;
+        let right = |it: &Value| {
+            Right::NAMES
+                .into_iter()
+                .find(|(name, _)| it.as_str() == Some(name))
+                .map(|(_, right)| right)
+        };
+        let rights =
+            fields.read("rights", r#"a list of "submit", "read" and "evidence""#, |it| {
+                it.as_array()?.iter().map(right).collect()
+            })?;
+        Ok(Self {
+            name: name.to_owned(),
+            token_env: fields.required("token_env", variable_name(&fields, "token_env")?)?,
+            rights: fields.required("rights", rights)?,
+        })
+    }
+}
+
+impl LedgerConfig {
+    pub(super) fn read(top: &Fields) -> Result<Self, FieldError> {
+        let fields = table(top, "ledger")?.only(&["key_env", "url_env", "schema"])?;
+        let schema = fields.read("schema", "a name of 1 to 63 bytes", |it| {
+            it.as_str().filter(|it| (1..64).contains(&it.len()) && !it.contains('\0'))
+        })?;
+        let url_env = variable_name(&fields, "url_env")?;
+        if schema.is_some() && url_env.is_none() {
+            return Err(fields.error("schema", "`schema` needs `url_env`"));
+        }
+        Ok(Self {
+            key_env: variable_name(&fields, "key_env")?,
+            url_env,
+            schema: schema.unwrap_or("attestor").to_owned(),
+        })
+    }
+}

@@ -1,0 +1,177 @@
+//! The standing relays, and the actions whose tags they are looking for.
+
+use crate::engine::relay::relay_failed;
+use crate::{Action, Attestor, Config, Error};
+use attestor_http::Scrubber;
+use attestor_postgres::{StandingRelay, TaggedAction};
+use attestor_sandbox::api::BoundActivity;
+use attestor_sandbox::lock;
+use std::collections::{BTreeMap, HashMap};
+use std::net::{SocketAddr, TcpListener};
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::{Duration, Instant};
+
+const MAX_WATCHES: usize = 50_000;
+
+/// How long past its time an action is watched for a transaction that is still open.
+const MAX_OVERTIME: Duration = Duration::from_secs(3600);
+
+pub(super) struct Watches {
+    /// By target.
+    relays: BTreeMap<String, Post>,
+    /// By action.
+    open: Mutex<HashMap<String, Arc<Watch>>>,
+}
+
+pub(super) struct Post {
+    relay: Arc<StandingRelay>,
+    late_window: Duration,
+}
+
+pub(super) struct Watch {
+    action: TaggedAction,
+    judged: Mutex<Judged>,
+}
+
+pub(super) struct Judged {
+    is_reported: bool,
+    /// How far the action had come at the last whole look.
+    progress: Option<u64>,
+    until: Instant,
+    late_window: Duration,
+}
+
+impl Judged {
+    pub fn reported(&mut self, progress: Option<u64>) {
+        (self.is_reported, self.progress, self.until) =
+            (true, progress, Instant::now() + self.late_window);
+    }
+}
+
+impl Post {
+    /// `None` if it is being opened by another request.
+    pub fn watch(&self, id: &str, lease: Duration) -> Result<Option<Watch>, Error> {
+        let judged = Judged {
+            is_reported: false,
+            progress: None,
+            until: Instant::now() + lease + self.late_window,
+            late_window: self.late_window,
+        };
+        Ok(self
+            .relay
+            .open(id)
+            .map_err(relay_failed)?
+            .map(|action| Watch { action, judged: Mutex::new(judged) }))
+    }
+}
+
+impl Watch {
+    pub fn judged(&self) -> MutexGuard<'_, Judged> {
+        lock(&self.judged)
+    }
+
+    pub fn activity(&self, scrubber: &Scrubber) -> (BoundActivity, Option<u64>) {
+        self.action.activity(&|text| scrubber.text(text))
+    }
+
+    /// Has `amend` look at whatever came after the report. False once the action need not be watched.
+    fn follow_up(&self, scrubber: &Scrubber, amend: impl FnOnce(BoundActivity) -> bool) -> bool {
+        let Ok(mut judged) = self.judged.try_lock() else {
+            return true;
+        };
+        let is_due = judged.until < Instant::now();
+        match self.action.progress() {
+            Some(progress) if judged.is_reported && judged.progress != Some(progress) => {
+                let (activity, progress) = self.activity(scrubber);
+                // A look that was cut short must not replace a whole one.
+                if progress.is_some() && amend(activity) {
+                    judged.progress = progress;
+                }
+            }
+            Some(_) => return !is_due,
+            None => {}
+        }
+        judged.until.elapsed() < MAX_OVERTIME
+    }
+}
+
+impl Watches {
+    pub fn start(
+        Attestor { config, access, .. }: &mut Attestor,
+        warn: fn(&str),
+    ) -> Result<Self, Error> {
+        let mut relays = BTreeMap::new();
+        for (name, target, address) in
+            config.targets.iter().filter_map(|(name, it)| Some((name, it, it.relay?)))
+        {
+            let (database, at) = (access.database(config, name)?, ["targets", name, "relay"]);
+            let password = target
+                .relay_password_env
+                .as_ref()
+                .map(|it| config.required_variable(it, &at))
+                .transpose()?;
+            if password.is_none() && !database.address.has_password() {
+                return Err(config.source.refuse(&at, "the target's URL has no password for the relay to ask for; set `relay_password_env`"));
+            }
+            let listener = TcpListener::bind(address).map_err(|error| {
+                config.source.refuse(&at, format!("could not listen on {address}: {error}"))
+            })?;
+            let relay = StandingRelay::start(
+                listener,
+                [database.address, database.replication],
+                password,
+                [database.timeout, database.l2_timeout],
+            )
+            .map_err(relay_failed)?;
+            if let Err(problem) = relay.prepare() {
+                warn(&format!(
+                    "the change log of `{name}` cannot be read so far: {}",
+                    problem.message
+                ));
+            }
+            relays.insert(name.clone(), Post { relay, late_window: target.late_window });
+        }
+        Ok(Self { relays, open: Mutex::default() })
+    }
+
+    pub fn addresses(&self) -> impl Iterator<Item = (&str, SocketAddr)> {
+        self.relays.iter().map(|(name, it)| (name.as_str(), it.relay.address))
+    }
+
+    pub fn relay_for(&self, config: &Config, action: &Action) -> Option<&Post> {
+        let observed = config
+            .rule_for(&action.call.target, &action.call.verb)
+            .and_then(|it| it.observe.as_ref());
+        self.relays.get(observed.unwrap_or(&action.call.target))
+    }
+
+    pub fn is_full(&self) -> bool {
+        lock(&self.open).len() >= MAX_WATCHES
+    }
+
+    pub fn keep(&self, id: &str, watch: Watch) {
+        lock(&self.open).insert(id.to_owned(), Arc::new(watch));
+    }
+
+    pub fn get(&self, id: &str) -> Option<Arc<Watch>> {
+        lock(&self.open).get(id).cloned()
+    }
+
+    pub fn extend(&self, id: &str, lease: Duration) {
+        if let Some(watch) = self.get(id) {
+            let mut judged = watch.judged();
+            judged.until = Instant::now() + lease + judged.late_window;
+        }
+    }
+
+    /// `amend` returns whether it could look.
+    pub fn follow_up(&self, scrubber: &Scrubber, amend: impl Fn(&str, BoundActivity) -> bool) {
+        let all: Vec<_> =
+            lock(&self.open).iter().map(|(id, it)| (id.clone(), Arc::clone(it))).collect();
+        for (id, watch) in all {
+            if !watch.follow_up(scrubber, |activity| amend(&id, activity)) {
+                lock(&self.open).remove(&id);
+            }
+        }
+    }
+}

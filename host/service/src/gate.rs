@@ -1,0 +1,117 @@
+//! Who may come in.
+
+use crate::{Caller, Problem};
+use hyper::HeaderMap;
+use hyper::http::uri::Authority;
+use sha2::{Digest, Sha256};
+use std::net::IpAddr;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Right {
+    Submit,
+    Read,
+    Evidence,
+}
+
+impl Right {
+    pub const NAMES: [(&str, Self); 3] =
+        [("submit", Self::Submit), ("read", Self::Read), ("evidence", Self::Evidence)];
+}
+
+pub struct Token {
+    name: String,
+    /// Digests are compared, so that the time taken tells nothing of the secret.
+    digest: [u8; 32],
+    rights: Vec<Right>,
+}
+
+impl Token {
+    pub fn new(name: &str, secret: &str, rights: &[Right]) -> Self {
+        Self {
+            name: name.to_owned(),
+            digest: Sha256::digest(secret).into(),
+            rights: rights.to_vec(),
+        }
+    }
+}
+
+pub(crate) struct Gate {
+    /// With none, every caller has every right.
+    pub tokens: Vec<Token>,
+    /// The names that it answers to, beside loopback's.
+    pub hosts: Vec<String>,
+    pub is_on_loopback: bool,
+}
+
+pub(crate) fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    headers.get(name).map(|it| it.to_str().unwrap_or_default())
+}
+
+impl Gate {
+    /// A web page must not reach the service, whether directly or by a name that it has pointed here.
+    pub fn screen(&self, headers: &HeaderMap) -> Result<(), Problem> {
+        let written = header(headers, "host").unwrap_or_default();
+        let name = |authority: &str| {
+            Some(
+                authority
+                    .parse::<Authority>()
+                    .ok()?
+                    .host()
+                    .trim_matches(['[', ']'])
+                    .to_ascii_lowercase(),
+            )
+        };
+        let is_listed = |name: &str| self.hosts.iter().any(|it| it.eq_ignore_ascii_case(name));
+        // An address cannot be pointed anywhere, and health checks come by one.
+        let is_ours = |name: String| {
+            name == "localhost"
+                || name.parse::<IpAddr>().is_ok()
+                || is_listed(&name)
+                || (self.hosts.is_empty() && !self.is_on_loopback)
+        };
+        if !name(written).is_some_and(is_ours) {
+            return Err(Problem::new(
+                403,
+                "The service does not answer to this host name; `[serve] hosts` lists more.",
+            ));
+        }
+        let is_own_page = |origin: &str| {
+            origin.split_once("://").is_some_and(|(_, it)| it.eq_ignore_ascii_case(written))
+        };
+        match header(headers, "origin").is_none_or(is_own_page) {
+            true => Ok(()),
+            false => Err(Problem::new(
+                403,
+                "The service takes no request from a page of another origin.",
+            )),
+        }
+    }
+
+    pub fn admit(&self, headers: &HeaderMap, needed: Option<Right>) -> Result<Caller, Problem> {
+        let given = header(headers, "authorization")
+            .and_then(|it| it.split_once(' '))
+            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
+        let digest = given.map(|(_, secret)| <[u8; 32]>::from(Sha256::digest(secret.trim())));
+        let token = self.tokens.iter().find(|it| Some(it.digest) == digest);
+        let has =
+            |right| self.tokens.is_empty() || token.is_some_and(|it| it.rights.contains(&right));
+        if let Some((name, _)) =
+            Right::NAMES.into_iter().find(|(_, it)| Some(*it) == needed && !has(*it))
+        {
+            return Err(match token {
+                Some(_) => Problem::new(403, format!("This token lacks the right `{name}`.")),
+                None => {
+                    Problem::new(401, "Send a token of this service as `Authorization: Bearer`.")
+                }
+            });
+        }
+        let trace = header(headers, "traceparent")
+            .and_then(|it| it.split('-').nth(1))
+            .filter(|it| it.len() == 32);
+        Ok(Caller {
+            name: token.map(|it| it.name.clone()),
+            trace: trace.map(str::to_owned),
+            sees_evidence: has(Right::Evidence),
+        })
+    }
+}

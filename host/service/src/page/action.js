@@ -1,0 +1,122 @@
+// One action: its verdict, the three accounts, its deeds and their proof.
+import { declared, observed, reported } from "./accounts.js";
+import { getAction, hasStatus } from "./api.js";
+import { deedsCard } from "./deeds.js";
+import { diff } from "./diff.js";
+import { announce, element, facts, legible, named, quiet } from "./dom.js";
+import { excerpt, prose } from "./excerpt.js";
+import { KEEPS_DIGITS } from "./json.js";
+import { proofCard, proofSign } from "./proof.js";
+import { fill, state } from "./region.js";
+import { linkTo } from "./route.js";
+import { verifyAction } from "./verify.js";
+import { EFFECTS, LEVELS, VERDICTS, badge, mark } from "./words.js";
+
+/** @typedef {import("./route.js").View} View */
+/** @typedef {import("./verify.js").Verification} Verification */
+
+/**
+ * Starts empty each time, so that an earlier pass never stands while a new check runs.
+ * @param {HTMLElement} main
+ * @param {View} view
+ * @param {AbortSignal} left
+ */
+export async function showAction(main, view, left) {
+  const id = view.action ?? "";
+  document.title = `${legible(id)} · Attestor`;
+  const region = element("div", { class: "stack action" });
+  const back = element("a", { href: linkTo({ ...view, action: "", deed: "" }) }, "Actions");
+  main.replaceChildren(element("div", { class: "title" }, back, element("h1", { tabindex: "-1" }, named(id))), region);
+  await fill(region, "the action", left, () => load(id, view, left));
+}
+
+/**
+ * @param {string} id
+ * @param {View} view
+ * @param {AbortSignal} left
+ */
+async function load(id, view, left) {
+  const action = await getAction(id).catch((error) => {
+    if (!hasStatus(error, 404)) throw error;
+  });
+  if (!action)
+    return [state("No action has this id", quiet("Ids are compared exactly, with their letter case and spaces."))];
+  const leaves = action.deeds.map((it) => it.leaf);
+  if (leaves.length === 0)
+    return [state("This attempt is still open", quiet("It gets a deed when its report comes, or its lease lapses."))];
+
+  const verification = await verifyAction(id, leaves);
+  if (!left.aborted) announce(`${proofSign(verification).label}.`);
+  const latest = verification.proven.at(-1);
+  if (!latest) return [withheld(verification, leaves), proofCard(verification)];
+
+  const shown = verification.proven.find((it) => String(it.deed.index) === view.deed) ?? latest;
+  const { evidence, evidenceStep } = shown;
+  const toLatest = element("a", { href: linkTo({ ...view, deed: "" }) }, `deed ${latest.deed.index}`);
+  return [
+    shown !== latest && notice(`Deed ${shown.deed.index} was amended. The latest verdict is in `, toLatest, "."),
+    headline(shown, verification, shown === latest),
+    evidenceStep.status !== "passed" &&
+      notice(
+        evidenceStep.text,
+        evidence ? " All but the public deed rests on the service's word." : " Only the public deed is shown.",
+      ),
+    evidence && !KEEPS_DIGITS && notice("This browser rounds long numbers in arguments, claims and outputs."),
+    evidence && diff(evidence.finding.differences),
+    element("div", { class: "columns" }, declared(shown), reported(shown), observed(shown)),
+    element(
+      "div",
+      { class: "columns" },
+      deedsCard(
+        verification.proven.map((it) => it.deed),
+        shown.deed,
+        view,
+      ),
+      proofCard(verification),
+    ),
+  ];
+}
+
+/** @param {import("./dom.js").Child[]} children */
+const notice = (...children) => element("p", { class: "notice unsure" }, ...children);
+
+/**
+ * @param {import("./verify.js").Proven} proven
+ * @param {Verification} verification
+ * @param {boolean} isLatest
+ */
+function headline({ deed, caveat, evidence }, verification, isLatest) {
+  const sign = VERDICTS[deed.verdict];
+  return element(
+    "section",
+    { class: `card headline ${sign.tone}`, "aria-label": "Verdict" },
+    element(
+      "header",
+      {},
+      element("h2", {}, mark(sign.mark), `${LEVELS[deed.level]} · ${sign.label}`),
+      badge(proofSign(verification)),
+    ),
+    prose(evidence?.finding.summary),
+    facts([
+      ["Effect", element("span", {}, `${EFFECTS[deed.effect]}. `, element("span", { class: "quiet" }, caveat))],
+      ["Pending", deed.pending && isLatest && "Late evidence was awaited when this was sealed."],
+      ["Next", prose(evidence?.finding.advice)],
+    ]),
+  );
+}
+
+/**
+ * @param {Verification} verification
+ * @param {string[]} leaves
+ */
+function withheld(verification, leaves) {
+  const sign = proofSign(verification);
+  return element(
+    "section",
+    { class: `card headline ${sign.tone}`, "aria-label": "No verdict" },
+    element("h2", {}, mark(sign.mark), sign.label),
+    prose(verification.steps.at(-1)?.text),
+    quiet("No verdict is shown, because this browser could not confirm what the service sent."),
+    element("details", {}, element("summary", {}, "Show what it sent, unverified"), excerpt(leaves.join("\n"), "pre")),
+  );
+}

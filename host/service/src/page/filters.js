@@ -1,0 +1,124 @@
+// The form that narrows the list, and the query that it stands for.
+import { element, onSubmit } from "./dom.js";
+import { go } from "./route.js";
+import { LEVELS, VERDICTS } from "./words.js";
+
+/** @typedef {import("./route.js").View} View */
+
+const HOUR_MS = 3_600_000;
+const RANGES = [
+  { name: "1h", label: "Last hour", hours: 1 },
+  { name: "24h", label: "Last 24 hours", hours: 24 },
+  { name: "7d", label: "Last 7 days", hours: 7 * 24 },
+  { name: "30d", label: "Last 30 days", hours: 30 * 24 },
+];
+const CUSTOM = "custom";
+const EXACT = ["verdict", "level", "target", "verb", "actor"];
+
+/**
+ * @param {View} view
+ * @returns {Record<string, string>}
+ */
+export function queryOf(view) {
+  const query = Object.fromEntries(
+    Object.entries(view).filter(([name]) => [...EXACT, "since", "until"].includes(name)),
+  );
+  const range = RANGES.find((it) => it.name === view.last);
+  if (range) query.since ??= new Date(Date.now() - range.hours * HOUR_MS).toISOString();
+  return query;
+}
+
+/**
+ * @param {string} any
+ * @param {[string, string][]} options
+ */
+const select = (any, options) =>
+  element(
+    "select",
+    {},
+    element("option", { value: "" }, any),
+    ...options.map(([value, label]) => element("option", { value }, label)),
+  );
+
+const textInput = () =>
+  element("input", { placeholder: "Any", autocomplete: "off", autocapitalize: "off", spellcheck: "false" });
+
+/**
+ * @param {string} label
+ * @param {HTMLElement} control
+ */
+function field(label, control) {
+  control.id = `filter-${label.replace(/\W/g, "").toLowerCase()}`;
+  return element("div", { class: "field" }, element("label", { for: control.id }, label), control);
+}
+
+/** @param {string | undefined} instant */
+function inputTime(instant) {
+  const date = new Date(instant ?? NaN);
+  return Number.isNaN(date.getTime()) ? "" : date.toISOString().slice(0, 19);
+}
+
+/** @param {HTMLInputElement} input */
+const instantOf = (input) => (input.value ? new Date(input.valueAsNumber).toISOString() : "");
+
+export function filterForm() {
+  const exact = {
+    verdict: select(
+      "Any",
+      Object.entries(VERDICTS).map(([name, it]) => [name, it.label]),
+    ),
+    level: select(
+      "Any",
+      Object.entries(LEVELS).map(([name, label]) => [name, `${label} (${name})`]),
+    ),
+    target: textInput(),
+    verb: textInput(),
+    actor: textInput(),
+  };
+  const range = select("All time", [
+    ...RANGES.map((it) => /** @type {[string, string]} */ ([it.name, it.label])),
+    [CUSTOM, "Between…"],
+  ]);
+  const timeInput = () => element("input", { type: "datetime-local", step: "1", max: "9999-12-31T23:59:59" });
+  const [since, until] = [timeInput(), timeInput()];
+  const between = element("div", { class: "between" }, field("From (UTC)", since), field("Before (UTC)", until));
+  const clear = element("a", { href: "#" }, "Clear");
+  const form = element(
+    "form",
+    { class: "filters", "aria-label": "Filters" },
+    field("Verdict", exact.verdict),
+    field("Level", exact.level),
+    field("Target", exact.target),
+    field("Verb", exact.verb),
+    field("Actor", exact.actor),
+    field("Time", range),
+    between,
+    element("div", { class: "apply" }, element("button", {}, "Apply"), clear),
+  );
+
+  function apply() {
+    const chosen = Object.fromEntries(Object.entries(exact).map(([name, control]) => [name, control.value]));
+    go({
+      ...chosen,
+      last: range.value,
+      ...(range.value === CUSTOM && { since: instantOf(since), until: instantOf(until) }),
+    });
+  }
+  onSubmit(form, apply);
+  // The link alone would leave text that was typed and not yet applied.
+  clear.addEventListener("click", (event) => {
+    event.preventDefault();
+    go({});
+  });
+  for (const control of [exact.verdict, exact.level, range]) control.addEventListener("change", apply);
+
+  /** @param {View} view */
+  function show(view) {
+    for (const [name, control] of Object.entries(exact)) control.value = view[name] ?? "";
+    range.value = view.since || view.until ? CUSTOM : (view.last ?? "");
+    since.value = inputTime(view.since);
+    until.value = inputTime(view.until);
+    between.hidden = range.value !== CUSTOM;
+  }
+  return { form, show };
+}

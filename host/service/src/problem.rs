@@ -1,0 +1,14 @@
+/// Why a request was not met. It goes out as RFC 9457 has it.
+#[derive(Clone, Debug)]
+pub struct Problem {
+    pub status: u16,
+    pub detail: String,
+    /// For a 405.
+    pub(crate) allow: Option<&'static str>,
+}
+
+impl Problem {
+    pub fn new(status: u16, detail: impl Into<String>) -> Self {
+        Self { status, detail: detail.into(), allow: None }
+    }
+}

@@ -1,0 +1,186 @@
+//! From a method, a path and a query to what is asked.
+
+use crate::{Ask, Problem, Right};
+use attestor_ledger::Filter;
+use hyper::Method;
+use percent_encoding::percent_decode_str;
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+const ANY: RangeInclusive<u64> = 0..=u64::MAX;
+
+/// Each path, with `*` for one segment, and the methods that it takes.
+const ROUTES: [(&str, &str); 12] = [
+    ("/v1/actions", "GET, HEAD, POST"),
+    ("/v1/actions/*", READS),
+    ("/v1/actions/*/evidence", READS),
+    ("/v1/attempts", "POST"),
+    ("/v1/attempts/*/report", "POST"),
+    ("/v1/timeline", READS),
+    ("/v1/key", READS),
+    ("/v1/checkpoint", READS),
+    ("/v1/proofs/inclusion/*", READS),
+    ("/v1/proofs/consistency", READS),
+    ("/healthz", READS),
+    ("/metrics", READS),
+];
+
+pub(crate) const READS: &str = "GET, HEAD";
+
+pub(crate) struct Route<'a> {
+    pub pattern: &'static str,
+    methods: &'static str,
+    segment: &'a str,
+}
+
+pub(crate) fn allow(method: &Method, methods: &'static str) -> Result<(), Problem> {
+    let refusal = || Problem {
+        allow: Some(methods),
+        ..Problem::new(405, format!("This takes only {methods}."))
+    };
+    methods.split(", ").any(|it| it == method).then_some(()).ok_or_else(refusal)
+}
+
+fn bad(detail: String) -> Problem {
+    Problem::new(400, detail)
+}
+
+impl<'a> Route<'a> {
+    pub fn of(path: &'a str) -> Option<Self> {
+        ROUTES.into_iter().find_map(|(pattern, methods)| {
+            let segment = match pattern.split_once('*') {
+                Some((before, after)) => path
+                    .strip_prefix(before)?
+                    .strip_suffix(after)
+                    .filter(|it| !it.is_empty() && !it.contains('/'))?,
+                None => (path == pattern).then_some("")?,
+            };
+            Some(Self { pattern, methods, segment })
+        })
+    }
+
+    pub fn right(&self, method: &Method) -> Result<Option<Right>, Problem> {
+        allow(method, self.methods)?;
+        Ok(match self.pattern {
+            _ if method == Method::POST => Some(Right::Submit),
+            "/healthz" => None,
+            "/v1/actions/*/evidence" => Some(Right::Evidence),
+            _ => Some(Right::Read),
+        })
+    }
+
+    /// `body` is a POST's.
+    pub fn ask(&self, query: &str, body: Option<String>) -> Result<Ask, Problem> {
+        let mut query = Query::parse(query)?;
+        let segment =
+            percent_decode_str(self.segment).decode_utf8().ok().filter(|it| !it.contains('\0'));
+        let id = segment.ok_or_else(|| bad("The path is not UTF-8 text.".to_owned()))?.into_owned();
+        let ask = match (self.pattern, body) {
+            ("/v1/actions", Some(action)) => Ask::Submit { action },
+            ("/v1/attempts", Some(action)) => Ask::Open {
+                action,
+                lease: Duration::from_secs(query.number("lease", 1..=86_400)?.unwrap_or(60)),
+            },
+            (_, Some(report)) => Ask::Report { id, report },
+            ("/v1/actions", _) => Ask::List {
+                filter: query.filter()?,
+                before: query.number("before", ANY)?.unwrap_or(u64::MAX),
+                limit: query.number("limit", 1..=200)?.unwrap_or(50),
+            },
+            ("/v1/timeline", _) => {
+                let length = match query.choice("period", &["minute", "hour", "day"])?.as_deref() {
+                    Some("minute") => "2027-01-05T10:00".len(),
+                    Some("day") => "2027-01-05".len(),
+                    _ => "2027-01-05T10".len(),
+                };
+                Ask::Timeline { filter: query.filter()?, length }
+            }
+            ("/v1/actions/*", _) => Ask::Deeds { id },
+            ("/v1/actions/*/evidence", _) => Ask::Evidence { id },
+            ("/v1/key", _) => Ask::Key,
+            ("/v1/checkpoint", _) => Ask::Checkpoint,
+            ("/v1/proofs/inclusion/*", _) => Ask::Inclusion {
+                index: id
+                    .parse()
+                    .map_err(|_| bad("A deed's index is a whole number.".to_owned()))?,
+            },
+            ("/v1/proofs/consistency", _) => Ask::Consistency {
+                from: query
+                    .number("from", ANY)?
+                    .ok_or_else(|| bad("`from` is missing.".to_owned()))?,
+                to: query.number("to", ANY)?,
+            },
+            ("/metrics", _) => return Ok(Ask::Metrics),
+            _ => return Ok(Ask::Health),
+        };
+        // A mistyped filter would otherwise list everything.
+        query
+            .0
+            .into_keys()
+            .next()
+            .map_or(Ok(ask), |key| Err(bad(format!("This takes no parameter `{key}`."))))
+    }
+}
+
+struct Query(BTreeMap<String, String>);
+
+impl Query {
+    fn parse(text: &str) -> Result<Self, Problem> {
+        let mut all = BTreeMap::new();
+        for (key, value) in form_urlencoded::parse(text.as_bytes()) {
+            if value.contains('\0') || all.insert(key.to_string(), value.into_owned()).is_some() {
+                return Err(bad(format!("`{key}` is given twice, or holds a zero byte.")));
+            }
+        }
+        Ok(Self(all))
+    }
+
+    fn read<T>(
+        &mut self,
+        key: &str,
+        wanted: &str,
+        read: impl FnOnce(String) -> Option<T>,
+    ) -> Result<Option<T>, Problem> {
+        self.0
+            .remove(key)
+            .map(|it| read(it).ok_or_else(|| bad(format!("`{key}` must be {wanted}."))))
+            .transpose()
+    }
+
+    fn number(&mut self, key: &str, range: RangeInclusive<u64>) -> Result<Option<u64>, Problem> {
+        let bounds = if range == ANY {
+            String::new()
+        } else {
+            format!(" from {} to {}", range.start(), range.end())
+        };
+        self.read(key, &format!("a whole number{bounds}"), |it| {
+            it.parse().ok().filter(|it| range.contains(it))
+        })
+    }
+
+    fn choice(&mut self, key: &str, choices: &[&str]) -> Result<Option<String>, Problem> {
+        self.read(key, &format!("one of {}", choices.join(", ")), |it| {
+            choices.contains(&it.as_str()).then_some(it)
+        })
+    }
+
+    fn filter(&mut self) -> Result<Filter, Problem> {
+        let [since, until] = ["since", "until"].map(|key| {
+            self.read(key, "a time in RFC 3339", |it| {
+                Some(format!("{:.3}", it.parse::<jiff::Timestamp>().ok()?))
+            })
+        });
+        let [target, verb, actor] = ["target", "verb", "actor"].map(|key| self.0.remove(key));
+        let verdict = self.choice("verdict", &["VERIFIED", "MISMATCH", "UNVERIFIABLE"])?;
+        Ok(Filter {
+            verdict,
+            level: self.choice("level", &["L0", "L1", "L2"])?,
+            target,
+            verb,
+            actor,
+            since: since?,
+            until: until?,
+        })
+    }
+}
