@@ -1,8 +1,35 @@
 //! The manual says what the product does.
 
+mod commands;
+mod stages;
+
 use crate::support::{CORE, Project, cache_home, repository};
 use attestor_sandbox::{Sandbox, Wasm};
 use std::fs;
+
+struct Page {
+    /// From the repository's root.
+    name: String,
+    text: String,
+}
+
+impl Page {
+    fn all() -> Vec<Self> {
+        let files = fs::read_dir(repository().join("docs")).unwrap();
+        let names = files.map(|it| format!("docs/{}", it.unwrap().file_name().display()));
+        let read = |name: String| Self {
+            text: fs::read_to_string(repository().join(&name)).unwrap(),
+            name,
+        };
+        names.filter(|it| it.ends_with(".md")).chain(["README.md".to_owned()]).map(read).collect()
+    }
+
+    /// What each fenced block of that language holds.
+    fn blocks(&self, language: &str) -> Vec<&str> {
+        let fenced = self.text.split("```").skip(1).step_by(2);
+        fenced.filter_map(|it| it.strip_prefix(language)?.strip_prefix('\n')).collect()
+    }
+}
 
 /// `ATTESTOR_RENEW=1` writes the page anew.
 #[test]
@@ -46,18 +73,15 @@ fn the_page_of_reason_codes_is_what_the_components_declare() {
 
 #[test]
 fn every_configuration_in_the_manual_loads() {
-    let pages = fs::read_dir(repository().join("docs")).unwrap().map(|entry| entry.unwrap().path());
     let mut examples = 0;
-    for page in pages.chain([repository().join("README.md")]) {
-        let text = fs::read_to_string(&page).unwrap();
-        let blocks = text.split("```toml\n").skip(1).map(|rest| rest.split_once("```").unwrap().0);
-        for example in
-            blocks.filter(|block| block.contains("connector = ") && !block.contains(".wasm"))
-        {
-            let output =
-                Project::new(example).feed("check -", r#"{"verb": "none", "target": "none"}"#);
-            assert_eq!(output.status, 3, "{}: {output:?}", page.display());
-            examples += 1;
+    for page in Page::all() {
+        for example in page.blocks("toml") {
+            if example.contains("connector = ") && !example.contains(".wasm") {
+                let output =
+                    Project::new(example).feed("check -", r#"{"verb": "none", "target": "none"}"#);
+                assert_eq!(output.status, 3, "{}: {output:?}", page.name);
+                examples += 1;
+            }
         }
     }
     assert!(examples >= 3);

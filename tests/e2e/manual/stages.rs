@@ -1,0 +1,152 @@
+//! What a page's commands need. Where the page has a configuration, that is the one they get.
+
+use super::Page;
+use crate::postgres::servers;
+use crate::service::Served;
+use crate::support::{Orders, Output, Project, VERIFIED, python, repository, update};
+use attestor_postgres::{Address, Cluster, Connection};
+use serde_json::json;
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::time::Duration;
+
+const DATABASE: &str = "[targets.db]\nconnector = \"postgres\"\nurl_env = \"DATABASE_URL\"\n";
+const NOTES: &str = "[targets.notes]\n";
+
+/// For an MCP server that is installed apart. The proxy's own tests run real ones.
+const SERVER: &str = "#!/bin/sh\necho \"the server got $*\" >&2\n";
+
+/// In the order in which they must go.
+pub struct Stage {
+    service: Option<Served>,
+    project: Project,
+    _orders: Option<Orders>,
+    _cluster: Option<Cluster>,
+}
+
+impl Stage {
+    fn of(project: Project) -> Self {
+        Self { service: None, project, _orders: None, _cluster: None }
+    }
+
+    /// In a shell of its own, with the project's programs, `attestor` and Postgres's first on `PATH`.
+    pub fn run(&self, command: &str) -> Output {
+        let own = [
+            self.project.path(""),
+            Path::new(env!("CARGO_BIN_EXE_attestor")).parent().unwrap().to_owned(),
+            postgres(),
+        ];
+        let inherited = std::env::var_os("PATH").unwrap();
+        let path = std::env::join_paths(own.into_iter().chain(std::env::split_paths(&inherited)));
+        let command = match &self.service {
+            Some(service) => command.replace("localhost:8780", &service.url),
+            None => command.to_owned(),
+        };
+        let mut shell = self.project.program("sh");
+        shell.args(["-c", &command]).env("PATH", path.unwrap()).stdin(Stdio::null());
+        shell.output().unwrap().into()
+    }
+}
+
+fn postgres() -> PathBuf {
+    servers().remove(0)
+}
+
+fn install(project: &Project, name: &str, script: &str) {
+    project.write(name, script);
+    fs::set_permissions(project.path(name), fs::Permissions::from_mode(0o755)).unwrap();
+}
+
+pub fn readme(page: &Page) -> Stage {
+    let (orders, cluster) = (Orders::start(), Cluster::start(&postgres(), "").unwrap());
+    let (api, database) = (&orders.server.url, cluster.url("postgres"));
+    orders.set(42, "shipped");
+    Connection::open(&Address::parse(&database).unwrap(), Duration::from_secs(120))
+        .unwrap()
+        .execute(
+            "CREATE TABLE orders (id int PRIMARY KEY, status text);
+             INSERT INTO orders VALUES (42, 'paid'), (43, 'paid'), (44, 'paid')",
+        )
+        .unwrap();
+
+    let project = Project::new(&format!(
+        r#"{}{DATABASE}
+[targets.github]
+connector = "github"
+url = "{api}"
+token_env = "ATTESTOR_GITHUB_TOKEN"
+
+[[requirements]]
+id = "shipping"
+text = "What is reported as shipped is shipped."
+"#,
+        page.blocks("toml")[0]
+    ))
+    .with_variable("ORDERS_TOKEN", "the-orders-token")
+    .with_variable("ATTESTOR_GITHUB_TOKEN", "the-github-token")
+    .with_variable("DATABASE_URL", &database);
+    project.replace("attestor.toml", "http://127.0.0.1:8080", api);
+    project.replace("attestor.toml", "[rules.with]", "verifies = [\"shipping\"]\n[rules.with]");
+
+    install(&project, "github-mcp-server", SERVER);
+    let sql = "UPDATE orders SET status = 'closed' WHERE id > 42";
+    let migration = format!(
+        "#!{}\nimport subprocess\nsubprocess.run(['psql', '-Xc', {sql:?}], check=True)\n",
+        python()
+    );
+    install(&project, "migrate.py", &migration);
+    project.write("claim.json", r#"{"changes": {"orders": {"update": 2}}}"#);
+    Stage { _orders: Some(orders), _cluster: Some(cluster), ..Stage::of(project) }
+}
+
+/// A folder's ledger with one deed that is about to be moved, and a second folder with none yet.
+pub fn deployment(page: &Page) -> Stage {
+    let (cluster, project) = (Cluster::start(&postgres(), "").unwrap(), Project::new(NOTES));
+    project.check(&json!({"verb": "add_note", "target": "notes"}));
+    let key_file = fs::read_dir(project.key_folder()).unwrap().next().unwrap().unwrap().path();
+    let project = project
+        .with_variable("LEDGER_URL", &cluster.url("postgres"))
+        .with_variable("LEDGER_KEY", &fs::read_to_string(key_file).unwrap())
+        .with_variable("BILLING_KEY", &"07".repeat(32));
+    fs::create_dir(project.path("billing")).unwrap();
+    project.write("attestor.toml", page.blocks("toml")[0]);
+    project.write("billing/attestor.toml", page.blocks("toml")[1]);
+    Stage { _cluster: Some(cluster), ..Stage::of(project) }
+}
+
+/// With one passed outcome.
+pub fn packages(page: &Page) -> Stage {
+    let (orders, project) = (Orders::start(), Project::new(page.blocks("toml")[0]));
+    project.replace("attestor.toml", "https://orders.example/api", &orders.server.url);
+    assert_eq!(project.gist(&update(1, "shipped", "success")), VERIFIED);
+    Stage { _orders: Some(orders), ..Stage::of(project) }
+}
+
+/// With a deed that the check would object to.
+pub fn plugins(_: &Page) -> Stage {
+    let project = Project::new(
+        "[targets.orders]\n[[rules]]\nid = \"create-order\"\ntarget = \"orders\"\nverb = \"*\"\n",
+    );
+    let check = repository().join("host/attestor/components/check-cost.wasm");
+    fs::copy(check, project.path("check-cost.wasm")).unwrap();
+    project.check(&json!({
+        "verb": "create_order", "target": "orders",
+        "arguments": {"cost_cents": 400_000}, "report": {"outcome": "success"},
+    }));
+    Stage::of(project)
+}
+
+pub fn proxy(_: &Page) -> Stage {
+    let cluster = Cluster::start(&postgres(), "").unwrap();
+    let project = Project::new(DATABASE).with_variable("DATABASE_URL", &cluster.url("postgres"));
+    // The real one would go to a registry.
+    install(&project, "npx", SERVER);
+    Stage { _cluster: Some(cluster), ..Stage::of(project) }
+}
+
+pub fn service(_: &Page) -> Stage {
+    let project = Project::new(NOTES);
+    Stage { service: Some(Served::start(&project)), ..Stage::of(project) }
+}
