@@ -97,17 +97,11 @@ impl<'a> Fields<'a> {
     }
 
     pub fn flag(&self, key: &str) -> Result<Option<bool>, FieldError> {
-        self.read(key, "true or false", |value| match value {
-            Value::Bool(flag) => Some(*flag),
-            _ => None,
-        })
+        self.read(key, "true or false", Value::as_bool)
     }
 
     pub fn count(&self, key: &str) -> Result<Option<u64>, FieldError> {
-        self.read(key, "a whole number that is not negative", |value| match value {
-            Value::Number(number) => number.as_u64(),
-            _ => None,
-        })
+        self.read(key, "a whole number that is not negative", Value::as_u64)
     }
 
     /// A span such as `"250ms"` or `"1h 30m"`. A bare number is refused, since its unit is a guess.
@@ -131,9 +125,8 @@ impl<'a> Fields<'a> {
 
     /// A list of strings, empty when the key is absent.
     pub fn texts(&self, key: &str) -> Result<Vec<&'a str>, FieldError> {
-        let texts = self.read(key, "a list of strings", |value| match value {
-            Value::Array(items) => items.iter().map(Value::as_str).collect(),
-            _ => None,
+        let texts = self.read(key, "a list of strings", |value| {
+            value.as_array()?.iter().map(Value::as_str).collect()
         });
         Ok(texts?.unwrap_or_default())
     }
@@ -155,10 +148,7 @@ impl<'a> Fields<'a> {
 
     /// The objects in the list at `key`.
     pub fn objects(&self, key: &str) -> Result<Vec<Self>, FieldError> {
-        let items = self.read(key, "a list", |value| match value {
-            Value::Array(items) => Some(items.as_slice()),
-            _ => None,
-        })?;
+        let items = self.read(key, "a list", Value::as_array)?;
         let read = |(index, item): (usize, &'a Value)| {
             Self::new(item, [self.path_to(key), vec![index.to_string()]].concat())
         };

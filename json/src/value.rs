@@ -17,6 +17,10 @@ pub enum Value {
 }
 
 impl Value {
+    pub fn object<'a>(members: impl IntoIterator<Item = (&'a str, Self)>) -> Self {
+        Self::Object(members.into_iter().map(|(key, value)| (key.to_owned(), value)).collect())
+    }
+
     /// A member of an object, or an element of an array when `key` is an index.
     pub fn get(&self, key: &str) -> Option<&Value> {
         match self {
@@ -24,6 +28,21 @@ impl Value {
             Self::Array(items) => items.get(key.parse::<usize>().ok()?),
             _ => None,
         }
+    }
+
+    /// A member that is not null.
+    pub fn present(&self, key: &str) -> Option<&Value> {
+        self.get(key).filter(|it| **it != Self::Null)
+    }
+
+    /// A member that is a string.
+    pub fn text(&self, key: &str) -> Option<&str> {
+        self.get(key)?.as_str()
+    }
+
+    /// Empty unless the member is a list.
+    pub fn items(&self, key: &str) -> &[Value] {
+        self.get(key).and_then(Self::as_array).unwrap_or_default()
     }
 
     pub fn as_array(&self) -> Option<&[Value]> {

@@ -1,7 +1,8 @@
-use crate::fields::{Fields, given, not_comparable, text};
+use crate::fields::{Fields, given, not_comparable};
 use crate::output;
 use crate::repo::Repo;
 use attestor_sdk::intent::{Comparison, Intent, Kind, Record};
+use attestor_sdk::json::Value;
 use attestor_sdk::{Call, Gap, Host, shorten};
 
 pub struct Branch<'a> {
@@ -80,12 +81,12 @@ impl Intent for Branch<'_> {
         let source = match fields.take_text("from_branch") {
             Some(source) => source.to_owned(),
             None => (self.repo.get(host, "")?.as_ref())
-                .and_then(|it| text(it, &["default_branch"]))
+                .and_then(|it| it.text("default_branch"))
                 .ok_or_else(|| self.repo.unseen())?
                 .to_owned(),
         };
         fields.finish();
-        let tip = text(&record.value, &["object", "sha"]).unwrap_or_default();
+        let tip = record.value.at(&["object", "sha"]).and_then(Value::as_str).unwrap_or_default();
         self.compare_start(&source, tip, comparison, host)
     }
 

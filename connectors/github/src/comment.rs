@@ -1,4 +1,4 @@
-use crate::fields::{Fields, given, is_same_prose, number, text};
+use crate::fields::{Fields, given, is_same_prose, number};
 use crate::issue::Author;
 use crate::output;
 use crate::repo::{Repo, record, unreadable, updated_since};
@@ -52,7 +52,9 @@ impl Intent for Comment<'_> {
     ) -> Result<(), Gap> {
         self.author.learn(&record.value);
         // The comment's own path does not name the issue.
-        let (home, issue) = text(&record.value, &["issue_url"])
+        let (home, issue) = record
+            .value
+            .text("issue_url")
             .and_then(|it| it.rsplit_once("/issues/"))
             .ok_or_else(|| unreadable("a comment"))?;
         self.repo.check_holds(host, home)?;

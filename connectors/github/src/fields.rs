@@ -4,17 +4,9 @@ use attestor_sdk::Gap;
 use attestor_sdk::intent::Comparison;
 use attestor_sdk::json::Value;
 
-pub fn text<'a>(value: &'a Value, path: &[&str]) -> Option<&'a str> {
-    value.at(path)?.as_str()
-}
-
 /// An argument that cannot be empty, so that the servers take an empty one as left out.
 pub fn given<'a>(arguments: &'a Value, key: &str) -> Option<&'a str> {
-    text(arguments, &[key]).filter(|it| !it.is_empty())
-}
-
-pub fn present<'a>(value: &'a Value, key: &str) -> Option<&'a Value> {
-    value.get(key).filter(|it| **it != Value::Null)
+    arguments.text(key).filter(|it| !it.is_empty())
 }
 
 /// github-mcp-server gives ids as strings, and takes numbers as strings.
@@ -23,11 +15,7 @@ pub fn number(value: Option<&Value>) -> Option<u64> {
 }
 
 pub fn time(value: &Value, key: &str) -> Option<i64> {
-    Some(text(value, &[key])?.parse::<jiff::Timestamp>().ok()?.as_millisecond())
-}
-
-pub fn items<'a>(value: &'a Value, key: &str) -> &'a [Value] {
-    value.get(key).and_then(Value::as_array).unwrap_or_default()
+    Some(value.text(key)?.parse::<jiff::Timestamp>().ok()?.as_millisecond())
 }
 
 pub fn is_same_name(one: &str, other: &str) -> bool {
@@ -36,7 +24,7 @@ pub fn is_same_name(one: &str, other: &str) -> bool {
 
 /// Forgives outer white space, CRLF for LF, and null for nothing.
 pub fn is_same_prose(arguments: &Value, record: &Value, key: &str) -> bool {
-    let plain = |it| text(it, &[key]).unwrap_or_default().trim().replace("\r\n", "\n");
+    let plain = |it: &Value| it.text(key).unwrap_or_default().trim().replace("\r\n", "\n");
     plain(arguments) == plain(record)
 }
 
@@ -106,7 +94,11 @@ impl<'a> Fields<'a> {
         if let Some(sent) = self.take_text(key)
             && path.first().is_some_and(|it| self.shows(it))
         {
-            let is_same = text(self.record, path).is_some_and(|it| is_same_name(it, sent));
+            let is_same = self
+                .record
+                .at(path)
+                .and_then(Value::as_str)
+                .is_some_and(|it| is_same_name(it, sent));
             self.comparison.field(key, &sent.into(), self.record.at(path), is_same);
         }
     }

@@ -1,6 +1,6 @@
 //! A commit that writes or deletes files. The record is the branch, and files are compared by hash.
 
-use crate::fields::{Fields, given, items, not_comparable, text, tidy};
+use crate::fields::{Fields, given, not_comparable, tidy};
 use crate::output;
 use crate::repo::{Repo, encode_path, unreadable};
 use attestor_sdk::intent::{Comparison, Intent, Kind, Record};
@@ -62,7 +62,7 @@ impl<'a> Files<'a> {
         let tree = self.repo.get(host, &format!("/git/trees/{commit}?recursive=1"))?;
         let tree = tree.ok_or_else(|| self.repo.unseen())?;
         let entries: BTreeMap<_, _> =
-            items(&tree, "tree").iter().filter_map(|it| Some((text(it, &["path"])?, it))).collect();
+            tree.items("tree").iter().filter_map(|it| Some((it.text("path")?, it))).collect();
         let look_up = |path| match entries.get(path).copied() {
             None if tree.get("truncated") != Some(&Value::Bool(false)) => {
                 Err(Gap::new("list_too_long", format!("The tree of {} was cut off.", self.repo)))
@@ -83,7 +83,7 @@ impl<'a> Files<'a> {
             return Ok(());
         };
         let commit = self.repo.commit(host, named.unwrap_or(tip))?;
-        let is_same = text(&commit, &["message"]).is_some_and(|it| tidy(it) == tidy(sent));
+        let is_same = commit.text("message").is_some_and(|it| tidy(it) == tidy(sent));
         if is_same || named.is_some() {
             fields.comparison.field("message", &sent.into(), commit.get("message"), is_same);
         } else {
@@ -153,7 +153,7 @@ impl Intent for Files<'_> {
         if stored != sent && named.is_none() {
             return Ok(());
         }
-        for file in items(arguments, "files") {
+        for file in arguments.items("files") {
             comparison.only(file, &["path", "content"]);
         }
         let mut fields = Fields::new(arguments, &record.value, comparison, self.known);
@@ -173,7 +173,7 @@ fn path(file: &Value) -> Option<&str> {
 }
 
 fn written(file: &Value) -> Option<(&str, Option<&str>)> {
-    Some((path(file)?, Some(text(file, &["content"])?)))
+    Some((path(file)?, Some(file.text("content")?)))
 }
 
 /// Git's name for a file with this content.
@@ -187,7 +187,7 @@ fn describe(entry: Option<&Value>) -> Result<String, Gap> {
     let Some(entry) = entry else {
         return Ok(ABSENT.to_owned());
     };
-    match (text(entry, &["type"]), text(entry, &["sha"])) {
+    match (entry.text("type"), entry.text("sha")) {
         (Some("file" | "blob"), Some(sha)) if sha.len() == 40 => Ok(format!("blob {sha}")),
         (Some(kind @ ("tree" | "commit" | "symlink" | "submodule")), _) => Ok(format!("a {kind}")),
         _ if entry.as_array().is_some() => Ok("a tree".to_owned()),

@@ -1,4 +1,4 @@
-use crate::fields::{Fields, given, is_same_prose, not_comparable, number, present, text};
+use crate::fields::{Fields, given, is_same_prose, not_comparable, number};
 use crate::members::{self, Standard};
 use crate::output;
 use crate::repo::{Repo, updated_since};
@@ -66,7 +66,7 @@ impl Intent for Issue<'_> {
         let Some(record) = self.repo.record(host, &path)? else {
             return Ok(None);
         };
-        let home = text(&record.value, &["repository_url"]).unwrap_or_default();
+        let home = record.value.text("repository_url").unwrap_or_default();
         self.repo.check_holds(host, home)?;
         Ok((self.kind() == Kind::Update || !is_pull(&record)).then_some(record))
     }
@@ -123,7 +123,7 @@ impl Intent for Issue<'_> {
 }
 
 fn is_pull(record: &Record) -> bool {
-    present(&record.value, "pull_request").is_some()
+    record.value.present("pull_request").is_some()
 }
 
 /// Either mark may be on the call, or on one of its labels or assignees.

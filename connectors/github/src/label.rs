@@ -1,6 +1,6 @@
 //! A repository's own labels.
 
-use crate::fields::{Fields, given, text};
+use crate::fields::{Fields, given};
 use crate::repo::Repo;
 use attestor_sdk::intent::{Comparison, Intent, Kind, Record};
 use attestor_sdk::json::Value;
@@ -58,7 +58,8 @@ impl Intent for Label<'_> {
             fields.comparison.exact("name", &name.trim().into(), label.get("name"));
         }
         if let Some(color) = fields.take_text("color") {
-            let is_same = text(label, &["color"])
+            let is_same = label
+                .text("color")
                 .is_some_and(|it| it.eq_ignore_ascii_case(color.trim_start_matches('#')));
             fields.comparison.field("color", &color.into(), label.get("color"), is_same);
         }

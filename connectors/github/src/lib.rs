@@ -90,8 +90,8 @@ impl Connector for GitHub {
     fn observe(call: &Call, before: Option<&str>, host: &mut dyn Host) -> Result<Observation, Gap> {
         let patience = Patience::read(&call.settings, &[])?;
         let before = before.and_then(|it| json::parse(it).ok()).unwrap_or(Value::Null);
-        let members = before.get("1").filter(|it| **it != Value::Null);
+        let members = before.present("1");
         let intent = tools::intent(call, members).ok_or_else(|| intent::unknown_tool(call))?;
-        intent::observe(&*intent, call, fields::text(&before, &["0"]), patience, host)
+        intent::observe(&*intent, call, before.text("0"), patience, host)
     }
 }

@@ -1,6 +1,6 @@
 //! An issue's labels and assignees: sets that bots and people also add to.
 
-use crate::fields::{Fields, is_same_name, items, not_comparable, number, present, text, time};
+use crate::fields::{Fields, is_same_name, not_comparable, number, time};
 use crate::repo::Repo;
 use crate::tools;
 use attestor_sdk::json::Value;
@@ -30,7 +30,7 @@ const SETS: [Set; 2] = [
 /// The sets that an update is about to replace, and the issue's `updated_at`.
 pub fn look_before(call: &Call, host: &mut dyn Host) -> Option<Value> {
     SETS.iter()
-        .find(|set| tools::updates_issue(call) && present(&call.arguments, set.key).is_some())?;
+        .find(|set| tools::updates_issue(call) && call.arguments.present(set.key).is_some())?;
     let path = format!("/issues/{}", number(call.arguments.get("issue_number"))?);
     let issue = Repo::of(call)?.get(host, &path).ok()??;
     let sets = SETS.iter().map(|set| (set.key.to_owned(), sorted(&set.names_in(&issue))));
@@ -67,11 +67,11 @@ pub fn sorted(names: &[&str]) -> Value {
 
 impl Set {
     fn name_of<'a>(&self, member: &'a Value) -> Option<&'a str> {
-        member.as_str().or(text(member, &[self.name]))
+        member.as_str().or(member.text(self.name))
     }
 
     fn names_in<'a>(&self, issue: &'a Value) -> Vec<&'a str> {
-        items(issue, self.key).iter().filter_map(|it| self.name_of(it)).collect()
+        issue.items(self.key).iter().filter_map(|it| self.name_of(it)).collect()
     }
 
     fn compare(
@@ -88,7 +88,7 @@ impl Set {
         if !fields.shows(self.key) {
             return Ok(());
         }
-        for member in items(fields.arguments, self.key) {
+        for member in fields.arguments.items(self.key) {
             fields.comparison.only(member, &[self.name, "is_suggestion"]);
         }
         let stored = self.names_in(fields.record);
@@ -139,7 +139,7 @@ impl Set {
         let (event, member) = self.removal;
         let removed: Vec<_> = events
             .iter()
-            .filter(|it| text(it, &["event"]) == Some(event) && time(it, "created_at") > looked)
+            .filter(|it| it.text("event") == Some(event) && time(it, "created_at") > looked)
             .filter_map(|it| self.name_of(it.get(member)?))
             .collect();
         Ok(old.iter().any(|it| !has(&removed, it)))

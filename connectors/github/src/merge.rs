@@ -1,4 +1,4 @@
-use crate::fields::{Fields, items, not_comparable, number, text, tidy};
+use crate::fields::{Fields, not_comparable, number, tidy};
 use crate::pull::Pull;
 use crate::repo::{Repo, unreadable};
 use attestor_sdk::intent::{Comparison, Intent, Kind, Record};
@@ -24,12 +24,16 @@ impl<'a> Merge<'a> {
         fields: &mut Fields,
         host: &mut dyn Host,
     ) -> Result<(), Gap> {
-        let seen = if items(commit, "parents").len() > 1 {
+        let seen = if commit.items("parents").len() > 1 {
             "merge"
         } else if method == "merge" {
             "squash or rebase"
         } else {
-            let head = text(fields.record, &["head", "sha"]).ok_or(unreadable("a pull request"))?;
+            let head = fields
+                .record
+                .at(&["head", "sha"])
+                .and_then(Value::as_str)
+                .ok_or(unreadable("a pull request"))?;
             let head = self.repo.commit(host, head)?;
             let is_copy = [&["message"][..], &["author", "date"]]
                 .iter()
@@ -83,7 +87,8 @@ impl Intent for Merge<'_> {
         let [method, title, detail] =
             ["merge_method", "commit_title", "commit_message"].map(|key| fields.take_text(key));
         if method.or(title).or(detail).is_some() {
-            let sha = text(pull, &["merge_commit_sha"])
+            let sha = pull
+                .text("merge_commit_sha")
                 .ok_or_else(|| not_comparable("GitHub's reply does not name the merged commit."))?;
             let commit = self.repo.commit(host, sha)?;
             if let Some(method) = method {
@@ -104,7 +109,7 @@ impl Intent for Merge<'_> {
 }
 
 fn compare_message(title: Option<&str>, detail: Option<&str>, commit: &Value, fields: &mut Fields) {
-    let message = tidy(text(commit, &["message"]).unwrap_or_default());
+    let message = tidy(commit.text("message").unwrap_or_default());
     let (first, rest) = message.split_once('\n').unwrap_or((&message, ""));
     if let Some(title) = title {
         let suffix = format!(" (#{})", number(fields.record.get("number")).unwrap_or_default());

@@ -1,12 +1,13 @@
 //! What a tool's answer says: which record it means, and whether it failed after all.
 
-use crate::fields::{number, text};
+use crate::fields::number;
 use crate::repo::Repo;
+use attestor_sdk::json::Value;
 use attestor_sdk::{Call, Outcome};
 
 pub fn hidden_outcome(call: &Call) -> Option<Outcome> {
     let output = call.output.as_ref()?;
-    if text(output, &["status"]) == Some("awaiting_user_submission") {
+    if output.text("status") == Some("awaiting_user_submission") {
         return Some(Outcome::Refused);
     }
     let is_failure = output.get("merged").and_then(|it| it.as_bool()) == Some(false)
@@ -20,7 +21,7 @@ pub fn hidden_outcome(call: &Call) -> Option<Outcome> {
 /// repository is no locator, since the same number here is another record.
 pub fn new_number(call: &Call, repo: &Repo) -> Option<u64> {
     let output = call.output.as_ref()?;
-    let Some(url) = text(output, &["html_url"]).or(text(output, &["url"])) else {
+    let Some(url) = output.text("html_url").or(output.text("url")) else {
         return number(output.get("number"));
     };
     let mut segments = url.rsplit('/');
@@ -37,7 +38,9 @@ pub fn comment_id(call: &Call) -> Option<u64> {
 /// The commit that a file tool made, or that a ref points to.
 pub fn commit(call: &Call) -> Option<&str> {
     let output = call.output.as_ref()?;
-    text(output, &["commit", "sha"])
-        .or(text(output, &["object", "sha"]))
+    output
+        .at(&["commit", "sha"])
+        .and_then(Value::as_str)
+        .or(output.at(&["object", "sha"]).and_then(Value::as_str))
         .filter(|it| it.len() >= 40 && it.bytes().all(|byte| byte.is_ascii_hexdigit()))
 }

@@ -1,4 +1,4 @@
-use crate::fields::{Fields, given, is_same_name, items, not_comparable, number, present, text};
+use crate::fields::{Fields, given, is_same_name, not_comparable, number};
 use crate::members::{has, is_copilot, sorted};
 use crate::output;
 use crate::repo::Repo;
@@ -35,7 +35,7 @@ impl<'a> Pull<'a> {
         };
         let pull = fields.record;
         let listed = |key, name| -> Vec<_> {
-            items(pull, key).iter().filter_map(|it| text(it, &[name])).collect()
+            pull.items(key).iter().filter_map(|it| it.text(name)).collect()
         };
         let (users, teams) =
             (listed("requested_reviewers", "login"), listed("requested_teams", "slug"));
@@ -52,8 +52,9 @@ impl<'a> Pull<'a> {
                 format!("/pulls/{}/reviews?", number(pull.get("number")).unwrap_or_default());
             reviews = self.repo.list(host, &path, 100, |_| false)?.ok_or(self.repo.unseen())?;
         }
-        let submitted = reviews.iter().filter(|it| present(it, "submitted_at").is_some());
-        let reviewed: Vec<_> = submitted.filter_map(|it| text(it, &["user", "login"])).collect();
+        let submitted = reviews.iter().filter(|it| it.present("submitted_at").is_some());
+        let reviewed: Vec<_> =
+            submitted.filter_map(|it| it.at(&["user", "login"]).and_then(Value::as_str)).collect();
         let mut is_same = true;
         // A review ends its request, and a team's request may be handed on to its members.
         for name in missing {
@@ -144,13 +145,13 @@ impl Intent for Pull<'_> {
 
 /// Whether one end of the pull request is `sent`: `user:branch`, or a branch of the base's owner.
 fn is_at(pull: &Value, end: &str, sent: &str) -> bool {
-    let owner_of = |end| Some(text(pull, &[end, "label"])?.split_once(':')?.0);
+    let owner_of = |end| Some(pull.at(&[end, "label"]).and_then(Value::as_str)?.split_once(':')?.0);
     let (owner, branch) = match sent.split_once(':') {
         Some((owner, branch)) => (owner.split('/').next(), branch),
         None => (owner_of("base"), sent),
     };
     let is_branch = |it| it == branch || Some(it) == branch.strip_prefix("refs/heads/");
-    text(pull, &[end, "ref"]).is_some_and(is_branch)
+    pull.at(&[end, "ref"]).and_then(Value::as_str).is_some_and(is_branch)
         && is_same_name(owner.unwrap_or_default(), owner_of(end).unwrap_or_default())
 }
 

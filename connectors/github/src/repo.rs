@@ -1,6 +1,6 @@
 //! Reads below `/repos/{owner}/{repo}`.
 
-use crate::fields::{given, number, text, time};
+use crate::fields::{given, number, time};
 use attestor_sdk::intent::Record;
 use attestor_sdk::json::Value;
 use attestor_sdk::read::{self, Answer, encode};
@@ -111,7 +111,7 @@ impl<'a> Repo<'a> {
         let home = home.ok_or_else(|| unreadable("a record of a repository"))?;
         let is_home = self.is_named(home)
             || self.get(host, "")?.is_some_and(|it| {
-                text(&it, &["full_name"]).is_some_and(|it| it.eq_ignore_ascii_case(home))
+                it.text("full_name").is_some_and(|it| it.eq_ignore_ascii_case(home))
             });
         let moved = || format!("The record is in {}, not in {self}.", shorten(home, 140));
         is_home.then_some(()).ok_or_else(|| Gap::new("record_moved", moved()))
@@ -120,8 +120,12 @@ impl<'a> Repo<'a> {
     /// The branch's ref, with its tip as the id.
     pub fn branch(&self, host: &mut dyn Host, name: &str) -> Result<Option<Record>, Gap> {
         let found = self.get(host, &format!("/git/ref/heads/{}", encode_path(name)))?;
-        let of_ref = |value| {
-            let id = text(&value, &["object", "sha"]).ok_or_else(|| unreadable("a ref"))?.into();
+        let of_ref = |value: Value| {
+            let id = value
+                .at(&["object", "sha"])
+                .and_then(Value::as_str)
+                .ok_or_else(|| unreadable("a ref"))?
+                .into();
             Ok(Record { id, created: None, value })
         };
         found.map(of_ref).transpose()
@@ -130,7 +134,7 @@ impl<'a> Repo<'a> {
     pub fn commit(&self, host: &mut dyn Host, sha: &str) -> Result<Value, Gap> {
         let commit = self.get(host, &format!("/git/commits/{}", encode(sha)))?;
         let commit = commit.ok_or_else(|| self.unseen().pending(Duration::from_secs(5)))?;
-        if text(&commit, &["message"]).is_some() { Ok(commit) } else { Err(unreadable("a commit")) }
+        if commit.text("message").is_some() { Ok(commit) } else { Err(unreadable("a commit")) }
     }
 
     /// Whether `commit` is `tip` or one of its ancestors.
@@ -139,7 +143,7 @@ impl<'a> Repo<'a> {
             return Ok(true);
         }
         let path = format!("/compare/{}...{}?per_page=1", encode(commit), encode(tip));
-        match self.get(host, &path)?.as_ref().map(|it| text(it, &["status"])) {
+        match self.get(host, &path)?.as_ref().map(|it| it.text("status")) {
             Some(Some("ahead" | "identical")) => Ok(true),
             Some(Some("behind" | "diverged")) | None => Ok(false),
             Some(_) => Err(unreadable("a comparison")),

@@ -63,7 +63,7 @@ impl Api {
             if !page.get("has_more").and_then(Value::as_bool).ok_or_else(broken)? {
                 return Ok(Some(all));
             }
-            let cursor = text(&page, "next_cursor").ok_or_else(broken)?;
+            let cursor = page.text("next_cursor").ok_or_else(broken)?;
             next = format!("{first}&start_cursor={}", read::encode(cursor));
         }
         Err(Gap::new("reply_too_large", format!("GET /v1/{path} has over {MAX_PAGES} pages.")))
@@ -83,9 +83,9 @@ impl Api {
     pub fn markdown(self, host: &mut dyn Host, page: &Id) -> Result<Option<String>, Gap> {
         let path = format!("pages/{page}/markdown");
         let reply = self.get(host, &path)?.ok_or_else(|| not_shared(page))?;
-        let markdown = text(&reply, "markdown").ok_or_else(|| unreadable(&path, "no Markdown"))?;
+        let markdown = reply.text("markdown").ok_or_else(|| unreadable(&path, "no Markdown"))?;
         let is_whole = reply.get("truncated") != Some(&Value::Bool(true))
-            && items(&reply, "unknown_block_ids").is_empty();
+            && reply.items("unknown_block_ids").is_empty();
         Ok(is_whole.then(|| markdown.to_owned()))
     }
 }
@@ -106,7 +106,7 @@ pub fn record(value: Value) -> Record {
 
 /// Notion keeps whole minutes.
 pub fn created(value: &Value) -> Option<i64> {
-    Some(text(value, "created_time")?.parse::<jiff::Timestamp>().ok()?.as_millisecond())
+    Some(value.text("created_time")?.parse::<jiff::Timestamp>().ok()?.as_millisecond())
 }
 
 fn trash_flag(value: &Value) -> Option<bool> {
@@ -115,20 +115,6 @@ fn trash_flag(value: &Value) -> Option<bool> {
 
 pub fn is_trashed(value: &Value) -> bool {
     trash_flag(value) == Some(true)
-}
-
-pub fn text<'a>(value: &'a Value, key: &str) -> Option<&'a str> {
-    value.get(key)?.as_str()
-}
-
-/// Empty unless the member is a list.
-pub fn items<'a>(value: &'a Value, key: &str) -> &'a [Value] {
-    value.get(key).and_then(Value::as_array).unwrap_or_default()
-}
-
-/// A member that is not null.
-pub fn given<'a>(value: &'a Value, key: &str) -> Option<&'a Value> {
-    value.get(key).filter(|it| **it != Value::Null)
 }
 
 /// Asks for each path once between pauses, since Notion allows few requests a second.

@@ -1,6 +1,6 @@
 //! The tools of Notion's two MCP servers, and what each call means to do.
 
-use crate::api::{Api, given, text};
+use crate::api::Api;
 use crate::arguments::{Dialect, decoded};
 use crate::id::Id;
 use crate::writes::{Append, BlockChange, Comment, NewPage, NewSource, PageChange, SourceChange};
@@ -61,8 +61,8 @@ pub fn verbs() -> impl Iterator<Item = (&'static str, bool)> {
 /// The local server hands Notion's errors on as successes, and a queued write is not yet one.
 pub fn outcome(call: &Call) -> Option<Outcome> {
     let output = call.output.as_ref().filter(|_| call.outcome() == Some(Outcome::Success))?;
-    let task = given(output, "async_task").unwrap_or(output);
-    match (text(task, "object"), text(task, "status")) {
+    let task = output.present("async_task").unwrap_or(output);
+    match (task.text("object"), task.text("status")) {
         (Some("error"), _) | (_, Some("error")) | (Some("async_task"), Some("failed")) => {
             Some(Outcome::Failure)
         }
@@ -84,7 +84,7 @@ pub fn intents(call: &Call, original: Option<&str>) -> Result<Vec<Box<dyn Intent
     let (api, arguments) = (Api { now: call.now }, arguments(call));
     let output = call.output.as_ref().unwrap_or(&Value::Null);
     let named =
-        |kind| Id::at(output, "id").filter(|_| text(output, "object").is_none_or(|it| it == kind));
+        |kind| Id::at(output, "id").filter(|_| output.text("object").is_none_or(|it| it == kind));
     let intents = match call.action.verb.as_str() {
         "API-post-page" => Some(one(NewPage::single(api, arguments, named("page")))),
         "notion-create-pages" => NewPage::batch(api, &arguments, output)

@@ -167,13 +167,8 @@ fn look<'a>(wanted: &'a [Wanted<'a>], host: &mut dyn Host) -> Result<Vec<Miss<'a
                 ("type", aim.type_name.as_deref()),
                 ("xid", xid.as_deref()),
             ];
-            Value::Object(
-                fields
-                    .into_iter()
-                    .filter_map(|(key, value)| Some((key.to_owned(), value?.into())))
-                    .collect(),
-            )
-            .to_string()
+            Value::object(fields.into_iter().filter_map(|(key, value)| Some((key, value?.into()))))
+                .to_string()
         };
         let query = attestor_sdk::postgres::Query {
             settings: settings.clone(),

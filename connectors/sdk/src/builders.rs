@@ -64,7 +64,7 @@ impl Reason {
 impl Action {
     /// `None` if it is missing or null.
     pub fn argument(&self, key: &str) -> Option<Value> {
-        json::parse(&self.arguments).ok()?.get(key).filter(|it| **it != Value::Null).cloned()
+        json::parse(&self.arguments).ok()?.present(key).cloned()
     }
 }
 

@@ -72,8 +72,7 @@ impl Request {
 /// A text that a record must have. A reply without it is no such record, and so a gap.
 pub fn text<'a>(record: &'a Value, key: &str) -> Result<&'a str, Gap> {
     record
-        .get(key)
-        .and_then(Value::as_str)
+        .text(key)
         .ok_or_else(|| Gap::new("unreadable_reply", format!("The reply has no `{key}`.")))
 }
 

@@ -83,20 +83,12 @@ impl Api {
     }
 }
 
-pub fn text<'a>(value: &'a Value, key: &str) -> Option<&'a str> {
-    value.get(key)?.as_str()
-}
-
-pub fn items<'a>(value: &'a Value, key: &str) -> &'a [Value] {
-    value.get(key).and_then(Value::as_array).unwrap_or_default()
-}
-
 pub fn unreadable(method: &str, what: &str) -> Gap {
     Gap::new("unreadable_reply", format!("{method} {what}."))
 }
 
 fn gap_in(method: &str, refusal: &Value) -> Option<Gap> {
-    let error = text(refusal, "error").unwrap_or_default();
+    let error = refusal.text("error").unwrap_or_default();
     let code = match error {
         "thread_not_found" | "message_not_found" => return None,
         "ratelimited" | "rate_limited" => "rate_limited",
@@ -114,7 +106,7 @@ fn gap_in(method: &str, refusal: &Value) -> Option<Gap> {
         | "not_allowed_token_type" => "access_denied",
         _ => "target_error",
     };
-    let needs = text(refusal, "needed").map(|it| format!(": it needs {}", shorten(it, 100)));
+    let needs = refusal.text("needed").map(|it| format!(": it needs {}", shorten(it, 100)));
     let message =
         format!("{method} answered `{}`{}.", shorten(error, 60), needs.unwrap_or_default());
     Some(Gap::new(code, message).pending(LATER))

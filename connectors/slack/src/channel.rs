@@ -1,6 +1,6 @@
 //! The conversation that a call's arguments name, and the reads of it.
 
-use crate::api::{self, Api, text};
+use crate::api::{self, Api};
 use crate::{message, report};
 use attestor_sdk::intent::Record;
 use attestor_sdk::json::Value;
@@ -39,7 +39,7 @@ impl<'a> Channel<'a> {
 
     pub fn message(&self, ts: &str, host: &mut dyn Host) -> Result<Option<Record>, Gap> {
         let id = self.id(host)?;
-        let is_it = |it: &Value| text(it, "ts") == Some(ts);
+        let is_it = |it: &Value| it.text("ts") == Some(ts);
         let only =
             [("channel", id), ("ts", ts), ("oldest", ts), ("latest", ts), ("inclusive", "true")];
         match self.api.list(host, "conversations.replies", &only, "messages", is_it) {
@@ -58,7 +58,7 @@ impl<'a> Channel<'a> {
         let Some(reply) = self.api.call(host, "reactions.get", &parameters)? else {
             return Ok(None);
         };
-        let found = reply.get("message").filter(|it| text(it, "ts") == Some(ts));
+        let found = reply.get("message").filter(|it| it.text("ts") == Some(ts));
         let found = found.ok_or_else(|| api::unreadable("reactions.get", "gave another item"))?;
         Ok(message::record(found.clone()))
     }
@@ -84,7 +84,7 @@ impl<'a> Channel<'a> {
         };
         let listed = replies_to(thread)?;
         // A reply to a reply goes into its parent's thread.
-        let named = listed.iter().find(|it| text(it, "ts") == Some(thread));
+        let named = listed.iter().find(|it| it.text("ts") == Some(thread));
         let all = match named.and_then(message::parent) {
             Some(parent) => replies_to(parent)?,
             None => listed.clone(),
@@ -123,7 +123,7 @@ impl<'a> Channel<'a> {
         let Some(channel) = info.as_ref().and_then(|it| it.get("channel")) else {
             return Ok(false);
         };
-        let Some(user) = text(channel, "user").filter(|_| id.starts_with('D')) else {
+        let Some(user) = channel.text("user").filter(|_| id.starts_with('D')) else {
             return Ok(self.has_the_name(channel));
         };
         match self.given.strip_prefix('@') {
@@ -146,7 +146,7 @@ impl<'a> Channel<'a> {
             let is_it = |it: &Value| self.has_the_name(it);
             let all = self.api.list(host, "conversations.list", &parameters, "channels", is_it)?;
             if let Some(found) = all.iter().find(|it| is_it(it)) {
-                return Ok(text(found, "id").map(str::to_owned));
+                return Ok(found.text("id").map(str::to_owned));
             }
         }
         Ok(None)
@@ -154,7 +154,7 @@ impl<'a> Channel<'a> {
 
     fn has_the_name(&self, channel: &Value) -> bool {
         let given = self.given.trim_start_matches('#');
-        text(channel, "name").is_some_and(|name| name.eq_ignore_ascii_case(given))
+        channel.text("name").is_some_and(|name| name.eq_ignore_ascii_case(given))
     }
 }
 

@@ -1,6 +1,5 @@
 //! What a call says that a message should show: its text, blocks and attachments.
 
-use crate::api::{items, text};
 use crate::arguments::Arguments;
 use crate::text::{self, Likeness, blocks, markdown};
 use attestor_sdk::intent::{Comparison, Kind};
@@ -105,7 +104,7 @@ impl<'a> Content<'a> {
         };
         let parts = [
             self.text.map(|(sent, dialect)| self.text_part(sent, dialect, message)),
-            list("blocks", &self.blocks, items(message, "blocks").to_vec()),
+            list("blocks", &self.blocks, message.items("blocks").to_vec()),
             list("attachments", &self.attachments, own_attachments(message)),
         ];
         parts.into_iter().flatten()
@@ -114,11 +113,11 @@ impl<'a> Content<'a> {
     fn text_part(&self, sent: &str, dialect: Dialect, message: &Value) -> Part {
         let shown = self.shown(message);
         let (stored, mut likeness) = if dialect == Dialect::Mrkdwn {
-            let stored = self.without_footer(text(message, "text").unwrap_or_default());
+            let stored = self.without_footer(message.text("text").unwrap_or_default());
             (stored, self.compare_mrkdwn(sent, stored, &shown.text, message))
         } else {
             let mut likeness = markdown::compare(sent, &shown.text);
-            if items(message, "blocks").is_empty() {
+            if message.items("blocks").is_empty() {
                 likeness = likeness.max(text::compare(sent, &shown.text));
             }
             let keeps_the_words = || text::has_same_words(&markdown::render(sent), &shown.text);
@@ -157,9 +156,9 @@ impl<'a> Content<'a> {
 
     /// What a reader of the channel sees, as mrkdwn.
     fn shown(&self, message: &Value) -> blocks::Rendered {
-        let mut shown = blocks::render(items(message, "blocks"));
-        if items(message, "blocks").is_empty() {
-            shown.text = text(message, "text").unwrap_or_default().to_owned();
+        let mut shown = blocks::render(message.items("blocks"));
+        if message.items("blocks").is_empty() {
+            shown.text = message.text("text").unwrap_or_default().to_owned();
         }
         shown.text = self.without_footer(&shown.text).trim_end().to_owned();
         shown
@@ -177,7 +176,7 @@ impl<'a> Content<'a> {
 
 /// Whether two stored messages show the same.
 pub fn is_same(one: &Value, other: &Value) -> bool {
-    let blocks = |it| items(it, "blocks").iter().map(without_id).collect::<Vec<_>>();
+    let blocks = |it| Value::items(it, "blocks").iter().map(without_id).collect::<Vec<_>>();
     one.get("text") == other.get("text")
         && one.get("files") == other.get("files")
         && blocks(one) == blocks(other)
@@ -190,7 +189,7 @@ fn without_id(block: &Value) -> Vec<(&String, &Value)> {
 
 /// Slack builds `rich_text` from a plain text by itself.
 fn laid_out_blocks(message: &Value) -> impl Iterator<Item = &Value> {
-    items(message, "blocks").iter().filter(|it| text(it, "type") != Some("rich_text"))
+    message.items("blocks").iter().filter(|it| it.text("type") != Some("rich_text"))
 }
 
 /// Slack adds link previews as attachments.
@@ -198,5 +197,5 @@ fn own_attachments(message: &Value) -> Vec<Value> {
     let is_preview = |it: &Value| {
         ["from_url", "original_url", "app_unfurl_url"].iter().any(|key| it.get(key).is_some())
     };
-    items(message, "attachments").iter().filter(|it| !is_preview(it)).cloned().collect()
+    message.items("attachments").iter().filter(|it| !is_preview(it)).cloned().collect()
 }

@@ -1,6 +1,5 @@
 //! Facts about a stored message.
 
-use crate::api::text;
 use attestor_sdk::intent::Record;
 use attestor_sdk::json::Value;
 
@@ -26,17 +25,17 @@ pub fn created(message: &Value) -> Option<i64> {
 
 /// The parent of a reply. A parent names itself as its thread.
 pub fn parent(message: &Value) -> Option<&str> {
-    text(message, "thread_ts").filter(|&it| Some(it) != text(message, "ts"))
+    message.text("thread_ts").filter(|&it| Some(it) != message.text("ts"))
 }
 
 pub fn author(message: &Value) -> Option<&str> {
-    text(message, "user").or(text(message, "bot_id"))
+    message.text("user").or(message.text("bot_id"))
 }
 
 /// `None` for the placeholder that a deleted parent leaves.
 pub fn record(message: Value) -> Option<Record> {
-    let id = text(&message, "ts")?.to_owned();
-    (text(&message, "subtype") != Some("tombstone")).then(|| Record {
+    let id = message.text("ts")?.to_owned();
+    (message.text("subtype") != Some("tombstone")).then(|| Record {
         id,
         created: created(&message),
         value: message,

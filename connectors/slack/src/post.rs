@@ -1,6 +1,5 @@
 //! A new message, in a channel or in a thread.
 
-use crate::api::text;
 use crate::arguments::Arguments;
 use crate::channel::Channel;
 use crate::content::{self, Content};
@@ -84,7 +83,7 @@ impl<'a> Post<'a> {
             }
         };
         comparison.field("thread_ts", given, observed.as_ref(), is_same);
-        let is_broadcast = text(stored, "subtype") == Some("thread_broadcast")
+        let is_broadcast = stored.text("subtype") == Some("thread_broadcast")
             || stored.get("reply_broadcast") == Some(&Value::Bool(true));
         if self.broadcasts || is_broadcast {
             let [expected, observed] = [self.broadcasts, is_broadcast].map(Value::Bool);
@@ -149,7 +148,7 @@ impl Intent for Post<'_> {
             return message::author(posted) == message::author(other)
                 && content::is_same(posted, other);
         }
-        if self.author.zip(text(other, "user")).is_some_and(|(author, user)| author != user) {
+        if self.author.zip(other.text("user")).is_some_and(|(author, user)| author != user) {
             return false;
         }
         let likeness = self.content.likeness(other);

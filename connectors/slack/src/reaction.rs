@@ -1,6 +1,5 @@
 //! A reaction that is added to a message or removed from it.
 
-use crate::api::{items, text};
 use crate::arguments::Arguments;
 use crate::channel::Channel;
 use crate::text::{Likeness, emoji};
@@ -55,9 +54,9 @@ impl<'a> Reaction<'a> {
     /// The users of the reactions that are this much like the one named. `None` if a list is cut short.
     fn users(&self, message: &Value, likeness: Likeness) -> Option<Vec<String>> {
         let mut all = Vec::new();
-        for reaction in items(message, "reactions") {
-            if emoji::compare_names(self.name, text(reaction, "name")?) == likeness {
-                let users = items(reaction, "users");
+        for reaction in message.items("reactions") {
+            if emoji::compare_names(self.name, reaction.text("name")?) == likeness {
+                let users = reaction.items("users");
                 if reaction.get("count").and_then(Value::as_u64) > Some(users.len() as u64) {
                     return None;
                 }

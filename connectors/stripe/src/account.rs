@@ -1,7 +1,7 @@
 //! Whether the reader is where the call went. Another account, sandbox or mode answers
 //! "not found" just as the right one does.
 
-use crate::api::{Api, text};
+use crate::api::Api;
 use crate::tools::Operation;
 use attestor_sdk::json::{FieldError, Value};
 use attestor_sdk::read::encode;
@@ -31,15 +31,15 @@ impl Account {
     /// be the call's.
     pub fn of(call: &Call, host: &mut dyn Host) -> Result<Self, Gap> {
         let configured = configured(&call.settings)?;
-        let Some(context) = argument(call, "stripe_context") else {
+        let Some(context) = call.arguments.present("stripe_context") else {
             return Ok(configured.map_or(Self::Unknown, Self::Configured));
         };
         let context = context.as_str().map_or_else(|| context.to_string(), str::to_owned);
         // A platform's context for a connected account is a path that ends in that account.
         let account = context.rsplit('/').next().unwrap_or_default();
         require_reader_in(account, Api { now: call.now }, host)?;
-        let is_test_mode =
-            argument(call, "livemode").is_some() || configured.is_some_and(|it| it == account);
+        let is_test_mode = call.arguments.present("livemode").is_some()
+            || configured.is_some_and(|it| it == account);
         Ok(if is_test_mode { Self::Shared } else { Self::Unknown })
     }
 
@@ -56,7 +56,7 @@ impl Account {
             if let Some(id) = operation.given(parameter).and_then(Value::as_str)
                 && let Some(landmark) =
                     api.get(host, &format!("/v1/{collection}/{}", encode(id)))?
-                && text(&landmark, "id") == Some(id)
+                && landmark.text("id") == Some(id)
             {
                 return Ok(true);
             }
@@ -75,7 +75,7 @@ pub fn configured(settings: &Settings) -> Result<Option<String>, FieldError> {
 
 pub fn require_test_mode(call: &Call) -> Result<(), Gap> {
     let is_test = |it: &Value| *it == Value::Bool(false) || it.as_str() == Some("false");
-    if !argument(call, "livemode").is_none_or(is_test) {
+    if !call.arguments.present("livemode").is_none_or(is_test) {
         return Err(live_mode("The call is"));
     }
     match call.output.as_ref().and_then(|it| it.get("livemode")) {
@@ -88,13 +88,9 @@ pub fn live_mode(what_is: &str) -> Gap {
     Gap::new("live_mode", format!("{what_is} in live mode, and only test mode is read."))
 }
 
-fn argument<'a>(call: &'a Call, name: &str) -> Option<&'a Value> {
-    call.arguments.get(name).filter(|it| **it != Value::Null)
-}
-
 fn require_reader_in(account: &str, api: Api, host: &mut dyn Host) -> Result<(), Gap> {
     let own = api.get(host, "/v1/account")?;
-    let reader = match own.as_ref().and_then(|it| text(it, "id")) {
+    let reader = match own.as_ref().and_then(|it| it.text("id")) {
         Some(id) if id == account => return Ok(()),
         Some(id) => format!("the reader is in {}", shorten(id, 60)),
         None => "the reader's account is not known".to_owned(),

@@ -47,35 +47,27 @@ impl Api {
             if !page.get("has_more").and_then(Value::as_bool).ok_or_else(unreadable)? {
                 return Ok(all);
             }
-            let last = data.last().and_then(|it| text(it, "id")).ok_or_else(unreadable)?;
+            let last = data.last().and_then(|it| it.text("id")).ok_or_else(unreadable)?;
             cursor = format!("&starting_after={}", encode(last));
         }
         Err(Gap::new("list_too_long", format!("{label} has more than {MAX_PAGES} pages.")))
     }
 }
 
-pub fn text<'a>(value: &'a Value, key: &str) -> Option<&'a str> {
-    value.get(key)?.as_str()
-}
-
 pub fn number(value: &Value, key: &str) -> Option<u64> {
     value.get(key)?.as_u64()
 }
 
-pub fn is_set(value: &Value, key: &str) -> bool {
-    value.get(key).is_some_and(|it| *it != Value::Null)
-}
-
 /// A reference is an id, or the record itself.
 pub fn reference(value: &Value) -> Option<&str> {
-    value.as_str().or_else(|| text(value, "id"))
+    value.as_str().or_else(|| value.text("id"))
 }
 
 pub fn record(value: Value) -> Option<Record> {
     // A test clock dates its records by a time that the user chose.
     let seconds = number(&value, "created")
         .or_else(|| number(&value, "date"))
-        .filter(|_| !is_set(&value, "test_clock"));
+        .filter(|_| value.present("test_clock").is_none());
     let created = seconds.and_then(|it| i64::try_from(it).ok()?.checked_mul(1000));
-    Some(Record { id: text(&value, "id")?.to_owned(), created, value })
+    Some(Record { id: value.text("id")?.to_owned(), created, value })
 }

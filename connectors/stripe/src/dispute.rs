@@ -1,6 +1,5 @@
 //! Whether a dispute's evidence went to the bank.
 
-use crate::api::text;
 use crate::tools::Operation;
 use attestor_sdk::Gap;
 use attestor_sdk::intent::{Comparison, Record};
@@ -13,7 +12,7 @@ pub fn compare_submission(operation: &Operation, dispute: &Record, comparison: &
         return;
     };
     let count = dispute.value.at(&["evidence_details", "submission_count"]).and_then(Value::as_u64);
-    let is_awaited = text(&dispute.value, "status").is_none_or(|it| it.ends_with("needs_response"));
+    let is_awaited = dispute.value.text("status").is_none_or(|it| it.ends_with("needs_response"));
     let was_submitted = match count {
         Some(0) => false,
         Some(_) if submit && !is_awaited => true,

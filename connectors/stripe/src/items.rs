@@ -1,6 +1,6 @@
 //! The items of a subscription or a payment link.
 
-use crate::api::{Api, reference, text};
+use crate::api::{Api, reference};
 use crate::fields;
 use crate::resources::Type;
 use crate::tools::{Act, Operation};
@@ -49,11 +49,11 @@ pub fn compare(
         comparison.exact(&format!("number of {name}"), &count(sent), Some(&count(&stored)));
     }
     // An item that the call names cannot also be one that it adds.
-    let is_named = |held: &Value| sent.iter().any(|it| text(it, "id") == text(held, "id"));
+    let is_named = |held: &Value| sent.iter().any(|it| it.text("id") == held.text("id"));
     let mut unclaimed: Vec<_> = stored.iter().filter(|it| !is_named(it)).collect();
     for (position, item) in sent.iter().enumerate() {
-        let held = match (text(item, "id"), price(item)) {
-            (Some(id), _) => stored.iter().find(|it| text(it, "id") == Some(id)),
+        let held = match (item.text("id"), price(item)) {
+            (Some(id), _) => stored.iter().find(|it| it.text("id") == Some(id)),
             (None, Some(wanted)) => {
                 let found = unclaimed.iter().position(|it| price(it) == Some(wanted));
                 found.map(|at| unclaimed.remove(at))
@@ -80,7 +80,7 @@ fn compare_item(name: &str, sent: &Value, held: Option<&Value>, comparison: &mut
         return comparison.exact(name, sent, None);
     };
     for key in ["price", "quantity"] {
-        if let Some(value) = sent.get(key).filter(|it| **it != Value::Null) {
+        if let Some(value) = sent.present(key) {
             let id = held.get(key).and_then(reference).map(Value::from);
             let stored = id.as_ref().or(held.get(key));
             fields::compare(&format!("{name}.{key}"), value, stored, comparison);

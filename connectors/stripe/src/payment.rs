@@ -1,6 +1,5 @@
 //! How much of a payment was captured.
 
-use crate::api::text;
 use crate::fields;
 use crate::tools::Operation;
 use attestor_sdk::Gap;
@@ -8,7 +7,7 @@ use attestor_sdk::intent::{Comparison, Record};
 
 pub fn compare_capture(operation: &Operation, payment: &Record, comparison: &mut Comparison) {
     // Nothing is received until then, and the status speaks for itself.
-    if text(&payment.value, "status") != Some("succeeded") {
+    if payment.value.text("status") != Some("succeeded") {
         return;
     }
     let received = payment.value.get("amount_received");

@@ -1,6 +1,6 @@
 //! What is peculiar to a new refund.
 
-use crate::api::{Api, number, reference, text};
+use crate::api::{Api, number, reference};
 use crate::resources::Type;
 use crate::tools::Act;
 use crate::write::Write;
@@ -38,10 +38,10 @@ fn remainder(refund: &Record, api: Api, host: &mut dyn Host) -> Result<Option<u6
     };
     let mut earlier = api.list(host, &format!("/v1/refunds?charge={id}&"))?;
     earlier.retain(|it| {
-        text(it, "id") != Some(&refund.id)
+        it.text("id") != Some(&refund.id)
             && number(it, "created") <= number(&refund.value, "created")
     });
-    let is_undone = |it: &Value| matches!(text(it, "status"), Some("failed" | "canceled"));
+    let is_undone = |it: &Value| matches!(it.text("status"), Some("failed" | "canceled"));
     let refunded = earlier
         .iter()
         .filter(|it| !is_undone(it))

@@ -1,6 +1,5 @@
 //! The status that an operation should leave its record in.
 
-use crate::api::text;
 use crate::resources::Type;
 use crate::tools::{Act, Operation};
 use attestor_sdk::intent::{Comparison, Record};
@@ -75,7 +74,7 @@ impl Goal {
 
     pub fn compare(&self, subject: &str, record: &Record, comparison: &mut Comparison) {
         let is_reached = is_among(self.reached, record);
-        let status = shorten(text(&record.value, "status").unwrap_or("none"), 40);
+        let status = shorten(record.value.text("status").unwrap_or("none"), 40);
         if is_reached || self.is_missed_by(record) {
             let usual = self.reached.split(' ').next().unwrap_or_default();
             comparison.field("status", &usual.into(), record.value.get("status"), is_reached);
@@ -93,5 +92,5 @@ pub fn pending(message: String) -> Gap {
 }
 
 fn is_among(statuses: &str, record: &Record) -> bool {
-    statuses.split_whitespace().any(|it| Some(it) == text(&record.value, "status"))
+    statuses.split_whitespace().any(|it| Some(it) == record.value.text("status"))
 }

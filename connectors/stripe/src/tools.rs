@@ -127,8 +127,8 @@ impl Operation {
                     parameters.insert("line_items".into(), Value::Array(vec![Value::Object(item)]));
                 }
                 if let Some(url) = parameters.remove("redirect_url").filter(|it| *it != "".into()) {
-                    let redirect = ("redirect", object([("url", url)]));
-                    let after = object([("type", "redirect".into()), redirect]);
+                    let redirect = ("redirect", Value::object([("url", url)]));
+                    let after = Value::object([("type", "redirect".into()), redirect]);
                     parameters.insert("after_completion".into(), after);
                 }
             }
@@ -154,10 +154,6 @@ impl Operation {
 
 fn id_of(value: &Value) -> Option<String> {
     value.as_str().filter(|it| !it.is_empty()).map(str::to_owned)
-}
-
-fn object<const N: usize>(members: [(&str, Value); N]) -> Value {
-    Value::Object(members.into_iter().map(|(key, value)| (key.to_owned(), value)).collect())
 }
 
 /// An operation's id is its method and its path, run together.

@@ -1,7 +1,7 @@
 //! One operation, as the SDK reads it back.
 
 use crate::account::Account;
-use crate::api::{self, Api, is_set, text};
+use crate::api::{self, Api};
 use crate::fields::{self, Leaf, Match};
 use crate::resources::Type;
 use crate::status::{self, Goal};
@@ -32,7 +32,7 @@ impl Write {
         };
         let is_asked_for = |it: &Record| {
             Some(&it.id) == self.operation.id.as_ref()
-                && text(&it.value, "object") == Some(self.operation.resource.object)
+                && it.value.text("object") == Some(self.operation.resource.object)
         };
         let another = || {
             let message = format!("GET {} gave something else.", shorten(&path, 200));
@@ -129,7 +129,7 @@ impl Intent for Write {
         host: &mut dyn Host,
     ) -> Result<(), Gap> {
         let operation = &self.operation;
-        if operation.act == Act::Update && is_set(&record.value, "pending_update") {
+        if operation.act == Act::Update && record.value.present("pending_update").is_some() {
             let message = format!("{} has an update that waits for a payment.", self.subject());
             comparison.gap(status::pending(message));
             return Ok(());
@@ -160,7 +160,7 @@ impl Intent for Write {
         }
         // A path that the server does not have is "not found" too.
         let page = self.api.get(host, &format!("/v1/{}?limit=1", resource.collection))?;
-        Ok(page.is_some_and(|it| is_set(&it, "data")))
+        Ok(page.is_some_and(|it| it.present("data").is_some()))
     }
 
     fn recent(&self, since: i64, host: &mut dyn Host) -> Result<Option<Vec<Record>>, Gap> {

@@ -1,7 +1,7 @@
 //! Blocks, with their children at every depth.
 
 use super::{Likeness, Sheet, rich_text, shape};
-use crate::api::{Api, given, items, text};
+use crate::api::Api;
 use crate::id::Id;
 use attestor_sdk::json::{Number, Value};
 use attestor_sdk::{Gap, Host};
@@ -11,7 +11,7 @@ const DESCRIPTIVE: &[&str] = &["object", "type", "has_children"];
 
 /// A block's type and what it holds. A sent block need not name its type.
 pub fn body(block: &Value) -> Option<(&str, &Value)> {
-    if let Some(kind) = text(block, "type") {
+    if let Some(kind) = block.text("type") {
         return Some((kind, block.get(kind)?));
     }
     let mut bodies = block.as_object()?.iter().filter(|(_, it)| it.as_object().is_some());
@@ -68,8 +68,8 @@ pub fn compare(
         }
         sheet.comparison.only(sent, &[&[kind, "children"], DESCRIPTIVE].concat());
         compare_body(sheet, &format!("{name}."), sent_body, stored_body);
-        let owner = if given(sent_body, "children").is_some() { sent_body } else { sent };
-        let sent_children = items(owner, "children");
+        let owner = if sent_body.present("children").is_some() { sent_body } else { sent };
+        let sent_children = owner.items("children");
         if !sent_children.is_empty() {
             let children = Id::at(stored, "id").map(|id| api.children(host, &id)).transpose()?;
             let pair = (sent_children, children.as_deref().unwrap_or_default());

@@ -2,7 +2,7 @@
 
 use super::markdown::Document;
 use super::{Likeness, Sheet};
-use crate::api::{Api, given, items, text};
+use crate::api::Api;
 use crate::id::Id;
 use attestor_sdk::json::Value;
 use attestor_sdk::{Gap, Host};
@@ -31,7 +31,7 @@ impl Edit {
     pub fn parse(command: &str, details: &Value) -> Option<(Self, Vec<&'static str>)> {
         let mut taken = vec!["allow_deleting_content"];
         let mut take = |keys: &[&'static str]| {
-            let (key, value) = keys.iter().find_map(|&key| Some((key, text(details, key)?)))?;
+            let (key, value) = keys.iter().find_map(|&key| Some((key, details.text(key)?)))?;
             taken.push(key);
             Some(value.to_owned())
         };
@@ -45,7 +45,7 @@ impl Edit {
                 let content = take(&["content", "new_str"])?;
                 let selection = take(&["after", "selection_with_ellipsis"]);
                 taken.push("position");
-                let position = given(details, "position").map(|it| it.get("type").unwrap_or(it));
+                let position = details.present("position").map(|it| it.get("type").unwrap_or(it));
                 match (selection, position.map(Value::as_str)) {
                     (Some(selection), None) => Self::InsertAfter { selection, content },
                     (None, Some(Some("start"))) => Self::Prepend(content),
@@ -57,12 +57,12 @@ impl Edit {
                 taken.push("content_updates");
                 let replacement = |it: &Value| {
                     Some(Replacement {
-                        old: text(it, "old_str")?.to_owned(),
-                        new: text(it, "new_str")?.to_owned(),
+                        old: it.text("old_str")?.to_owned(),
+                        new: it.text("new_str")?.to_owned(),
                         is_everywhere: it.get("replace_all_matches") == Some(&Value::Bool(true)),
                     })
                 };
-                let all = items(details, "content_updates").iter().map(replacement);
+                let all = details.items("content_updates").iter().map(replacement);
                 Self::Replace(all.collect::<Option<Vec<_>>>().filter(|it| !it.is_empty())?)
             }
             _ => return None,

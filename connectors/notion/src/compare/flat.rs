@@ -1,8 +1,8 @@
 //! A page's property values, as the hosted server spells them.
 
 use super::properties::Property;
-use super::{Likeness, Sheet, date, markdown, object, rich_text, shape};
-use crate::api::{Api, text};
+use super::{Likeness, Sheet, date, markdown, rich_text, shape};
+use crate::api::Api;
 use crate::arguments::unwrapped;
 use crate::id::Id;
 use attestor_sdk::json::{Number, Value};
@@ -54,9 +54,9 @@ fn of_part(part: &str, sent: &Value, stored: &Property) -> Likeness {
     match (stored.kind, part) {
         ("date", "start" | "end") => {
             let sent = if sent.as_str() == Some("") { &Value::Null } else { sent };
-            let likeness = date::bound(part, &object([(part, sent.clone())]), &stored.value);
+            let likeness = date::bound(part, &Value::object([(part, sent.clone())]), &stored.value);
             // `is_datetime` may cut a time off, or add one. That key is compared by itself.
-            match (sent.as_str(), text(&stored.value, part)) {
+            match (sent.as_str(), stored.value.text(part)) {
                 (Some(sent), Some(stored)) if stored.starts_with(sent) => {
                     likeness.or_unsure("Notion added a time to the day")
                 }
@@ -66,7 +66,7 @@ fn of_part(part: &str, sent: &Value, stored: &Property) -> Likeness {
                 _ => likeness,
             }
         }
-        ("date", "is_datetime") => match (flag(sent), text(&stored.value, "start")) {
+        ("date", "is_datetime") => match (flag(sent), stored.value.text("start")) {
             (Some(wanted), Some(start)) => Likeness::of(wanted == start.contains('T')),
             (_, None) => Likeness::Same,
             (None, _) => Likeness::UNKNOWN_FORM,
@@ -101,12 +101,12 @@ fn in_rest_form(kind: &str, sent: &Value) -> Option<Value> {
         (_, Value::String(text)) if text.is_empty() => Some(Value::Null),
         ("number", Value::String(text)) => Number::parse(text).map(Value::Number),
         ("number" | "url" | "email" | "phone_number", _) => Some(sent.clone()),
-        ("select" | "status", Value::String(_)) => Some(object([("name", sent.clone())])),
-        ("multi_select", _) => each(&|name| Some(object([("name", name.into())]))),
+        ("select" | "status", Value::String(_)) => Some(Value::object([("name", sent.clone())])),
+        ("multi_select", _) => each(&|name| Some(Value::object([("name", name.into())]))),
         ("people" | "relation", _) => {
-            each(&|url| Some(object([("id", Value::String(Id::parse(url)?.to_string()))])))
+            each(&|url| Some(Value::object([("id", Value::String(Id::parse(url)?.to_string()))])))
         }
-        ("date", Value::String(_)) => Some(object([("start", sent.clone())])),
+        ("date", Value::String(_)) => Some(Value::object([("start", sent.clone())])),
         _ => None,
     }
 }

@@ -12,7 +12,7 @@ pub mod rich_text;
 pub mod schema;
 pub mod shape;
 
-use crate::api::{given, is_trashed};
+use crate::api::is_trashed;
 use attestor_sdk::intent::Comparison;
 use attestor_sdk::json::Value;
 use attestor_sdk::{Gap, shorten};
@@ -96,7 +96,7 @@ impl<'a> Sheet<'a> {
     pub fn trash(&mut self, sent: &Value, stored: &Value) {
         let is_trashed = Value::Bool(is_trashed(stored));
         let flags: Vec<_> =
-            ["in_trash", "archived"].iter().flat_map(|it| given(sent, it)).collect();
+            ["in_trash", "archived"].iter().flat_map(|it| sent.present(it)).collect();
         let wanted = match flags.first() {
             None if is_trashed == Value::Bool(false) => return,
             None => &Value::Bool(false),
@@ -105,8 +105,4 @@ impl<'a> Sheet<'a> {
         };
         self.field("in_trash", wanted, Some(&is_trashed), Likeness::of(*wanted == is_trashed));
     }
-}
-
-fn object<const N: usize>(members: [(&str, Value); N]) -> Value {
-    Value::Object(members.into_iter().map(|(key, it)| (key.to_owned(), it)).collect())
 }

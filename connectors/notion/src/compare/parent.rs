@@ -1,7 +1,6 @@
 //! Where a record is.
 
 use super::{Likeness, Sheet};
-use crate::api::{given, text};
 use crate::id::Id;
 use attestor_sdk::json::Value;
 
@@ -20,7 +19,7 @@ pub fn named(arguments: &Value) -> Option<(&'static str, Id)> {
 }
 
 pub fn compare(sheet: &mut Sheet, arguments: &Value, record: &Value) {
-    let Some(sent) = given(arguments, "parent") else {
+    let Some(sent) = arguments.present("parent") else {
         return;
     };
     let stored = record.get("parent").unwrap_or(&Value::Null);
@@ -32,16 +31,16 @@ pub fn compare(sheet: &mut Sheet, arguments: &Value, record: &Value) {
             .any(|it| it.as_ref() == Some(id))
     };
     let mut properties = record.get("properties").and_then(Value::as_object).into_iter().flatten();
-    let may_be_deeper = text(stored, "type") == Some("block_id")
-        || properties.any(|(_, it)| text(it, "type") == Some("verification"));
+    let may_be_deeper = stored.text("type") == Some("block_id")
+        || properties.any(|(_, it)| it.text("type") == Some("verification"));
     let likeness = match named(arguments) {
         Some((_, id)) if holds(&id) => Likeness::Same,
         Some(("pages", _)) if may_be_deeper => {
             Likeness::Unsure("Notion names a block or a wiki, and not the page around it")
         }
         Some(_) => Likeness::Different,
-        None if text(sent, "type") == Some("workspace") || sent.get("workspace").is_some() => {
-            Likeness::of(text(stored, "type") == Some("workspace"))
+        None if sent.text("type") == Some("workspace") || sent.get("workspace").is_some() => {
+            Likeness::of(stored.text("type") == Some("workspace"))
         }
         None => Likeness::UNKNOWN_FORM,
     };

@@ -1,7 +1,7 @@
 //! A page's property values, as the REST API spells them.
 
-use super::{Likeness, Sheet, object, shape};
-use crate::api::{Api, given, items, not_shared, text};
+use super::{Likeness, Sheet, shape};
+use crate::api::{Api, not_shared};
 use crate::id::Id;
 use attestor_sdk::json::Value;
 use attestor_sdk::{Gap, Host, read};
@@ -39,7 +39,7 @@ fn bare(id: &str) -> String {
 /// A property of a page or a data source, by its name or else its id.
 pub fn find<'a>(record: &'a Value, key: &str) -> Option<&'a Value> {
     let all = record.get("properties")?.as_object()?;
-    let has_id = |it: &&Value| text(it, "id").is_some_and(|id| id == key || bare(id) == key);
+    let has_id = |it: &&Value| it.text("id").is_some_and(|id| id == key || bare(id) == key);
     all.get(key).or_else(|| all.values().find(has_id))
 }
 
@@ -61,10 +61,10 @@ impl<'a> Property<'a> {
         let Some(stored) = find(page, key) else {
             return Ok(None);
         };
-        let [id, kind] = ["id", "type"].map(|it| text(stored, it).unwrap_or_default());
+        let [id, kind] = ["id", "type"].map(|it| stored.text(it).unwrap_or_default());
         let mut value = stored.get(kind).cloned().unwrap_or(Value::Null);
         let may_be_cut = matches!(kind, "relation" | "people" | "title" | "rich_text")
-            && items(stored, kind).len() >= SHOWN_REFERENCES;
+            && stored.items(kind).len() >= SHOWN_REFERENCES;
         if (may_be_cut || stored.get("has_more") == Some(&Value::Bool(true)))
             && let Some(page) = Id::at(page, "id")
         {
@@ -91,7 +91,7 @@ impl<'a> Property<'a> {
                 Likeness::of(self.value.get("0").is_none())
             }
             (kind, ..) if WRITABLE.contains(&kind) => {
-                shape::member(kind, sent, &object([(kind, self.value.clone())]))
+                shape::member(kind, sent, &Value::object([(kind, self.value.clone())]))
             }
             _ => Likeness::Unsure("Notion computes it"),
         })
@@ -123,7 +123,7 @@ impl<'a> Property<'a> {
 
     /// For the diff: the ids or names alone.
     pub fn shown(&self, value: &Value) -> Value {
-        let label = |it: &Value, key| given(it, key).or(given(it, "id")).unwrap_or(it).clone();
+        let label = |it: &Value, key| it.present(key).or(it.present("id")).unwrap_or(it).clone();
         let labels = |all: &[Value], key| all.iter().map(|it| label(it, key)).collect();
         match (self.kind, value) {
             ("select" | "status", _) => label(value, "name"),
@@ -137,7 +137,7 @@ impl<'a> Property<'a> {
 /// An option, a person or a related page: by id if one was sent, and else by name.
 pub fn choice(sent: &Value, stored: &Value) -> Likeness {
     let fold = |name: &str| name.trim().to_lowercase();
-    match (given(sent, "id"), text(sent, "name"), text(stored, "name")) {
+    match (sent.present("id"), sent.text("name"), stored.text("name")) {
         (Some(id), ..) => shape::member("id", id, stored),
         (None, Some(sent), Some(stored)) if sent != stored && fold(sent) == fold(stored) => {
             Likeness::Unsure("Notion holds an option of that name in another case or spacing")

@@ -1,7 +1,6 @@
 //! Rich text. Notion merges runs of one style, fills in defaults, and renames mentions.
 
 use super::{Likeness, link, shape};
-use crate::api::{given, text};
 use crate::id::Id;
 use attestor_sdk::json::Value;
 
@@ -31,7 +30,7 @@ fn runs(value: &Value) -> Option<Vec<Run<'_>>> {
     let mut runs: Vec<Run> = Vec::new();
     for item in value.as_array()? {
         let style = style(item);
-        if let embedded @ Some(_) = given(item, "mention").or(given(item, "equation")) {
+        if let embedded @ Some(_) = item.present("mention").or(item.present("equation")) {
             runs.push(Run { style, embedded, ..Run::default() });
             continue;
         }
@@ -114,6 +113,6 @@ pub fn render(value: &Value, escape: fn(&str) -> String) -> Option<String> {
 
 /// For the diff: rich text as one string, and anything else as it is.
 pub fn shown(value: &Value) -> Value {
-    let is_text = value.get("0").is_some_and(|it| text(it, "name").is_none());
+    let is_text = value.get("0").is_some_and(|it| it.text("name").is_none());
     render(value, str::to_owned).filter(|_| is_text).map_or_else(|| value.clone(), Value::String)
 }

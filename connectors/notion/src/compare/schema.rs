@@ -2,23 +2,22 @@
 
 use super::properties::{choice, find};
 use super::{Likeness, Sheet, blocks, shape};
-use crate::api::{given, items, text};
 use attestor_sdk::json::Value;
 
 pub fn compare(sheet: &mut Sheet, arguments: &Value, source: &Value) {
     sheet.trash(arguments, source);
     sheet.members(&["title", "description", "icon"], arguments, source);
-    let Some(properties) = given(arguments, "properties") else {
+    let Some(properties) = arguments.present("properties") else {
         return;
     };
     let Some(all) = properties.as_object() else {
         return sheet.field("properties", properties, None, Likeness::UNKNOWN_FORM);
     };
     for (key, sent) in all {
-        let new_name = text(sent, "name").unwrap_or(key);
+        let new_name = sent.text("name").unwrap_or(key);
         let stored = find(source, new_name);
         // Another entry may give this name to a different property.
-        let is_reused = all.iter().any(|(other, it)| other != key && text(it, "name") == Some(key));
+        let is_reused = all.iter().any(|(other, it)| other != key && it.text("name") == Some(key));
         let is_left_over =
             new_name != key && find(source, key).is_some_and(|it| Some(it) != stored);
         let likeness = match (sent, stored) {
@@ -39,8 +38,8 @@ fn property(sent: &Value, stored: &Value) -> Likeness {
     let Some(members) = sent.as_object() else {
         return Likeness::UNKNOWN_FORM;
     };
-    let kind = blocks::body(sent).map(|it| it.0).or(text(sent, "type"));
-    if kind.is_some_and(|it| Some(it) != text(stored, "type")) {
+    let kind = blocks::body(sent).map(|it| it.0).or(sent.text("type"));
+    if kind.is_some_and(|it| Some(it) != stored.text("type")) {
         return Likeness::Different;
     }
     Likeness::of_all(members.iter().map(|(key, value)| match (key.as_str(), stored.get(key)) {
@@ -55,7 +54,7 @@ fn property(sent: &Value, stored: &Value) -> Likeness {
 }
 
 fn choices(sent: &Value, stored: &Value) -> Likeness {
-    let stored_options = items(stored, "options");
+    let stored_options = stored.items("options");
     let option = |sent: &Value| {
         let best = stored_options.iter().map(|it| (choice(sent, it), it)).min_by_key(|it| it.0);
         match best {

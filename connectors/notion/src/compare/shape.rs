@@ -1,7 +1,6 @@
 //! Any part of a record. Notion adds members, so only those that were sent are compared.
 
-use super::{Likeness, date, link, object, rich_text};
-use crate::api::{given, text};
+use super::{Likeness, date, link, rich_text};
 use crate::id::Id;
 use attestor_sdk::json::Value;
 
@@ -28,7 +27,7 @@ pub fn compare(sent: &Value, stored: &Value) -> Likeness {
 
 /// Holds one member of a sent object against the stored object, `owner`.
 pub fn member(key: &str, sent: &Value, owner: &Value) -> Likeness {
-    let is_hosted = given(owner, "file").is_some();
+    let is_hosted = owner.present("file").is_some();
     let stored = match (key, owner.get(key)) {
         // These only repeat which other member is there.
         ("type" | "object" | "expiry_time", _) => return Likeness::Same,
@@ -78,19 +77,22 @@ fn picture(sent: &Value, stored: &Value) -> Likeness {
         None => {}
         Some("none") => return Likeness::of(*stored == Value::Null),
         Some(url) if url.contains("://") => {
-            return picture(&object([("external", object([("url", sent.clone())]))]), stored);
+            return picture(
+                &Value::object([("external", Value::object([("url", sent.clone())]))]),
+                stored,
+            );
         }
         Some(name) if name.is_ascii() => return Likeness::UNKNOWN_FORM,
-        Some(_) => return picture(&object([("emoji", sent.clone())]), stored),
+        Some(_) => return picture(&Value::object([("emoji", sent.clone())]), stored),
     }
-    let url = sent.get("external").and_then(|it| text(it, "url"));
-    if let (Some(path), Some(icon)) = (url.and_then(link::within_notion), given(stored, "icon")) {
-        let [name, colour] = ["name", "color"].map(|key| text(icon, key).unwrap_or_default());
+    let url = sent.get("external").and_then(|it| it.text("url"));
+    if let (Some(path), Some(icon)) = (url.and_then(link::within_notion), stored.present("icon")) {
+        let [name, colour] = ["name", "color"].map(|key| icon.text(key).unwrap_or_default());
         return Likeness::of(path.split('?').next() == Some(&format!("icons/{name}_{colour}.svg")));
     }
     let is_of_another_kind = ["emoji", "external", "custom_emoji"]
         .iter()
-        .any(|kind| given(sent, kind).is_some() && stored.get(kind).is_none());
+        .any(|kind| sent.present(kind).is_some() && stored.get(kind).is_none());
     match compare(sent, stored) {
         NOT_SHOWN if is_of_another_kind => Likeness::Different,
         likeness => likeness,

@@ -1,7 +1,7 @@
 //! Blocks that are added to a page or to another block. The record is the run of new blocks.
 
 use super::{is_related, unrelated};
-use crate::api::{self, Api, given, items};
+use crate::api::{self, Api};
 use crate::compare::{Likeness, Sheet, blocks};
 use crate::id::Id;
 use attestor_sdk::intent::{Comparison, Intent, Kind, Record};
@@ -22,13 +22,13 @@ fn position_of(id: &Id, blocks: &[Value]) -> Option<usize> {
 
 impl Append {
     pub fn new(api: Api, arguments: Value, output: &Value) -> Option<Self> {
-        items(&arguments, "children").first()?;
-        let first = items(output, "results").first().and_then(|it| Id::at(it, "id"));
+        arguments.items("children").first()?;
+        let first = output.items("results").first().and_then(|it| Id::at(it, "id"));
         Some(Self { api, parent: Id::at(&arguments, "block_id")?, arguments, first })
     }
 
     fn sent(&self) -> &[Value] {
-        items(&self.arguments, "children")
+        self.arguments.items("children")
     }
 
     /// As many blocks as were sent, short of any that is older than the first.
@@ -49,9 +49,9 @@ impl Append {
         let previous = start.checked_sub(1).and_then(|it| siblings.get(it)?.get("id"));
         let any_is_older =
             |blocks: &[Value]| blocks.iter().any(|it| api::created(it) < run.created);
-        let Some(after) = given(&self.arguments, "after") else {
+        let Some(after) = self.arguments.present("after") else {
             let later = siblings.get(start + self.sent().len()..).unwrap_or_default();
-            if given(&self.arguments, "position").is_none() && any_is_older(later) {
+            if self.arguments.present("position").is_none() && any_is_older(later) {
                 let observed = "before older blocks".into();
                 sheet.field("position", &"last".into(), Some(&observed), Likeness::Different);
             }

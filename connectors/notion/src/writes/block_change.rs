@@ -1,6 +1,6 @@
 //! A change to one block, or its deletion.
 
-use crate::api::{Api, given, is_trashed};
+use crate::api::{Api, is_trashed};
 use crate::compare::{Likeness, Sheet, blocks};
 use crate::id::Id;
 use attestor_sdk::intent::{Comparison, Intent, Kind, Record};
@@ -53,7 +53,7 @@ impl Intent for BlockChange {
         let sheet = &mut Sheet::new(comparison);
         sheet.trash(&self.arguments, &record.value);
         // The tool's schema puts the content under `type`, and the API wants it beside that.
-        let nested = match given(&self.arguments, "type") {
+        let nested = match self.arguments.present("type") {
             Some(sent @ Value::String(name)) => {
                 sheet.field("type", sent, Some(&kind.into()), Likeness::of(name == kind));
                 None
@@ -64,7 +64,7 @@ impl Intent for BlockChange {
             }
             sent => sent,
         };
-        for sent in nested.into_iter().chain(given(&self.arguments, kind)) {
+        for sent in nested.into_iter().chain(self.arguments.present(kind)) {
             if sent.as_object().is_none() || sent.at(&["children", "0"]).is_some() {
                 sheet.field(kind, sent, None, Likeness::UNKNOWN_FORM);
             }

@@ -14,7 +14,7 @@ pub use new_page::NewPage;
 pub use page_change::PageChange;
 pub use source::{NewSource, SourceChange};
 
-use crate::api::{Api, given};
+use crate::api::Api;
 use crate::arguments::Dialect;
 use crate::compare::{Likeness, Sheet, flat, parent, properties};
 use attestor_sdk::intent::Record;
@@ -35,7 +35,7 @@ fn compare_properties(
     (arguments, page): (&Value, &Value),
 ) -> Result<(), Gap> {
     let compare = if dialect == Dialect::Flat { flat::compare } else { properties::compare };
-    match given(arguments, "properties") {
+    match arguments.present("properties") {
         Some(Value::Object(all)) => {
             all.iter()
                 .try_for_each(|(name, sent)| compare(api, host, sheet, (name, sent), page))?;

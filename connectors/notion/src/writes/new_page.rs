@@ -1,7 +1,7 @@
 //! A new page.
 
 use super::{compare_properties, is_related, sees_parent, unrelated};
-use crate::api::{self, Api, given, items, text};
+use crate::api::{self, Api};
 use crate::arguments::Dialect;
 use crate::compare::edit::Edit;
 use crate::compare::{Likeness, Sheet, blocks, flat, parent, properties, rich_text};
@@ -28,8 +28,7 @@ impl NewPage {
     pub fn batch(api: Api, arguments: &Value, output: &Value) -> Option<Vec<Self>> {
         let pages = arguments.get("pages")?.as_array().filter(|it| !it.is_empty())?;
         let mut ids = Vec::new();
-        for id in
-            items(output, "pages").iter().flat_map(|it| Id::at(it, "id").or(Id::at(it, "url")))
+        for id in output.items("pages").iter().flat_map(|it| Id::at(it, "id").or(Id::at(it, "url")))
         {
             if !ids.contains(&id) {
                 ids.push(id);
@@ -95,7 +94,7 @@ impl NewPage {
         sheet.members(&["icon", "cover"], arguments, page);
         // A template fills the page in later, so the content is left as a gap.
         let has_template =
-            given(arguments, "template").or(given(arguments, "template_id")).is_some();
+            arguments.present("template").or(arguments.present("template_id")).is_some();
         if let Some(id) = Id::at(page, "id").filter(|_| !has_template) {
             if let Some(Value::Array(sent)) = arguments.get("children") {
                 known.push("children");
@@ -103,7 +102,7 @@ impl NewPage {
                 blocks::compare(api, host, sheet, "children", (sent, &stored))?;
             }
             let key = if self.dialect == Dialect::Flat { "content" } else { "markdown" };
-            if let Some(content) = text(arguments, key) {
+            if let Some(content) = arguments.text(key) {
                 known.push(key);
                 Edit::Whole(content.to_owned()).compare(api, host, sheet, &id, None)?;
             }
@@ -114,7 +113,7 @@ impl NewPage {
 
     fn has_content_not_sent(&self, host: &mut dyn Host, page: &Value) -> Result<bool, Gap> {
         let keys = ["children", "content", "markdown"];
-        let is_sent = keys.iter().any(|key| given(&self.arguments, key).is_some());
+        let is_sent = keys.iter().any(|key| self.arguments.present(key).is_some());
         let id = Id::at(page, "id").filter(|_| !is_sent);
         id.map_or(Ok(false), |id| Ok(!self.api.children(host, &id)?.is_empty()))
     }
@@ -181,7 +180,7 @@ impl Intent for NewPage {
         let blocks = self.api.children(host, &parent)?.into_iter().map(api::record);
         let mut recent = Vec::new();
         for block in blocks.filter(|it| {
-            text(&it.value, "type") == Some("child_page") && it.created.is_none_or(|at| at >= since)
+            it.value.text("type") == Some("child_page") && it.created.is_none_or(|at| at >= since)
         }) {
             let id = Id::parse(&block.id)
                 .filter(|id| self.id.as_ref() != Some(id) && self.may_be_listed_as(&block.value));

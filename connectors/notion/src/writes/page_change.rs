@@ -1,7 +1,7 @@
 //! A change to a page: its properties, pictures, place, content, or whether it is in the trash.
 
 use super::compare_properties;
-use crate::api::{Api, text};
+use crate::api::Api;
 use crate::arguments::Dialect;
 use crate::compare::edit::Edit;
 use crate::compare::{Sheet, parent};
@@ -53,7 +53,7 @@ impl PageChange {
     }
 
     pub fn markdown(api: Api, arguments: Value) -> Option<Self> {
-        let command = text(&arguments, "type")?;
+        let command = arguments.text("type")?;
         let details = arguments.get(command)?;
         let (edit, taken) = Edit::parse(command, details)?;
         let mut change = Self::new(api, &arguments, &[], &["type", command, "Notion-Version"])?;
@@ -66,7 +66,7 @@ impl PageChange {
 
     /// The hosted server's one tool for all of these.
     pub fn command(api: Api, arguments: Value) -> Option<Self> {
-        let (edit, mut taken, settings): (_, _, &[&str]) = match text(&arguments, "command")? {
+        let (edit, mut taken, settings): (_, _, &[&str]) = match arguments.text("command")? {
             "update_properties" => {
                 (None, vec!["allow_deleting_content"], &["icon", "cover", "properties"])
             }

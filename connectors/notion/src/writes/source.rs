@@ -1,7 +1,7 @@
 //! A new data source, and a change to one.
 
 use super::sees_parent;
-use crate::api::{Api, items, not_shared};
+use crate::api::{Api, not_shared};
 use crate::compare::{Sheet, parent, rich_text, schema};
 use crate::id::Id;
 use attestor_sdk::intent::{Comparison, Intent, Kind, Record};
@@ -66,7 +66,7 @@ impl Intent for NewSource {
             return Ok(None);
         };
         let database = self.api.record(host, "databases", &id)?.ok_or_else(|| not_shared(&id))?;
-        let ids = items(&database.value, "data_sources").iter().filter_map(|it| Id::at(it, "id"));
+        let ids = database.value.items("data_sources").iter().filter_map(|it| Id::at(it, "id"));
         ids.map(|id| self.api.shared(host, "data_sources", &id)).collect::<Result<_, _>>().map(Some)
     }
 

@@ -1,7 +1,6 @@
 //! Compares blocks and attachments, and renders blocks as mrkdwn.
 
 use super::Likeness::{self, Different, Same, Unclear};
-use crate::api::{items, text};
 use attestor_sdk::json::Value;
 
 /// A reader would miss these. Slack may drop other members, such as those it does not know.
@@ -29,7 +28,7 @@ pub struct Rendered {
 pub fn compare(sent: &Value, stored: &Value) -> Likeness {
     let likeness = contains("", sent, stored);
     let [sent, stored] = [sent, stored].map(|it| it.as_array().unwrap_or_default());
-    let has = |kind| sent.iter().any(|it| text(it, "type") == Some(kind));
+    let has = |kind| sent.iter().any(|it| it.text("type") == Some(kind));
     // Slack turns `markdown` into other blocks, and may regroup the elements of `rich_text`.
     let may_be_rebuilt = (has("markdown") && !stored.is_empty())
         || (has("rich_text")
@@ -76,7 +75,7 @@ pub fn render(blocks: &[Value]) -> Rendered {
 
 impl Rendered {
     fn add(&mut self, node: &Value) {
-        let member = |key| text(node, key).unwrap_or_default();
+        let member = |key| node.text(key).unwrap_or_default();
         let literal = member("text").replace('<', "&lt;").replace('>', "&gt;");
         let is_struck = node.at(&["style", "strike"]) == Some(&Value::Bool(true));
         // Neighbours that are both struck through share one pair of tildes.
@@ -94,7 +93,7 @@ impl Rendered {
             "channel" => self.text += &format!("<#{}>", member("channel_id")),
             "usergroup" => self.text += &format!("<!subteam^{}>", member("usergroup_id")),
             "broadcast" => self.text += &format!("<!{}>", member("range")),
-            "rich_text" => items(node, "elements").iter().for_each(|it| self.add(it)),
+            "rich_text" => node.items("elements").iter().for_each(|it| self.add(it)),
             "rich_text_list" => self.add_list(node),
             "section"
             | "header"
@@ -103,8 +102,8 @@ impl Rendered {
             | "rich_text_section"
             | "rich_text_quote"
             | "rich_text_preformatted" => {
-                let children = node.get("text").into_iter().chain(items(node, "elements"));
-                children.chain(items(node, "fields")).for_each(|it| self.add(it));
+                let children = node.get("text").into_iter().chain(node.items("elements"));
+                children.chain(node.items("fields")).for_each(|it| self.add(it));
                 self.text.push('\n');
             }
             _ => self.is_complete = false,
@@ -115,7 +114,7 @@ impl Rendered {
     }
 
     fn add_emoji(&mut self, emoji: &Value) {
-        self.text += &format!(":{}:", text(emoji, "name").unwrap_or_default());
+        self.text += &format!(":{}:", emoji.text("name").unwrap_or_default());
         if let Some(tone) = emoji.get("skin_tone").and_then(Value::as_u64) {
             self.text += &format!(":skin-tone-{tone}:");
         }
@@ -123,9 +122,9 @@ impl Rendered {
 
     fn add_list(&mut self, list: &Value) {
         let mut number = list.get("offset").and_then(Value::as_u64).unwrap_or(0);
-        for item in items(list, "elements") {
+        for item in list.items("elements") {
             number = number.saturating_add(1);
-            match text(list, "style") {
+            match list.text("style") {
                 Some("ordered") => self.text += &format!("{number}. "),
                 _ => self.text += "• ",
             }
