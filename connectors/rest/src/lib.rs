@@ -13,7 +13,7 @@ mod tests;
 
 use attestor_sdk::json::FieldError;
 use attestor_sdk::{
-    Call, Connector, Description, Gap, Host, Interpretation, Level, Observation, Settings,
+    Call, Connector, Description, Gap, Host, Interpretation, Level, Observation, Settings, intent,
 };
 use look::Look;
 use rule::Rule;
@@ -24,21 +24,22 @@ struct Rest;
 #[cfg(target_arch = "wasm32")]
 attestor_sdk::export_connector!(Rest);
 
-const DO_IT_AGAIN: &str = "Do not rely on the report: correct the record, or run the action again.";
+/// The codes that mean here what they mean for a connector that needs no rule.
+fn shared_codes(names: &[&str]) -> Vec<(&'static str, &'static str, &'static str)> {
+    intent::CODES.iter().copied().filter(|(code, ..)| names.contains(code)).collect()
+}
 
 impl Connector for Rest {
     fn describe() -> Description {
         Description::new("rest", env!("CARGO_PKG_VERSION"), Level::L1)
             .wanting(&["http", "wait"])
-            .with_code("record_matches", "The record is there, and each named field matches.", "")
-            .with_code("record_gone", "The deleted record is not there.", "")
-            .with_code(
+            .with_codes(&shared_codes(&[
+                "record_matches",
+                "record_gone",
                 "value_mismatch",
-                "A named field is missing or has another value.",
-                DO_IT_AGAIN,
-            )
-            .with_code("record_not_found", "The record is not there.", DO_IT_AGAIN)
-            .with_code("record_still_present", "The deleted record is still there.", DO_IT_AGAIN)
+                "record_not_found",
+                "record_still_present",
+            ]))
             .with_code(
                 "absence_unproven",
                 "The record was not found, but nothing shows that the reader would see it.",
@@ -54,11 +55,7 @@ impl Connector for Rest {
                 "A failure was reported, and what was read does not bear it out.",
                 "Look at the record before you retry.",
             )
-            .with_code(
-                "not_settled",
-                "The deadline came before the rule's last attempt.",
-                "Run `attestor amend`, or raise the target's `limits.time`.",
-            )
+            .with_codes(&shared_codes(&["not_settled"]))
             .with_code(
                 "nothing_to_compare",
                 "Every expected field is optional, and the action has none of them.",

@@ -3,6 +3,7 @@
 use crate::rule::Rule;
 use crate::shape;
 use crate::snapshot::Snapshot;
+use attestor_sdk::built_in::{data, list, mismatch};
 use attestor_sdk::expect::Expected;
 use attestor_sdk::json::Value;
 use attestor_sdk::path::FieldPath;
@@ -11,12 +12,6 @@ use attestor_sdk::template::Scope;
 use attestor_sdk::{
     Call, Change, Difference, Found, Gap, Host, Observation, Outcome, Reason, read, shorten,
 };
-
-/// A larger record is not handed on to checks, so that it cannot use up the output cap.
-const MAX_DATA: usize = 1 << 20;
-
-/// How many fields a sentence names. The diff has them all.
-const FIELDS_NAMED: usize = 3;
 
 pub struct Look<'a> {
     rule: &'a Rule,
@@ -93,8 +88,7 @@ impl<'a> Look<'a> {
             }
         }
         observation.differences = sighting.differences;
-        observation.data =
-            sighting.record.map(|it| it.to_string()).filter(|text| text.len() <= MAX_DATA);
+        observation.data = sighting.record.as_ref().and_then(data);
         Ok(observation)
     }
 
@@ -229,7 +223,6 @@ impl<'a> Look<'a> {
 
     fn describe(&self, sighting: &Sighting) -> (&'static str, String) {
         let name = self.name();
-        let brief = |json: &str| shorten(json, 80);
         match (&sighting.record, self.rule.absent) {
             (None, true) => ("record_gone", format!("{name} is gone.")),
             (None, false) => ("record_not_found", format!("{name} does not exist.")),
@@ -239,28 +232,18 @@ impl<'a> Look<'a> {
             }
             (Some(record), false) if sighting.differences.is_empty() => {
                 let stored = |it: &Expected| {
-                    Some(format!("{} {}", it.field, brief(&it.field.find(record)?.to_string())))
+                    Some(format!(
+                        "{} {}",
+                        it.field,
+                        shorten(&it.field.find(record)?.to_string(), 80)
+                    ))
                 };
                 (
                     "record_matches",
                     format!("{name} has {}.", list(self.expected.iter().filter_map(stored), ", ")),
                 )
             }
-            (Some(_), false) => {
-                let clause = |it: &Difference| {
-                    let expected = brief(it.expected.as_deref().unwrap_or_default());
-                    match &it.observed {
-                        Some(observed) => {
-                            format!("{} {}, not {expected}", it.field, brief(observed))
-                        }
-                        None => format!("no {}, which should be {expected}", it.field),
-                    }
-                };
-                (
-                    "value_mismatch",
-                    format!("{name} has {}.", list(sighting.differences.iter().map(clause), "; ")),
-                )
-            }
+            (Some(_), false) => ("value_mismatch", mismatch(&name, &sighting.differences)),
         }
     }
 
@@ -271,12 +254,4 @@ impl<'a> Look<'a> {
 
 fn unquoted(json: &str) -> &str {
     json.trim_matches('"')
-}
-
-fn list(mut clauses: impl Iterator<Item = String>, separator: &str) -> String {
-    let named = clauses.by_ref().take(FIELDS_NAMED).collect::<Vec<_>>().join(separator);
-    match clauses.count() {
-        0 => named,
-        more => format!("{named}{separator}and {more} more"),
-    }
 }

@@ -32,6 +32,8 @@
 #[doc(hidden)]
 pub mod bindings;
 mod builders;
+#[doc(hidden)]
+pub mod built_in;
 mod check;
 mod connector;
 pub mod expect;

@@ -1,7 +1,8 @@
 //! Calls the Web API's read methods.
 
+use attestor_sdk::built_in::Hurried;
 use attestor_sdk::json::Value;
-use attestor_sdk::{Failure, Gap, Host, Method, Request, Response, read, shorten};
+use attestor_sdk::{Gap, Host, Method, Request, read, shorten};
 use std::cell::Cell;
 use std::time::Duration;
 
@@ -38,7 +39,8 @@ impl Api {
                 .with_header("content-type", "application/x-www-form-urlencoded");
             request.path = format!("/{method}");
         }
-        let response = read::send(&mut Brief(host), request.clone(), self.now)?;
+        let hurried = &mut Hurried { host, longest_pause: MAX_WAIT };
+        let response = read::send(hurried, request.clone(), self.now)?;
         if matches!(response.status, 404 | 405) && !self.needs_post.replace(true) {
             return self.call(host, method, parameters);
         }
@@ -110,17 +112,4 @@ fn gap_in(method: &str, refusal: &Value) -> Option<Gap> {
     let message =
         format!("{method} answered `{}`{}.", shorten(error, 60), needs.unwrap_or_default());
     Some(Gap::new(code, message).pending(LATER))
-}
-
-/// A host that declines a long `Retry-After`, which then becomes a pending gap.
-struct Brief<'a>(&'a mut dyn Host);
-
-impl Host for Brief<'_> {
-    fn send(&mut self, request: &Request) -> Result<Response, Failure> {
-        self.0.send(request)
-    }
-
-    fn pause(&mut self, duration: Duration) -> bool {
-        duration <= MAX_WAIT && self.0.pause(duration)
-    }
 }

@@ -1,13 +1,8 @@
 use super::{Intent, Record};
+use crate::built_in::{data, list, mismatch};
 use crate::expect::for_diff;
 use crate::json::{Object, Value};
 use crate::{Class, Difference, Found, Gap, Host, Level, Observation, REDACTED, Reason, shorten};
-
-/// How many fields a sentence names. The diff has them all.
-const FIELDS_NAMED: usize = 3;
-
-/// A larger record is not handed on to checks, so that it cannot use up the output cap.
-const MAX_DATA: usize = 1 << 20;
 
 /// How one record measures up to a call's arguments.
 #[derive(Default)]
@@ -94,19 +89,8 @@ impl Comparison {
         record: &Record,
         if_intended: Found,
     ) -> Observation {
-        let clause = |it: &Difference| {
-            let expected = shorten(it.expected.as_deref().unwrap_or_default(), 80);
-            match &it.observed {
-                Some(observed) => format!("{} {}, not {expected}", it.field, shorten(observed, 80)),
-                None => format!("no {}, which should be {expected}", it.field),
-            }
-        };
         let found = if !self.differences.is_empty() {
-            Observation::found(
-                Found::Other,
-                "value_mismatch",
-                format!("{subject} has {}.", list(self.differences.iter().map(clause), "; ")),
-            )
+            Observation::found(Found::Other, "value_mismatch", mismatch(subject, &self.differences))
         } else if !self.gaps.is_empty() {
             Observation::default()
         } else if self.matched.is_empty() {
@@ -130,16 +114,8 @@ impl Comparison {
                 .map(crate::gap::milliseconds),
             reasons: self.gaps.into_iter().map(Reason::from).chain(self.notes).collect(),
             differences: self.differences,
-            data: Some(record.value.to_string()).filter(|text| text.len() <= MAX_DATA),
+            data: data(&record.value),
             ..found
         }
-    }
-}
-
-fn list(mut clauses: impl Iterator<Item = String>, separator: &str) -> String {
-    let named = clauses.by_ref().take(FIELDS_NAMED).collect::<Vec<_>>().join(separator);
-    match clauses.count() {
-        0 => named,
-        more => format!("{named}{separator}and {more} more"),
     }
 }

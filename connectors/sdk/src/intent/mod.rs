@@ -11,11 +11,9 @@ mod creation;
 
 pub use comparison::Comparison;
 
+use crate::built_in::Hurried;
 use crate::json::{FieldError, Fields, Value};
-use crate::postgres::{Problem, Query};
-use crate::{
-    Call, Entry, Failure, FileProblem, Gap, Host, Observation, Request, Response, Settings,
-};
+use crate::{Call, Gap, Host, Observation, Settings};
 use before::Before;
 use std::time::Duration;
 
@@ -186,7 +184,8 @@ pub fn look_before(
     patience: Patience,
     host: &mut dyn Host,
 ) -> Option<String> {
-    let host = &mut Hurried(host);
+    // The tool waits for the before-look, so that does not sit out a rate limit.
+    let host = &mut Hurried { host, longest_pause: Duration::from_secs(1) };
     let before = match intent.kind() {
         Kind::Create => creation::before(intent, call, patience, host),
         Kind::Update | Kind::Delete => change::before(intent, call, host)?,
@@ -234,25 +233,4 @@ fn prove_absence(intent: &dyn Intent, host: &mut dyn Host) -> Result<(), Gap> {
         )
     };
     intent.sees_container(host)?.then_some(()).ok_or_else(unproven)
-}
-
-/// The tool waits for the before-look, so that does not sit out a rate limit.
-struct Hurried<'a>(&'a mut dyn Host);
-
-impl Host for Hurried<'_> {
-    fn send(&mut self, request: &Request) -> Result<Response, Failure> {
-        self.0.send(request)
-    }
-
-    fn select(&mut self, query: &Query) -> Result<Vec<Vec<Option<String>>>, Problem> {
-        self.0.select(query)
-    }
-
-    fn read(&mut self, path: &str) -> Result<Option<Entry>, FileProblem> {
-        self.0.read(path)
-    }
-
-    fn pause(&mut self, duration: Duration) -> bool {
-        duration <= Duration::from_secs(1) && self.0.pause(duration)
-    }
 }
