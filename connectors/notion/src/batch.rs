@@ -1,13 +1,12 @@
 //! One observation of a call that makes several pages.
 
-use attestor_sdk::{Change, Found, Observation, Outcome};
+use attestor_sdk::{Change, Found, Observation};
 
 /// The page that tells most against the report speaks for all, and every gap and difference is kept.
-pub fn join(mut all: Vec<Observation>, outcome: Option<Outcome>) -> Observation {
+pub fn join(mut all: Vec<Observation>, failed: bool) -> Observation {
     if all.len() < 2 {
         return all.pop().unwrap_or_default();
     }
-    let failed = matches!(outcome, Some(Outcome::Failure | Outcome::Refused));
     let rank = |it: &&Observation| match (it.read_back.as_ref().map(|it| it.found), failed) {
         (Some(Found::Other), false) | (Some(Found::IntendedByThisAction), true) => 0,
         (None, _) => 1,

@@ -72,6 +72,6 @@ impl Connector for Notion {
             let look = before.at(&["1", &position.to_string()]).and_then(Value::as_str);
             intent::observe(&**it, call, look, patience, host).unwrap_or_else(Observation::from)
         });
-        Ok(batch::join(observations.collect(), call.outcome()))
+        Ok(batch::join(observations.collect(), call.has_failed()))
     }
 }

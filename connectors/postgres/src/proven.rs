@@ -14,7 +14,7 @@ use crate::{
     claim, notifications, reach, read_back, schema_changes, schema_read_back, statement, told,
 };
 use attestor_sdk::postgres::{BoundActivity, Operation, Statement};
-use attestor_sdk::{Call, Change, Class, Gap, Host, Level, Observation, Outcome, Reason};
+use attestor_sdk::{Call, Change, Class, Gap, Host, Level, Observation, Reason};
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
@@ -255,7 +255,7 @@ fn judge(
         observation.change = Change::Changed;
     }
 
-    let failed = matches!(call.outcome(), Some(Outcome::Failure | Outcome::Refused));
+    let failed = call.has_failed();
     if failed && claim.is_none() && !listing.is_empty() {
         findings.violation(
             "committed_despite_failure",

@@ -90,7 +90,7 @@ pub fn of_bound_statements(
     host: &mut dyn Host,
 ) -> Result<Observation, Gap> {
     // Only the log can show that a failure left nothing, or what a claim owns up to.
-    if matches!(call.outcome(), Some(Outcome::Failure | Outcome::Refused)) {
+    if call.has_failed() {
         return Ok(Observation::default());
     }
     if statements.iter().any(|it| it.xid.is_none() || !it.followed) {

@@ -60,7 +60,7 @@ impl<'a> Look<'a> {
             self.prove_absence(before, host)?;
         }
         let intended = self.is_intended(&sighting);
-        if !intended && matches!(self.call.outcome(), Some(Outcome::Failure | Outcome::Refused)) {
+        if !intended && self.call.has_failed() {
             self.confirm_failure(&sighting, before)?;
         }
         let gaps: Vec<_> = self

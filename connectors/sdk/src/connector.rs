@@ -126,6 +126,11 @@ impl Call {
     pub fn outcome(&self) -> Option<Outcome> {
         self.action.report.as_ref().map(|report| report.outcome)
     }
+
+    /// Whether the [`outcome`](Self::outcome) is a failure or a refusal.
+    pub fn has_failed(&self) -> bool {
+        matches!(self.outcome(), Some(Outcome::Failure | Outcome::Refused))
+    }
 }
 
 /// The host has already refused any payload that does not parse.

@@ -23,8 +23,7 @@ pub fn hidden_outcome(call: &Call, operation: Option<&Operation>) -> Option<Outc
 }
 
 pub fn has_failed(call: &Call) -> bool {
-    matches!(call.outcome(), Some(Outcome::Failure | Outcome::Refused))
-        || call.output.as_ref().is_some_and(is_error)
+    call.has_failed() || call.output.as_ref().is_some_and(is_error)
 }
 
 fn is_error(output: &Value) -> bool {

@@ -68,7 +68,6 @@ pub(super) fn observe(
         Found::Intended
     };
     let subject = intent.subject();
-    let failed = matches!(call.outcome(), Some(Outcome::Failure | Outcome::Refused));
     let mut observation = match (seen, intent.kind()) {
         (None, Kind::Delete) => {
             Observation::found(intended, "record_gone", format!("{subject} is gone."))
@@ -85,7 +84,7 @@ pub(super) fn observe(
         ),
         (Some((record, mut comparison)), _) => {
             // With no before-look, a field that matches may be the part of a failed call that landed.
-            if failed
+            if call.has_failed()
                 && before.is_none()
                 && (1..comparison.fields.len()).contains(&comparison.differences.len())
             {

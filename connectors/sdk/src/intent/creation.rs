@@ -69,7 +69,7 @@ impl Creation<'_> {
         else {
             prove_absence(self.intent, host)?;
             // After a failure, the name may be wrong and the record there under another.
-            if self.has_failed() {
+            if self.call.has_failed() {
                 return self.of_unnamed_record(host);
             }
             return Ok(Observation::found(
@@ -123,8 +123,9 @@ impl Creation<'_> {
         else {
             prove_absence(self.intent, host)?;
             // One of them may be this call's, damaged past recognition.
-            let is_cleared =
-                |it| self.has_failed() && (self.earlier.is_none() || self.intent.rules_out(it));
+            let is_cleared = |it| {
+                self.call.has_failed() && (self.earlier.is_none() || self.intent.rules_out(it))
+            };
             if !new.iter().all(is_cleared) {
                 return Err(not_located("no new one is as the call described it")
                     .pending(self.patience.interval));
@@ -161,7 +162,7 @@ impl Creation<'_> {
         let subject = self.intent.subject();
         let found = if is_shown_new { Found::IntendedByThisAction } else { Found::Intended };
         let mut observation = comparison.into_observation(&subject, record, found);
-        if self.has_failed() {
+        if self.call.has_failed() {
             // Even a damaged record is more than a failure leaves.
             observation.read_back =
                 Observation::found(found, "record_matches", format!("{subject} is there."))
@@ -212,9 +213,5 @@ impl Creation<'_> {
             apart.max(1)
         );
         Some(Reason::new(Level::L1, Class::Violation, "duplicate_effect", message))
-    }
-
-    fn has_failed(&self) -> bool {
-        matches!(self.call.outcome(), Some(Outcome::Failure | Outcome::Refused))
     }
 }
