@@ -84,7 +84,7 @@ impl<'a> Content<'a> {
     }
 
     pub fn likeness(&self, message: &Value) -> Likeness {
-        Likeness::least(self.parts(message).map(|it| it.likeness))
+        Likeness::of_all(self.parts(message).map(|it| it.likeness))
     }
 
     /// Whether the message could be this one with parts lost or added.
@@ -118,19 +118,19 @@ impl<'a> Content<'a> {
         } else {
             let mut likeness = markdown::compare(sent, &shown.text);
             if message.items("blocks").is_empty() {
-                likeness = likeness.max(text::compare(sent, &shown.text));
+                likeness = likeness.min(text::compare(sent, &shown.text));
             }
             let keeps_the_words = || text::has_same_words(&markdown::render(sent), &shown.text);
             if !shown.is_complete {
                 likeness = Likeness::Unclear;
             } else if dialect == Dialect::SlackMarkdown && keeps_the_words() {
-                likeness = likeness.max(Likeness::Unclear);
+                likeness = likeness.min(Likeness::Unclear);
             }
             (shown.text.as_str(), likeness)
         };
         let may_be_a_part = self.may_split && sent.len() > SPLIT_ABOVE && !stored.is_empty();
         if may_be_a_part || (self.may_escape_markup && sent.contains('<')) {
-            likeness = likeness.max(Likeness::Unclear);
+            likeness = likeness.min(Likeness::Unclear);
         }
         Part { name: "text", expected: sent.into(), observed: stored.into(), likeness }
     }
@@ -139,8 +139,8 @@ impl<'a> Content<'a> {
         if self.blocks.is_some() {
             // Beside blocks, text only feeds notifications, and may be kept on one line or not at all.
             let flat = |it: &str| it.split_whitespace().collect::<Vec<_>>().join(" ");
-            let at_least = if stored.is_empty() { Likeness::Unclear } else { Likeness::Different };
-            return text::compare(&flat(sent), &flat(stored)).max(at_least);
+            let at_worst = if stored.is_empty() { Likeness::Unclear } else { Likeness::Different };
+            return text::compare(&flat(sent), &flat(stored)).min(at_worst);
         }
         let likeness = text::compare(sent, stored);
         if laid_out_blocks(message).next().is_none() {

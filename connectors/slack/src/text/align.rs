@@ -32,7 +32,7 @@ pub fn align<'a>(mut sent: &'a [Piece], mut stored: &'a [Piece], is_markdown: bo
             (Some((found, sent_rest, stored_rest)), _) => {
                 let starts_line = matches!(sent, [Piece::Char(BREAK), ..]);
                 spare = if starts_line && is_markdown { "• *_~`" } else { "" };
-                (likeness, sent, stored) = (likeness.min(found), sent_rest, stored_rest);
+                (likeness, sent, stored) = (likeness.max(found), sent_rest, stored_rest);
             }
             (None, [Piece::Char(it), rest @ ..]) if spare.contains(*it) => stored = rest,
             // A Markdown escape that was passed on as it stood.

@@ -33,14 +33,14 @@ pub fn compare(sent: &Value, stored: &Value) -> Likeness {
     let may_be_rebuilt = (has("markdown") && !stored.is_empty())
         || (has("rich_text")
             && super::compare(&render(sent).text, &render(stored).text) != Different);
-    if may_be_rebuilt { likeness.max(Unclear) } else { likeness }
+    if may_be_rebuilt { likeness.min(Unclear) } else { likeness }
 }
 
 fn contains(key: &str, sent: &Value, stored: &Value) -> Likeness {
     match (sent, stored) {
         _ if sent == stored => Same,
         (Value::Object(members), Value::Object(_)) => {
-            Likeness::least(members.iter().map(|(key, sent)| match stored.get(key) {
+            Likeness::of_all(members.iter().map(|(key, sent)| match stored.get(key) {
                 _ if *sent == Value::Null => Same,
                 Some(stored) => contains(key, sent, stored),
                 None if is_empty(sent) => Same,
@@ -49,7 +49,7 @@ fn contains(key: &str, sent: &Value, stored: &Value) -> Likeness {
             }))
         }
         (Value::Array(sent), Value::Array(stored)) if sent.len() == stored.len() => {
-            Likeness::least(sent.iter().zip(stored).map(|(one, other)| contains(key, one, other)))
+            Likeness::of_all(sent.iter().zip(stored).map(|(one, other)| contains(key, one, other)))
         }
         (Value::String(sent), Value::String(stored)) if key == "color" => {
             Likeness::same_or(sent.trim_start_matches('#').eq_ignore_ascii_case(stored), Unclear)

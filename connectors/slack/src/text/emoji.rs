@@ -19,7 +19,7 @@ pub fn compare_names(one: &str, other: &str) -> Likeness {
         (Some(one), Some(other)) => Likeness::same_or(one == other, Likeness::Different),
         _ => Likeness::Unclear,
     };
-    likeness.min(Likeness::same_or(one_tone == other_tone, Likeness::Unclear))
+    likeness.max(Likeness::same_or(one_tone == other_tone, Likeness::Unclear))
 }
 
 /// Takes an emoji off the front of `sent` and a name for it off `stored`.

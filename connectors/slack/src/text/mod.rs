@@ -8,17 +8,18 @@ mod mrkdwn;
 
 use mrkdwn::Piece;
 
+/// From best to worst, so that `max` gives the likeness of a whole.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Likeness {
-    Different,
+    Same,
     /// Nothing at hand says whether Slack makes the one of the other.
     Unclear,
-    Same,
+    Different,
 }
 
 impl Likeness {
-    pub fn least(all: impl IntoIterator<Item = Self>) -> Self {
-        all.into_iter().min().unwrap_or(Self::Same)
+    pub fn of_all(all: impl IntoIterator<Item = Self>) -> Self {
+        all.into_iter().max().unwrap_or(Self::Same)
     }
 
     fn same_or(is_same: bool, otherwise: Self) -> Self {
