@@ -4,12 +4,16 @@
 //! and keeps the last of two equal keys, and its `arbitrary_precision` feature would change how
 //! every other crate in an embedding program parses.
 
+mod duration;
 mod fields;
+mod nearest;
 mod number;
 mod parse;
 mod value;
 
-pub use fields::{FieldError, Fields, nearest, parse_duration};
+pub use duration::parse_duration;
+pub use fields::{FieldError, Fields};
+pub use nearest::nearest;
 pub use number::Number;
 pub use parse::{MAX_DEPTH, ParseError, parse};
 pub use value::{Object, Value};

@@ -293,7 +293,7 @@ fn table(row: Vec<Option<String>>) -> Option<Table> {
     };
     Some(Table {
         oid: oid.parse().ok()?,
-        sql_name: [&schema, &name].map(|it| crate::footprint::quote(it)).join("."),
+        sql_name: [&schema, &name].map(|it| crate::names::quote(it)).join("."),
         name: format!("{schema}.{name}"),
         is_view: kind == "v",
         is_partitioned: kind == "p",

@@ -1,10 +1,10 @@
 //! A claim is the account of counts: it must equal what committed.
 
 use crate::catalog::Table;
+use crate::context::Context;
 use crate::effect::Effect;
 use crate::findings::{Findings, exceeded, phrase};
 use crate::listing::is_removal;
-use crate::proven::Context;
 use crate::statement::unpublished;
 use attestor_sdk::postgres::Operation;
 use attestor_sdk::{Account, Gap};

@@ -1,6 +1,6 @@
 //! What a DDL statement says that the catalog will hold, from its syntax alone.
 
-use crate::footprint::{folded, quote, quoted, unqualified};
+use crate::names::{folded, quote, quoted, unqualified};
 use sqlparser::ast::{
     self, AlterColumnOperation, AlterTableOperation, CascadeOption, ColumnDef, ObjectName,
     ObjectType, RenameTableNameKind, SchemaName, TableConstraint,

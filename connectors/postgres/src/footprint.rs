@@ -3,14 +3,15 @@
 
 use crate::constant::Constant;
 use crate::ddl::Ddl;
+use crate::names::{folded, quoted};
+use crate::tokens::words;
 use attestor_sdk::postgres::{Operation, Parameter, Statement};
 use sqlparser::ast::{
-    self, AssignmentTarget, BinaryOperator, CopySource, Expr, FromTable, Ident, MergeAction,
-    ObjectName, OnConflictAction, OnInsert, SetExpr, TableFactor, TableObject,
+    self, AssignmentTarget, BinaryOperator, CopySource, Expr, FromTable, MergeAction, ObjectName,
+    OnConflictAction, OnInsert, SetExpr, TableFactor, TableObject,
 };
 use sqlparser::dialect::PostgreSqlDialect;
 use sqlparser::parser::Parser;
-use sqlparser::tokenizer::{Token, Tokenizer};
 
 pub enum Footprint {
     /// It names no table to write, though it may call a function that does.
@@ -57,17 +58,17 @@ impl Footprint {
                 .map_or_else(|| Self::Other(word.to_owned()), Self::Ddl),
             (Some("INSERT" | "UPDATE" | "DELETE" | "MERGE" | "WITH" | "COPY"), Some(sql)) => {
                 let has_join = words.iter().any(|word| word == "JOIN");
-                let mut found = Found {
+                let mut finder = WriteFinder {
                     parameters: &statement.parameters,
                     writes: Vec::new(),
                     is_joined: has_join,
                 };
-                match parse(sql).and_then(|it| found.statement(&it)) {
+                match parse(sql).and_then(|it| finder.statement(&it)) {
                     None => Self::Opaque,
-                    Some(()) if found.is_joined && !found.writes.is_empty() => {
-                        Self::Joined(found.writes)
+                    Some(()) if finder.is_joined && !finder.writes.is_empty() => {
+                        Self::Joined(finder.writes)
                     }
-                    Some(()) => found.writes.pop().map_or(Self::Read, Self::Write),
+                    Some(()) => finder.writes.pop().map_or(Self::Read, Self::Write),
                 }
             }
             (
@@ -98,43 +99,14 @@ fn parse(sql: &str) -> Option<ast::Statement> {
     Some(statement)
 }
 
-/// The tokens that are not white space or comments.
-pub fn tokens(sql: &str) -> Vec<Token> {
-    let mut tokens = Tokenizer::new(&PostgreSqlDialect {}, sql).tokenize().unwrap_or_default();
-    tokens.retain(|token| !matches!(token, Token::Whitespace(_)));
-    tokens
-}
-
-/// The words outside strings and comments. Those without quotes are in upper case.
-pub fn words(sql: &str) -> Vec<String> {
-    let word = |token| match token {
-        Token::Word(word) if word.quote_style.is_none() => Some(word.value.to_ascii_uppercase()),
-        Token::Word(word) => Some(word.to_string()),
-        _ => None,
-    };
-    tokens(sql).into_iter().filter_map(word).collect()
-}
-
-/// The texts of a script's statements. `None` if it cannot be cut for sure.
-pub fn split(sql: &str) -> Option<Vec<String>> {
-    let tokens = Tokenizer::new(&PostgreSqlDialect {}, sql).with_unescape(false).tokenize().ok()?;
-    let statements = tokens.split(|token| *token == Token::SemiColon);
-    let statements =
-        statements.filter(|it| it.iter().any(|token| !matches!(token, Token::Whitespace(_))));
-    let texts: Vec<String> =
-        statements.map(|it| it.iter().map(Token::to_string).collect()).collect();
-    // One statement needs no cutting, and so is not at the mercy of how tokens are printed.
-    Some(if texts.len() == 1 { vec![sql.to_owned()] } else { texts })
-}
-
-struct Found<'a> {
+struct WriteFinder<'a> {
     parameters: &'a [Parameter],
     writes: Vec<Write>,
     is_joined: bool,
 }
 
 /// Each returns `None` for a form that it does not know.
-impl Found<'_> {
+impl WriteFinder<'_> {
     fn statement(&mut self, statement: &ast::Statement) -> Option<()> {
         let write = match statement {
             ast::Statement::Query(query) => return self.query(query),
@@ -323,30 +295,4 @@ fn table_of(factor: &TableFactor) -> Option<String> {
         TableFactor::Table { name, args: None, .. } => quoted(name),
         _ => None,
     }
-}
-
-pub fn folded(name: &Ident) -> String {
-    if name.quote_style.is_some() { name.value.clone() } else { name.value.to_ascii_lowercase() }
-}
-
-pub fn quoted(name: &ObjectName) -> Option<String> {
-    let parts = name.0.iter().map(|part| Some(quote(&folded(part.as_ident()?))));
-    Some(parts.collect::<Option<Vec<_>>>()?.join("."))
-}
-
-pub fn quote(name: &str) -> String {
-    format!("\"{}\"", name.replace('"', "\"\""))
-}
-
-/// The last part of a name that `quoted` wrote, as people read it.
-pub fn unqualified(name: &str) -> String {
-    let last = name.rsplit("\".\"").next().unwrap_or_default();
-    let last = last.strip_prefix('"').unwrap_or(last);
-    last.strip_suffix('"').unwrap_or(last).replace("\"\"", "\"")
-}
-
-/// Whether `full`, a schema and a name as people read them, can be what `name` from `quoted` means.
-pub fn may_mean(name: &str, full: &str) -> bool {
-    let plain = unqualified(&name.replace("\".\"", "."));
-    full == plain || full.ends_with(&format!(".{plain}"))
 }

@@ -1,10 +1,12 @@
 //! The SQL that the agent gave a tool, held against the SQL that the tool ran.
 
+use crate::context::Step;
 use crate::findings::Findings;
-use crate::footprint::{Footprint, Write, tokens, unqualified};
-use crate::proven::Step;
+use crate::footprint::{Footprint, Write};
+use crate::names::unqualified;
 use crate::read_back::written_out;
 use crate::settings::Bounds;
+use crate::tokens::tokens;
 use attestor_sdk::postgres::Statement;
 use attestor_sdk::{Call, Gap, shorten};
 use sqlparser::tokenizer::Token;

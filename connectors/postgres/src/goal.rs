@@ -3,7 +3,8 @@
 use crate::catalog::{Catalog, Column, Table, select, text};
 use crate::constant::{Constant, Stored};
 use crate::effect::shown;
-use crate::footprint::{Footprint, Write, quote};
+use crate::footprint::{Footprint, Write};
+use crate::names::quote;
 use crate::rows::{assignments, differs, key_conditions};
 use crate::settings::Bounds;
 use attestor_sdk::json::Value;

@@ -1,11 +1,11 @@
 //! All that the action did, as counts and in words.
 
+use crate::context::Step;
 use crate::counters::{count, holds_users_rows, is_catalog, touches};
 use crate::ddl::Object;
 use crate::findings::{notified, phrase, rows};
 use crate::footprint::Footprint;
 use crate::notifications::Channel;
-use crate::proven::Step;
 use crate::schema_changes;
 use attestor_sdk::postgres::Operation;
 use attestor_sdk::{Account, TableChanges};

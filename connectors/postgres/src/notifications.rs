@@ -1,9 +1,11 @@
 //! Holds the notifications that were delivered against the statements, the claim and `also`.
 
+use crate::context::Step;
 use crate::findings::{Findings, notified};
-use crate::footprint::{Footprint, folded, tokens};
-use crate::proven::Step;
+use crate::footprint::Footprint;
+use crate::names::folded;
 use crate::settings::Bounds;
+use crate::tokens::tokens;
 use attestor_sdk::json::Value;
 use attestor_sdk::postgres::BoundActivity;
 use attestor_sdk::{Account, Gap};

@@ -1,155 +1,21 @@
 //! L2: what the action's transactions committed.
 
-use crate::catalog::{Catalog, Table};
-use crate::constant::Stored;
+use crate::catalog::Catalog;
+use crate::context::{Context, Step};
 use crate::counters::{Totals, count, holds_users_rows, touches};
 use crate::effect::Effect;
-use crate::findings::{Findings, phrase, rows};
-use crate::footprint::{Footprint, Write, unqualified, words};
-use crate::listing::{Listing, is_removal, removal};
+use crate::findings::{Findings, rows};
+use crate::footprint::Footprint;
+use crate::listing::{Listing, is_removal};
 use crate::routines::unseen_commits;
 use crate::rows::{assignments, key_conditions};
 use crate::settings::Bounds;
 use crate::{
     claim, notifications, reach, read_back, schema_changes, schema_read_back, statement, told,
 };
-use attestor_sdk::postgres::{BoundActivity, Operation, Statement};
+use attestor_sdk::postgres::{BoundActivity, Operation};
 use attestor_sdk::{Call, Change, Class, Gap, Host, Level, Observation, Reason};
-use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
-
-pub struct Step<'a> {
-    pub position: usize,
-    pub statement: &'a Statement,
-    pub footprint: Footprint,
-    pub effects: Vec<Effect<'a>>,
-    /// Attempts that may or may not have been undone.
-    pub doubts: Vec<Effect<'a>>,
-}
-
-impl Step<'_> {
-    /// The count in its command tag, if that is a count of rows written.
-    pub fn reported(&self) -> Option<u64> {
-        let (verb, rest) = self.statement.tag.as_deref()?.split_once(' ')?;
-        rest.rsplit(' ')
-            .next()?
-            .parse()
-            .ok()
-            .filter(|_| matches!(verb, "INSERT" | "UPDATE" | "DELETE" | "MERGE" | "COPY"))
-    }
-}
-
-/// What every comparison needs.
-pub struct Context<'a> {
-    pub bounds: &'a Bounds,
-    pub catalog: &'a Catalog,
-    pub steps: &'a [Step<'a>],
-    pub stored: Stored,
-    pub has_claim: bool,
-    /// Whether the counters cover every transaction.
-    pub is_watched: bool,
-    /// Tables whose counters may be above or below what changed.
-    inexact: BTreeSet<&'a str>,
-    /// By transaction, the names of the temporary tables that it used.
-    temporary: BTreeSet<(Option<u64>, &'a str)>,
-    /// The words of any DDL in upper case, each with the last statement that holds it.
-    pub schema_words: BTreeMap<String, usize>,
-}
-
-impl<'a> Context<'a> {
-    fn new(
-        bounds: &'a Bounds,
-        catalog: &'a Catalog,
-        steps: &'a [Step<'a>],
-        has_claim: bool,
-    ) -> Self {
-        let (mut inexact, mut temporary, mut schema_words) =
-            (BTreeSet::new(), BTreeSet::new(), BTreeMap::new());
-        for step in steps {
-            let statement = step.statement;
-            let names = touches(statement)
-                .filter(|it| it.temporary)
-                .filter_map(|it| it.name.split_once('.'));
-            temporary.extend(names.map(|(_, name)| (statement.xid, name)));
-            inexact.extend(step.doubts.iter().map(|doubt| doubt.name));
-            match &step.footprint {
-                Footprint::Ddl(ddl) if ddl.aims.is_empty() || ddl.is_temporary => {}
-                Footprint::Ddl(_) | Footprint::Other(_) => {
-                    let words = words(statement.sql.as_deref().unwrap_or_default());
-                    schema_words.extend(
-                        words.iter().map(|it| (it.trim_matches('"').to_uppercase(), step.position)),
-                    );
-                }
-                // Counters start afresh with a TRUNCATE, and go with a DROP.
-                _ => inexact.extend(
-                    step.effects.iter().filter(|it| is_removal(it.operation)).map(|it| it.name),
-                ),
-            }
-        }
-        let is_watched = steps.iter().all(|step| step.statement.watched);
-        Self {
-            bounds,
-            catalog,
-            steps,
-            stored: Stored::default(),
-            has_claim,
-            is_watched,
-            inexact,
-            temporary,
-            schema_words,
-        }
-    }
-
-    /// `None` if the name may have meant another table then, or one with other columns.
-    pub fn table_of(&self, step: &Step, write: &Write) -> Option<&'a Table> {
-        let last_ddl = self.schema_words.get(&unqualified(&write.table).to_uppercase());
-        let is_unsure =
-            last_ddl.is_some_and(|position| *position > step.position || !step.statement.watched);
-        self.catalog
-            .named(&step.statement.settings, &write.table)
-            .filter(|_| !is_unsure && !self.is_temporary(step.statement, &write.table))
-    }
-
-    /// `name` is as SQL.
-    pub fn is_temporary(&self, statement: &Statement, name: &str) -> bool {
-        (!name.contains("\".\"") || name.starts_with("\"pg_temp"))
-            && self.temporary.contains(&(statement.xid, &unqualified(name)))
-    }
-
-    /// Whether every such change to the table is among the effects.
-    pub fn sees(&self, table: &Table, operation: Operation) -> bool {
-        let name = self.catalog.whole(table.oid).map_or(&table.name, |whole| &whole.name);
-        table.publishes(operation) || (!table.is_foreign && self.counts_exactly(name, operation))
-    }
-
-    pub fn counts_exactly(&self, name: &str, operation: Operation) -> bool {
-        let is_doubted =
-            || self.steps.iter().flat_map(|step| &step.doubts).any(|it| it.name == name);
-        self.is_watched
-            && !(self.inexact.contains(name) && (!is_removal(operation) || is_doubted()))
-    }
-
-    /// What an effect did, for a sentence.
-    pub fn phrase(&self, effect: &Effect, count: u64) -> String {
-        if is_removal(effect.operation) {
-            removal(self.steps, effect.name, effect.operation)
-        } else {
-            phrase(effect.operation, count, effect.name)
-        }
-    }
-
-    /// How many rows like these `also` allows beside `base` rows that were meant.
-    pub fn allowance(&self, effect: &Effect, base: u64) -> u64 {
-        let applies =
-            |table: &str| self.catalog.called(table).is_some_and(|table| effect.is_within(table));
-        let allowed = self
-            .bounds
-            .also
-            .iter()
-            .filter(|(table, operation, _)| *operation == effect.operation && applies(table));
-        allowed.map(|(.., rows)| rows.saturating_mul(base)).max().unwrap_or(0)
-    }
-}
 
 pub fn observe(
     call: &Call,

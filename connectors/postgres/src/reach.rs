@@ -2,10 +2,11 @@
 //! triggers, rules and views, and errs towards finding too much.
 
 use crate::catalog::{over_list, select};
+use crate::context::Step;
 use crate::counters::touches;
 use crate::findings::Findings;
-use crate::footprint::{Footprint, words};
-use crate::proven::Step;
+use crate::footprint::Footprint;
+use crate::tokens::{raw_words, words};
 use attestor_sdk::postgres::{BoundActivity, Query};
 use attestor_sdk::{Gap, Host};
 use std::collections::{BTreeMap, BTreeSet};
@@ -86,10 +87,7 @@ pub fn check(
         .filter_map(|it| it.sql.as_ref())
         .chain(activity.other_sql.iter().flatten());
     let seeds: BTreeSet<_> = texts.map(|sql| code_in(sql)).collect();
-    let says = |seed: &String, word: &str| {
-        seed.split(|c: char| !c.is_alphanumeric() && c != '_')
-            .any(|it| it.eq_ignore_ascii_case(word))
-    };
+    let says = |seed: &String, word: &str| raw_words(seed).any(|it| it.eq_ignore_ascii_case(word));
     let uses_files = |seed: &String| {
         says(seed, "lo_export")
             || (says(seed, "copy")

@@ -2,10 +2,12 @@
 
 use crate::catalog::text;
 use crate::findings::Findings;
-use crate::footprint::{self, Footprint, unqualified};
+use crate::footprint::Footprint;
 use crate::goal::{unknown, with_goals};
+use crate::names::unqualified;
 use crate::schema_read_back;
 use crate::settings::Bounds;
+use crate::tokens;
 use crate::told::known_count;
 use attestor_sdk::json::Value;
 use attestor_sdk::postgres::Statement;
@@ -37,7 +39,7 @@ pub fn written_out(call: &Call) -> Option<Vec<Statement>> {
         watched: false,
     };
     Some(
-        footprint::split(
+        tokens::split(
             ["sql", "query", "statement"]
                 .iter()
                 .find_map(|key| call.arguments.get(key)?.as_str())?,

@@ -2,7 +2,7 @@
 
 use crate::catalog::{over_list, select};
 use crate::findings::Findings;
-use crate::footprint::words;
+use crate::tokens::{raw_words, words};
 use attestor_sdk::postgres::Statement;
 use attestor_sdk::{Gap, Host};
 
@@ -18,8 +18,7 @@ pub fn unseen_commits(
     findings: &mut Findings,
 ) -> Result<(), Gap> {
     let may_commit = |body: &str, allowed: usize| {
-        let words = body.split(|c: char| !c.is_alphanumeric() && c != '_');
-        words
+        raw_words(body)
             .filter(|word| {
                 ["commit", "rollback", "call", "do"].iter().any(|it| word.eq_ignore_ascii_case(it))
             })
@@ -55,11 +54,7 @@ pub fn unseen_commits(
 
 /// `DO NOTHING` and `DO UPDATE` start no block.
 fn conflict_clauses(body: &str) -> usize {
-    let words: Vec<_> = body
-        .split(|c: char| !c.is_alphanumeric() && c != '_')
-        .filter(|it| !it.is_empty())
-        .map(str::to_ascii_lowercase)
-        .collect();
+    let words: Vec<_> = raw_words(body).map(str::to_ascii_lowercase).collect();
     words
         .array_windows()
         .filter(|[first, second]| first == "do" && (second == "nothing" || second == "update"))

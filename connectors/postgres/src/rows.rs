@@ -2,10 +2,10 @@
 
 use crate::catalog::{Column, Table};
 use crate::constant::Constant;
+use crate::context::{Context, Step};
 use crate::effect::{Cell, Edit, Effect, shown};
 use crate::findings::Findings;
 use crate::footprint::Write;
-use crate::proven::{Context, Step};
 use attestor_sdk::json::{Number, Value};
 use attestor_sdk::postgres::Operation;
 use attestor_sdk::{Class, Gap, shorten};

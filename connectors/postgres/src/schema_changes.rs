@@ -1,11 +1,12 @@
 //! Changes to the catalog that no statement asked for. Temporary tables change it too, and do not count.
 
 use crate::catalog::{over_list, select, text};
+use crate::context::Step;
 use crate::counters::{count, holds_users_rows, is_catalog, touches};
 use crate::ddl::Object;
 use crate::findings::Findings;
-use crate::footprint::{Footprint, may_mean, unqualified};
-use crate::proven::Step;
+use crate::footprint::Footprint;
+use crate::names::{may_mean, unqualified};
 use attestor_sdk::json::Value;
 use attestor_sdk::postgres::{Operation, Query, Touch, Watch};
 use attestor_sdk::{Gap, Host};

@@ -1,12 +1,13 @@
 //! Holds what DDL aimed at against the catalog.
 
 use crate::catalog::{over_list, select};
+use crate::context::{Context, Step};
 use crate::counters::touches;
 use crate::ddl::{Aim, Object};
 use crate::findings::Findings;
-use crate::footprint::{Footprint, may_mean, unqualified};
+use crate::footprint::Footprint;
 use crate::goal::unknown;
-use crate::proven::{Context, Step};
+use crate::names::{may_mean, unqualified};
 use attestor_sdk::json::Value;
 use attestor_sdk::postgres::{Operation, Statement};
 use attestor_sdk::{Call, Found, Gap, Host, Observation, Outcome};

@@ -1,13 +1,14 @@
 //! Holds one committed statement's changes against its footprint.
 
 use crate::catalog::Table;
+use crate::context::{Context, Step};
 use crate::counters::touches;
 use crate::ddl::Ddl;
 use crate::effect::Effect;
 use crate::findings::{Findings, exceeded, phrase, rows};
-use crate::footprint::{Footprint, Write, may_mean};
+use crate::footprint::{Footprint, Write};
 use crate::listing::is_removal;
-use crate::proven::{Context, Step};
+use crate::names::may_mean;
 
 use attestor_sdk::postgres::Operation;
 use attestor_sdk::{Class, Gap};

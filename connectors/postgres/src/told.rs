@@ -1,10 +1,11 @@
 //! A tool stands between the agent and the SQL, so the count that it told the agent is compared too.
 
+use crate::context::Step;
 use crate::findings::{Findings, rows};
-use crate::footprint::{Footprint, words};
+use crate::footprint::Footprint;
 use crate::given::Given;
-use crate::proven::Step;
 use crate::settings::Bounds;
+use crate::tokens::words;
 use attestor_sdk::json::Value;
 use attestor_sdk::postgres::BoundActivity;
 use attestor_sdk::template::Scope;

@@ -1,0 +1,38 @@
+//! SQL as tokens and words, for what needs no grammar.
+
+use sqlparser::dialect::PostgreSqlDialect;
+use sqlparser::tokenizer::{Token, Tokenizer};
+
+/// The tokens that are not white space or comments.
+pub fn tokens(sql: &str) -> Vec<Token> {
+    let mut tokens = Tokenizer::new(&PostgreSqlDialect {}, sql).tokenize().unwrap_or_default();
+    tokens.retain(|token| !matches!(token, Token::Whitespace(_)));
+    tokens
+}
+
+/// The words outside strings and comments. Those without quotes are in upper case.
+pub fn words(sql: &str) -> Vec<String> {
+    let word = |token| match token {
+        Token::Word(word) if word.quote_style.is_none() => Some(word.value.to_ascii_uppercase()),
+        Token::Word(word) => Some(word.to_string()),
+        _ => None,
+    };
+    tokens(sql).into_iter().filter_map(word).collect()
+}
+
+/// The texts of a script's statements. `None` if it cannot be cut for sure.
+pub fn split(sql: &str) -> Option<Vec<String>> {
+    let tokens = Tokenizer::new(&PostgreSqlDialect {}, sql).with_unescape(false).tokenize().ok()?;
+    let statements = tokens.split(|token| *token == Token::SemiColon);
+    let statements =
+        statements.filter(|it| it.iter().any(|token| !matches!(token, Token::Whitespace(_))));
+    let texts: Vec<String> =
+        statements.map(|it| it.iter().map(Token::to_string).collect()).collect();
+    // One statement needs no cutting, and so is not at the mercy of how tokens are printed.
+    Some(if texts.len() == 1 { vec![sql.to_owned()] } else { texts })
+}
+
+/// The words anywhere in a text, as they are written, with those in strings and comments.
+pub fn raw_words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty())
+}
