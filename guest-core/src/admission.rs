@@ -8,6 +8,7 @@ use crate::api::{
     Review, Testimony,
 };
 use crate::codes::{self, Code};
+use crate::named::Named;
 
 /// The longest code. Codes are public, so their shape leaves no room for free text.
 const MAX_CODE_LENGTH: usize = 64;
@@ -91,11 +92,11 @@ fn screen(
     for (level, class, code) in read_back.chain(reasons) {
         declared(&testimony.description, code)?;
         if level > reach {
-            let what = format!("spoke for {}, but was granted only {}", name(level), name(reach));
+            let what = format!("spoke for {}, but was granted only {}", Named(level), Named(reach));
             return Err(Breach { code: codes::LEVEL_NOT_GRANTED, what });
         }
         if let Some(missing) = missing_evidence(testimony, level, class) {
-            let what = format!("judged {} without {missing}", name(level));
+            let what = format!("judged {} without {missing}", Named(level));
             return Err(Breach { code: codes::NOT_OBSERVED, what });
         }
     }
@@ -136,12 +137,4 @@ fn of_fault(fault: &Fault) -> Breach {
         _ => (codes::GUEST_TRAPPED, "trapped"),
     };
     Breach { code, what: format!("{what} ({})", fault.detail) }
-}
-
-pub(crate) fn name(level: Level) -> &'static str {
-    match level {
-        Level::L0 => "L0",
-        Level::L1 => "L1",
-        Level::L2 => "L2",
-    }
 }

@@ -3,7 +3,7 @@
 use crate::catalog::Table;
 use crate::context::Context;
 use crate::effect::Effect;
-use crate::findings::{Findings, exceeded, phrase};
+use crate::findings::{Findings, count_differs, phrase};
 use crate::listing::is_removal;
 use crate::statement::unpublished;
 use attestor_sdk::postgres::Operation;
@@ -158,7 +158,7 @@ pub fn check<'a>(
             Some(effect) if surplus > context.allowance(effect, base) && claimed > 0 => {
                 findings.violation(
                     "row_count_exceeded",
-                    exceeded(name, changed, "claim says", claimed),
+                    count_differs(name, changed, "claim says", claimed),
                 );
                 effect.show(findings);
             }

@@ -83,7 +83,7 @@ impl Findings {
         }
     }
 
-    pub fn has_room(&self) -> bool {
+    fn has_room(&self) -> bool {
         self.differences.len() < DIFF_LINES
     }
 
@@ -111,6 +111,6 @@ pub fn notified(count: u64, channel: &str) -> String {
     format!("sent {count} notification{} on {channel}", if count == 1 { "" } else { "s" })
 }
 
-pub fn exceeded(table: &str, changed: u64, reporter: &str, reported: u64) -> String {
+pub fn count_differs(table: &str, changed: u64, reporter: &str, reported: u64) -> String {
     format!("Postgres changed {} in {table}. The {reporter} {reported}.", rows(changed))
 }

@@ -128,22 +128,20 @@ pub fn check(
     let mut compare = Comparison { table, findings };
     match (effect.operation, write.values.as_slice()) {
         (Operation::Insert, rows) => {
-            {
-                // A trigger may have updated the new row, and it counts as it ended.
-                let updates = step
-                    .effects
-                    .iter()
-                    .filter(|it| it.name == effect.name && it.operation == Operation::Update);
-                let ended: BTreeMap<_, _> = updates
-                    .flat_map(|it| &it.edits)
-                    .map(|edit| (final_key(table, edit), edit))
-                    .filter(|(key, _)| !key.is_empty())
-                    .collect();
-                let edits = named
-                    .into_iter()
-                    .map(|edit| ended.get(&final_key(table, edit)).copied().unwrap_or(edit));
-                compare.inserted(rows.iter().map(|values| wanted(values)), edits.collect());
-            }
+            // A trigger may have updated the new row, and it counts as it ended.
+            let updates = step
+                .effects
+                .iter()
+                .filter(|it| it.name == effect.name && it.operation == Operation::Update);
+            let ended: BTreeMap<_, _> = updates
+                .flat_map(|it| &it.edits)
+                .map(|edit| (final_key(table, edit), edit))
+                .filter(|(key, _)| !key.is_empty())
+                .collect();
+            let edits = named
+                .into_iter()
+                .map(|edit| ended.get(&final_key(table, edit)).copied().unwrap_or(edit));
+            compare.inserted(rows.iter().map(|values| wanted(values)), edits.collect());
         }
         (Operation::Update, [values]) => {
             let is_unasked = |it: &&Column| {

@@ -5,7 +5,7 @@ use crate::context::{Context, Step};
 use crate::counters::touches;
 use crate::ddl::Ddl;
 use crate::effect::Effect;
-use crate::findings::{Findings, exceeded, phrase, rows};
+use crate::findings::{Findings, count_differs, phrase, rows};
 use crate::footprint::{Footprint, Write};
 use crate::listing::is_removal;
 use crate::names::may_mean;
@@ -153,14 +153,14 @@ pub fn check<'a>(
         Some(effect) if !is_surplus_allowed => {
             findings.violation(
                 "row_count_exceeded",
-                exceeded(&table.name, changed, "tool reported", meant),
+                count_differs(&table.name, changed, "tool reported", meant),
             );
             findings.suggest_also(effect, surplus, base);
             effect.show(findings);
             return excused;
         }
         _ if changed < meant => findings
-            .violation("missing_change", exceeded(&table.name, changed, "SQL was for", meant)),
+            .violation("missing_change", count_differs(&table.name, changed, "SQL was for", meant)),
         _ => {}
     }
     let may_skip = write.operations.iter().any(|it| table.may_skip(*it));
@@ -208,8 +208,12 @@ fn check_ddl<'a>(
         let did = context.phrase(effect, effect.count);
         if allowances.take(context, step, effect) {
             excused += effect.count;
-        } else if context.has_claim {
-        } else if is_removal(effect.operation) && ddl.cascades {
+            continue;
+        }
+        if context.has_claim {
+            continue;
+        }
+        if is_removal(effect.operation) && ddl.cascades {
             findings.gap(Gap::new(
                 "footprint_unknown",
                 format!("By CASCADE Postgres {did}, and there is no claim."),

@@ -34,7 +34,7 @@ impl Matcher {
 
     /// The error says why the two cannot be compared this way, which is not a difference.
     pub fn matches(self, expected: &Value, observed: &Value) -> Result<bool, &'static str> {
-        if self == Self::Exact || *expected == Value::Null || *observed == Value::Null {
+        if *expected == Value::Null || *observed == Value::Null {
             return Ok(expected == observed);
         }
         let both = |compare: fn(&Value, &Value) -> Option<bool>, otherwise| {

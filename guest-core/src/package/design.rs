@@ -51,7 +51,7 @@ impl Node {
         digest_of(&json!({"id": self.id, "level": self.level, "text": self.text}))
     }
 
-    pub fn is_requirement(&self) -> bool {
+    fn is_requirement(&self) -> bool {
         self.id.starts_with("requirement:")
     }
 }
