@@ -1,5 +1,6 @@
 //! What the catalog says of the tables that an action names or changed.
 
+use crate::scrubbed::{is_scrubbed, not_comparable};
 use attestor_sdk::json::{self, Value};
 use attestor_sdk::postgres::{Operation, Parameter, Query, Touch};
 use attestor_sdk::{Gap, Host};
@@ -180,6 +181,13 @@ impl Catalog {
         let rows =
             select(host, over_list(TABLES, self.oids.iter().map(u32::to_string), "pg_catalog"))?;
         self.tables.extend(rows.into_iter().filter_map(table).map(|table| (table.oid, table)));
+        let of_tables = self
+            .tables
+            .values()
+            .flat_map(|table| table.columns.iter().map(|it| &it.name).chain([&table.name]));
+        if self.names.values().flat_map(BTreeMap::keys).chain(of_tables).any(|it| is_scrubbed(it)) {
+            return Err(not_comparable("The name of a table or a column"));
+        }
         Ok(())
     }
 

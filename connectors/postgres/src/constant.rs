@@ -1,8 +1,9 @@
 //! Values that a statement spells out or binds. Postgres itself says how each would be stored.
 
 use crate::catalog::{Column, select};
+use crate::scrubbed::is_scrubbed;
 use attestor_sdk::postgres::{Parameter, Query};
-use attestor_sdk::{Gap, Host};
+use attestor_sdk::{Gap, Host, REDACTED};
 use sqlparser::ast::{Expr, UnaryOperator, Value};
 use std::collections::BTreeMap;
 
@@ -45,6 +46,10 @@ impl Constant {
                 Some(cast(Self::literal(&typed.value.value, parameters)?, &typed.data_type))
             }
             Expr::Value(value) => Self::literal(&value.value, parameters),
+            // A secret that stood there as a number.
+            Expr::Array(_) if expr.to_string() == REDACTED => {
+                Some(Self::text(0, REDACTED.to_owned()))
+            }
             Expr::UnaryOp { op: UnaryOperator::Minus, expr } => match expr.as_ref() {
                 Expr::Value(value) if matches!(value.value, Value::Number(..)) => {
                     Some(Self::text(NUMERIC, format!("-{value}")))
@@ -92,6 +97,11 @@ impl Constant {
         let is_integer = ["smallint", "integer", "bigint"].contains(&column.type_name.as_str());
         match (&self.text, &self.binary, self.casts.is_empty()) {
             (None, None, _) => Some(None),
+            // A cast would refuse the mark, or make something else of it.
+            (Some(text), ..) if is_scrubbed(text) => Some(Some(REDACTED.to_owned())),
+            (_, Some(bytes), _) if str::from_utf8(bytes).is_ok_and(is_scrubbed) => {
+                Some(Some(REDACTED.to_owned()))
+            }
             (Some(text), _, true)
                 if is_integer && text.parse::<i64>().is_ok_and(|it| it.to_string() == *text) =>
             {

@@ -4,6 +4,7 @@
 use crate::constant::Constant;
 use crate::ddl::Ddl;
 use crate::names::{folded, quoted};
+use crate::scrubbed::is_scrubbed;
 use crate::tokens::words;
 use attestor_sdk::postgres::{Operation, Parameter, Statement};
 use sqlparser::ast::{
@@ -92,7 +93,11 @@ impl Footprint {
     }
 }
 
+/// `None` too if a name in it was scrubbed, since that names nothing.
 fn parse(sql: &str) -> Option<ast::Statement> {
+    if is_scrubbed(sql) && words(sql).iter().any(|word| is_scrubbed(word)) {
+        return None;
+    }
     // The parser wants to see where a COPY ends.
     let ended = format!("{}\n;", sql.trim_end().trim_end_matches(';'));
     let [statement] = Parser::parse_sql(&PostgreSqlDialect {}, &ended).ok()?.try_into().ok()?;

@@ -5,6 +5,7 @@ use crate::findings::Findings;
 use crate::footprint::{Footprint, Write};
 use crate::names::unqualified;
 use crate::read_back::written_out;
+use crate::scrubbed::{is_scrubbed, not_comparable};
 use crate::settings::Bounds;
 use crate::tokens::tokens;
 use attestor_sdk::postgres::Statement;
@@ -65,6 +66,10 @@ impl Given {
                     continue;
                 }
                 Some((_, ran)) if ran.committed || (ran.tag.is_some() && self.rolls_back()) => {
+                    let parameters = given.parameters.iter().flat_map(|it| &it.text);
+                    if given.sql.iter().chain(parameters).any(|it| is_scrubbed(it)) {
+                        findings.gap(not_comparable("The SQL that the tool was given"));
+                    }
                     continue;
                 }
                 Some(_) => "did not commit",

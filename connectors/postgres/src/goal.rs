@@ -6,6 +6,7 @@ use crate::effect::shown;
 use crate::footprint::{Footprint, Write};
 use crate::names::quote;
 use crate::rows::{assignments, differs, key_conditions};
+use crate::scrubbed::{is_scrubbed, not_comparable};
 use crate::settings::Bounds;
 use attestor_sdk::json::Value;
 use attestor_sdk::postgres::{Operation, Query, Statement};
@@ -35,6 +36,8 @@ pub struct Sighting {
     pub is_older: bool,
     pub differences: Vec<Difference>,
     pub complaint: Option<String>,
+    /// A column that could not be compared.
+    pub gap: Option<Gap>,
 }
 
 /// Works out each row's last state, and hands them to `then`.
@@ -205,6 +208,9 @@ impl Goal<'_> {
     }
 
     pub fn read(&self, host: &mut dyn Host) -> Result<Sighting, Gap> {
+        if self.key.iter().any(|(_, value)| is_scrubbed(value)) {
+            return Err(not_comparable(&format!("A key of {}", self.table.name)));
+        }
         let wanted = self.values.as_deref().unwrap_or_default();
         let columns: String =
             wanted.iter().map(|(column, _)| format!(", {}", quote(&column.name))).collect();
@@ -234,13 +240,19 @@ impl Goal<'_> {
                 is_older: false,
                 differences: Vec::new(),
                 complaint,
+                gap: None,
             });
         };
         let mut complaint = self.values.is_none().then(|| format!("{subject} is still there."));
-        let mut differences = Vec::new();
-        for ((column, expected), observed) in
-            wanted.iter().zip(observed).filter(|((_, expected), observed)| expected != *observed)
-        {
+        let (mut differences, mut gap) = (Vec::new(), None);
+        for ((column, expected), observed) in wanted.iter().zip(observed) {
+            if expected.iter().chain(observed).any(|it| is_scrubbed(it)) {
+                gap = Some(not_comparable(&format!("{} of {subject}", column.name)));
+                continue;
+            }
+            if expected == observed {
+                continue;
+            }
             let (expected, observed) = (Some(expected.as_deref()), Some(observed.as_deref()));
             complaint.get_or_insert_with(|| differs(&subject, &column.name, observed, expected));
             differences.push(Difference {
@@ -256,6 +268,7 @@ impl Goal<'_> {
             is_older: is_older.as_deref() == Some("t"),
             differences,
             complaint,
+            gap,
         })
     }
 }

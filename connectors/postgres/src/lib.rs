@@ -27,8 +27,11 @@ mod routines;
 mod rows;
 mod schema_changes;
 mod schema_read_back;
+mod scrubbed;
 mod settings;
 mod statement;
+#[cfg(test)]
+mod tests;
 mod tokens;
 mod told;
 

@@ -4,6 +4,7 @@ use crate::context::Step;
 use crate::findings::{Findings, notified};
 use crate::footprint::Footprint;
 use crate::names::folded;
+use crate::scrubbed::{is_scrubbed, not_comparable};
 use crate::settings::Bounds;
 use crate::tokens::tokens;
 use attestor_sdk::json::Value;
@@ -31,6 +32,8 @@ pub fn by_channel(activity: &BoundActivity, steps: &[Step]) -> BTreeMap<String, 
         let calls: Vec<_> =
             step.statement.watches.iter().flat_map(|watch| &watch.notify_calls).collect();
         let named = if calls.is_empty() { Vec::new() } else { named_channels(step) };
+        let named: Vec<_> =
+            named.into_iter().map(|name| name.filter(|it| !is_scrubbed(it))).collect();
         for (name, count) in calls {
             let channel = channels.entry(name.clone()).or_default();
             let is_named = named.iter().any(|it| it.as_ref() == Some(name));
@@ -108,6 +111,9 @@ pub fn check(
 ) {
     let claimed: BTreeMap<_, _> =
         claim.iter().flat_map(|it| &it.notifications).map(|(name, count)| (name, *count)).collect();
+    if claimed.keys().any(|name| is_scrubbed(name)) {
+        return findings.gap(not_comparable("A channel in the claim"));
+    }
     let is_whole = !activity.unnamed_channel
         && activity.statements.iter().all(|it| it.watched || !it.committed);
     if activity.unnamed_channel {

@@ -129,7 +129,8 @@ pub fn find_swallowed(
                 goal.subject()
             );
             // Skipping an update that changes nothing is no fault, and a computed value may be one.
-            match (sighting.is_older, sighting.complaint, goal.computed.is_empty()) {
+            let is_all_compared = goal.computed.is_empty() && sighting.gap.is_none();
+            match (sighting.is_older, sighting.complaint, is_all_compared) {
                 (true, Some(_), _) => findings.violation("missing_change", message),
                 (true, None, false) => findings.gap(Gap::new("not_comparable", message)),
                 _ => {}
@@ -137,7 +138,12 @@ pub fn find_swallowed(
         }
         Ok(())
     });
-    result.or_else(|gap| if gap.code == "footprint_unknown" { Ok(()) } else { Err(gap) })
+    match result {
+        Err(gap) if gap.code == "not_comparable" => findings.gap(gap),
+        Err(gap) if gap.code != "footprint_unknown" => return Err(gap),
+        _ => {}
+    }
+    Ok(())
 }
 
 /// The catalog for any DDL, and then the rows for the rest.
@@ -173,7 +179,7 @@ fn observe_rows(
     host: &mut dyn Host,
 ) -> Result<Observation, Gap> {
     with_goals(statements, call.output.as_ref(), bounds, host, |goals, host| {
-        let mut sentence = None;
+        let (mut sentence, mut gap) = (None, None);
         let (mut differences, mut matched) = (Vec::new(), 0);
         for goal in goals {
             let sighting = goal.read(host)?;
@@ -205,7 +211,11 @@ fn observe_rows(
             }
             matched += usize::from(sighting.complaint.is_none());
             sentence = sentence.or(sighting.complaint);
+            gap = gap.or(sighting.gap);
             differences.extend(sighting.differences);
+        }
+        if let (None, Some(gap)) = (&sentence, gap) {
+            return Err(gap);
         }
         let first = goals.first().ok_or_else(|| unknown("The SQL names no row"))?;
         let is_ours = goals.iter().any(|goal| goal.xid.is_some() && goal.values.is_some());

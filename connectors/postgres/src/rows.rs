@@ -6,6 +6,7 @@ use crate::context::{Context, Step};
 use crate::effect::{Cell, Edit, Effect, shown};
 use crate::findings::Findings;
 use crate::footprint::Write;
+use crate::scrubbed::{is_scrubbed, not_comparable};
 use attestor_sdk::json::{Number, Value};
 use attestor_sdk::postgres::Operation;
 use attestor_sdk::{Class, Gap, shorten};
@@ -106,6 +107,16 @@ pub fn check(
         .filter(|(column, _)| as_key(column, "0").is_some())
         .filter_map(keys)
         .collect();
+    // Keys tell one row from another, which only a delete that names none has no need of.
+    let has_scrubbed_key = |edit: &Edit| {
+        table.key().any(|it| any_is_scrubbed([edit.before(&it.name), edit.after(&it.name)]))
+    };
+    if keys.iter().flat_map(|(_, allowed)| allowed).flatten().any(|it| is_scrubbed(it))
+        || ((effect.operation != Operation::Delete || !keys.is_empty())
+            && effect.edits.iter().any(has_scrubbed_key))
+    {
+        return findings.gap(not_comparable(&format!("A key of {}", table.name)));
+    }
     let is_named = |edit: &&Edit| {
         let key = |name: &str| as_key(table.column(name)?, edit.key(name)??);
         keys.iter().all(|(name, allowed)| edit.key(name).is_none() || allowed.contains(&key(name)))
@@ -196,8 +207,9 @@ impl Comparison<'_> {
         let mut edits = std::collections::VecDeque::from(edits);
         let mut unmatched = Vec::new();
         for wanted in rows {
-            match edits.iter().position(|edit| fits(&wanted, edit)) {
-                Some(position) => drop(edits.remove(position)),
+            match edits.iter().position(|edit| fits(&wanted, edit)).and_then(|it| edits.remove(it))
+            {
+                Some(edit) => self.values(&wanted, edit, "unexpected_key"),
                 None => unmatched.push(wanted),
             }
         }
@@ -217,10 +229,16 @@ impl Comparison<'_> {
         let strayed = |edit: &Edit| {
             unasked.iter().find(|column| !edit.moved && edit.changed(&column.name)).copied()
         };
-        let wrong: Vec<_> = last
-            .into_values()
-            .filter(|edit| !fits(wanted, edit) || strayed(edit).is_some())
-            .collect();
+        let (fitting, wrong): (Vec<_>, Vec<_>) =
+            last.into_values().partition(|edit| fits(wanted, edit) && strayed(edit).is_none());
+        for edit in fitting {
+            self.values(wanted, edit, "value_mismatch");
+            let was_scrubbed =
+                |it: &&&Column| edit.before(&it.name).flatten().is_some_and(is_scrubbed);
+            if let Some(column) = unasked.iter().find(was_scrubbed).filter(|_| !edit.moved) {
+                self.scrubbed(edit, column);
+            }
+        }
         let revisits = spare.min(
             (edits.len()
                 - edits.iter().copied().enumerate().map(identity).collect::<BTreeSet<_>>().len())
@@ -257,6 +275,8 @@ impl Comparison<'_> {
                         edit.subject(self.table)
                     ),
                 ));
+            } else if any_is_scrubbed([expected, observed]) {
+                self.scrubbed(edit, column);
             } else if observed != expected {
                 let code = if column.is_key { code_for_key } else { "value_mismatch" };
                 self.findings.violation(
@@ -266,6 +286,14 @@ impl Comparison<'_> {
                 self.settle(edit, column, expected);
             }
         }
+    }
+
+    fn scrubbed(&mut self, edit: &Edit, column: &Column) {
+        self.findings.gap(not_comparable(&format!(
+            "{} of {}",
+            column.name,
+            edit.subject(self.table)
+        )));
     }
 
     fn settle(&mut self, edit: &Edit, column: &Column, expected: Cell) {
@@ -281,8 +309,16 @@ fn final_key(table: &Table, edit: &Edit) -> Vec<Option<String>> {
     table.key().map(|column| edit.after(&column.name).flatten().map(str::to_owned)).collect()
 }
 
+/// A scrubbed value may be any, so a row that fits still needs its values compared.
 fn fits(wanted: &Wanted, edit: &Edit) -> bool {
-    wanted.iter().all(|(column, value)| edit.after(&column.name) == Some(value.as_deref()))
+    wanted.iter().all(|(column, value)| {
+        let (expected, observed) = (Some(value.as_deref()), edit.after(&column.name));
+        observed == expected || any_is_scrubbed([expected, observed])
+    })
+}
+
+fn any_is_scrubbed(cells: [Cell; 2]) -> bool {
+    cells.into_iter().flatten().flatten().any(is_scrubbed)
 }
 
 pub fn differs(subject: &str, column: &str, observed: Cell, expected: Cell) -> String {

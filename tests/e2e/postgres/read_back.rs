@@ -92,6 +92,31 @@ fn sql_that_ran_elsewhere_is_read_back_by_its_key() {
 }
 
 #[test]
+fn a_secret_in_a_key_or_a_value_is_a_gap() {
+    const SECRET: &str = "s3cret-t0ken";
+    on_each_version_with(NO_LOG, |db| {
+        db.execute(&format!(
+            "CREATE TABLE keys (id text PRIMARY KEY, token text);
+             INSERT INTO keys VALUES ('a', '{SECRET}'), ('{SECRET}', 'b')"
+        ));
+        db.configure(
+            "[targets.api]\nconnector = \"rest\"\nurl = \"http://127.0.0.1:1\"\ntoken_env = \"API_TOKEN\"",
+        );
+        for sql in [
+            format!("UPDATE keys SET token = '{SECRET}' WHERE id = 'a'"),
+            format!("UPDATE keys SET token = 'b' WHERE id = '{SECRET}'"),
+            format!("DELETE FROM keys WHERE id = '{SECRET}'"),
+        ] {
+            let action = json!({"verb": "query", "target": "db", "arguments": {"sql": sql}, "report": {"outcome": "success"}});
+            db.project.write("action.json", action.to_string());
+            let mut command = db.project.command("check action.json --json");
+            let result = result(command.env("API_TOKEN", SECRET).spawn().unwrap());
+            assert_eq!(gist(&result), gap("not_comparable"), "{sql}");
+        }
+    });
+}
+
+#[test]
 fn through_the_relay_only_our_own_version_of_a_row_counts() {
     on_each_version_with(NO_LOG, |db| {
         db.execute(
