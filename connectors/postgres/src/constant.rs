@@ -10,6 +10,8 @@ use std::collections::BTreeMap;
 const BOOLEAN: u32 = 16;
 const NUMERIC: u32 = 1700;
 const INTEGERS: [u32; 3] = [20, 21, 23];
+/// `name`, `text`, `json`, `character` and `character varying`, whose binary form is their text.
+const TEXTS: [u32; 5] = [19, 25, 114, 1042, 1043];
 
 /// Well below the 1,664 columns that a query may have.
 const BATCH: usize = 1000;
@@ -113,17 +115,29 @@ impl Constant {
                 Some(Some(text.clone()))
             }
             (_, Some(bytes), true) if is_integer && INTEGERS.contains(&self.type_oid) => {
-                let sign = -i64::from(bytes.first()? >> 7);
-                Some(Some(
-                    bytes
-                        .iter()
-                        .fold(sign, |number, byte| number << 8 | i64::from(*byte))
-                        .to_string(),
-                ))
+                Some(Some(integer(bytes)?.to_string()))
             }
             _ => None,
         }
     }
+}
+
+fn integer(bytes: &[u8]) -> Option<i64> {
+    let sign = -i64::from(bytes.first()? >> 7);
+    Some(bytes.iter().fold(sign, |number, byte| number << 8 | i64::from(*byte)))
+}
+
+/// The outer `None` is a binary form that only Postgres can read, and the inner one is null.
+pub fn as_text(parameter: &Parameter) -> Option<Option<String>> {
+    let Some(bytes) = &parameter.binary else {
+        return Some(parameter.text.clone());
+    };
+    Some(Some(match parameter.type_oid {
+        BOOLEAN => (*bytes != [0]).to_string(),
+        oid if INTEGERS.contains(&oid) => integer(bytes)?.to_string(),
+        oid if TEXTS.contains(&oid) => String::from_utf8(bytes.clone()).ok()?,
+        _ => return None,
+    }))
 }
 
 type Settings = Vec<(String, String)>;

@@ -7,10 +7,9 @@ use crate::names::unqualified;
 use crate::read_back::written_out;
 use crate::scrubbed::{is_scrubbed, not_comparable};
 use crate::settings::Bounds;
-use crate::tokens::tokens;
+use crate::spelling::Spelling;
 use attestor_sdk::postgres::Statement;
 use attestor_sdk::{Call, Gap, shorten};
-use sqlparser::tokenizer::Token;
 
 pub struct Given(Vec<(Statement, Footprint)>);
 
@@ -53,12 +52,12 @@ impl Given {
         bounds: &Bounds,
         findings: &mut Findings,
     ) {
-        let mut unasked: Vec<_> = ran.iter().map(|it| Some((spelling(it), it))).collect();
+        let mut unasked: Vec<_> = ran.iter().map(|it| Some((Spelling::of(it), it))).collect();
         let mut missed = None;
         for (given, footprint) in &self.0 {
-            let spelled = spelling(given);
-            let is_it = |(words, ran): &mut (_, &Statement)| {
-                *words == spelled && has_parameters_of(ran, given)
+            let spelled = Spelling::of(given);
+            let is_it = |(ran, _): &mut (Option<Spelling>, &Statement)| {
+                spelled.as_ref().zip(ran.as_ref()).is_some_and(|(given, ran)| given.may_run_as(ran))
             };
             let found = unasked.iter_mut().find_map(|it| it.take_if(is_it));
             let what = match found {
@@ -116,24 +115,4 @@ impl Given {
         };
         findings.gap(Gap::new("statement_not_checked", message));
     }
-}
-
-/// The same for texts that differ only in spacing, comments, letter case and the style of placeholders.
-fn spelling(statement: &Statement) -> Option<Vec<String>> {
-    let spell = |token| match token {
-        Token::SemiColon => None,
-        Token::Placeholder(_) | Token::Question => Some("?".to_owned()),
-        Token::Word(word) if word.quote_style.is_none() => Some(word.value.to_ascii_uppercase()),
-        other => Some(other.to_string()),
-    };
-    Some(tokens(statement.sql.as_deref()?).into_iter().filter_map(spell).collect())
-}
-
-/// Drivers have their own forms for lists, objects and booleans, so those are not compared.
-fn has_parameters_of(ran: &Statement, given: &Statement) -> bool {
-    let is_plain = |text: &str| !text.starts_with(['[', '{']) && !["true", "false"].contains(&text);
-    ran.parameters.iter().zip(&given.parameters).all(|pair| match (&pair.0.text, &pair.1.text) {
-        (Some(ran), Some(given)) => ran == given || !is_plain(given),
-        _ => true,
-    })
 }

@@ -29,6 +29,7 @@ mod schema_changes;
 mod schema_read_back;
 mod scrubbed;
 mod settings;
+mod spelling;
 mod statement;
 #[cfg(test)]
 mod tests;

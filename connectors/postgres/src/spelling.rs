@@ -1,0 +1,116 @@
+//! Whether one statement is another as a driver would send it.
+
+use crate::constant::as_text;
+use crate::tokens::tokens;
+use attestor_sdk::json::{self, Value};
+use attestor_sdk::postgres::{Parameter, Statement};
+use sqlparser::tokenizer::Token;
+
+/// A statement without its spacing, comments and letter case.
+pub struct Spelling<'a> {
+    tokens: Vec<Token>,
+    parameters: &'a [Parameter],
+}
+
+impl<'a> Spelling<'a> {
+    pub fn of(statement: &'a Statement) -> Option<Self> {
+        let spell = |token| match token {
+            Token::SemiColon => None,
+            Token::Word(word) if word.quote_style.is_none() => {
+                Some(Token::make_keyword(&word.value.to_ascii_uppercase()))
+            }
+            other => Some(other),
+        };
+        let tokens = tokens(statement.sql.as_deref()?).into_iter().filter_map(spell).collect();
+        Some(Self { tokens, parameters: &statement.parameters })
+    }
+
+    /// Drivers restyle and renumber placeholders, so each is compared by the value that it stands for.
+    pub fn may_run_as(&self, ran: &Self) -> bool {
+        let mut unnumbered = 0..;
+        let is_same = |pair: (&Token, &Token)| {
+            let (position, sent) = match pair {
+                (Token::Placeholder(given), Token::Placeholder(sent)) => {
+                    (position_of(given).or_else(|| unnumbered.next()), position_of(sent))
+                }
+                (Token::Question, Token::Placeholder(sent)) => {
+                    (unnumbered.next(), position_of(sent))
+                }
+                (given, sent) => return given == sent,
+            };
+            match position.and_then(|it| self.parameters.get(it)) {
+                Some(given) => sent.and_then(|it| ran.parameters.get(it)).is_some_and(|sent| {
+                    as_text(sent).map_or(given.text.is_some(), |sent| {
+                        is_same_value(given.text.as_deref(), sent.as_deref())
+                    })
+                }),
+                // The tool takes its values some other way.
+                None => position == sent,
+            }
+        };
+        self.tokens.len() == ran.tokens.len() && self.tokens.iter().zip(&ran.tokens).all(is_same)
+    }
+}
+
+/// Which parameter `$n` means.
+fn position_of(placeholder: &str) -> Option<usize> {
+    placeholder.strip_prefix('$')?.parse::<usize>().ok()?.checked_sub(1)
+}
+
+/// `given` is a string as it is, or any other value as JSON. `None` is null.
+fn is_same_value(given: Option<&str>, sent: Option<&str>) -> bool {
+    let (Some(given), Some(sent)) = (given, sent) else {
+        return given == sent;
+    };
+    let is_among = |words: [&str; 3]| words.iter().any(|it| it.eq_ignore_ascii_case(sent));
+    given == sent
+        || match json::parse(given) {
+            Ok(Value::Bool(true)) => is_among(["true", "t", "1"]),
+            Ok(Value::Bool(false)) => is_among(["false", "f", "0"]),
+            Ok(list @ Value::Array(_)) if sent.starts_with('{') => {
+                let (given, sent) = (leaves(&list), elements(sent));
+                given.len() == sent.len()
+                    && given
+                        .iter()
+                        .zip(&sent)
+                        .all(|(given, sent)| is_same_value(given.as_deref(), sent.as_deref()))
+            }
+            Ok(value @ (Value::Array(_) | Value::Object(_))) => {
+                json::parse(sent).is_ok_and(|it| it == value)
+            }
+            _ => false,
+        }
+}
+
+/// What a list holds, at any depth of lists.
+fn leaves(value: &Value) -> Vec<Option<String>> {
+    match value {
+        Value::Array(items) => items.iter().flat_map(leaves).collect(),
+        Value::Null => vec![None],
+        Value::String(text) => vec![Some(text.clone())],
+        other => vec![Some(other.to_string())],
+    }
+}
+
+/// What a Postgres array such as `{{1,NULL},{"a b",c}}` holds, at any depth.
+fn elements(array: &str) -> Vec<Option<String>> {
+    let (mut all, mut element) = (Vec::new(), String::new());
+    let (mut is_in_quotes, mut has_quotes) = (false, false);
+    let mut characters = array.chars();
+    while let Some(character) = characters.next() {
+        match character {
+            '\\' => element.extend(characters.next()),
+            '"' => (is_in_quotes, has_quotes) = (!is_in_quotes, true),
+            '{' | ',' | '}' if !is_in_quotes => {
+                let text = std::mem::take(&mut element);
+                if std::mem::take(&mut has_quotes) {
+                    all.push(Some(text));
+                } else if !text.is_empty() {
+                    all.push(Some(text).filter(|it| !it.eq_ignore_ascii_case("null")));
+                }
+            }
+            other => element.push(other),
+        }
+    }
+    all
+}

@@ -1,0 +1,70 @@
+use super::{committed, through_the_relay, with_sql};
+use crate::catalog::text;
+use attestor_sdk::postgres::{Parameter, Statement};
+
+/// Whether a DELETE that ran with these conditions is taken for the one that was given.
+fn is_taken(given: &str, params: &str, ran: &str, parameters: Vec<Parameter>) -> bool {
+    let [given, ran] = [given, ran].map(|it| format!("DELETE FROM t WHERE {it}"));
+    let statement = Statement { parameters, ..committed(&ran, &["a", "x", "y"], &[]) };
+    let gist = through_the_relay(&with_sql(&given, params), statement);
+    assert!(["", "?statement_not_checked"].contains(&gist.as_str()), "{gist}");
+    gist.is_empty()
+}
+
+#[test]
+fn a_parameter_may_change_its_form_and_not_its_value() {
+    let plain = |it: &str| text(it.to_owned());
+    let binary =
+        |type_oid, bytes: &[u8]| Parameter { type_oid, text: None, binary: Some(bytes.into()) };
+    let mut wrong = Vec::new();
+    for (given, ran, is_same) in [
+        (r#""5""#, plain("5"), true),
+        (r#""5""#, text(None), false),
+        ("null", plain("5"), false),
+        ("null", binary(2950, &[0; 16]), false),
+        ("null", text(None), true),
+        ("true", plain("t"), true),
+        ("true", plain("false"), false),
+        ("true", binary(16, &[1]), true),
+        ("true", binary(16, &[0]), false),
+        ("-2", binary(21, &[255, 254]), true),
+        ("2", binary(21, &[0, 3]), false),
+        (r#""a""#, binary(25, b"b"), false),
+        (r#""2027-01-05""#, binary(1082, &[0, 0, 38, 138]), true),
+        (r#""[draft] a""#, plain("[draft] b"), false),
+        (r#"{"a": 1, "b": 2}"#, plain(r#"{"b": 2, "a": 1}"#), true),
+        (r#"{"a": 1}"#, plain(r#"{"a": 2}"#), false),
+        ("[]", plain("{}"), true),
+        (r#"[[1, null], [true, "a,\"b"]]"#, plain(r#"{{"1",NULL},{t,"a,\"b"}}"#), true),
+        ("[1, 2]", plain("{1,3}"), false),
+        ("[1, 2]", plain("{1}"), false),
+        (r#"["NULL"]"#, plain("{NULL}"), false),
+    ] {
+        let found = is_taken("token = $1", &format!("[{given}]"), "token = $1", vec![ran.clone()]);
+        wrong.extend((found != is_same).then_some((given, ran)));
+    }
+    assert!(wrong.is_empty(), "{wrong:?}");
+}
+
+#[test]
+fn a_placeholder_may_change_its_style_and_not_what_it_stands_for() {
+    let (straight, crossed) = ("token = $1 AND short = $2", "token = $2 AND short = $1");
+    let (both, mut wrong) = (r#"["x", "y"]"#, Vec::new());
+    for (given, params, ran, parameters, is_same) in [
+        (straight, both, straight, ["x", "y"], true),
+        (straight, both, crossed, ["x", "y"], false),
+        (straight, both, crossed, ["y", "x"], true),
+        (straight, "[]", straight, ["x", "y"], true),
+        (straight, "[]", crossed, ["x", "y"], false),
+        ("token = ? AND short = ?", both, straight, ["x", "y"], true),
+        ("token = %s AND short = %s", both, straight, ["x", "y"], true),
+        ("token = %s AND short = %s", both, crossed, ["x", "y"], false),
+        ("token = $1 AND short = $1", r#"["x"]"#, straight, ["x", "x"], true),
+        ("token = $1 AND short = $1", r#"["x"]"#, straight, ["x", "y"], false),
+        ("token ? ? AND short = ?", both, "token ? $1 AND short = $2", ["x", "y"], true),
+    ] {
+        let found = is_taken(given, params, ran, parameters.map(|it| text(it.to_owned())).into());
+        wrong.extend((found != is_same).then_some((given, params, ran, parameters)));
+    }
+    assert!(wrong.is_empty(), "{wrong:?}");
+}
