@@ -79,6 +79,7 @@ fn a_redirect_to_a_second_server_is_not_followed() {
 fn a_redirect_is_followed_only_below_the_targets_url() {
     for (location, expected, requests) in [
         ("/api/v2/orders/1", VERIFIED.to_owned(), 2),
+        ("/api/invoices/1", gap("redirect_not_followed"), 1),
         ("/admin/orders/1", gap("redirect_not_followed"), 1),
     ] {
         let mut server = Server::start(move |_, earlier| match earlier {

@@ -160,8 +160,8 @@ impl<'a> Repo<'a> {
         // A renamed repository is found by its id.
         if let Some(location) = response.header("location")
             && response.status == 301
-            && path.is_empty()
-            && location.starts_with("/repositories/")
+            && let Some(rest) = location.strip_prefix("/repositories/")
+            && rest.strip_suffix(path).is_some_and(|id| id.parse::<u64>().is_ok())
         {
             request.path = location.to_owned();
             response = read::send(host, request.clone(), self.now)?;

@@ -116,11 +116,22 @@ fn same_record_elsewhere<'a>(path: &str, response: &'a Response) -> Option<&'a s
     let location = response.header("location").filter(|it| it.starts_with('/'))?;
     let [from, to] = [path, location].map(|it| it.trim_end_matches('/'));
     let follows = match response.status {
-        301 | 308 => from.rsplit('/').next() == to.rsplit('/').next(),
+        301 | 308 => below_version(from) == below_version(to),
         302 | 307 => from == to,
         _ => false,
     };
     follows.then_some(location)
+}
+
+/// `path` without a start such as `/api` or `/v2`, which names no record.
+fn below_version(path: &str) -> &str {
+    let is_version = |segment: &str| {
+        let number = segment.strip_prefix('v').filter(|it| !it.is_empty());
+        number.is_some_and(|it| it.chars().all(|c| c.is_ascii_digit() || c == '.'))
+    };
+    let path = path.strip_prefix('/').unwrap_or(path);
+    let path = path.strip_prefix("api/").unwrap_or(path);
+    path.split_once('/').filter(|(first, _)| is_version(first)).map_or(path, |(_, rest)| rest)
 }
 
 fn retry_after(response: &Response, now: i64) -> Option<Duration> {
@@ -229,6 +240,25 @@ mod tests {
             let mut host =
                 Script::default().reply_with(status, &[("location", location)], "").reply(200, "1");
             assert_eq!(json(&mut host, "/a", 0).is_ok(), followed, "{status} {location}");
+        }
+    }
+
+    #[test]
+    fn a_permanent_redirect_may_change_only_the_version_of_the_api() {
+        for (path, location, followed) in [
+            ("/v1/orders/42", "/v2/orders/42", true),
+            ("/api/v1/orders?id=42", "/api/v2.1/orders?id=42", true),
+            ("/orders/42", "/orders/42/", true),
+            ("/orders/42/status", "/orders/43/status", false),
+            ("/shops/a/orders/42", "/shops/b/orders/42", false),
+            ("/orders/42", "/invoices/42", false),
+            ("/orders/42", "/trash/orders/42", false),
+            ("/tags/v1/notes", "/tags/v2/notes", false),
+            ("/v1", "/v2", false),
+        ] {
+            let mut host =
+                Script::default().reply_with(308, &[("location", location)], "").reply(200, "1");
+            assert_eq!(json(&mut host, path, 0).is_ok(), followed, "{path} {location}");
         }
     }
 

@@ -107,6 +107,16 @@ fn a_renamed_repository_is_followed_and_a_transferred_issue_is_not() {
 }
 
 #[test]
+fn a_redirect_to_another_record_is_not_followed() {
+    for location in
+        ["/repositories/1/issues/5", "/repositories/1/pulls/4", "/repositories/1/x/issues/4"]
+    {
+        let mut host = Script::default().reply_with(301, &[("location", location)], "");
+        assert_eq!(create_issue(&json!({})).against(&mut host), "?redirect_not_followed");
+    }
+}
+
+#[test]
 fn odd_replies_prove_nothing_but_an_empty_repository_has_no_branch() {
     for (status, body) in [(404, "<html>"), (200, "{}")] {
         let mut host = Script::default().reply(status, body);
