@@ -23,7 +23,7 @@ pub fn encode(deed: Deed) -> Result<String, String> {
     {
         return Err("a digest is 64 lower-case hexadecimal digits".to_owned());
     }
-    canonical::to_string(&leaf)
+    serde_json::to_string(&leaf).map_err(|error| error.to_string())
 }
 
 pub fn decode(text: &str) -> Result<Deed, String> {
@@ -32,62 +32,67 @@ pub fn decode(text: &str) -> Result<Deed, String> {
         version: u64,
     }
     let not_a_deed = |error: serde_json::Error| format!("not a deed: {error}");
-    let Header { version } = serde_json::from_str(text).map_err(not_a_deed)?;
+    let leaf = serde_json::from_str::<Leaf>(text);
+    let header = || serde_json::from_str(text).map(|Header { version }| version);
+    let version =
+        leaf.as_ref().map_or_else(|_| header(), |it| Ok(it.version)).map_err(not_a_deed)?;
     if version != VERSION {
         return Err(format!(
             "the deed has format version {version}, and this core reads {VERSION}"
         ));
     }
-    let deed = Deed::from(serde_json::from_str::<Leaf>(text).map_err(not_a_deed)?);
+    let deed = Deed::from(leaf.map_err(not_a_deed)?);
     if encode(deed.clone())? != text {
         return Err("the deed is not in its canonical form".to_owned());
     }
     Ok(deed)
 }
 
+/// Its fields, and its parts', stand in RFC 8785's order. As it holds no fraction and no map, serde_json
+/// then writes the canonical form, and much faster than a writer that has to sort.
 #[derive(Serialize, Deserialize)]
 struct Leaf {
-    version: u64,
-    kind: String,
-    index: u64,
-    time: String,
-    id: String,
     actor: Option<String>,
-    verb: String,
-    target: String,
-    revision: Option<String>,
-    rule: Option<String>,
-    outcome: Option<Named<Outcome>>,
-    verdict: Named<Verdict>,
-    level: Named<Level>,
-    required: Named<Level>,
-    effect: Named<Effect>,
-    pending: bool,
-    reasons: Vec<LeafReason>,
     amends: Option<u64>,
     digests: Digests,
+    effect: Named<Effect>,
+    id: String,
+    index: u64,
+    kind: String,
+    level: Named<Level>,
+    outcome: Option<Named<Outcome>>,
+    pending: bool,
+    reasons: Vec<LeafReason>,
+    required: Named<Level>,
+    revision: Option<String>,
+    rule: Option<String>,
+    target: String,
+    time: String,
+    verb: String,
+    verdict: Named<Verdict>,
+    version: u64,
 }
 
 #[derive(Serialize, Deserialize)]
 struct LeafReason {
-    level: Named<Level>,
     class: Named<Class>,
     code: String,
+    level: Named<Level>,
 }
 
 #[derive(Serialize, Deserialize)]
 struct Digests {
+    components: Vec<LeafComponent>,
+    core: String,
     evidence: String,
     rule: Option<String>,
-    core: String,
-    components: Vec<LeafComponent>,
 }
 
 #[derive(Serialize, Deserialize)]
 struct LeafComponent {
-    role: String,
-    name: String,
     digest: String,
+    name: String,
+    role: String,
 }
 
 impl From<Deed> for Leaf {
@@ -176,6 +181,13 @@ mod tests {
         let deed = decode(&leaf()).unwrap();
         assert_eq!((deed.index, deed.amends, deed.verdict), (17, Some(2), Verdict::Mismatch));
         assert_eq!(encode(deed).unwrap(), leaf());
+    }
+
+    #[test]
+    fn every_character_is_written_as_rfc_8785_has_it() {
+        let (actor, index) = (Some(('\0'..=char::MAX).collect()), canonical::MAX_INTEGER);
+        let deed = Deed { actor, index, ..decode(&leaf()).unwrap() };
+        assert!(encode(deed.clone()) == canonical::to_string(&Leaf::from(deed)));
     }
 
     #[test]

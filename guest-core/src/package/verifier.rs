@@ -434,7 +434,7 @@ impl Verifier {
                 bundled.pruned, bundled.replayed
             ))
         } else {
-            Passed(format!("Each of the {} deeds follows from its evidence.", bundled.replayed))
+            Passed(format!("Each deed follows from its evidence ({} in all).", bundled.replayed))
         }
     }
 }
