@@ -96,7 +96,14 @@ impl Client {
                 value,
             );
         }
-        Ok(Self { agent: config.build().into(), url, headers, scrubber, policy, timeout })
+        Ok(Self {
+            agent: crate::resolver::agent(config.build()),
+            url,
+            headers,
+            scrubber,
+            policy,
+            timeout,
+        })
     }
 
     fn exchange(&self, request: &Request, timeout: Duration) -> Result<Response, Failure> {

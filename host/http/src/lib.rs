@@ -6,6 +6,7 @@ mod client;
 mod graphql;
 mod guarded;
 mod policy;
+mod resolver;
 mod scrub;
 mod tls;
 

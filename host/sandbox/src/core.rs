@@ -8,7 +8,7 @@ use crate::bindings::{deeds, judge, packages, proofs};
 use crate::error::chain;
 use crate::state::State;
 use crate::{Error, Limits, Packages, Run, Wasm};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use wasmtime::Store;
 use wasmtime::component::{Instance, InstancePre};
 
@@ -157,7 +157,7 @@ impl Core {
     }
 
     fn call<T>(&self, call: impl FnOnce(&mut Worker) -> wasmtime::Result<T>) -> Result<T, Error> {
-        let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
+        let idle = || crate::lock(&self.idle);
         let attempt = || {
             let reused = idle().pop();
             let mut worker = reused.map_or_else(|| self.worker(), Ok)?;

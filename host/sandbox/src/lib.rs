@@ -7,6 +7,7 @@
 mod bindings;
 mod compile_cache;
 mod core;
+mod engine;
 mod error;
 mod limits;
 mod packages;
@@ -14,17 +15,19 @@ mod plugin;
 mod runtime;
 mod state;
 mod tape;
+mod transcript;
 mod wasi;
 mod written;
 
 pub use self::core::Core;
 pub use bindings::api;
 pub use error::Error;
-pub use limits::Limits;
+pub use limits::{Limits, MAX_RUNS_AT_ONCE};
 pub use packages::{PackageBuilder, PackageVerifier, Packages};
 pub use plugin::{Check, Connector, Ran, Run};
 pub use runtime::{Sandbox, Wasm, sha256_hex};
-pub use tape::{Database, Exchange, Files, Grants, Source, Transcript, Transport};
+pub use tape::{Database, Files, Grants, Source, Transport};
+pub use transcript::{Exchange, Transcript};
 pub use written::Named;
 
 /// Nothing that the host keeps under a lock is left half changed by a panic.

@@ -16,6 +16,14 @@ pub(crate) const MAX_REASONS: usize = 256;
 /// All of one run's exchanges together: a few replies of the largest size.
 pub(crate) const MAX_RECORDED_BYTES: usize = 64 << 20;
 
+/// Of one component. Each reserves address space, however small it is.
+pub(crate) const MAX_MEMORIES: u32 = 4;
+pub(crate) const MAX_TABLES: u32 = 16;
+pub(crate) const MAX_TABLE_ELEMENTS: usize = 1 << 17;
+
+/// How many guests one sandbox has room for.
+pub const MAX_RUNS_AT_ONCE: u32 = 256;
+
 /// The caps that an operator can change. They are kept with the evidence, so that replay meets
 /// the same ones.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,20 +1,16 @@
-//! The engines, and the way from bytes to a component that is ready to instantiate.
+//! The way from bytes to a component that is ready to instantiate.
 
 use crate::bindings::{self, files, http, log, postgres, types, wait};
 use crate::compile_cache::Cache;
 use crate::error::chain;
 use crate::state::State;
-use crate::{Check, Connector, Core, Error, compile_cache, wasi};
+use crate::{Check, Connector, Core, Error, compile_cache, engine, wasi};
 use sha2::{Digest, Sha256};
 use std::borrow::Cow;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
+use wasmtime::Engine;
 use wasmtime::component::{Component, HasSelf, InstancePre, Linker};
-use wasmtime::{Config, Engine};
-
-/// How often a running guest is held against its deadline.
-const TICK: Duration = Duration::from_millis(50);
 
 pub fn sha256_hex(bytes: impl AsRef<[u8]>) -> String {
     hex::encode(Sha256::digest(bytes))
@@ -43,7 +39,6 @@ impl Wasm {
 /// Loads components.
 pub struct Sandbox {
     metered: Engine,
-    /// For this release's own core. Metering would slow the hashing of a long log for no gain.
     unmetered: Engine,
     cache: Option<Cache>,
 }
@@ -51,18 +46,9 @@ pub struct Sandbox {
 impl Sandbox {
     /// Compiled code is kept in the folder `cache`, if one is given.
     pub fn new(cache: Option<PathBuf>) -> Result<Self, Error> {
-        let (metered, unmetered) = (engine(true)?, engine(false)?);
-        let weak = metered.weak();
-        let tick = move || {
-            while weak.upgrade().map(|engine| engine.increment_epoch()).is_some() {
-                std::thread::sleep(TICK);
-            }
-        };
-        let ticker = std::thread::Builder::new().name("attestor-deadlines".to_owned());
-        ticker.spawn(tick).map_err(|error| Error::Runtime(error.to_string()))?;
         Ok(Self {
-            metered,
-            unmetered,
+            metered: engine::metered()?,
+            unmetered: engine::unmetered()?,
             cache: cache.map(|folder| Cache { folder, is_writable: true }),
         })
     }
@@ -147,12 +133,4 @@ impl Sandbox {
 
 pub(crate) fn link_error(error: wasmtime::Error) -> Error {
     Error::Link(chain(&error))
-}
-
-fn engine(metered: bool) -> Result<Engine, Error> {
-    let mut config = Config::new();
-    config.consume_fuel(metered).epoch_interruption(metered).wasm_backtrace_max_frames(None);
-    // Replay must give the same answer on any processor.
-    config.cranelift_nan_canonicalization(true).relaxed_simd_deterministic(true);
-    Engine::new(&config).map_err(|error| Error::Runtime(chain(&error)))
 }

@@ -4,7 +4,9 @@ use crate::api::{
     BoundActivity, Entry, Failure, Fault, FileProblem, Problem, Query, Request, Response,
 };
 use crate::bindings::{files, http, log, postgres, types, wait};
-use crate::limits::{Cap, MAX_LOG_BYTES, MAX_OUTPUT_BYTES};
+use crate::limits::{
+    Cap, MAX_LOG_BYTES, MAX_MEMORIES, MAX_OUTPUT_BYTES, MAX_TABLE_ELEMENTS, MAX_TABLES,
+};
 use crate::tape::{Rows, Tape, denied, denied_file, denied_query};
 use crate::wasi::Wasi;
 use crate::{Limits, Run, Source};
@@ -115,12 +117,16 @@ impl ResourceLimiter for State {
         desired: usize,
         _: Option<usize>,
     ) -> wasmtime::Result<bool> {
-        self.allocate(desired.saturating_sub(current).saturating_mul(size_of::<u64>()))
+        let bytes = desired.saturating_sub(current).saturating_mul(size_of::<u64>());
+        Ok(self.allocate(bytes)? && desired <= MAX_TABLE_ELEMENTS)
     }
 
-    /// Each memory reserves gigabytes of address space, however small it is.
     fn memories(&self) -> usize {
-        16
+        MAX_MEMORIES as usize
+    }
+
+    fn tables(&self) -> usize {
+        MAX_TABLES as usize
     }
 }
 

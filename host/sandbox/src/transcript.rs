@@ -1,0 +1,124 @@
+//! What a run leaves in the evidence. A stored format.
+
+use crate::api::{
+    BoundActivity, ChangeLog, Failure, Fault, FileProblem, Problem, Query, Request, Response,
+};
+use crate::limits::MAX_RECORDED_BYTES;
+use crate::tape::Rows;
+use serde::{Deserialize, Serialize};
+
+/// All that passed between a guest and the host in one run.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Transcript {
+    pub exchanges: Vec<Exchange>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fault: Option<Fault>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "camelCase")]
+pub enum Exchange {
+    Http {
+        request: Request,
+        response: Response,
+    },
+    HttpFailure {
+        request: Request,
+        failure: Failure,
+    },
+    Select {
+        query: Query,
+        rows: Rows,
+    },
+    SelectFailure {
+        query: Query,
+        problem: Problem,
+    },
+    Activity {
+        activity: Option<BoundActivity>,
+    },
+    File {
+        path: String,
+        #[serde(with = "crate::written::body")]
+        body: Vec<u8>,
+    },
+    Folder {
+        path: String,
+        names: Vec<String>,
+    },
+    NoFile {
+        path: String,
+    },
+    FileFailure {
+        path: String,
+        problem: FileProblem,
+    },
+    Pause {
+        milliseconds: u64,
+        granted: bool,
+    },
+}
+
+impl Transcript {
+    /// How many times the target said what it holds. An error is an answer, but not a read.
+    pub fn reads(&self) -> u32 {
+        let is_read = |exchange: &&Exchange| match exchange {
+            Exchange::Http { response, .. } => matches!(response.status, 200..=299 | 404 | 410),
+            other => matches!(
+                other,
+                Exchange::Select { .. }
+                    | Exchange::File { .. }
+                    | Exchange::Folder { .. }
+                    | Exchange::NoFile { .. }
+            ),
+        };
+        self.exchanges.iter().filter(is_read).count().try_into().unwrap_or(u32::MAX)
+    }
+
+    pub fn change_log(&self) -> ChangeLog {
+        let is_complete = |exchange: &Exchange| matches!(exchange, Exchange::Activity { activity: Some(it) } if it.connected && it.log_problem.is_none());
+        if self.exchanges.iter().any(is_complete) { ChangeLog::Complete } else { ChangeLog::Unread }
+    }
+}
+
+impl Exchange {
+    pub(crate) fn size(&self) -> usize {
+        let of_headers = |headers: &[(String, String)]| {
+            headers.iter().map(|(k, v)| k.len() + v.len()).sum::<usize>()
+        };
+        let of_request = |it: &Request| it.path.len() + it.body.len() + of_headers(&it.headers);
+        let of_query = |it: &Query| {
+            it.sql.len()
+                + it.parameters
+                    .iter()
+                    .map(|it| {
+                        it.text.as_ref().map_or(0, String::len)
+                            + it.binary.as_ref().map_or(0, Vec::len)
+                    })
+                    .sum::<usize>()
+        };
+        match self {
+            Self::Http { request, response } => {
+                of_request(request) + response.body.len() + of_headers(&response.headers)
+            }
+            Self::HttpFailure { request, .. } => of_request(request),
+            Self::Select { query, rows } => {
+                of_query(query)
+                    + rows
+                        .iter()
+                        .flatten()
+                        .map(|it| 8 + it.as_ref().map_or(0, String::len))
+                        .sum::<usize>()
+            }
+            Self::SelectFailure { query, .. } => of_query(query),
+            // As large as the host's own caps on it allow, so that it cannot be asked for over and over.
+            Self::Activity { .. } => MAX_RECORDED_BYTES / 2,
+            Self::File { path, body } => path.len() + body.len(),
+            Self::Folder { path, names } => {
+                path.len() + names.iter().map(String::len).sum::<usize>()
+            }
+            Self::NoFile { path } | Self::FileFailure { path, .. } => path.len(),
+            Self::Pause { .. } => 0,
+        }
+    }
+}
