@@ -90,7 +90,7 @@ impl ChangeLog {
         }
     }
 
-    pub fn is_available(&self) -> Result<(), Problem> {
+    pub fn require_available(&self) -> Result<(), Problem> {
         if let Slot::Unavailable(problem) = &self.slot { Err(problem.clone()) } else { Ok(()) }
     }
 
@@ -178,7 +178,7 @@ impl ChangeLog {
 
     fn replicate(&self) -> Result<Connection, Error> {
         let mut connection = self.connect(&self.replication, &[("replication", "database")])?;
-        connection.execute(&(pins("SESSION") + "SET idle_session_timeout = 0"))?;
+        connection.execute(&(pins() + "SET idle_session_timeout = 0"))?;
         Ok(connection)
     }
 
@@ -205,7 +205,7 @@ impl ChangeLog {
         deadline: Instant,
         scrub: &dyn Fn(&str) -> String,
     ) -> Result<Vec<Statement>, Problem> {
-        self.is_available()?;
+        self.require_available()?;
         let is_durable = self.position().is_some();
         let failed = |error: Error| match error {
             Error::Timeout => problem("log_behind", "it had not caught up within `l2_timeout`"),

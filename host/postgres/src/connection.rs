@@ -3,7 +3,6 @@
 use crate::stream::Stream;
 use crate::wire::{self, Message, PROTOCOL_3};
 use crate::{Address, Error};
-use attestor_sandbox::api::Parameter;
 use postgres_protocol::authentication::md5_hash;
 use postgres_protocol::authentication::sasl::{ChannelBinding, SCRAM_SHA_256, ScramSha256};
 use std::io::Write;
@@ -19,15 +18,15 @@ const PINNED_AT_LOGIN: &[(&str, &str)] = &[
 ];
 
 /// A pooler refuses these at login, and would pass a session's on to its other clients.
-pub(crate) fn pins(scope: &str) -> String {
-    [
-        "IntervalStyle = postgres",
-        "bytea_output = hex",
-        "extra_float_digits = 3",
-        "lc_monetary = 'C'",
-    ]
-    .map(|setting| format!("SET {scope} {setting};"))
-    .concat()
+pub(crate) const PINNED_LATER: [(&str, &str); 4] = [
+    ("IntervalStyle", "postgres"),
+    ("bytea_output", "hex"),
+    ("extra_float_digits", "3"),
+    ("lc_monetary", "C"),
+];
+
+pub(crate) fn pins() -> String {
+    PINNED_LATER.map(|(name, value)| format!("SET SESSION {name} = '{value}';")).concat()
 }
 
 const MAX_RESULT_BYTES: usize = 16 << 20;
@@ -147,32 +146,7 @@ impl Connection {
         Ok(self.execute(sql)?.into_iter().flatten().next().flatten())
     }
 
-    /// Runs one statement with parameters.
-    pub(crate) fn query(&mut self, sql: &str, parameters: &[Parameter]) -> Result<Rows, Error> {
-        let count = u16::try_from(parameters.len()).ok().filter(|_| !sql.contains('\0'));
-        let count = count
-            .ok_or_else(|| {
-                Error::Protocol("the query has too many parameters, or a zero byte".to_owned())
-            })?
-            .to_be_bytes();
-        let (mut types, mut formats, mut values) = (Vec::new(), Vec::new(), Vec::new());
-        for Parameter { type_oid, text, binary } in parameters {
-            types.extend(type_oid.to_be_bytes());
-            formats.extend(u16::from(binary.is_some()).to_be_bytes());
-            let value = binary.as_deref().or(text.as_deref().map(str::as_bytes));
-            values.extend(value.map_or(u32::MAX, |bytes| bytes.len() as u32).to_be_bytes());
-            values.extend(value.unwrap_or_default());
-        }
-        self.send(&[
-            Message::new(b'P', &[b"\0", sql.as_bytes(), b"\0", &count, &types]),
-            Message::new(b'B', &[b"\0\0", &count, &formats, &count, &values, b"\0\0"]),
-            Message::new(b'E', &[b"\0\0\0\0\0"]),
-            Message::new(b'S', &[]),
-        ])?;
-        self.rows()
-    }
-
-    fn rows(&mut self) -> Result<Rows, Error> {
+    pub(crate) fn rows(&mut self) -> Result<Rows, Error> {
         self.rows_and(drop)
     }
 
@@ -239,8 +213,4 @@ pub(crate) fn server_error(message: Message) -> Error {
         message: message.report_field(b'M'),
         raw: message.body,
     }
-}
-
-pub(crate) fn text(value: &str) -> Parameter {
-    Parameter { type_oid: 0, text: Some(value.to_owned()), binary: None }
 }

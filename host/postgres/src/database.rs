@@ -1,19 +1,114 @@
 //! The queries of the `postgres` capability.
 
-use crate::connection::{Rows, pins, text};
+use crate::connection::{PINNED_LATER, Rows};
+use crate::wire::Message;
 use crate::{Address, Connection, Error, lexer};
 use attestor_sandbox::Database;
-use attestor_sandbox::api::{Problem, Query};
+use attestor_sandbox::api::{Parameter, Problem, Query};
 use attestor_sandbox::lock;
 use std::sync::Mutex;
 use std::time::Duration;
 
 const SETTINGS: &[&str] = &["search_path", "TimeZone", "DateStyle", "IntervalStyle"];
 
+/// On one connection.
+const MAX_PREPARED: usize = 32;
+
+const TEXT_OID: u32 = 25;
+
 pub struct Reader {
     address: Address,
     timeout: Duration,
-    idle: Mutex<Vec<Connection>>,
+    idle: Mutex<Vec<Session>>,
+}
+
+struct Session {
+    connection: Connection,
+    /// The texts, each named by its position. Absent behind a pooler, where a name would not last.
+    prepared: Option<Vec<String>>,
+}
+
+impl Session {
+    fn open(address: &Address, timeout: Duration) -> Result<Self, Error> {
+        let mut connection = Connection::open(address, timeout)?;
+        Ok(Self { prepared: connection.own_process()?.map(|_| Vec::new()), connection })
+    }
+
+    /// The messages that run one statement. If it `recurs`, the server keeps its plan.
+    fn statement(
+        &mut self,
+        sql: &str,
+        parameters: &[Parameter],
+        recurs: bool,
+    ) -> Result<Vec<Message>, Error> {
+        let count = u16::try_from(parameters.len()).ok().filter(|_| !sql.contains('\0'));
+        let unfit =
+            || Error::Protocol("the query has too many parameters, or a zero byte".to_owned());
+        let count = count.ok_or_else(unfit)?.to_be_bytes();
+        let (mut types, mut formats, mut values) = (Vec::new(), Vec::new(), Vec::new());
+        for Parameter { type_oid, text, binary } in parameters {
+            types.extend(type_oid.to_be_bytes());
+            formats.extend(u16::from(binary.is_some()).to_be_bytes());
+            let value = binary.as_deref().or(text.as_deref().map(str::as_bytes));
+            values.extend(value.map_or(u32::MAX, |bytes| bytes.len() as u32).to_be_bytes());
+            values.extend(value.unwrap_or_default());
+        }
+        let key = format!("{types:?}{sql}");
+        let prepared = self.prepared.as_mut().filter(|_| recurs);
+        let known = prepared.as_ref().and_then(|all| all.iter().position(|it| *it == key));
+        let position = known.or_else(|| {
+            let all = prepared.filter(|all| all.len() < MAX_PREPARED)?;
+            all.push(key);
+            Some(all.len() - 1)
+        });
+        let name = position.map(|it| format!("attestor_{it}")).unwrap_or_default() + "\0";
+        let parse = Message::new(b'P', &[name.as_bytes(), sql.as_bytes(), b"\0", &count, &types]);
+        let bind = Message::new(
+            b'B',
+            &[b"\0", name.as_bytes(), &count, &formats, &count, &values, b"\0\0"],
+        );
+        Ok(known
+            .is_none()
+            .then_some(parse)
+            .into_iter()
+            .chain([bind, Message::new(b'E', &[&[0; 5]])])
+            .collect())
+    }
+
+    /// In one round trip. After an error the server skips all up to the Sync, so the query never runs
+    /// outside the read-only transaction.
+    fn send(&mut self, query: &Query, timeout: Duration) -> Result<(), Error> {
+        let milliseconds = timeout.as_millis().clamp(1, i32::MAX as u128).to_string();
+        let asked = query.settings.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+        // A prepared statement keeps its parameters' types, which is safe with the catalog's tables alone.
+        let is_of_catalog = asked.clone().any(|it| it == ("search_path", "pg_catalog"));
+        let plans = if is_of_catalog { "force_generic_plan" } else { "auto" };
+        let own = [
+            ("statement_timeout", milliseconds.as_str()),
+            ("jit", "off"),
+            ("plan_cache_mode", plans),
+        ];
+        let settings: Vec<_> = own.into_iter().chain(PINNED_LATER).chain(asked).collect();
+        let calls: Vec<_> = (1..=settings.len())
+            .map(|it| format!("pg_catalog.set_config(${}, ${}, true)", 2 * it - 1, 2 * it))
+            .collect();
+        let text =
+            |it: &str| Parameter { type_oid: TEXT_OID, text: Some(it.to_owned()), binary: None };
+        let values: Vec<_> =
+            settings.iter().flat_map(|(name, value)| [text(name), text(value)]).collect();
+        let messages = [
+            self.statement("BEGIN READ ONLY", &[], true)?,
+            // This takes the snapshot, after which the transaction cannot be made writable.
+            self.statement(&format!("SELECT {}", calls.join(", ")), &values, true)?,
+            self.statement(&query.sql, &query.parameters, is_of_catalog)?,
+            vec![
+                Message::new(b'S', &[]),
+                Message::query(b"ROLLBACK; SELECT pg_catalog.pg_advisory_unlock_all()"),
+            ],
+        ];
+        self.connection.stream.socket.set_timeout(Some(timeout))?;
+        self.connection.send(&messages.concat())
+    }
 }
 
 impl Reader {
@@ -23,33 +118,21 @@ impl Reader {
 
     fn run(
         &self,
-        connection: Option<Connection>,
+        session: Option<Session>,
         query: &Query,
         timeout: Duration,
     ) -> Result<Rows, Error> {
-        let mut connection =
-            connection.map_or_else(|| Connection::open(&self.address, timeout), Ok)?;
-        connection.stream.socket.set_timeout(Some(timeout))?;
-        // The SELECT takes the snapshot, after which the transaction cannot be made writable.
-        let milliseconds = timeout.as_millis().clamp(1, i32::MAX as u128);
-        connection.execute(&format!(
-            "BEGIN READ ONLY; SET LOCAL statement_timeout = {milliseconds}; {} SELECT",
-            pins("LOCAL")
-        ))?;
-        let mut settings = query.settings.iter();
-        let set = settings.try_for_each(|(name, value)| {
-            connection
-                .query("SELECT pg_catalog.set_config($1, $2, true)", &[text(name), text(value)])
-                .map(drop)
-        });
-        let rows = set.and_then(|()| connection.query(&query.sql, &query.parameters));
-        let is_in_step = rows.as_ref().err().is_none_or(|error| error.sqlstate().is_some());
-        if is_in_step
-            && connection.execute("ROLLBACK; SELECT pg_catalog.pg_advisory_unlock_all()").is_ok()
-        {
-            lock(&self.idle).push(connection);
+        // The answer to its last ROLLBACK has not been read yet.
+        let kept = session.and_then(|mut it| it.connection.rows().is_ok().then_some(it));
+        let mut session = kept.map_or_else(|| Session::open(&self.address, timeout), Ok)?;
+        session.send(query, timeout)?;
+        let rows = session.connection.rows();
+        // After an error, it is not known which names the server has.
+        if rows.is_ok() {
+            lock(&self.idle).push(session);
         }
-        rows
+        // The first row is that of the settings.
+        Ok(rows?.into_iter().skip(1).collect())
     }
 }
 

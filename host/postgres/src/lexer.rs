@@ -240,6 +240,27 @@ pub(crate) fn comments(sql: &[u8], standard_strings: bool) -> Option<Vec<&[u8]>>
     Some(all)
 }
 
+/// The name that a statement such as `SAVEPOINT` or `DEALLOCATE` ends in, as the server folds it.
+pub(crate) fn last_name(sql: &[u8]) -> Option<Vec<u8>> {
+    let (mut name, mut rest, mut follows_a_quote) = (Vec::new(), sql, false);
+    while let [byte, ..] = rest {
+        let length = match rest {
+            [b'-', b'-', ..] | [b'/', b'*', ..] => blank_length(rest)?,
+            _ if starts_word(*byte) => word_length(rest),
+            _ => quoted_length(rest, true)?.unwrap_or(1),
+        };
+        let token = rest.split_off(..length)?;
+        match token {
+            [b'"', inside @ .., _] if follows_a_quote => name.extend([b"\"", inside].concat()),
+            [b'"', inside @ .., _] => name = inside.to_vec(),
+            _ if starts_word(*byte) => name = token.to_ascii_lowercase(),
+            _ => {}
+        }
+        follows_a_quote = *byte == b'"';
+    }
+    Some(name)
+}
+
 /// Of the string or quoted name that starts here, if one does.
 fn quoted_length(text: &[u8], standard_strings: bool) -> Option<Option<usize>> {
     Some(Some(match text {
@@ -354,6 +375,17 @@ mod tests {
             "select E'\\",
         ] {
             assert_eq!(split(sql.as_bytes(), true), None, "{sql}");
+        }
+    }
+
+    #[test]
+    fn the_last_name_is_in_no_comment() {
+        for (sql, name) in [
+            ("SAVEPOINT A1 /*attestor_action='x'*/", "a1"),
+            ("rollback to a -- b\n;", "a"),
+            (r#"DEALLOCATE "A ""b""";"#, r#"A "b""#),
+        ] {
+            assert_eq!(last_name(sql.as_bytes()).unwrap(), name.as_bytes());
         }
     }
 

@@ -9,9 +9,12 @@ mod cluster;
 mod connection;
 mod database;
 mod diagnose;
+#[cfg(feature = "fuzzing")]
+pub mod fuzzing;
 mod lexer;
 mod pgoutput;
 mod prepare;
+mod relations;
 mod relay;
 mod script;
 mod standing_log;

@@ -83,10 +83,9 @@ impl Preparation {
                 "CREATE PUBLICATION {CHANGES_PUBLICATION} WITH (publish = 'update, delete');"
             ));
         }
-        for row in connection.query(
-            TABLES,
-            &[INSERTS_PUBLICATION, CHANGES_PUBLICATION].map(crate::connection::text),
-        )? {
+        let [inserts, changes] =
+            [INSERTS_PUBLICATION, CHANGES_PUBLICATION].map(crate::escape_literal);
+        for row in connection.execute(&TABLES.replace("$1", &inserts).replace("$2", &changes))? {
             let [Some(table), Some(owned), obstacle, Some(has_inserts), Some(has_changes)] =
                 row.as_slice()
             else {

@@ -23,6 +23,7 @@ const MAX_SILENCE: Duration = Duration::from_secs(300);
 pub(crate) const KEY_LENGTH: usize = 32;
 
 /// The spools by their key. Absent once the stream has ended.
+#[derive(Default)]
 pub(crate) struct StandingLog(Mutex<Option<HashMap<String, Weak<Spool>>>>);
 
 /// One action's share of the log.
@@ -39,7 +40,7 @@ struct Kept {
     end: Option<String>,
 }
 
-struct Transaction {
+pub(crate) struct Transaction {
     xid: u32,
     messages: BufWriter<SpooledTempFile>,
     bytes: u64,
@@ -113,7 +114,7 @@ impl StandingLog {
     }
 
     /// `tables` has the latest description of each, which the server sends only once.
-    fn take(
+    pub fn take(
         &self,
         message: &[u8],
         current: &mut Option<Transaction>,

@@ -1,11 +1,12 @@
 //! A direct connection that stands by during an action, for what the relay cannot ask on the client's:
 //! the relations as they were before, the notifications that were delivered, and whether anything was rolled back.
 
+use crate::relations::{Relations, relations};
 use crate::wire::{Message, lossy};
 use crate::{Address, Binding, Connection, Error, nonce};
 use attestor_sandbox::api::{Operation, Touch};
 use postgres_protocol::escape::escape_identifier;
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 /// A longer run of transaction ids is not searched for a rollback.
@@ -13,47 +14,11 @@ const MAX_SPAN: u64 = 200_000;
 
 pub(crate) const PG_CLASS: u32 = 1259;
 
-const RELATIONS: &str = "
-    SELECT c.oid, nspname || '.' || relname, (pg_identify_object_as_address(1259, c.oid, 0)).type, pg_relation_filenode(c.oid),
-      CASE WHEN relispartition THEN pg_partition_root(c.oid)::oid END,
-      CASE WHEN relkind = 'r' THEN coalesce(nullif(pg_stat_get_live_tuples(c.oid), 0), reltuples::bigint) END, c.xmin
-    FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = relnamespace
-    WHERE c.oid >= 16384 AND relpersistence <> 't' AND nspname <> 'pg_toast'";
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Relation {
-    pub name: String,
-    pub kind: String,
-    pub file: Option<u32>,
-    pub whole: Option<u32>,
-    pub rows: Option<u64>,
-    /// The transaction that last wrote its catalog entry.
-    pub writer: Option<u32>,
-}
-
-impl Relation {
-    /// One with no name came and went between two looks.
-    pub fn touch(&self, oid: u32) -> Touch {
-        Touch {
-            oid,
-            name: self.name.clone(),
-            kind: self.kind.clone(),
-            temporary: self.name.is_empty() || self.name.starts_with("pg_temp"),
-            write_lock: false,
-            schema_lock: false,
-            created: false,
-            counts: Vec::new(),
-            whole: self.whole,
-            rows_before: self.rows,
-        }
-    }
-}
-
 /// What the relay and the witness tell each other.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Sightings {
     /// As the witness found them, and as the action's commits have left them since.
-    pub relations: HashMap<u32, Relation>,
+    pub relations: Relations,
     pub spans: Vec<Span>,
     /// The server process of each transaction that committed a notification. `None` is a pooler's.
     pub senders: BTreeSet<Option<u32>>,
@@ -69,6 +34,16 @@ pub(crate) struct Span {
     pub to: Option<u64>,
 }
 
+impl Span {
+    fn clear_doubt(&self, binding: &mut Binding) {
+        if let Some(watch) =
+            binding.single(self.statement).and_then(|it| it.watches.get_mut(self.watch))
+        {
+            watch.may_have_undone = false;
+        }
+    }
+}
+
 pub(crate) struct Witness {
     pub connection: Connection,
     /// Absent behind a pooler, which cannot listen.
@@ -82,7 +57,7 @@ impl Witness {
         address: &Address,
         timeout: Duration,
         listens: bool,
-    ) -> Result<(Self, HashMap<u32, Relation>), Error> {
+    ) -> Result<(Self, Relations), Error> {
         let mut connection = Connection::open(address, timeout)?;
         let relations = relations(&mut connection)?;
         // The trace is a developer's option, so it is tried before it is relied on.
@@ -156,7 +131,15 @@ impl Witness {
 
     /// A subtransaction that wrote has an id of its own. Other clients' rollbacks can only add doubt.
     fn rule_out_rollbacks(&mut self, binding: &mut Binding) -> Result<(), Error> {
-        let spans = std::mem::take(&mut binding.sightings.spans);
+        // Where no id was given out but its own transaction's, which committed, there is nothing to ask.
+        let is_plain = |span: &Span| {
+            let own =
+                binding.statements.get(span.statement).filter(|it| it.stands).and_then(|it| it.xid);
+            span.to.is_some_and(|to| (span.from..to).all(|xid| Some(xid) == own))
+        };
+        let (plain, spans): (Vec<_>, Vec<_>) =
+            std::mem::take(&mut binding.sightings.spans).into_iter().partition(is_plain);
+        plain.iter().for_each(|span| span.clear_doubt(binding));
         let bounds = |(position, span): (usize, &Span)| {
             let to = span.to.filter(|to| to.saturating_sub(span.from) <= MAX_SPAN)?;
             Some(format!("({position}, {}, {to})", span.from))
@@ -176,11 +159,7 @@ impl Witness {
             .flatten()
             .filter_map(|it| spans.get(it.parse::<usize>().ok()?))
         {
-            if let Some(watch) =
-                binding.single(span.statement).and_then(|it| it.watches.get_mut(span.watch))
-            {
-                watch.may_have_undone = false;
-            }
+            span.clear_doubt(binding);
         }
         Ok(())
     }
@@ -203,7 +182,7 @@ impl Witness {
             return Ok(());
         }
         let now = relations(&mut self.connection)?;
-        for (oid, was) in &binding.sightings.relations {
+        for (oid, was) in binding.sightings.relations.iter() {
             let (operation, writer) = match now.get(oid) {
                 None => (Operation::Drop, None),
                 Some(is) if is.file != was.file => (Operation::Truncate, is.writer),
@@ -224,26 +203,4 @@ impl Witness {
         }
         Ok(())
     }
-}
-
-pub(crate) fn relations(connection: &mut Connection) -> Result<HashMap<u32, Relation>, Error> {
-    fn number<T: std::str::FromStr>(text: Option<String>) -> Option<T> {
-        text?.parse().ok()
-    }
-    let relation = |row: Vec<_>| {
-        let [oid, name, kind, file, whole, rows, writer] = row.try_into().ok()?;
-        let rows = number(rows).filter(|rows| *rows > 0);
-        Some((
-            number(oid)?,
-            Relation {
-                name: name?,
-                kind: kind?,
-                file: number(file),
-                whole: number(whole),
-                rows,
-                writer: number(writer),
-            },
-        ))
-    };
-    Ok(connection.execute(RELATIONS)?.into_iter().filter_map(relation).collect())
 }

@@ -3,6 +3,8 @@
 //! Around each statement that may write, it slips in probes that mark the transaction in the change
 //! log and read its counters and locks. The client sees none of that.
 
+#[cfg(feature = "fuzzing")]
+pub(crate) mod fuzzing;
 mod plan;
 mod probe;
 mod reading;
@@ -21,13 +23,13 @@ pub use standing::{StandingRelay, TaggedAction};
 pub(crate) use window::Traffic;
 pub use window::Window;
 
+use crate::relations::Relations;
 use crate::stream::Socket;
-use crate::witness::{Relation, Witness};
+use crate::witness::Witness;
 use crate::{Address, Binding, Error, nonce};
 use attestor_sandbox::lock;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-use std::collections::HashMap;
-use std::net::{Ipv4Addr, TcpListener, TcpStream};
+use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
@@ -68,9 +70,14 @@ impl Endpoint {
     }
 }
 
+/// Each thread with its client's connection.
+type Sessions = Vec<(JoinHandle<()>, Socket)>;
+
 pub struct Relay {
     shared: Arc<Shared>,
-    acceptor: JoinHandle<Vec<(JoinHandle<()>, Socket)>>,
+    /// Absent once it has stopped.
+    acceptor: Option<JoinHandle<Sessions>>,
+    address: SocketAddr,
 }
 
 struct Shared {
@@ -101,7 +108,8 @@ impl Relay {
         tags: Option<tagging::Tags>,
     ) -> Result<Self, Error> {
         let (user, database) = (upstream.user.clone(), upstream.database.clone());
-        let endpoint = Endpoint { port: listener.local_addr()?.port(), user, password, database };
+        let address = listener.local_addr()?;
+        let endpoint = Endpoint { port: address.port(), user, password, database };
         let shared = Arc::new(Shared {
             upstream,
             timeout,
@@ -114,7 +122,8 @@ impl Relay {
             servers: Mutex::default(),
         });
         let for_acceptor = Arc::clone(&shared);
-        Ok(Self { shared, acceptor: std::thread::spawn(move || accept(&listener, &for_acceptor)) })
+        let acceptor = Some(std::thread::spawn(move || accept(&listener, &for_acceptor)));
+        Ok(Self { shared, acceptor, address })
     }
 
     pub fn endpoint(&self) -> &Endpoint {
@@ -129,19 +138,15 @@ impl Relay {
         }
     }
 
-    fn witness(&self, direct: &Address) -> Option<(Witness, HashMap<u32, Relation>)> {
+    fn witness(&self, direct: &Address) -> Option<(Witness, Relations)> {
         [direct, &self.shared.upstream].into_iter().find_map(|address| {
             Witness::open(address, self.shared.timeout, self.shared.tags.is_none()).ok()
         })
     }
 
     /// Takes nothing more from clients, and waits until `deadline` for the statements that are still running.
-    pub fn close(self, deadline: Instant) -> Result<Binding, Error> {
-        let crashed = |_| Error::Protocol("the relay crashed".to_owned());
-        self.shared.closing.store(true, Ordering::SeqCst);
-        TcpStream::connect((Ipv4Addr::LOCALHOST, self.shared.endpoint.port))?;
-        let sessions = self.acceptor.join().map_err(crashed)?;
-        sessions.iter().for_each(|(_, client)| client.close());
+    pub fn close(mut self, deadline: Instant) -> Result<Binding, Error> {
+        let sessions = self.stop()?;
         while sessions.iter().any(|(session, _)| !session.is_finished()) {
             if Instant::now() >= deadline {
                 lock(&self.shared.servers)
@@ -156,10 +161,32 @@ impl Relay {
         Witness::testify(lock(&self.shared.witness).take().as_mut(), &mut binding);
         Ok(binding)
     }
+
+    /// Closes the port and every client's connection, and returns their sessions.
+    fn stop(&mut self) -> Result<Sessions, Error> {
+        let Some(acceptor) = self.acceptor.take() else {
+            return Ok(Vec::new());
+        };
+        self.shared.closing.store(true, Ordering::SeqCst);
+        TcpStream::connect(self.address)?;
+        let sessions = acceptor.join().map_err(crashed)?;
+        sessions.iter().for_each(|(_, client)| client.close());
+        Ok(sessions)
+    }
 }
 
-fn accept(listener: &TcpListener, shared: &Arc<Shared>) -> Vec<(JoinHandle<()>, Socket)> {
-    let mut sessions: Vec<(JoinHandle<()>, Socket)> = Vec::new();
+impl Drop for Relay {
+    fn drop(&mut self) {
+        self.stop().ok();
+    }
+}
+
+fn crashed(_: Box<dyn std::any::Any + Send>) -> Error {
+    Error::Protocol("the relay crashed".to_owned())
+}
+
+fn accept(listener: &TcpListener, shared: &Arc<Shared>) -> Sessions {
+    let mut sessions: Sessions = Vec::new();
     for client in
         listener.incoming().take_while(|_| !shared.closing.load(Ordering::SeqCst)).flatten()
     {
@@ -174,4 +201,18 @@ fn accept(listener: &TcpListener, shared: &Arc<Shared>) -> Vec<(JoinHandle<()>, 
         sessions.push((std::thread::spawn(move || session::serve(&for_session, &shared)), client));
     }
     sessions
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_relay_that_is_dropped_leaves_no_thread() {
+        let upstream = Address::parse("postgres://nobody@127.0.0.1/unused").unwrap();
+        let relay = Relay::start(upstream, Duration::from_secs(1)).unwrap();
+        let shared = Arc::downgrade(&relay.shared);
+        drop(relay);
+        assert_eq!(shared.strong_count(), 0);
+    }
 }

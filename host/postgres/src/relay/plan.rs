@@ -21,6 +21,8 @@ pub(super) struct Plan {
     pub has_untagged_work: bool,
     /// It has been given to an action since, so whether it did write must be asked.
     pub doubts_its_start: bool,
+    /// A transaction has ended, and nothing since has been an action's.
+    pub has_ended: bool,
 }
 
 impl Plan {
@@ -31,13 +33,18 @@ impl Plan {
     /// The baseline waits for a statement that takes a snapshot itself, so that `SET TRANSACTION` still works.
     pub fn before(&mut self, kind: Kind) -> Vec<Probe> {
         let mut probes = self.release();
+        self.has_ended &= !kind.is_marked();
         probes.extend(std::mem::take(&mut self.doubts_its_start).then_some(Probe::Untouched));
         if !kind.is_marked() || std::mem::replace(&mut self.is_watching, true) {
             return probes;
         }
         // A routine can commit only if it is the first in its transaction.
-        let stands_apart = kind == Kind::Routine && !self.may_be_in_block && !self.has_run;
-        probes.push(Probe::Baseline { for_session: stands_apart && self.owns_session });
+        let may_hold_locks = self.may_be_in_block || self.has_run;
+        let stands_apart = kind == Kind::Routine && !may_hold_locks;
+        probes.push(Probe::Baseline {
+            for_session: stands_apart && self.owns_session,
+            may_hold_locks,
+        });
         self.has_own_transaction = stands_apart;
         probes.append(&mut self.release());
         probes
@@ -56,7 +63,9 @@ impl Plan {
         self.has_run = true;
         self.is_in_transaction =
             !matches!(control, Control::Commit | Control::End { begins_another: false });
-        self.has_untagged_work &= !matches!(control, Control::Commit | Control::End { .. });
+        let ends = matches!(control, Control::Commit | Control::End { .. });
+        self.has_untagged_work &= !ends;
+        self.has_ended |= ends;
         match control {
             Control::Begin | Control::Unknown => self.may_be_in_block = true,
             Control::Commit => (self.may_be_in_block, self.is_watching) = (false, false),
@@ -74,7 +83,7 @@ impl Plan {
             }
             Control::Setting if was_watching => vec![Probe::Interim],
             Control::RollbackTo | Control::Upkeep if was_watching => {
-                vec![Probe::Baseline { for_session: false }]
+                vec![Probe::Baseline { for_session: false, may_hold_locks: true }]
             }
             _ => Vec::new(),
         }
@@ -98,6 +107,7 @@ impl Plan {
             is_watching: is_in_block && is_watched,
             is_in_transaction: is_in_block,
             has_untagged_work: is_in_block && self.has_untagged_work,
+            has_ended: self.has_ended,
             ..Self::new(self.owns_session)
         };
     }

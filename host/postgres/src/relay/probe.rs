@@ -1,6 +1,6 @@
 //! The statements that the relay adds to a client's.
 
-use super::reading::READING;
+use super::reading;
 use crate::binding::PREFIX;
 
 /// The settings that decide what a constant means. The server announces a change only at the end of
@@ -10,7 +10,7 @@ pub(super) const SHAPING: [&str; 3] = ["TimeZone", "DateStyle", "IntervalStyle"]
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Probe {
     /// Reads the counters, which may hold what earlier transactions left, and turns the trace on.
-    Baseline { for_session: bool },
+    Baseline { for_session: bool, may_hold_locks: bool },
     /// Follows a statement, and marks its transaction: `always`, or else if it has written.
     Marker { nonce: String, always: bool },
     /// Follows a SET.
@@ -36,10 +36,16 @@ impl Probe {
                  COALESCE(@substring(@current_setting('client_min_messages'), 'debug.'), 'debug1'), {is_local})"
             )
         };
+        let reading = reading::expression(!matches!(
+            self,
+            Self::Final | Self::Baseline { may_hold_locks: false, .. }
+        ));
         let sql = match self {
-            Self::Baseline { for_session } => format!("SELECT {READING}, {}", trace(!for_session)),
-            Self::Interim => format!("SELECT {READING}, {}", trace(true)),
-            Self::Final => format!("SELECT {READING}"),
+            Self::Baseline { for_session, .. } => {
+                format!("SELECT {reading}, {}", trace(!for_session))
+            }
+            Self::Interim => format!("SELECT {reading}, {}", trace(true)),
+            Self::Final => format!("SELECT {reading}"),
             Self::Marker { nonce, always } => {
                 let emit = |text: &str| {
                     format!(
@@ -50,7 +56,7 @@ impl Probe {
                 // A message is placed where it ends, which is where the next change begins. Across a
                 // savepoint the log puts those two in either order, so an empty message keeps them apart.
                 format!(
-                    "SELECT {READING}, {}, {}, @pg_current_xact_id_if_assigned(), @current_schemas(false), {settings}{}",
+                    "SELECT {reading}, {}, {}, @pg_current_xact_id_if_assigned(), @current_schemas(false), {settings}{}",
                     trace(true),
                     emit(nonce),
                     emit("")

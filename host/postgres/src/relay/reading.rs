@@ -1,21 +1,30 @@
 //! One look at a connection's counters and locks, and what changed between two.
 
-use crate::witness::{PG_CLASS, Relation};
+use crate::relations::{Relation, Relations};
+use crate::witness::PG_CLASS;
 use attestor_sandbox::api::{Operation, Touch};
 use serde::Deserialize;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 /// `@` stands for `pg_catalog.`. It is in hexadecimal because a name may have no spelling in the client's encoding.
-pub(super) const READING: &str = "@encode(@convert_to(@json_build_array(\
+/// `OFFSET 0` keeps the planner from calling each counter twice.
+const READING: &str = "@encode(@convert_to(@json_build_array(\
     @current_setting('client_min_messages'), @current_setting('trace_notify')::@bool, @current_setting('track_counts')::@bool, \
     @current_setting('transaction_isolation'), @pg_snapshot_xmax(@pg_current_snapshot()), \
     ARRAY(SELECT @json_build_array(oid::@int8, n, @pg_identify_object_as_address(1259, oid, 0)) FROM (SELECT oid, \
       ARRAY[@pg_stat_get_xact_tuples_inserted(oid), @pg_stat_get_xact_tuples_updated(oid), @pg_stat_get_xact_tuples_deleted(oid)] n \
-      FROM @pg_class WHERE relkind OPERATOR(@=) ANY ('{r,m}')) c WHERE n OPERATOR(@<>) '{0,0,0}'), \
-    ARRAY(SELECT @json_build_array(relation::@int8, mode, @pg_relation_filenode(relation)::@int8, @pg_identify_object_as_address(1259, relation, 0)) \
-      FROM @pg_locks WHERE pid OPERATOR(@=) @pg_backend_pid() AND relation OPERATOR(@>) '16383' \
-      AND mode OPERATOR(@<>) ALL ('{AccessShareLock,RowShareLock,SIReadLock}')), \
+      FROM @pg_class WHERE relkind OPERATOR(@=) ANY ('{r,m}') OFFSET 0) c WHERE n OPERATOR(@<>) '{0,0,0}'), \
+    LOCKS, \
     @pg_stat_get_xact_numscans(1259))::@text, 'UTF8'), 'hex')";
+
+const LOCKS: &str = "ARRAY(SELECT @json_build_array(relation::@int8, mode, @pg_relation_filenode(relation)::@int8, @pg_identify_object_as_address(1259, relation, 0)) \
+      FROM @pg_locks WHERE pid OPERATOR(@=) @pg_backend_pid() AND relation OPERATOR(@>) '16383' \
+      AND mode OPERATOR(@<>) ALL ('{AccessShareLock,RowShareLock,SIReadLock}'))";
+
+/// Gathering the locks takes the server a while, and between transactions there are none.
+pub(super) fn expression(with_locks: bool) -> String {
+    READING.replace("LOCKS", if with_locks { LOCKS } else { "'{}'::@json[]" })
+}
 
 /// Inserts, updates and deletes.
 type Counts = [u64; 3];
@@ -158,8 +167,9 @@ impl Reading {
     }
 
     /// The transaction has committed, and the relations that it had to itself are as this reading shows them.
-    pub fn apply_to(&self, known: &mut HashMap<u32, Relation>) {
+    pub fn apply_to(&self, known: &mut Relations) {
         for (oid, lock) in self.locks.iter().filter(|(_, lock)| lock.is_exclusive) {
+            let known = std::sync::Arc::make_mut(known);
             let was = known.remove(oid).unwrap_or_default();
             let carried = |is: &Relation| Relation {
                 whole: was.whole,

@@ -99,6 +99,11 @@ impl Tracker {
             }
             _ => {}
         }
+        match (tag.as_deref(), running.statement.sql.as_deref()) {
+            (Some("DEALLOCATE"), sql @ Some(_)) => self.deallocate(sql),
+            (Some("DEALLOCATE ALL" | "DISCARD ALL"), _) => self.deallocate(None),
+            _ => {}
+        }
         let holds = running.holds_tag;
         self.held = holds.then(|| message.clone());
         running.statement.tag = tag;

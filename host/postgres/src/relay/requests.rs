@@ -48,7 +48,8 @@ impl Tracker {
                         Running::new(Some("FETCH".to_owned()), Kind::Other, Vec::new()),
                     ),
                 });
-                return self.execute(&message, portal.unwrap_or_else(Running::unknown), out);
+                let running = portal.unwrap_or_else(|| self.as_owned(Running::unknown()));
+                return self.execute(&message, running, out);
             }
             b'C' => {
                 if let (b'S', name) = (fields.u8()?, fields.text()?) {

@@ -94,7 +94,7 @@ fn carry(
 ) {
     let tracker = Mutex::new(Tracker::new(
         shared.tags.is_none().then(|| Arc::clone(&shared.binding)),
-        &server,
+        &server.greeting,
         process,
     ));
     let answered = Condvar::new();

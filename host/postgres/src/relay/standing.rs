@@ -1,14 +1,14 @@
 //! A relay that stays open for an application, with one change log for all its tagged actions.
 
-use super::Relay;
 use super::tagging::{Bound, Tags};
+use super::{Relay, Traffic};
 use crate::change_log::{emit_fence, problem};
+use crate::relations::{Recent, Relations};
 use crate::standing_log::{Spool, StandingLog};
-use crate::witness::{Relation, Witness, relations};
+use crate::witness::Witness;
 use crate::{Address, Binding, ChangeLog, Error, nonce};
 use attestor_sandbox::api::{BoundActivity, Problem, Statement};
 use attestor_sandbox::lock;
-use std::collections::HashMap;
 use std::net::{SocketAddr, TcpListener};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -27,6 +27,7 @@ pub struct StandingRelay {
     log: Mutex<Option<Arc<StandingLog>>>,
     /// Idle ones.
     witnesses: Mutex<Vec<Witness>>,
+    recent: Mutex<Recent>,
 }
 
 /// Until this is dropped, statements with its tag are bound to it.
@@ -55,6 +56,7 @@ impl StandingRelay {
             l2_timeout,
             log: Mutex::default(),
             witnesses: Mutex::default(),
+            recent: Mutex::default(),
         }))
     }
 
@@ -81,9 +83,13 @@ impl StandingRelay {
     }
 
     /// With the relations as they are now. An idle one may have lost its connection.
-    fn witness(&self) -> Option<(Witness, HashMap<u32, Relation>)> {
-        let revive =
-            |mut it: Witness| relations(&mut it.connection).ok().map(|relations| (it, relations));
+    fn witness(&self) -> Option<(Witness, Relations)> {
+        let revive = |mut witness: Witness| {
+            let mut recent = lock(&self.recent).clone();
+            let relations = recent.relations(&mut witness.connection).ok()?;
+            *lock(&self.recent) = recent;
+            Some((witness, relations))
+        };
         std::iter::from_fn(|| lock(&self.witnesses).pop())
             .find_map(revive)
             .or_else(|| self.relay.witness(&self.replication))
@@ -120,11 +126,9 @@ impl Drop for TaggedAction {
 
 /// `None` while a statement is running or a transaction is open.
 fn progress(binding: &Binding) -> Option<u64> {
-    binding
-        .traffic
-        .tickets
-        .is_empty()
-        .then_some(binding.traffic.requests + u64::from(binding.entanglement.is_some()))
+    let Traffic { tickets, next_ticket, requests, .. } = &binding.traffic;
+    // A request is counted a moment before it takes its ticket.
+    tickets.is_empty().then_some(requests + next_ticket + u64::from(binding.entanglement.is_some()))
 }
 
 impl TaggedAction {

@@ -11,6 +11,8 @@ use std::sync::{Arc, Mutex};
 
 pub(super) const WROTE_BEFORE: &str = "a transaction wrote before it was tagged";
 const TWO_TAGS: &str = "a transaction bears the tags of two actions";
+const CHAINED: &str =
+    "a transaction with no tag began in the very statement that ended a tagged one";
 
 pub(super) type Bound = Arc<Mutex<Binding>>;
 
@@ -75,7 +77,7 @@ impl Tracker {
         claimants.dedup_by(|a, b| Arc::ptr_eq(a, b));
         let is_as_it_is = match claimants.as_slice() {
             [] => self.ownership == Ownership::Untagged,
-            [only] => Arc::ptr_eq(only, &self.binding),
+            [only] => Arc::ptr_eq(only, &self.binding) && !self.plan.has_ended,
             _ => false,
         };
         (!is_as_it_is).then_some(claimants)
@@ -84,6 +86,10 @@ impl Tracker {
     /// Call it only when no statement awaits its answer, so that it is known whether a transaction is open.
     pub fn hand_to(&mut self, mut claimants: Vec<Bound>) {
         let stays = self.ownership == Ownership::Tagged && self.plan.is_in_transaction;
+        if std::mem::take(&mut self.plan.has_ended) && stays && claimants.is_empty() {
+            lock(&self.binding).entanglement = Some(CHAINED);
+        }
+        claimants.retain(|it| !(stays && Arc::ptr_eq(it, &self.binding)));
         if claimants.len() + usize::from(stays) > 1 {
             claimants
                 .iter()

@@ -8,11 +8,11 @@ use super::splice::Splice;
 use super::tagging::Ownership;
 use super::trace::Trace;
 use super::watching::{Readings, Sighting};
+use crate::Binding;
 use crate::binding::Marker;
 use crate::lexer::{self, Control, Kind};
 use crate::tag::Tag;
 use crate::wire::{Message, lossy};
-use crate::{Binding, Connection};
 use attestor_sandbox::api::{Parameter, Statement};
 use attestor_sandbox::lock;
 use std::collections::{HashMap, VecDeque};
@@ -47,7 +47,7 @@ pub(super) struct Tracker {
     /// The statements of the transaction so far, by their position in the binding.
     pub open: Vec<usize>,
     /// Each with the number of statements that were open when it was set, and the client's level of messages.
-    pub savepoints: Vec<(String, usize, Option<String>)>,
+    pub savepoints: Vec<(Vec<u8>, usize, Option<String>)>,
     pub failed: bool,
     pub client_left: bool,
     /// Held while an answer is awaited.
@@ -103,6 +103,10 @@ pub(super) fn unfollowed(tag: Option<String>) -> Statement {
     Statement { tag, followed: false, ..Running::new(None, Kind::Unmarkable, Vec::new()).statement }
 }
 
+fn last_name(sql: Option<&str>) -> Vec<u8> {
+    sql.and_then(|it| lexer::last_name(it.as_bytes())).unwrap_or_default()
+}
+
 impl Running {
     pub fn new(sql: Option<String>, kind: Kind, parameters: Vec<Parameter>) -> Self {
         let statement = Statement {
@@ -138,7 +142,7 @@ impl Tracker {
     /// With no binding, it waits for tags.
     pub fn new(
         binding: Option<Arc<Mutex<Binding>>>,
-        server: &Connection,
+        greeting: &[Message],
         process: Option<u32>,
     ) -> Self {
         let mut tracker = Self {
@@ -166,7 +170,7 @@ impl Tracker {
             ticket: None,
             announced: Vec::new(),
         };
-        server.greeting.iter().filter(|it| it.tag == b'S').for_each(|it| tracker.note_setting(it));
+        greeting.iter().filter(|it| it.tag == b'S').for_each(|it| tracker.note_setting(it));
         tracker
     }
 
@@ -272,14 +276,7 @@ impl Tracker {
 
     /// Follows a SAVEPOINT, RELEASE or ROLLBACK TO that succeeded.
     pub fn savepoint(&mut self, tag: &str, sql: Option<&str>) {
-        let name = sql
-            .unwrap_or_default()
-            .trim_end_matches([';', ' ', '\n'])
-            .rsplit(char::is_whitespace)
-            .next()
-            .unwrap_or_default();
-        let name =
-            if name.ends_with('"') { name.replace('"', "") } else { name.to_ascii_lowercase() };
+        let name = last_name(sql);
         let position = self.savepoints.iter().rposition(|(it, ..)| *it == name);
         match (tag, position) {
             ("SAVEPOINT", _) => {
@@ -295,6 +292,20 @@ impl Tracker {
             }
             // The log still shows which of them committed.
             (_, None) => self.end_transaction(false),
+        }
+    }
+
+    /// Follows a DEALLOCATE of the statement that `sql` names, or else of all. A name that has been prepared again stays.
+    pub fn deallocate(&mut self, sql: Option<&str>) {
+        let is_renewed = |name: &Vec<u8>| {
+            self.awaited
+                .iter()
+                .any(|it| matches!(it, Awaited::Parse { name: again, .. } if again == name))
+        };
+        match sql.map(|_| last_name(sql)) {
+            Some(name) if is_renewed(&name) => {}
+            Some(name) => drop(self.prepared.remove(&name)),
+            None => self.prepared.retain(|name, _| name.is_empty() || is_renewed(name)),
         }
     }
 
@@ -315,5 +326,27 @@ impl Tracker {
         // A client that leaves without COMMIT was told of its writes, and never saw them undone.
         self.end_transaction(answered && self.client_left && !self.failed);
         self.announce();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_statement_that_sql_deallocates_is_forgotten() {
+        let (mut tracker, out) = (Tracker::new(None, &[], None), &mut Vec::new());
+        for name in [b"a", b"b", b"c"] {
+            tracker.request(Message::new(b'P', &[name, b"\0SELECT 1\0\0\0"]), out).unwrap();
+            tracker.reply(Message::new(b'1', &[]), out);
+        }
+        for (sql, tag, left) in
+            [("DEALLOCATE A", "DEALLOCATE\0", 2), ("DISCARD ALL", "DISCARD ALL\0", 0)]
+        {
+            tracker.request(Message::query(sql.as_bytes()), out).unwrap();
+            tracker.reply(Message::new(b'C', &[tag.as_bytes()]), out);
+            tracker.reply(Message::new(b'Z', &[b"I"]), out);
+            assert_eq!(tracker.prepared.len(), left);
+        }
     }
 }

@@ -1,0 +1,48 @@
+//! Fuzz targets. Each takes any bytes, and panics if what it must uphold does not hold.
+
+use crate::binding::Marker;
+use crate::pgoutput::Collector;
+pub use crate::relay::fuzzing::wire;
+use crate::standing_log::StandingLog;
+use crate::wire::Fields;
+use crate::{Binding, lexer, tag};
+
+/// Divides the input into pieces, each behind one byte for its length.
+pub(crate) fn pieces(input: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let mut fields = Fields(input);
+    std::iter::from_fn(move || fields.u8().and_then(|length| fields.bytes(length.into())))
+}
+
+/// Each piece is a message of the change log. One marker's place is known, and one's is not.
+pub fn pgoutput(input: &[u8]) {
+    let mut binding = Binding::default();
+    for (nonce, at) in [("known", Some((7, 9))), ("unknown", None)] {
+        let statement = binding.add(crate::relay::fuzzing::blank_statement());
+        binding.markers.insert(nonce.to_owned(), Marker { statement, at });
+    }
+    let mut collector = Collector::new(&binding, "fence", &str::to_owned);
+    pieces(input).try_for_each(|message| collector.take(message));
+    for statement in collector.finish().into_iter().flatten() {
+        assert!(statement.committed || statement.changes.is_empty());
+        assert!(statement.changes.iter().all(|set| set.rows.len() as u64 <= set.count));
+    }
+    let (log, mut tables, mut current) = (StandingLog::default(), Default::default(), None);
+    pieces(input).try_for_each(|message| log.take(message, &mut current, &mut tables, &mut 0));
+}
+
+pub fn statements(sql: &[u8]) {
+    lexer::last_name(sql);
+    for standard_strings in [true, false] {
+        tag::tags(sql, standard_strings);
+        let Some(all) = lexer::split(sql, standard_strings) else { continue };
+        assert!(lexer::comments(sql, standard_strings).is_some());
+        assert!(all.is_sorted_by(|a, b| a.terminated && a.range.end <= b.range.start));
+        for statement in all {
+            let alone =
+                sql.get(statement.range.clone()).and_then(|it| lexer::split(it, standard_strings));
+            let said = |it: &lexer::Statement| (it.range.len(), it.kind(), it.control());
+            let alone: Vec<_> = alone.iter().flatten().map(said).collect();
+            assert_eq!(alone, [said(&statement)], "a statement reads otherwise by itself");
+        }
+    }
+}

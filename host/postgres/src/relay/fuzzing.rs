@@ -1,0 +1,59 @@
+//! The fuzz target of the wire protocol, as the relay follows it.
+
+use super::tracker::Tracker;
+use crate::Binding;
+use crate::fuzzing::pieces;
+use crate::wire::Message;
+use attestor_sandbox::lock;
+use std::sync::{Arc, Mutex};
+
+/// Each piece is a message: `>` if it is the client's, then its tag and its body.
+pub fn wire(input: &[u8]) {
+    if let Ok(message) = Message::read(&mut &*input) {
+        let mut written = Vec::new();
+        message.append_to(&mut written);
+        assert!(input.starts_with(&written));
+    }
+    let greeting = [b"client_encoding\0UTF8\0".as_slice(), b"standard_conforming_strings\0on\0"]
+        .map(|setting| Message::new(b'S', &[setting]));
+    let binding = Arc::<Mutex<Binding>>::default();
+    let open = Mutex::new([("open".to_owned(), Arc::default())].into());
+    for whole in [Some(Arc::clone(&binding)), None] {
+        let mut is_bound = whole.is_some();
+        let mut tracker =
+            Tracker::new(whole, &greeting, input.len().is_multiple_of(2).then_some(1));
+        for piece in pieces(input) {
+            let [direction, tag, body @ ..] = piece else { continue };
+            let (message, mut out, mut given) =
+                (Message::new(*tag, &[body]), Vec::new(), Vec::new());
+            message.append_to(&mut given);
+            if *direction == b'>' {
+                if let Some(claimants) = tracker.claimants(&message, &open) {
+                    is_bound = true;
+                    tracker.hand_to(claimants);
+                }
+                // The server would refuse a query with more behind its text.
+                let is_sound = *tag != b'Q'
+                    || message.fields().text().map(<[u8]>::len) == body.len().checked_sub(1);
+                if tracker.request(message, &mut out).is_none() {
+                    break;
+                }
+                assert!(is_bound || !is_sound || out == given, "untagged traffic was changed");
+            } else {
+                tracker.reply(message, &mut out);
+            }
+            let mut rest = out.as_slice();
+            while Message::read(&mut rest).is_ok() {}
+            assert!(rest.is_empty(), "what was passed on is not whole messages");
+            tracker.announce();
+        }
+        tracker.server_left();
+    }
+    let binding = lock(&binding);
+    assert!(binding.markers.values().all(|it| it.statement < binding.statements.len()));
+    assert!(binding.traffic.tickets.is_empty() && binding.traffic.open.is_empty());
+}
+
+pub(crate) fn blank_statement() -> attestor_sandbox::api::Statement {
+    super::tracker::unfollowed(None)
+}
