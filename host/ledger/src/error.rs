@@ -16,6 +16,8 @@ pub enum Error {
         "this folder has a ledger of its own; `attestor log migrate` moves it to where `[ledger] url_env` points"
     )]
     NotMigrated,
+    #[error("{} is read-only, so the ledger can take no deed", .0.display())]
+    ReadOnly(PathBuf),
     #[error("the ledger cannot be moved: {0}")]
     Migration(String),
     #[error("{} is not an Attestor ledger", .0.display())]

@@ -9,6 +9,7 @@ use sha2::{Digest, Sha256};
 use std::fs;
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
 
 const ED25519: u8 = 1;
 const PRIVATE_PREFIX: &str = "PRIVATE+KEY+";
@@ -26,6 +27,8 @@ pub struct Signer {
     origin: String,
     key: SigningKey,
     key_id: [u8; 4],
+    /// Each commit asks for the checkpoint that the one before it made.
+    last_checkpoint: Arc<Mutex<Option<(u64, Hash, String)>>>,
 }
 
 impl Signer {
@@ -80,7 +83,7 @@ impl Signer {
         let key = SigningKey::from_bytes(&seed);
         let named = Sha256::new().chain_update(&origin).chain_update([b'\n', ED25519]);
         let [a, b, c, d, ..]: Hash = named.chain_update(key.verifying_key()).finalize().into();
-        Self { origin, key, key_id: [a, b, c, d] }
+        Self { origin, key, key_id: [a, b, c, d], last_checkpoint: Arc::default() }
     }
 
     /// The public key, on one line.
@@ -90,7 +93,17 @@ impl Signer {
 
     /// The signed checkpoint. Ed25519 is deterministic, so the same tree gives the same text.
     pub(crate) fn checkpoint(&self, size: u64, root: &Hash) -> String {
-        self.sign(&format!("{}\n{size}\n{}\n", self.origin, BASE64.encode(root)))
+        let mut last = self.last_checkpoint.lock().unwrap_or_else(PoisonError::into_inner);
+        last.take_if(|it| (it.0, it.1) != (size, *root));
+        let sign = || self.sign(&format!("{}\n{size}\n{}\n", self.origin, BASE64.encode(root)));
+        last.get_or_insert_with(|| (size, *root, sign())).2.clone()
+    }
+
+    pub(crate) fn vouch_for_attempt(&self, action_id: &str, evidence: &str) -> String {
+        let [id, evidence] = [action_id, evidence].map(|it| BASE64.encode(Sha256::digest(it)));
+        BASE64.encode(
+            self.key.sign(format!("attestor attempt v1\n{id}\n{evidence}\n").as_bytes()).to_bytes(),
+        )
     }
 
     /// A signed note of `text`, which ends in a line break.

@@ -45,6 +45,9 @@ impl Ledger {
 
     /// Opens the ledger with its key, and makes both on first use.
     pub fn open_to_append(place: &Place, key: &KeySource) -> Result<(Self, Signer), Error> {
+        if place.shared.is_none() && sqlite::is_read_only(&place.folder) {
+            return Err(Error::ReadOnly(place.folder.clone()));
+        }
         let mut ledger = match Self::open(place)? {
             Some(ledger) => ledger,
             None => Self::create(place, key)?,
@@ -90,9 +93,9 @@ impl Ledger {
     }
 
     /// True if nothing that was erased is left on disk. On Postgres that is for its operator to see to.
-    pub fn scrub(&mut self) -> Result<bool, Error> {
+    pub fn vacuum(&mut self) -> Result<bool, Error> {
         match &self.0 {
-            Store::Sqlite(it) => sqlite::scrub(it),
+            Store::Sqlite(it) => sqlite::vacuum(it),
             Store::Postgres(_) => Ok(false),
         }
     }

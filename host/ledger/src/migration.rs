@@ -26,6 +26,10 @@ impl Ledger {
         if copy.0.begin_reading().and_then(|_reading| copy.is_set_up(place))? {
             return Err(refuse("that schema holds a ledger already").into());
         }
+        if View(&source).one::<u64>("SELECT retired FROM log", &[])? == Some(2) {
+            let why = "it has been moved already, and a second copy would fork the log; point `[ledger] url_env` and `schema` at the first";
+            return Err(refuse(why).into());
+        }
         source.begin_reading().map_err(E::from).and_then(|_reading| verify(&View(&source)))?;
         let was_retired = View(&source).is_retired()?;
         source.run("UPDATE log SET retired = 1")?;
@@ -44,13 +48,14 @@ impl Ledger {
             }
         })?;
         transaction.commit()?;
+        source.run("UPDATE log SET retired = 2")?;
         Ok(verified)
     }
 }
 
 fn copy_table(source: &Store, copy: &Store, table: &str) -> Result<(), Error> {
     let Store::Sqlite(source) = source else {
-        return Ok(());
+        return Err(Error::Migration("it is not in a folder".to_owned()));
     };
     let mut statement = source.prepare(&format!("SELECT * FROM {table}"))?;
     let columns = statement.column_count();

@@ -7,7 +7,7 @@ pub(crate) const APPLICATION_ID: u32 = 0x4174_7374;
 pub(crate) const VERSION: u32 = 1;
 
 pub(crate) const TABLES: &str = "
-    -- One row. A ledger is retired once it has been moved.
+    -- One row. `retired` is 1 once the ledger is being moved, and 2 once it has been.
     CREATE TABLE log (verifier_key TEXT PRIMARY KEY, checkpoint TEXT NOT NULL, retired INTEGER NOT NULL) STRICT;
 
     CREATE TABLE deeds (
@@ -55,7 +55,12 @@ pub(crate) const TABLES: &str = "
     CREATE TABLE attempts (
         action_id TEXT PRIMARY KEY,
         lease_until INTEGER NOT NULL,
-        evidence TEXT NOT NULL
+        evidence TEXT NOT NULL,
+        -- The evidence names code that will run with the targets' credentials, and whose word will be signed.
+        signature TEXT NOT NULL,
+        -- As in `touches`, where the arguments name the record.
+        record TEXT,
+        intent TEXT
     ) STRICT;
 ";
 

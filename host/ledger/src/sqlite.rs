@@ -5,6 +5,7 @@ use crate::ledger::PATIENCE;
 use crate::{Error, schema};
 use attestor_postgres::{Argument, BinaryRows};
 use cap_std::fs::Dir;
+use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 use std::path::Path;
@@ -18,7 +19,10 @@ pub(crate) fn open(folder: &Path) -> Result<Option<Connection>, Error> {
     if !file.try_exists().map_err(Error::at(&file))? {
         return Ok(None);
     }
-    let connection = connect(&file, OpenFlags::empty())?;
+    // Where no index of the write-ahead log can be made, a file that has no such log can still be read.
+    let is_frozen = is_read_only(folder) && !folder.join(format!("{FILE}-wal")).exists();
+    let connection =
+        if is_frozen { connect_frozen(&file)? } else { connect(&file, OpenFlags::empty())? };
     Ok(is_set_up(&connection, folder)?.then_some(connection))
 }
 
@@ -40,7 +44,7 @@ pub(crate) fn create_tables(connection: &Connection) -> Result<(), Error> {
 }
 
 /// Writes the file anew. False if a reader keeps the old pages alive.
-pub(crate) fn scrub(connection: &Connection) -> Result<bool, Error> {
+pub(crate) fn vacuum(connection: &Connection) -> Result<bool, Error> {
     connection.execute_batch("VACUUM")?;
     Ok(!connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))?)
 }
@@ -84,6 +88,20 @@ fn connect(file: &Path, more: OpenFlags) -> Result<Connection, Error> {
             _ => error.into(),
         })?;
     Ok(connection)
+}
+
+pub(crate) fn is_read_only(folder: &Path) -> bool {
+    use rustix::io::Errno;
+    matches!(
+        rustix::fs::access(folder, rustix::fs::Access::WRITE_OK),
+        Err(Errno::ROFS | Errno::ACCESS)
+    )
+}
+
+/// It takes no lock. Should the file change after all, what was read does not verify.
+fn connect_frozen(file: &Path) -> Result<Connection, Error> {
+    let path = percent_encode(file.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC);
+    connect(Path::new(&format!("file:{path}?immutable=1")), OpenFlags::SQLITE_OPEN_URI)
 }
 
 /// SQLite does not wait for the lock that this switch needs, so processes that start together must.

@@ -53,13 +53,13 @@ pub(crate) struct Transaction<'a>(Option<&'a Store>);
 
 impl Transaction<'_> {
     pub fn commit(mut self) -> Result<(), Error> {
-        self.0.map_or(Ok(()), |store| store.run("COMMIT")).map(|()| self.0 = None)
+        self.0.map_or(Ok(()), |store| store.control("COMMIT")).map(|()| self.0 = None)
     }
 }
 
 impl Drop for Transaction<'_> {
     fn drop(&mut self) {
-        self.0.map(|store| store.run("ROLLBACK"));
+        self.0.map(|store| store.control("ROLLBACK"));
     }
 }
 
@@ -67,7 +67,7 @@ impl Store {
     /// One snapshot, while others go on appending.
     pub fn begin_reading(&self) -> Result<Transaction<'_>, Error> {
         match self {
-            Self::Sqlite(_) => self.run("BEGIN")?,
+            Self::Sqlite(_) => self.control("BEGIN")?,
             Self::Postgres(it) => {
                 it.borrow_mut().begin("ISOLATION LEVEL REPEATABLE READ READ ONLY", "")?
             }
@@ -78,10 +78,18 @@ impl Store {
     /// Waits until nobody else is writing.
     pub fn begin_writing(&self) -> Result<Transaction<'_>, Error> {
         match self {
-            Self::Sqlite(_) => self.run("BEGIN IMMEDIATE")?,
+            Self::Sqlite(_) => self.control("BEGIN IMMEDIATE")?,
             Self::Postgres(it) => it.borrow_mut().begin_writing()?,
         }
         Ok(Transaction(Some(self)))
+    }
+
+    /// Begins or ends a transaction.
+    fn control(&self, statement: &str) -> Result<(), Error> {
+        match self {
+            Self::Sqlite(it) => sqlite::query(it, statement, &[]).map(drop),
+            Self::Postgres(_) => self.run(statement),
+        }
     }
 
     /// Any number of statements, with no arguments.

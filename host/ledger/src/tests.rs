@@ -194,9 +194,9 @@ fn what_is_kept_beside_the_deeds() {
 
             assert_eq!(
                 [
-                    writer.begin_attempt("a", "", 1)?,
-                    writer.begin_attempt("d", "", 1)?,
-                    writer.begin_attempt("d", "", 1)?
+                    writer.begin_attempt("a", "", 1, None)?,
+                    writer.begin_attempt("d", "", 1, None)?,
+                    writer.begin_attempt("d", "", 1, None)?
                 ],
                 [false, true, false]
             );

@@ -1,8 +1,8 @@
-//! Reads from one snapshot. Nothing here is verified: the core does that.
+//! Reads from one snapshot. No deed here is verified: the core does that.
 
-use crate::Error;
 use crate::store::{Column, Store};
 use crate::tree::{self, Hash, Subtrees};
+use crate::{Error, Signer};
 use attestor_postgres::Argument;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
@@ -40,7 +40,7 @@ impl View<'_> {
     }
 
     pub(crate) fn is_retired(&self) -> Result<bool, Error> {
-        Ok(self.one::<u64>("SELECT retired FROM log", &[])? == Some(1))
+        Ok(self.one::<u64>("SELECT retired FROM log", &[])? > Some(0))
     }
 
     pub fn size(&self) -> Result<u64, Error> {
@@ -118,7 +118,7 @@ impl View<'_> {
         self.all("SELECT action_id FROM pending WHERE look_again_at <= ?1 ORDER BY look_again_at, action_id", &[time.into()])
     }
 
-    /// The id of an action that wrote to `record` after this one, with another intent.
+    /// The id of an action with another intent that wrote to `record` after this one, or may be doing so now.
     pub fn later_action(
         &self,
         record: &str,
@@ -131,10 +131,16 @@ impl View<'_> {
                             OR (position > ?4 AND (?3 IS NULL OR dated = 0 OR at = ?3)))
                      ORDER BY position DESC LIMIT 1";
         let deed = after.deed.map_or(Argument::Number(None), Argument::from);
-        self.one(
-            query,
-            &[record.into(), intent.into(), Argument::Number(after.at), deed, after.now.into()],
-        )
+        let [record, intent] = [record, intent].map(Argument::from);
+        let sealed =
+            self.one(query, &[record, intent, Argument::Number(after.at), deed, after.now.into()])?;
+        let open = "SELECT action_id FROM attempts WHERE record = ?1 AND intent != ?2 LIMIT 1";
+        sealed.map_or_else(|| self.one(open, &[record, intent]), |it| Ok(Some(it)))
+    }
+
+    /// The latest time at which a deed was sealed.
+    pub fn latest_time(&self) -> Result<Option<String>, Error> {
+        self.one("SELECT max(time) FROM listings", &[])
     }
 
     /// The earliest place in a replication slot that an action still needs.
@@ -151,9 +157,22 @@ impl View<'_> {
             .is_some())
     }
 
-    /// The evidence of an attempt that is open.
-    pub fn attempt(&self, action_id: &str) -> Result<Option<String>, Error> {
-        self.one("SELECT evidence FROM attempts WHERE action_id = ?1", &[action_id.into()])
+    /// The evidence of an attempt that is open, as `signer` recorded it.
+    pub fn attempt(&self, action_id: &str, signer: &Signer) -> Result<Option<String>, Error> {
+        let query = "SELECT evidence, signature FROM attempts WHERE action_id = ?1";
+        let Some(mut row) = self.0.rows(query, &[action_id.into()])?.pop() else {
+            return Ok(None);
+        };
+        let (evidence, signature): (String, String) = (row.take()?, row.take()?);
+        if signature == signer.vouch_for_attempt(action_id, &evidence) {
+            Ok(Some(evidence))
+        } else if self.verifier_key()? != signer.verifier_key() {
+            Err(Error::Database("its key has just been changed; try again".to_owned()))
+        } else {
+            Err(Error::Damaged(format!(
+                "its key did not record the attempt `{action_id}`; to go on without it, delete its row from `attempts`"
+            )))
+        }
     }
 
     /// Their actions' ids.

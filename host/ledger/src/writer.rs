@@ -106,6 +106,12 @@ impl<'a> Writer<'a> {
 
     /// This commit's checkpoint, and every later one, is signed by `successor`.
     pub fn hand_over(&mut self, successor: &Signer) -> Result<(), Error> {
+        for id in self.all::<String>("SELECT action_id FROM attempts", &[])? {
+            let signature =
+                successor.vouch_for_attempt(&id, &self.attempt(&id)?.unwrap_or_default());
+            let statement = "UPDATE attempts SET signature = ?1 WHERE action_id = ?2";
+            self.execute(statement, &[signature.as_str().into(), id.as_str().into()])?;
+        }
         self.successor = Some(successor.clone());
         self.execute(
             "UPDATE log SET verifier_key = ?1",
@@ -162,10 +168,24 @@ impl<'a> Writer<'a> {
         action_id: &str,
         evidence: &str,
         lease_until: i64,
+        touch: Option<&Touch>,
     ) -> Result<bool, Error> {
-        let insert = "INSERT INTO attempts VALUES (?1, ?2, ?3) ON CONFLICT DO NOTHING";
-        Ok(self.deeds_of(action_id)?.is_empty()
-            && self.execute(insert, &[action_id.into(), lease_until.into(), evidence.into()])?)
+        let insert = "INSERT INTO attempts VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO NOTHING";
+        let (record, intent) = touch.map(|it| (it.record.as_str(), it.intent.as_str())).unzip();
+        let signature = self.signer.vouch_for_attempt(action_id, evidence);
+        let values = [
+            action_id.into(),
+            lease_until.into(),
+            evidence.into(),
+            signature.as_str().into(),
+            Argument::Text(record),
+            Argument::Text(intent),
+        ];
+        Ok(self.deeds_of(action_id)?.is_empty() && self.execute(insert, &values)?)
+    }
+
+    pub fn attempt(&self, action_id: &str) -> Result<Option<String>, Error> {
+        self.view.attempt(action_id, self.signer)
     }
 
     /// False if the attempt has been sealed meanwhile.
