@@ -22,7 +22,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     );
     assert_eq!(checked.verdict, Verdict::Verified);
 
-    let log = Log::open(&config)?.verify(Trust::in_key(Some(&attestor.verifier_key())), |_| ())?;
+    let log = Log::open(&config)?.verify(Trust::key(&attestor.verifier_key()))?;
     assert_eq!((log.deeds, log.signer_checked), (1, true));
     Ok(())
 }

@@ -21,6 +21,8 @@ pub struct Action {
     written: Object,
     /// The keys that the service gave it, which may differ when it is sent again.
     filled: Vec<&'static str>,
+    /// The name of the service's token that brought it.
+    pub(crate) submitter: Option<String>,
 }
 
 impl Action {
@@ -49,6 +51,7 @@ impl Action {
     }
 
     /// The same action with a claim, given as JSON text.
+    #[doc(hidden)]
     pub fn with_claim(mut self, claim: &str) -> Result<Self, Error> {
         let value =
             attestor_json::parse(claim).map_err(|error| Error::input(error.line, error.message))?;
@@ -57,13 +60,16 @@ impl Action {
             account.map_err(|error| Error::input(line_of(claim, &error.path), error.message))?,
         );
         self.written.insert("claim".to_owned(), value);
-        Ok(self)
+        if self.to_json().len() > MAX_ACTION_BYTES { Err(too_large(1)) } else { Ok(self) }
     }
 
     /// The same action with the tool's answer, given as JSON text.
     pub(crate) fn with_report(&self, report: &str) -> Result<Self, Error> {
         let report = attestor_json::parse(report)
             .map_err(|error| Error::input(error.line, error.message))?;
+        if report == Value::Null {
+            return Err(Error::input(1, "a report is an object with an `outcome`, not null"));
+        }
         let mut written = self.written.clone();
         written.insert("report".to_owned(), report);
         Self::from_evidence(&Value::Object(written).to_string())
@@ -91,6 +97,7 @@ impl Action {
         }
         Ok(Self {
             filled: self.filled,
+            submitter: self.submitter,
             ..Self::from_evidence(&Value::Object(written).to_string())?
         })
     }
@@ -116,6 +123,7 @@ impl Action {
     pub(crate) fn repeats(&self, earlier: &Self) -> bool {
         let is_given = |(key, _): &(&String, &Value)| !self.filled.contains(&key.as_str());
         self.written.iter().filter(is_given).eq(earlier.written.iter().filter(is_given))
+            && (self.submitter.is_none() || self.submitter == earlier.submitter)
     }
 
     /// The same for two actions that mean to do the same thing.
@@ -173,7 +181,7 @@ fn read(value: &Value) -> Result<Action, FieldError> {
     }
     written.extend(at.map(|at| ("at".to_owned(), Value::String(at.to_string()))));
     written.extend(report.map(|(_, report)| ("report".to_owned(), Value::Object(report))));
-    Ok(Action { call, written, filled: Vec::new() })
+    Ok(Action { call, written, filled: Vec::new(), submitter: None })
 }
 
 /// The members that are not null.

@@ -23,7 +23,7 @@ static CORE: LazyLock<Wasm> = LazyLock::new(|| Wasm::new(CORE_BYTES));
 pub(crate) static SCHEMA: LazyLock<Wasm> =
     LazyLock::new(|| Wasm::new(include_bytes!("../components/schema.wasm").as_slice()));
 
-/// The digests of earlier releases' cores, one on each line.
+/// The digests of the releases' cores, one on each line.
 const RELEASED_CORES: &str = include_str!("../components/released-cores");
 
 /// Where recorded components are kept, by digest.

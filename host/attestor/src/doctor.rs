@@ -1,4 +1,4 @@
-//! Tests a configuration against the world, and says how to fix what is wrong. It writes nothing.
+//! Tests a configuration against the world, and says how to fix what is wrong. It seals nothing.
 
 use crate::components::Components;
 use crate::engine::access::{Access, Link, wants};
@@ -134,7 +134,7 @@ fn ledger(config: &Config) -> Result<Finding, Error> {
         log => log?,
     };
     Ledger::open_to_append(&config.ledger_place()?, &key)?;
-    let deeds = log.verify(crate::Trust::default(), |_| ())?.deeds;
+    let deeds = log.verify(crate::Trust::any_signer())?.deeds;
     Ok((Health::Passed, format!("its key is at hand, and it verifies (deeds: {deeds})")))
 }
 

@@ -37,6 +37,7 @@ impl Error {
     }
 
     /// The line of a batch that the error is about, counted from 1.
+    #[doc(hidden)]
     pub fn line(&self) -> Option<usize> {
         self.line
     }
@@ -46,6 +47,7 @@ impl Error {
     }
 
     /// Lines of configuration that would mend it.
+    #[doc(hidden)]
     pub fn lines_to_add(&self) -> Option<&str> {
         self.lines_to_add.as_deref()
     }

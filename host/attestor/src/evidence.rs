@@ -18,6 +18,9 @@ pub(crate) struct Evidence {
     /// Keeps the public digest from confirming a guess at the contents.
     pub salt: String,
     pub action: Box<RawValue>,
+    /// The name of the service's token that brought the action.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub submitter: Option<String>,
     /// Absent when the configuration did not have it.
     pub target: Option<Terms>,
     pub rule: Option<Box<RawValue>>,
@@ -28,12 +31,12 @@ pub(crate) struct Evidence {
     pub before: Option<BeforeLook>,
     /// Present if the action went through the Postgres relay.
     pub relay: Option<Relayed>,
-    pub connector: Option<Witness>,
+    pub connector: Option<GuestRecord>,
     /// The connector of the target that the rule's `observe` names.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub observer: Option<Witness>,
-    pub schema: Option<Witness>,
-    pub checks: Vec<Witness>,
+    pub observer: Option<GuestRecord>,
+    pub schema: Option<GuestRecord>,
+    pub checks: Vec<GuestRecord>,
     pub finding: Finding,
 }
 
@@ -51,6 +54,9 @@ pub(crate) struct Terms {
 pub(crate) struct BeforeLook {
     pub now: i64,
     pub transcript: Transcript,
+    /// The connector read nothing and said nothing, so there is nothing to work out again.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub blank: bool,
 }
 
 /// What a later look needs to find the action in a durable slot.
@@ -58,11 +64,14 @@ pub(crate) struct BeforeLook {
 pub(crate) struct Relayed {
     pub binding: Option<attestor_postgres::Binding>,
     pub position: Option<attestor_postgres::Position>,
+    /// It was opened for an application to tag its SQL with, and so is taken to write.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub tagged: bool,
 }
 
 /// One component's part.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Witness {
+pub(crate) struct GuestRecord {
     pub name: String,
     pub digest: String,
     /// The `with` table of the target or the check, as JSON text.
@@ -86,7 +95,9 @@ impl Evidence {
     }
 
     pub fn action(&self) -> Result<Action, Error> {
-        Action::from_evidence(self.action.get())
+        let mut action = Action::from_evidence(self.action.get())?;
+        action.submitter.clone_from(&self.submitter);
+        Ok(action)
     }
 
     pub fn rule(&self) -> Result<Option<Rule>, Error> {

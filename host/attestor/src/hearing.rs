@@ -5,12 +5,12 @@
 
 use crate::components::Panel;
 use crate::config::Rule;
-use crate::evidence::{BeforeLook, Evidence, Finding, Witness};
+use crate::evidence::{BeforeLook, Evidence, Finding, GuestRecord};
 use crate::{Action, Error};
 use attestor_ledger::Touch;
 use attestor_sandbox::api::{
-    self, Call, Case, CodedReason, Component, Deed, Found, Interpretation, Judgement, Level,
-    Outcome, Review, Settings, Testimony,
+    self, Call, Case, CodedReason, Component, Deed, Description, Found, Interpretation, Judgement,
+    Level, Outcome, Review, Settings, Testimony,
 };
 use attestor_sandbox::{Connector, Core, Grants, Run, Source, Transcript, sha256_hex};
 
@@ -24,6 +24,8 @@ pub(crate) struct Hearing {
     pub activity: Option<std::sync::Arc<api::BoundActivity>>,
     /// What the observer may use, in a live run.
     pub observer_grants: Grants,
+    /// In a live run too, the connector gets its recorded exchanges, and only the observer looks afresh.
+    pub keeps_read_back: bool,
     /// Seeds the guests' random source. A replay must have the same.
     pub seed: String,
     /// What the guests wrote for their authors.
@@ -50,6 +52,7 @@ impl Hearing {
             panel,
             activity: None,
             observer_grants: Grants::default(),
+            keeps_read_back: false,
             log: Vec::new(),
         }
     }
@@ -64,24 +67,27 @@ impl Hearing {
         if let Some(connector) = &self.panel.connector {
             let ran =
                 connector.look_before(&self.call_before(now), self.run(now, Source::Live(grants)));
-            self.evidence.before = Some(BeforeLook { now, transcript: ran.transcript });
+            let blank =
+                ran.answer == Ok(None) && ran.transcript.exchanges.is_empty() && ran.log.is_empty();
+            self.evidence.before = Some(BeforeLook { now, transcript: ran.transcript, blank });
         }
     }
 
     /// Runs every guest: live with `grants`, or else on the recorded exchanges.
     pub fn hear(&mut self, grants: Option<Grants>) -> Heard {
         let live = grants.is_some();
-        let source = |witness: &mut Witness, grants| {
-            let recorded = std::mem::take(&mut witness.transcript);
-            if live { Source::Live(grants) } else { Source::Recorded(recorded) }
+        let source = |record: &mut GuestRecord, grants: Option<Grants>| {
+            let recorded = std::mem::take(&mut record.transcript);
+            grants.filter(|_| live).map_or(Source::Recorded(recorded), Source::Live)
         };
+        let none = || Some(Grants::default());
         let now = self.evidence.now;
         let mut heard = Heard::default();
-        if let (Some(connector), Some(mut witness)) =
+        if let (Some(connector), Some(mut record)) =
             (self.panel.connector.clone(), self.evidence.connector.clone())
         {
             let before = self.recall_before(&connector);
-            let run = self.run(now, source(&mut witness, grants.unwrap_or_default()));
+            let run = self.run(now, source(&mut record, grants.filter(|_| !self.keeps_read_back)));
             let (interpretation, ran) =
                 connector.observe(&self.call(), before.as_deref(), run, |it| {
                     self.needs_observing(&connector, it)
@@ -90,53 +96,50 @@ impl Hearing {
             heard.connector =
                 Some(testimony(&connector, granted, interpretation, ran.answer, &ran.transcript));
             self.log.extend(ran.log);
-            self.evidence.connector = Some(Witness { transcript: ran.transcript, ..witness });
+            self.evidence.connector = Some(GuestRecord { transcript: ran.transcript, ..record });
         }
-        if let (Some(observer), Some(mut witness)) =
+        if let (Some(observer), Some(mut record)) =
             (&self.panel.observer, self.evidence.observer.take())
         {
             let settings = Settings {
-                target: witness.with.clone(),
+                target: record.with.clone(),
                 rule: self.rule.as_ref().and_then(|it| it.bounds.clone()),
             };
-            let run = self.run(now, source(&mut witness, self.observer_grants.clone()));
+            let run = self.run(now, source(&mut record, Some(self.observer_grants.clone())));
             let is_due = self.action.call.report.is_some() && self.evidence.obstacles.is_empty();
             let (_, ran) =
                 observer.observe(&Call { settings, ..self.call() }, None, run, |_| is_due);
             heard.observer =
                 Some(testimony(observer, Level::L2, None, ran.answer, &ran.transcript));
             self.log.extend(ran.log);
-            self.evidence.observer = Some(Witness { transcript: ran.transcript, ..witness });
+            self.evidence.observer = Some(GuestRecord { transcript: ran.transcript, ..record });
         }
-        if let (Some(validator), Some(mut witness)) =
+        if let (Some(validator), Some(mut record)) =
             (&self.panel.schema, self.evidence.schema.take())
         {
             let call = Call { settings: Settings { target: None, rule: None }, ..self.call() };
-            let (_, ran) = validator.observe(
-                &call,
-                None,
-                self.run(now, source(&mut witness, Grants::default())),
-                |_| true,
-            );
+            let (_, ran) =
+                validator
+                    .observe(&call, None, self.run(now, source(&mut record, none())), |_| true);
             heard.schema = Some(testimony(validator, Level::L0, None, ran.answer, &ran.transcript));
-            self.evidence.schema = Some(Witness { transcript: ran.transcript, ..witness });
+            self.evidence.schema = Some(GuestRecord { transcript: ran.transcript, ..record });
         }
-        for (check, mut witness) in
+        for (check, mut record) in
             self.panel.checks.iter().zip(std::mem::take(&mut self.evidence.checks))
         {
-            let run = self.run(now, source(&mut witness, Grants::default()));
+            let run = self.run(now, source(&mut record, none()));
             let observations: Vec<_> = heard
                 .connector
                 .iter()
                 .chain(&heard.observer)
                 .filter_map(|it| it.answer.clone().ok()?)
                 .collect();
-            let ran = check.review(&self.action.call, &observations, witness.with.as_ref(), run);
+            let ran = check.review(&self.action.call, &observations, record.with.as_ref(), run);
             heard
                 .checks
                 .push(Review { description: check.description.clone(), answer: ran.answer });
             self.log.extend(ran.log);
-            self.evidence.checks.push(Witness { transcript: ran.transcript, ..witness });
+            self.evidence.checks.push(GuestRecord { transcript: ran.transcript, ..record });
         }
         heard
     }
@@ -161,13 +164,14 @@ impl Hearing {
 
     pub fn judge(&mut self, core: &Core, heard: Heard) -> Result<Judgement, Error> {
         let (rule, evidence) = (self.rule.as_ref(), &self.evidence);
+        let is_tagged = evidence.relay.as_ref().is_some_and(|it| it.tagged);
         let judgement = core.judge(&Case {
             action: self.action.call.clone(),
             target_known: evidence.target.is_some(),
             verify: rule
                 .and_then(|it| it.verify)
                 .or(evidence.target.as_ref().and_then(|it| it.verify)),
-            writes: rule.and_then(|it| it.writes),
+            writes: rule.and_then(|it| it.writes).or(is_tagged.then_some(true)),
             max_age_ms: rule.and_then(|it| it.max_age_ms),
             relayed: evidence.relay.is_some(),
             now: evidence.now,
@@ -190,7 +194,7 @@ impl Hearing {
             .chain(observer)
             .map(|it| ("connector", it))
             .chain(schema.iter().map(|it| ("schema", it)));
-        let component = |(role, it): (&str, &Witness)| Component {
+        let component = |(role, it): (&str, &GuestRecord)| Component {
             role: role.to_owned(),
             name: it.name.clone(),
             digest: it.digest.clone(),
@@ -227,10 +231,10 @@ impl Hearing {
 
     /// What the before-look said is not stored: it is worked out again from what it read.
     fn recall_before(&mut self, connector: &Connector) -> Option<String> {
-        let BeforeLook { now, transcript } = self.evidence.before.take()?;
+        let BeforeLook { now, transcript, blank } = self.evidence.before.take_if(|it| !it.blank)?;
         let ran = connector
             .look_before(&self.call_before(now), self.run(now, Source::Recorded(transcript)));
-        self.evidence.before = Some(BeforeLook { now, transcript: ran.transcript });
+        self.evidence.before = Some(BeforeLook { now, transcript: ran.transcript, blank });
         self.log.extend(ran.log);
         ran.answer.ok().flatten()
     }
@@ -262,8 +266,11 @@ impl Hearing {
 
     fn touch_of(&self, locator: &str, interpretation: Option<&Interpretation>) -> Option<Touch> {
         let action = &self.action.call;
-        let ran = action.report.as_ref()?.outcome != Outcome::Refused;
-        (ran && self.writes(interpretation) != Some(false)).then(|| Touch {
+        let may_run = action
+            .report
+            .as_ref()
+            .map_or(self.evidence.before.is_some(), |it| it.outcome != Outcome::Refused);
+        (may_run && self.writes(interpretation) != Some(false)).then(|| Touch {
             record: self.record(locator),
             intent: self.action.intent(),
             at: action.at.unwrap_or(self.evidence.now),
@@ -276,7 +283,7 @@ impl Hearing {
     }
 
     fn call(&self) -> Call {
-        let target = self.evidence.connector.as_ref().and_then(|witness| witness.with.clone());
+        let target = self.evidence.connector.as_ref().and_then(|record| record.with.clone());
         let settings =
             Settings { target, rule: self.rule.as_ref().and_then(|rule| rule.with.clone()) };
         Call { action: self.action.call.clone(), settings, now: self.evidence.now }
@@ -311,13 +318,33 @@ fn testimony(
     answer: Result<Option<api::Observation>, api::Fault>,
     transcript: &Transcript,
 ) -> Testimony {
-    let description = connector.description.clone();
+    let observation = answer.as_ref().ok().and_then(Option::as_ref);
     Testimony {
-        description,
+        description: abridged(&connector.description, observation),
         granted,
         reads: transcript.reads(),
         change_log: transcript.change_log(),
         interpretation,
         answer,
+    }
+}
+
+/// Without the codes that went unused: each string costs a call into the core.
+fn abridged(description: &Description, observation: Option<&api::Observation>) -> Description {
+    let is_used = |declared: &&api::ReasonCode| {
+        observation.is_some_and(|it| {
+            it.read_back.as_ref().is_some_and(|it| it.code == declared.code)
+                || it.reasons.iter().any(|it| it.code == declared.code)
+        })
+    };
+    Description {
+        name: description.name.clone(),
+        version: description.version.clone(),
+        level: description.level,
+        verbs: description.verbs.clone(),
+        codes: description.codes.iter().filter(is_used).cloned().collect(),
+        capabilities: Vec::new(),
+        usual_url: None,
+        refused_credentials: Vec::new(),
     }
 }

@@ -14,6 +14,8 @@
 //! assert_eq!((checked.verdict, checked.effect), (Verdict::Verified, Effect::UnknownEffect));
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! What this reference shows keeps working in later releases. Hidden items serve the command line, and may change.
 
 mod action;
 mod checked;
@@ -23,6 +25,7 @@ mod doctor;
 mod engine;
 mod error;
 mod evidence;
+mod files;
 mod hearing;
 mod input;
 mod log;
@@ -46,15 +49,31 @@ pub mod http {
 }
 
 pub use config::Config;
-pub use doctor::{Diagnosis, Health, doctor};
-pub use engine::{Amended, Attempt, Attestor, Gateway, Prepared, Pruned, prepare_postgres};
-#[doc(hidden)]
-pub use engine::{Proxy, ProxyOptions, Service};
+pub use engine::{Amended, Attempt, Attestor, Gateway};
 pub use error::{Error, ErrorKind};
+pub use log::{Log, Record, Replayed, Trust, VerifiedLog, verify_export};
+
+// For the command line, which is another crate.
 #[doc(hidden)]
-pub use input::read_file;
-pub use log::{
-    Log, Record, Replayed, Trust, VerifiedLog, read_checkpoint, read_key, verify_export,
+pub use {
+    doctor::{Diagnosis, Health, doctor},
+    engine::{Prepared, Proxy, ProxyOptions, Pruned, Service, prepare_postgres},
+    input::read_file,
+    log::{
+        Rehearsal, Rehearsed, judge_recording, read_checkpoint, read_key,
+        verify_export_with_progress,
+    },
 };
-#[doc(hidden)]
-pub use log::{Rehearsal, Rehearsed, judge_recording};
+
+/// What these hold is private, and some of it secret.
+macro_rules! debug_by_name {
+    ($($name:ident),*) => {$(
+        impl std::fmt::Debug for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.debug_struct(stringify!($name)).finish_non_exhaustive()
+            }
+        }
+    )*};
+}
+
+debug_by_name!(Attempt, Attestor, Gateway, Log);

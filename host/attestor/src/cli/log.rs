@@ -1,17 +1,14 @@
-//! `log` and `replay`.
+//! `log`.
 
 use crate::arguments::LogCommand;
 use crate::render::{self, count};
 use crate::status::Status;
 use crate::terminal::{BOLD, DIM, PLAIN, Terminal};
 use anyhow::{Context, Result};
-use attestor::{
-    Attestor, Checked, Config, ErrorKind, Log, Record, Replayed, Trust, Verdict, VerifiedLog,
-};
+use attestor::{Attestor, Checked, Config, ErrorKind, Log, Record, Trust, Verdict, VerifiedLog};
 use serde::Serialize;
 use serde_json::json;
 use serde_json::value::RawValue;
-use std::collections::BTreeSet;
 
 pub fn run(
     command: LogCommand,
@@ -35,7 +32,7 @@ pub fn run(
                 terminal.json(&json!({"deeds": deeds, "origin": origin}));
             } else {
                 terminal.say(&format!(
-                    "Wrote {} and their checkpoint to {}.",
+                    "Wrote {} and the checkpoint to {}.",
                     count(deeds, "deed"),
                     dir.display()
                 ));
@@ -57,22 +54,23 @@ pub fn run(
             } else {
                 terminal.say(&format!("Erased the evidence of {}, and sealed that as deed {}. Bundles and backups are untouched.", count(pruned.erased, "deed"), pruned.deed));
             }
-            if !pruned.scrubbed {
+            if !pruned.vacuumed {
                 terminal.warn("the erased pages are still on disk; run this again once nothing is reading the ledger or, on Postgres, VACUUM FULL its `evidence` and `touches`");
             }
         }
         LogCommand::Verify { dir, key, since } => {
             let key = key.as_deref().map(attestor::read_key).transpose()?;
             let since = since.as_deref().map(attestor::read_checkpoint).transpose()?;
-            let trust = Trust::in_key(key.as_deref()).since(since.as_deref());
+            let trust = key.as_deref().map_or(Trust::any_signer(), Trust::key);
+            let trust = since.as_deref().map_or(trust, |it| trust.since(it));
             let result = match dir {
-                Some(dir) => attestor::verify_export(&dir, trust, |done, total| {
+                Some(dir) => attestor::verify_export_with_progress(&dir, trust, |done, total| {
                     terminal.progress(done, Some(total))
                 }),
                 None => {
                     let mut log = open()?;
                     let total = log.size()?;
-                    log.verify(trust, |done| terminal.progress(done, Some(total)))
+                    log.verify_with_progress(trust, |done| terminal.progress(done, Some(total)))
                 }
             };
             return verification(result, since.is_some(), terminal);
@@ -210,80 +208,4 @@ pub fn verification(
         render::outcome(terminal, verdict, &signer);
     }
     Ok(Status::Passed)
-}
-
-pub fn replay(config: &Config, id: Option<&str>, terminal: &mut Terminal) -> Result<Status> {
-    #[derive(Serialize)]
-    struct Line<'a> {
-        #[serde(flatten)]
-        checked: &'a Checked,
-        replayed: bool,
-        pruned: bool,
-        divergence: &'a Option<String>,
-    }
-    let mut log = Log::open(config)?;
-    let total = log.size()?;
-    let (mut done, mut diverged, mut erased, mut other_cores) = (0, 0, 0, BTreeSet::new());
-    let mut each = |Replayed { checked, divergence, pruned, other_core, log, .. }| {
-        done += u64::from(!pruned);
-        erased += u64::from(pruned);
-        diverged += u64::from(divergence.is_some());
-        other_cores.extend(other_core);
-        if terminal.wants_json {
-            terminal.json(&Line {
-                checked: &checked,
-                replayed: divergence.is_none() && !pruned,
-                pruned,
-                divergence: &divergence,
-            });
-        } else if let Some(how) = divergence {
-            let text = format!(
-                "Deed {} ({}) was sealed as {}. {how}",
-                checked.deed, checked.id, checked.verdict
-            );
-            render::outcome(terminal, Verdict::Mismatch, &text);
-        } else if id.is_some() {
-            render::result(terminal, &checked);
-            render::guest_log(terminal, &log);
-        }
-        terminal.progress(done, Some(total));
-    };
-    match id {
-        Some(id) => log.replay(id)?.into_iter().for_each(each),
-        None => log.replay_all(&mut each)?,
-    }
-    terminal.end_progress();
-    if !terminal.wants_json {
-        let (verdict, result) = match diverged {
-            0 => (Verdict::Verified, "the evidence gives the same reasons and verdicts".to_owned()),
-            _ => (Verdict::Mismatch, format!("{diverged} did not follow from the evidence")),
-        };
-        if done > 0 || erased == 0 {
-            render::outcome(
-                terminal,
-                verdict,
-                &format!("Replayed {} offline: {result}.", count(done, "deed")),
-            );
-        }
-        if erased > 0 {
-            render::outcome(
-                terminal,
-                Verdict::Unverifiable,
-                &format!("Not replayed: {} whose evidence has been pruned.", count(erased, "deed")),
-            );
-        }
-        for digest in other_cores {
-            terminal.line(&[(
-                DIM,
-                &format!(
-                    "  Some were judged by the ledger's core {digest}, which is not this release's."
-                ),
-            )]);
-        }
-    }
-    Ok(match (diverged, erased) {
-        (0, 0) => Status::Passed,
-        (0, _) => Status::NotJudged,
-        _ => Status::Failed,
-    })
 }

@@ -12,6 +12,7 @@ mod postgres;
 mod proxy;
 mod rehearsal;
 mod render;
+mod replay;
 mod serve;
 mod setup;
 mod stand_in;
@@ -93,7 +94,7 @@ fn run(command: Command, file: Option<&Path>, terminal: &mut Terminal) -> Result
         Command::Plugin(command) => {
             plugin::run(command, file.unwrap_or(Path::new(DEFAULT_CONFIG)), config, terminal)
         }
-        Command::Replay { id, .. } => log::replay(&config()?, id.as_deref(), terminal),
+        Command::Replay { id, .. } => replay::run(&config()?, id.as_deref(), terminal),
         Command::Log(command) => log::run(command, config, terminal),
         Command::Completions { shell } => {
             let mut script = Vec::new();

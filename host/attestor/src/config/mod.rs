@@ -114,16 +114,13 @@ impl Config {
 
     /// The variables that hold a credential or the ledger's key.
     pub(crate) fn secret_variables(&self) -> impl Iterator<Item = &String> {
-        self.targets.values().flat_map(Target::secret_variables).chain(self.own_secret_variables())
-    }
-
-    /// Those that are no target's.
-    pub(crate) fn own_secret_variables(&self) -> impl Iterator<Item = &String> {
-        self.ledger
+        let own = self
+            .ledger
             .key_env
             .iter()
             .chain(&self.ledger.url_env)
-            .chain(self.service.secret_variables())
+            .chain(self.service.secret_variables());
+        self.targets.values().flat_map(Target::secret_variables).chain(own)
     }
 
     /// Makes `name` a target with no connector, unless it is one already.

@@ -47,9 +47,9 @@ impl ServiceConfig {
             "queue",
             "timeout",
         ])?;
-        let amount = |key| {
-            fields.read(key, "a number from 1 to 4096", |it| {
-                it.as_u64()?.try_into().ok().filter(|it| (1..=4096).contains(it))
+        let amount = |key, most: usize| {
+            fields.read(key, &format!("a number from 1 to {most}"), |it| {
+                it.as_u64()?.try_into().ok().filter(|it| (1..=most).contains(it))
             })
         };
         Ok(Self {
@@ -60,8 +60,8 @@ impl ServiceConfig {
                 .collect::<Result<_, _>>()?,
             hosts: fields.texts("hosts")?.into_iter().map(str::to_owned).collect(),
             webhook: setting(&fields, "webhook_url")?,
-            workers: amount("workers")?.unwrap_or(16),
-            queue: amount("queue")?.unwrap_or(256),
+            workers: amount("workers", attestor_sandbox::MAX_RUNS_AT_ONCE as usize)?.unwrap_or(16),
+            queue: amount("queue", 4096)?.unwrap_or(256),
             timeout: fields.duration("timeout")?.unwrap_or(Duration::from_secs(120)),
         })
     }

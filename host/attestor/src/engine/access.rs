@@ -1,5 +1,6 @@
 //! The way to each target: its URL and credentials, which only the host ever holds.
 
+use super::database::ScrubbedReader;
 use super::files::GrantedFolder;
 use crate::config::{Config, Login, Setting, Target};
 use crate::{Error, ErrorKind, input};
@@ -40,7 +41,7 @@ impl Access {
             .iter()
             .chain(config.service.secret_variables())
             .filter_map(|name| config.variable(name));
-        // The whole URL, and not its password alone: that is often a word that SQL and rows hold too.
+        // The whole URL, and no password for Postgres or its relay alone: that is often a word that SQL and rows hold too.
         let urls = config.targets.values().flat_map(|target| {
             target.url.as_ref().and_then(Setting::variable).into_iter().chain(&target.log_url_env)
         });
@@ -82,7 +83,8 @@ impl Access {
         if wants(wanting, "postgres") {
             let database = self.database(config, name)?;
             origin = Some(database.address.origin());
-            grants.postgres = Some(database.reader);
+            grants.postgres =
+                Some(Arc::new(ScrubbedReader(database.reader, self.scrubber.clone())));
         }
         Ok((grants, origin))
     }

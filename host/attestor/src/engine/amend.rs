@@ -5,6 +5,7 @@ use crate::evidence::{Evidence, random_hex};
 use crate::hearing::Hearing;
 use crate::{Checked, Error, ErrorKind, log};
 use attestor_sandbox::api::BoundActivity;
+use std::sync::Arc;
 
 /// What a later look came to.
 #[derive(Clone, Debug)]
@@ -34,7 +35,7 @@ impl Attestor {
     pub(super) fn amend_with(
         &mut self,
         id: &str,
-        late: Option<BoundActivity>,
+        late: Option<Arc<BoundActivity>>,
     ) -> Result<Amended, Error> {
         self.follow_rotation()?;
         let (components, key) = (&mut self.components, self.signer.verifier_key());
@@ -58,29 +59,32 @@ impl Attestor {
             return Ok(Amended { checked, sealed: false, pending: false });
         }
 
-        let first_judged = evidence.first_judged.or(Some(evidence.now));
-        let evidence = Evidence {
-            salt: random_hex()?,
-            now: now(),
-            first_judged,
-            later_action: None,
-            obstacles: Vec::new(),
-            ..evidence
+        // The record may have moved on since, and a read-back that was final stays so.
+        let keeps_read_back = !checked.pending && evidence.observer.is_some();
+        let mut evidence = Evidence { salt: random_hex()?, ..evidence };
+        if !keeps_read_back {
+            evidence.first_judged.get_or_insert(evidence.now);
+            (evidence.now, evidence.later_action, evidence.obstacles) = (now(), None, Vec::new());
+        }
+        let mut hearing = Hearing {
+            keeps_read_back,
+            activity: late.clone(),
+            ..Hearing::from_evidence(evidence, panel)?
         };
-        let mut hearing = Hearing::from_evidence(evidence, panel)?;
         let log = if late.is_none() { self.reopen_log(&mut hearing)? } else { None };
-        hearing.activity = late.map(Into::into).or(hearing.activity);
         let heard = self.hear(&mut hearing)?;
         let draft = self.draft(hearing, heard, Some(first))?;
 
         let found = &draft.deed;
         let differs = (found.verdict, found.level, found.effect)
             != (checked.verdict, checked.level, checked.effect);
+        // The next look starts from the latest deed, which must then hold the late commit.
+        let is_needed_later = late.is_some() && (found.pending || checked.pending);
         let amended = self.commit(|sealer| {
             if sealer.writer.deeds_of(id)? != deeds {
                 return Ok(None);
             }
-            if differs {
+            if differs || is_needed_later {
                 return Ok(Some(Amended {
                     checked: sealer.push(&draft, Some(first))?,
                     sealed: true,
@@ -95,6 +99,8 @@ impl Attestor {
         }
         match amended {
             Some(amended) => Ok(amended),
+            // Whoever came first did not know of the late commit.
+            None if late.is_some() => self.amend_with(id, late),
             None => {
                 let checked = self.recall(&draft.action)?;
                 Ok(Amended { pending: checked.pending, checked, sealed: false })

@@ -47,11 +47,12 @@ impl Attestor {
         let grants = self.grants(&mut hearing)?;
         hearing.look_before(grants);
         let (id, evidence) = (hearing.action.id(), hearing.evidence.to_json()?);
+        let touch = hearing.foreseen_touch();
         let begun = self.commit(|sealer| {
             for wasm in hearing.panel.wasm() {
                 sealer.writer.keep_component(wasm.digest(), wasm.bytes())?;
             }
-            Ok(sealer.writer.begin_attempt(id, &evidence, lease_end(lease))?)
+            Ok(sealer.writer.begin_attempt(id, &evidence, lease_end(lease), touch.as_ref())?)
         })?;
         if !begun {
             return Err(Error::new(
@@ -68,6 +69,7 @@ impl Attestor {
     }
 
     /// Judges an attempt by its `report`, as JSON text. If the lease had lapsed, the deed is an amendment.
+    /// After an error the attempt stays on record, and is sealed once its lease lapses.
     pub fn finish(
         &mut self,
         Attempt(mut hearing): Attempt,
@@ -91,7 +93,8 @@ impl Attestor {
     pub(super) fn seal_lapsed_attempts(&mut self) -> Result<Vec<Checked>, Error> {
         let mut sealed = Vec::new();
         for id in self.ledger.read(|view| view.lapsed_attempts(now()))? {
-            let Some(evidence) = self.ledger.read(|view| view.attempt(&id))? else {
+            self.follow_rotation()?;
+            let Some(evidence) = self.ledger.read(|view| view.attempt(&id, &self.signer))? else {
                 continue;
             };
             let mut hearing = self.reconvene(Evidence::parse(&evidence)?)?;

@@ -36,6 +36,7 @@ impl Attestor {
     ///
     /// `answer` hears of each action in order, once its deed is durable. A bad action comes as an
     /// error with its line, and the rest are still judged. An error that this returns ended the batch.
+    #[doc(hidden)]
     pub fn check_all(
         &mut self,
         input: impl Read + Send + 'static,

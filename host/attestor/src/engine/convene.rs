@@ -3,7 +3,7 @@
 use super::plugins::Plugins;
 use super::{access, now};
 use crate::components::{Components, Panel, SCHEMA};
-use crate::evidence::{self, Evidence, Finding, Relayed, Terms, Witness, random_hex};
+use crate::evidence::{self, Evidence, Finding, GuestRecord, Relayed, Terms, random_hex};
 use crate::hearing::Hearing;
 use crate::{Action, Config, Error};
 use attestor_sandbox::api::Level;
@@ -33,6 +33,7 @@ impl Hearing {
             version: evidence::VERSION,
             salt: random_hex()?,
             action: evidence::raw_action(&action)?,
+            submitter: action.submitter.clone(),
             target: target.map(|it| Terms {
                 origin: None,
                 verify: it.verify,
@@ -46,16 +47,16 @@ impl Hearing {
             obstacles: Vec::new(),
             before: None,
             relay: observed.map(|_| Relayed::default()),
-            observer: observer
-                .as_ref()
-                .map(|(it, target)| witness(&it.description.name, &it.wasm, target.with.clone())),
+            observer: observer.as_ref().map(|(it, target)| {
+                guest_record(&it.description.name, &it.wasm, target.with.clone())
+            }),
             connector: connector.as_ref().map(|it| {
-                witness(&it.description.name, &it.wasm, target.and_then(|it| it.with.clone()))
+                guest_record(&it.description.name, &it.wasm, target.and_then(|it| it.with.clone()))
             }),
             schema: None,
             checks: checks
                 .clone()
-                .map(|(name, check, config)| witness(name, &check.wasm, config.with.clone()))
+                .map(|(name, check, config)| guest_record(name, &check.wasm, config.with.clone()))
                 .collect(),
             finding: Finding::default(),
         };
@@ -74,15 +75,15 @@ impl Hearing {
             && self.action.call.report.as_ref().is_some_and(|it| it.output_schema.is_some())
         {
             let validator = components.connector(&SCHEMA)?;
-            self.evidence.schema = Some(witness(&validator.description.name, &SCHEMA, None));
+            self.evidence.schema = Some(guest_record(&validator.description.name, &SCHEMA, None));
             self.panel.schema = Some(validator);
         }
         Ok(())
     }
 }
 
-pub(crate) fn witness(name: &str, wasm: &Wasm, with: Option<String>) -> Witness {
-    Witness {
+pub(crate) fn guest_record(name: &str, wasm: &Wasm, with: Option<String>) -> GuestRecord {
+    GuestRecord {
         name: name.to_owned(),
         digest: wasm.digest().to_owned(),
         with,

@@ -1,9 +1,11 @@
-//! The way to a Postgres target, and preparing one.
+//! The way to a Postgres target.
 
 use super::access::{Access, resolve};
 use crate::config::Setting;
 use crate::{Config, Error, ErrorKind};
-use attestor_postgres::{Address, Preparation, Reader};
+use attestor_http::Scrubber;
+use attestor_postgres::{Address, Reader};
+use attestor_sandbox::api::{Problem, Query};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -16,7 +18,6 @@ pub(crate) struct Database {
     pub timeout: Duration,
     pub l2_timeout: Duration,
     pub url_variable: Option<String>,
-    pub log_url_variable: Option<String>,
 }
 
 impl Database {
@@ -51,7 +52,6 @@ impl Database {
             timeout: target.timeout,
             l2_timeout: target.l2_timeout,
             url_variable: url.variable().cloned(),
-            log_url_variable: target.log_url_env.clone(),
         })
     }
 }
@@ -65,29 +65,15 @@ impl Access {
     }
 }
 
-/// What it takes to prepare a Postgres target for L2.
-#[derive(Clone, Debug, serde::Serialize)]
-#[non_exhaustive]
-pub struct Prepared {
-    /// The SQL. It is empty when nothing is left to do.
-    pub statements: Vec<String>,
-    /// Tables whose changes the log will not show, each with the reason.
-    pub blind_spots: Vec<String>,
-    /// Lines for the target's configuration, guessed from its triggers and cascades.
-    pub proposals: Vec<String>,
-}
+/// A row, or an error that quotes one, may hold a credential.
+pub(super) struct ScrubbedReader(pub Arc<Reader>, pub Scrubber);
 
-/// Works out the SQL that prepares a Postgres target and, if `apply` is set, runs it.
-pub fn prepare_postgres(config: &Config, target: &str, apply: bool) -> Result<Prepared, Error> {
-    let Database { address, replication, timeout, .. } = Database::of(config, target)?;
-    let failed = |error| Error::new(ErrorKind::Config, format!("{}: {error}", address.origin()));
-    let mut preparation = Preparation::plan(&address, &replication, timeout).map_err(failed)?;
-    if apply {
-        preparation.apply().map_err(failed)?;
+impl attestor_sandbox::Database for ScrubbedReader {
+    fn select(&self, query: &Query, budget: Duration) -> Result<Vec<Vec<Option<String>>>, Problem> {
+        let Self(reader, scrubber) = self;
+        let scrubbed = |it: Problem| Problem { message: scrubber.text(&it.message), ..it };
+        let mut rows = reader.select(query, budget).map_err(scrubbed)?;
+        rows.iter_mut().flatten().flatten().for_each(|value| *value = scrubber.text(value));
+        Ok(rows)
     }
-    Ok(Prepared {
-        statements: preparation.statements,
-        blind_spots: preparation.blind_spots,
-        proposals: preparation.proposals,
-    })
 }

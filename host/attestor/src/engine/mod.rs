@@ -7,20 +7,23 @@ mod batch;
 mod convene;
 pub(crate) mod database;
 pub(crate) mod files;
+mod gateway;
 mod lookahead;
 pub(crate) mod plugins;
 mod pool;
+mod prepare;
 mod proxy;
 mod relay;
 mod seal;
 mod service;
+mod sql;
 mod upkeep;
 
 pub use amend::Amended;
 pub use attempt::Attempt;
-pub use database::{Prepared, prepare_postgres};
+pub use gateway::Gateway;
+pub use prepare::{Prepared, prepare_postgres};
 pub use proxy::{Proxy, ProxyOptions};
-pub use relay::Gateway;
 pub use service::Service;
 pub use upkeep::Pruned;
 
@@ -31,9 +34,9 @@ use crate::{Action, Checked, Config, Error, ErrorKind, log};
 use access::Access;
 use attestor_ledger::{After, Ledger, Signer};
 use attestor_sandbox::Grants;
-pub(crate) use convene::witness;
+pub(crate) use convene::guest_record;
 use plugins::Plugins;
-use pool::Mold;
+use pool::Parts;
 use seal::Draft;
 
 /// Checks actions against their targets. Any number of these, in any number of processes, may
@@ -51,7 +54,7 @@ impl Attestor {
     /// Loads the configuration's components and opens its ledger, which is made on first use with
     /// a new key. Any attempt whose lease has lapsed is sealed.
     pub fn open(config: Config) -> Result<Self, Error> {
-        let mut attestor = Mold::of(config)?.cast()?;
+        let mut attestor = Parts::of(config)?.assemble()?;
         attestor.seal_lapsed_attempts()?;
         Ok(attestor)
     }
@@ -106,7 +109,7 @@ impl Attestor {
             let pruned = || conflict(&format!("is sealed as deed {latest}, whose evidence has been pruned"));
             let evidence = Evidence::parse(proven.evidence.as_deref().ok_or_else(pruned)?)?;
             if !action.repeats(&evidence.action()?) {
-                return Err(conflict(&format!("is sealed as deed {latest} with other content; give this action an id of its own")));
+                return Err(conflict(&format!("is sealed as deed {latest} with other content or from another token; give this action an id of its own")));
             }
             Ok(Checked::new(proven.deed, evidence.finding))
         })
@@ -160,12 +163,12 @@ impl Attestor {
         first_deed: Option<u64>,
     ) -> Result<Draft, Error> {
         if hearing.evidence.later_action.is_none()
+            && !hearing.keeps_read_back
             && let Some(record) = hearing.differing_record(&heard)
         {
-            let (intent, after) = (
-                hearing.action.intent(),
-                After { at: hearing.action.call.at, deed: first_deed, now: hearing.evidence.now },
-            );
+            let began = hearing.evidence.before.as_ref().map(|it| it.now);
+            let (intent, at) = (hearing.action.intent(), hearing.action.call.at.or(began));
+            let after = After { at, deed: first_deed, now: hearing.evidence.now };
             hearing.evidence.later_action =
                 self.ledger.read(|view| view.later_action(&record, &intent, &after))?;
         }

@@ -56,7 +56,7 @@ impl Plugins {
     }
 }
 
-pub(crate) fn read_file(path: &Path) -> io::Result<Wasm> {
+pub(crate) fn read_component(path: &Path) -> io::Result<Wasm> {
     let mut bytes = Vec::new();
     if File::open(path)?.take(MAX_COMPONENT_BYTES + 1).read_to_end(&mut bytes)? as u64
         > MAX_COMPONENT_BYTES
@@ -76,7 +76,7 @@ pub(crate) fn read(config: &Config, plugin: &Plugin, at: [&str; 3]) -> Result<Wa
         Plugin::File { path, sha256 } => (config.source.beside(path), sha256),
     };
     let refuse = |why: String| config.source.refuse(&at, format!("{}: {why}", path.display()));
-    let wasm = read_file(&path).map_err(|error| refuse(error.to_string()))?;
+    let wasm = read_component(&path).map_err(|error| refuse(error.to_string()))?;
     let digest = wasm.digest();
     match pin {
         Some(pin) if pin == digest => Ok(wasm),

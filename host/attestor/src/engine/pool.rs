@@ -10,14 +10,14 @@ use std::sync::{Condvar, Mutex, PoisonError};
 
 /// All that engines can share. Each has its own connection to the ledger.
 #[derive(Clone)]
-pub(super) struct Mold {
+pub(super) struct Parts {
     pub config: Config,
     components: Components,
     plugins: Plugins,
     pub access: Access,
 }
 
-impl Mold {
+impl Parts {
     pub fn of(config: Config) -> Result<Self, Error> {
         let mut components = Components::new()?;
         Ok(Self {
@@ -37,7 +37,7 @@ impl Mold {
         }
     }
 
-    pub fn cast(self) -> Result<Attestor, Error> {
+    pub fn assemble(self) -> Result<Attestor, Error> {
         let Self { config, components, plugins, access } = self;
         let (ledger, signer) =
             Ledger::open_to_append(&config.ledger_place()?, &config.key_source()?)?;
@@ -46,7 +46,7 @@ impl Mold {
 }
 
 pub(super) struct Engines {
-    mold: Mold,
+    parts: Parts,
     /// Past this many, work waits its turn.
     limit: usize,
     /// The idle ones, and how many are out.
@@ -65,8 +65,8 @@ impl Drop for Loan<'_> {
 }
 
 impl Engines {
-    pub fn new(mold: Mold, limit: usize) -> Self {
-        Self { mold, limit, stock: Mutex::default(), returned: Condvar::new() }
+    pub fn new(parts: Parts, limit: usize) -> Self {
+        Self { parts, limit, stock: Mutex::default(), returned: Condvar::new() }
     }
 
     pub fn with<T>(
@@ -78,7 +78,7 @@ impl Engines {
         stock.1 += 1;
         let (idle, _loan) = (stock.0.pop(), Loan(self));
         drop(stock);
-        let mut engine = idle.map_or_else(|| self.mold.clone().cast(), Ok)?;
+        let mut engine = idle.map_or_else(|| self.parts.clone().assemble(), Ok)?;
         let result = work(&mut engine);
         lock(&self.stock).0.push(engine);
         result

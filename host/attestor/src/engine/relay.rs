@@ -5,25 +5,17 @@ use super::attempt::Attempt;
 use super::database::Database;
 use crate::evidence::Relayed;
 use crate::hearing::Hearing;
-use crate::{Action, Checked, Config, Error, ErrorKind};
+use crate::{Action, Checked, Error, ErrorKind, Gateway};
 use attestor_http::Scrubber;
-use attestor_postgres::{Address, Binding, ChangeLog, Endpoint, Event, Relay, ScriptEnd};
+use attestor_postgres::{Binding, ChangeLog, Relay};
 use attestor_sandbox::Exchange;
 use attestor_sandbox::api::{BoundActivity, Problem};
-use serde_json::json;
 use std::sync::Arc;
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
 
 pub(super) const LEASE: Duration = Duration::from_secs(30);
 pub(super) const RENEWAL: Duration = Duration::from_secs(5);
-
-/// What a tool needs to reach Postgres through the relay.
-pub struct Gateway {
-    endpoint: Endpoint,
-    url_variable: Option<String>,
-    withheld: Vec<String>,
-}
 
 /// What the action did, and what a later look needs if the log was not complete.
 pub(super) type Gathered = (BoundActivity, Option<Binding>);
@@ -48,43 +40,6 @@ pub(super) fn unknown_activity(why: Problem) -> BoundActivity {
 
 pub(super) fn relay_failed(error: attestor_postgres::Error) -> Error {
     Error::new(ErrorKind::Runtime, format!("the relay failed: {error}"))
-}
-
-impl Gateway {
-    pub(super) fn to(relay: &Relay, database: &Database, config: &Config) -> Self {
-        let withheld = database
-            .log_url_variable
-            .iter()
-            .chain(config.own_secret_variables())
-            .cloned()
-            .collect();
-        Self {
-            endpoint: relay.endpoint().clone(),
-            url_variable: database.url_variable.clone(),
-            withheld,
-        }
-    }
-
-    /// Its password is made up, and is good for this action alone.
-    pub fn url(&self) -> String {
-        self.endpoint.url()
-    }
-
-    /// Points `DATABASE_URL`, the target's own variable and `PG*` at the relay, and keeps Attestor's
-    /// own secrets from the program.
-    pub fn apply_to(&self, command: &mut std::process::Command) {
-        for name in self.withheld.iter().map(String::as_str).chain([
-            "PGHOSTADDR",
-            "PGSERVICE",
-            "PGSSLROOTCERT",
-            "PGCHANNELBINDING",
-        ]) {
-            command.env_remove(name);
-        }
-        command
-            .envs(self.endpoint.variables())
-            .envs(self.url_variable.iter().map(|name| (name, self.url())));
-    }
 }
 
 impl Attestor {
@@ -145,57 +100,20 @@ impl Attestor {
         (activity, binding): Gathered,
         report: &str,
     ) -> Result<Checked, Error> {
-        attempt.0.evidence.relay =
-            Some(Relayed { binding, position: log.and_then(ChangeLog::position).cloned() });
+        attempt.0.evidence.relay = Some(Relayed {
+            binding,
+            position: log.and_then(ChangeLog::position).cloned(),
+            tagged: false,
+        });
         attempt.0.activity = Some(Arc::new(activity));
         let checked = self.finish(attempt, report)?;
         log.map_or(Ok(()), |log| self.acknowledge(log))?;
         Ok(checked)
     }
 
-    /// Runs the action's `sql` argument as psql would, behind the relay. `hear` gets each line of output.
-    pub fn sql(
-        &mut self,
-        action: Action,
-        mut hear: impl FnMut(&str) + Send,
-    ) -> Result<Checked, Error> {
-        let arguments = attestor_json::parse(&action.call.arguments).ok();
-        let sql = arguments
-            .as_ref()
-            .and_then(|it| it.get("sql")?.as_str())
-            .filter(|sql| !sql.contains('\0'));
-        let sql = sql.ok_or_else(|| {
-            Error::new(
-                ErrorKind::Input,
-                "the action needs an `sql` argument: text with no zero byte",
-            )
-        })?;
-        let timeout = self.access.database(&self.config, &action.call.target)?.timeout;
-        self.relay(action, |gateway| {
-            let mut last_tag = None;
-            let say = |event| match event {
-                Event::Row(values) => hear(&values.iter().map(|it| it.as_deref().unwrap_or_default()).collect::<Vec<_>>().join(" | ")),
-                Event::Done(tag) => hear(last_tag.insert(tag)),
-                Event::Notice(text) => hear(&format!("NOTICE: {text}")),
-            };
-            // Longer than the relay's own, so that the relay's account of a failed login arrives.
-            let run = |address| attestor_postgres::run_script(&address, sql, timeout * 2, say);
-            let (outcome, error) = match Address::parse(&gateway.url()).map_or_else(ScriptEnd::Refused, run) {
-                ScriptEnd::Completed => ("success", None),
-                ScriptEnd::Refused(error) => ("refused", Some(error.to_string())),
-                ScriptEnd::Failed(error) => ("failure", Some(error.to_string())),
-                ScriptEnd::Lost(error) => ("unknown", Some(error.to_string())),
-            };
-            if let Some(error) = &error {
-                hear(&format!("ERROR: {error}"));
-            }
-            json!({"outcome": outcome, "source": "attestor sql", "output": {"tag": last_tag, "error": error}}).to_string()
-        })
-    }
-
     /// For a later look: gives the hearing the action's change log, from the evidence or from the slot.
     pub(super) fn reopen_log(&mut self, hearing: &mut Hearing) -> Result<Option<ChangeLog>, Error> {
-        let Some(Relayed { binding, position }) = &hearing.evidence.relay else {
+        let Some(Relayed { binding, position, .. }) = &hearing.evidence.relay else {
             return Ok(None);
         };
         let mut exchanges = hearing
@@ -247,13 +165,14 @@ impl Attestor {
     ) -> Result<T, Error> {
         let (sender, done) = channel();
         std::thread::scope(|scope| {
-            scope.spawn(move || sender.send(work()).ok());
+            let worker = scope.spawn(move || sender.send(work()).ok());
             loop {
                 match done.recv_timeout(RENEWAL) {
                     Ok(result) => return Ok(result),
                     // If this fails the attempt lapses, and its report then comes as an amendment.
                     Err(RecvTimeoutError::Timeout) => drop(self.renew(attempt, LEASE)),
                     Err(RecvTimeoutError::Disconnected) => {
+                        worker.join().ok();
                         return Err(Error::new(ErrorKind::Runtime, "the tool panicked"));
                     }
                 }

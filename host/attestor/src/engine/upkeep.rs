@@ -14,22 +14,24 @@ pub struct Pruned {
     /// How many deeds lost their evidence.
     pub erased: u64,
     /// False if the old pages are still on disk: another process was reading, or the ledger is in Postgres.
-    pub scrubbed: bool,
+    pub vacuumed: bool,
 }
 
 impl Attestor {
     /// Erases the evidence of the deeds that were sealed before a date or a time, except those of pending actions.
+    #[doc(hidden)]
     pub fn prune(&mut self, before: &str) -> Result<Pruned, Error> {
         let before = time::parse(before, Day::Start)?.min(time::now());
         let (deed, erased) = self.commit(|sealer| {
             let erased = sealer.writer.erase_evidence(&before)?;
             Ok((sealer.push_event(Happening::Prune(Pruning { before, erased }))?, erased))
         })?;
-        Ok(Pruned { deed, erased, scrubbed: self.ledger.scrub()? })
+        Ok(Pruned { deed, erased, vacuumed: self.ledger.vacuum()? })
     }
 
     /// Hands the log over to a new key, and returns its public line. Where the key comes from a variable,
     /// `variable` names the one that holds the new key.
+    #[doc(hidden)]
     pub fn rotate_key(&mut self, variable: Option<&str>) -> Result<String, Error> {
         let refuse = |why: &str| Error::new(ErrorKind::Input, why);
         self.follow_rotation()?;

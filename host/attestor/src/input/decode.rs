@@ -10,7 +10,7 @@ type ByteOrder = fn([u8; 2]) -> u16;
 
 /// Reads a small file whole, with `\n` for every kind of line end.
 pub(crate) fn read_text(file: impl Read, limit: u64) -> io::Result<String> {
-    let text = read_exactly(file, limit)?;
+    let text = read_keeping_line_ends(file, limit)?;
     Ok(if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text })
 }
 
@@ -18,7 +18,7 @@ pub(super) fn too_large(limit: u64) -> io::Error {
     io::Error::other(format!("the file is larger than the limit of {} KiB", limit >> 10))
 }
 
-pub(super) fn read_exactly(file: impl Read, limit: u64) -> io::Result<String> {
+pub(super) fn read_keeping_line_ends(file: impl Read, limit: u64) -> io::Result<String> {
     let mut bytes = Vec::new();
     if to_utf8(file)?.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit {
         return Err(too_large(limit));

@@ -18,6 +18,8 @@ pub fn read_file(path: &std::path::Path) -> Result<String, crate::Error> {
         std::fs::File::open(path).map(|file| Box::new(file) as _)
     };
     opened
-        .and_then(|file| decode::read_exactly(file, crate::action::MAX_ACTION_BYTES as u64))
+        .and_then(|file| {
+            decode::read_keeping_line_ends(file, crate::action::MAX_ACTION_BYTES as u64)
+        })
         .map_err(crate::Error::file(path))
 }

@@ -1,13 +1,17 @@
-//! Reads a ledger. It needs no key, target or network, and returns nothing that it has not verified.
+//! Reads a ledger. It needs no key, target or network, and returns no deed that it has not verified.
 
 pub(crate) mod export;
 mod pruned;
+mod recording;
 mod rehearsal;
 pub(crate) mod replay;
+mod trust;
 
-pub use export::{read_checkpoint, read_key, verify_export};
+pub use export::{verify_export, verify_export_with_progress};
+pub use recording::judge_recording;
 pub use rehearsal::{Rehearsal, Rehearsed};
-pub use replay::{Replayed, judge_recording};
+pub use replay::Replayed;
+pub use trust::{Trust, read_checkpoint, read_key};
 
 use crate::components::Components;
 use crate::evidence::Finding;
@@ -20,29 +24,10 @@ use pruned::Prunings;
 /// Leaves go to the core in pieces of about this size.
 pub(crate) const CHUNK_BYTES: usize = 256 << 10;
 
+/// A ledger, opened to read. It needs no key, target or network.
 pub struct Log {
     pub(crate) ledger: Ledger,
     pub(crate) components: Components,
-}
-
-/// What an auditor brings to a log.
-#[derive(Clone, Copy, Debug, Default)]
-#[non_exhaustive]
-pub struct Trust<'a> {
-    /// A verifier key that the log has, or once had.
-    pub key: Option<&'a str>,
-    /// An earlier checkpoint, since which the log must only have grown.
-    pub since: Option<&'a str>,
-}
-
-impl<'a> Trust<'a> {
-    pub fn in_key(key: Option<&'a str>) -> Self {
-        Self { key, since: None }
-    }
-
-    pub fn since(self, checkpoint: Option<&'a str>) -> Self {
-        Self { since: checkpoint, ..self }
-    }
 }
 
 /// A log whose deeds hash to its checkpoint.
@@ -50,6 +35,7 @@ impl<'a> Trust<'a> {
 #[non_exhaustive]
 pub struct VerifiedLog {
     pub origin: String,
+    /// With the leaves that record a prune or a new key.
     pub deeds: u64,
     /// Without a key from the caller, anyone could have made this log.
     pub signer_checked: bool,
@@ -113,21 +99,24 @@ impl Log {
     }
 
     /// The public key that the ledger names.
+    #[doc(hidden)]
     pub fn verifier_key(&mut self) -> Result<String, Error> {
         Ok(self.ledger.read(|view| view.verifier_key())?)
     }
 
     /// The number of deeds.
+    #[doc(hidden)]
     pub fn size(&mut self) -> Result<u64, Error> {
         Ok(self.ledger.read(|view| view.size())?)
     }
 
     /// Calls `each` on every deed, oldest first, for as long as it returns true. Its second
     /// argument says whether the deed is its action's latest.
+    #[doc(hidden)]
     pub fn list(&mut self, mut each: impl FnMut(Checked, bool) -> bool) -> Result<(), Error> {
         let core = &self.components.core;
         self.ledger.read(|view| {
-            verify_leaves(view, core, Trust::default(), |_| Ok(()))?;
+            verify_leaves(view, core, Trust::any_signer(), |_| Ok(()))?;
             each_deed(view, core, |proven| {
                 let is_latest = view.deeds_of(&proven.deed.id)?.last() == Some(&proven.deed.index);
                 Ok(each(proven.checked()?, is_latest))
@@ -159,9 +148,14 @@ impl Log {
         })
     }
 
-    /// Checks every deed against the checkpoint, and all evidence against its deed. `progress`
-    /// hears how many are done.
-    pub fn verify(
+    /// Checks every deed against the checkpoint, and all evidence against its deed.
+    pub fn verify(&mut self, trust: Trust) -> Result<VerifiedLog, Error> {
+        self.verify_with_progress(trust, |_| ())
+    }
+
+    /// `progress` hears how many are done.
+    #[doc(hidden)]
+    pub fn verify_with_progress(
         &mut self,
         trust: Trust,
         mut progress: impl FnMut(u64),
@@ -171,10 +165,11 @@ impl Log {
     }
 
     /// Moves the folder's ledger to the Postgres that `[ledger] url_env` names, with the same root, and retires it.
+    #[doc(hidden)]
     pub fn migrate(config: &Config) -> Result<VerifiedLog, Error> {
         let core = Components::new()?.core;
         Ledger::migrate(&config.ledger_place()?, |view| {
-            verify_all(view, &core, Trust::default(), |_| ())
+            verify_all(view, &core, Trust::any_signer(), |_| ())
         })
     }
 }
@@ -193,8 +188,8 @@ fn verify_all(
     Ok(verified)
 }
 
-impl From<Checkpoint> for VerifiedLog {
-    fn from(checkpoint: Checkpoint) -> Self {
+impl VerifiedLog {
+    fn under(checkpoint: Checkpoint) -> Self {
         Self {
             origin: checkpoint.origin,
             deeds: checkpoint.size,
@@ -230,7 +225,7 @@ pub(crate) fn verify_leaves(
             })?;
             flush(&mut chunk).map(drop)
         })??;
-    Ok(VerifiedLog { signer_checked: key.is_some(), ..checkpoint.into() })
+    Ok(VerifiedLog { signer_checked: key.is_some(), ..VerifiedLog::under(checkpoint) })
 }
 
 /// Visits each deed for as long as `visit` returns true. Call it only once the leaves are verified.
@@ -255,8 +250,17 @@ fn with_evidence(
     prunings: &Prunings,
     index: u64,
 ) -> Result<Proven, Error> {
+    open(&stored(view, index)?, core, prunings, index)
+}
+
+fn stored(view: &View, index: u64) -> Result<Sealed, Error> {
+    view.deed(index)?.ok_or_else(|| Error::altered(format!("deed {index} is missing")))
+}
+
+/// Holds the evidence against its deed.
+fn open(sealed: &Sealed, core: &Core, prunings: &Prunings, index: u64) -> Result<Proven, Error> {
     let altered = |what: &str| Error::altered(format!("deed {index} {what}"));
-    let Sealed { leaf, evidence } = view.deed(index)?.ok_or_else(|| altered("is missing"))?;
+    let (leaf, evidence) = (sealed.leaf.clone(), sealed.evidence.clone());
     let deed = core.decode(&leaf)?.map_err(|why| altered(&format!("cannot be read: {why}")))?;
     if evidence
         .as_ref()

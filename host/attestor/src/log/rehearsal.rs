@@ -2,7 +2,7 @@
 
 use super::replay::replay;
 use super::{Log, Proven, Trust, each_deed, find, verify_leaves};
-use crate::engine::{plugins, witness};
+use crate::engine::{guest_record, plugins};
 use crate::evidence::Evidence;
 use crate::hearing::Hearing;
 use crate::{Checked, Error, ErrorKind};
@@ -26,6 +26,7 @@ pub enum Rehearsed {
 
 impl Log {
     /// The check takes the place of any of the same name that was used then.
+    #[doc(hidden)]
     pub fn rehearse(
         &mut self,
         Rehearsal { check, settings, id, rule }: Rehearsal,
@@ -33,7 +34,7 @@ impl Log {
     ) -> Result<(), Error> {
         let refuse =
             |why: String| Error::new(ErrorKind::Input, format!("{}: {why}", check.display()));
-        let wasm = plugins::read_file(check).map_err(|error| refuse(error.to_string()))?;
+        let wasm = plugins::read_component(check).map_err(|error| refuse(error.to_string()))?;
         let check = self.components.check(&wasm).map_err(|error| refuse(error.to_string()))?;
         let settings = settings
             .map(attestor_json::parse)
@@ -71,8 +72,10 @@ impl Log {
                 let used = std::mem::take(&mut hearing.panel.checks)
                     .into_iter()
                     .zip(std::mem::take(&mut hearing.evidence.checks));
-                let new =
-                    (Arc::clone(&check), witness(&check.description.name, &wasm, settings.clone()));
+                let new = (
+                    Arc::clone(&check),
+                    guest_record(&check.description.name, &wasm, settings.clone()),
+                );
                 (hearing.panel.checks, hearing.evidence.checks) = used
                     .filter(|(it, _)| it.description.name != check.description.name)
                     .chain([new])
@@ -95,7 +98,7 @@ impl Log {
                 Some(id) => {
                     find(view, &core, id)?.into_iter().try_for_each(|it| attempt(it).map(drop))
                 }
-                None => verify_leaves(view, &core, Trust::default(), |_| Ok(()))
+                None => verify_leaves(view, &core, Trust::any_signer(), |_| Ok(()))
                     .and_then(|_| each_deed(view, &core, attempt)),
             }
         })

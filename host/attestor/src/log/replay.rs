@@ -1,12 +1,22 @@
 //! Runs the recorded components on the recorded exchanges. No guest has any capability here.
 
-use super::{Log, Proven, Trust, each_deed, find, verify_leaves};
+use super::pruned::Prunings;
+use super::{Log, Proven, Trust, find, open, stored, verify_leaves};
 use crate::components::{Components, Shelf};
 use crate::evidence::Evidence;
 use crate::hearing::Hearing;
 use crate::{Checked, Error};
-
+use attestor_ledger::{Sealed, View};
 use attestor_sandbox::api::Deed;
+use attestor_sandbox::lock;
+use std::collections::HashMap;
+use std::sync::Mutex;
+
+/// How much of the ledger is read before the threads are put to it.
+const GROUP_BYTES: usize = 2 << 20;
+
+/// Each may take all the memory that a guest is allowed.
+const MAX_THREADS: usize = 8;
 
 /// A deed, and whether it follows from its evidence.
 #[derive(Clone, Debug)]
@@ -21,7 +31,7 @@ pub struct Replayed {
     /// The digest of the core that replayed it, if that came from the ledger and is not this release's.
     pub other_core: Option<String>,
     /// What its components wrote for their authors.
-    pub log: Vec<String>,
+    pub guest_log: Vec<String>,
 }
 
 impl Log {
@@ -36,17 +46,72 @@ impl Log {
         })
     }
 
+    /// Verifies the log, and replays every deed. `each` hears of them in order.
     pub fn replay_all(&mut self, mut each: impl FnMut(Replayed)) -> Result<(), Error> {
         let components = &mut self.components;
         self.ledger.read(|view| {
             let core = std::sync::Arc::clone(&components.core);
-            verify_leaves(view, &core, Trust::default(), |_| Ok(()))?;
-            each_deed(view, &core, |proven| {
-                each(replay(view, components, proven)?);
-                Ok(true)
-            })
+            verify_leaves(view, &core, Trust::any_signer(), |_| Ok(()))?;
+            let prunings = Prunings::of(view, &core)?;
+            let mut indexes = (0..view.size()?).filter(|index| !prunings.is_event(*index));
+            while let group @ [_, ..] = next_group(view, &mut indexes)?.as_slice() {
+                let without_ledger =
+                    |components: &mut Components, (index, sealed): &(u64, Sealed)| {
+                        replay(
+                            &HashMap::new(),
+                            components,
+                            open(sealed, &core, &prunings, *index).ok()?,
+                        )
+                        .ok()
+                    };
+                for ((index, sealed), done) in
+                    group.iter().zip(in_parallel(group, components, without_ledger))
+                {
+                    // It needs a component that is not loaded yet, or else this gives its error.
+                    let again =
+                        || replay(view, components, open(sealed, &core, &prunings, *index)?);
+                    each(done.map_or_else(again, Ok)?);
+                }
+            }
+            Ok(())
         })
     }
+}
+
+fn next_group(
+    view: &View,
+    indexes: &mut impl Iterator<Item = u64>,
+) -> Result<Vec<(u64, Sealed)>, Error> {
+    let (mut group, mut bytes) = (Vec::new(), 0);
+    while bytes < GROUP_BYTES
+        && let Some(index) = indexes.next()
+    {
+        let sealed = stored(view, index)?;
+        bytes += sealed.leaf.len() + sealed.evidence.as_ref().map_or(0, String::len);
+        group.push((index, sealed));
+    }
+    Ok(group)
+}
+
+/// Returns what `work` made of each item, in order.
+fn in_parallel<T: Sync>(
+    items: &[T],
+    components: &Components,
+    work: impl Fn(&mut Components, &T) -> Option<Replayed> + Sync,
+) -> Vec<Option<Replayed>> {
+    let mut results = vec![None; items.len()];
+    let queue = Mutex::new(items.iter().zip(&mut results));
+    let next = || lock(&queue).next();
+    let worker = || {
+        let mut components = components.clone();
+        std::iter::from_fn(next).for_each(|(item, result)| *result = work(&mut components, item));
+    };
+    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
+    std::thread::scope(|scope| {
+        (1..threads).for_each(|_| drop(scope.spawn(worker)));
+        worker();
+    });
+    results
 }
 
 pub(crate) fn replay(
@@ -60,7 +125,7 @@ pub(crate) fn replay(
             divergence: None,
             pruned: true,
             other_core: None,
-            log: Vec::new(),
+            guest_log: Vec::new(),
         });
     };
     let recorded = Evidence::parse(&json)?;
@@ -104,25 +169,6 @@ pub(crate) fn replay(
         divergence,
         pruned: false,
         other_core,
-        log: hearing.log,
+        guest_log: hearing.log,
     })
-}
-
-/// For the demo: has this release's bundled connector judge evidence from elsewhere. Nothing is sealed.
-pub fn judge_recording(evidence: &str) -> Result<Checked, Error> {
-    let mut components = Components::new()?;
-    let recorded = Evidence::parse(evidence)?;
-    let is_named =
-        |(name, _): &&(&str, _)| recorded.connector.as_ref().is_some_and(|it| it.name == *name);
-    let bundled = crate::components::BUNDLED_CONNECTORS.iter().find(is_named);
-    let connector = bundled
-        .map(|(_, wasm)| components.connector(&attestor_sandbox::Wasm::new(*wasm)))
-        .transpose()?;
-    let mut hearing = Hearing::from_evidence(
-        recorded,
-        crate::components::Panel { connector, ..Default::default() },
-    )?;
-    let heard = hearing.hear(None);
-    let judgement = hearing.judge(&components.core, heard)?;
-    Ok(Checked::new(hearing.deed(&components.core, &judgement, evidence), hearing.evidence.finding))
 }

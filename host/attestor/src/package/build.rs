@@ -34,7 +34,7 @@ fn builder(
 
 /// Returns the indexes of the deeds in scope.
 fn take_log(view: &View, core: &Core, builder: &mut PackageBuilder) -> Result<Vec<u64>, Error> {
-    verify_leaves(view, core, Trust::default(), |_| Ok(()))?;
+    verify_leaves(view, core, Trust::any_signer(), |_| Ok(()))?;
     let (mut in_scope, mut index) = (Vec::new(), 0);
     view.each_leaf(|leaf| {
         let is_in_scope = builder
@@ -47,7 +47,12 @@ fn take_log(view: &View, core: &Core, builder: &mut PackageBuilder) -> Result<Ve
     Ok(in_scope)
 }
 
-/// Asks the gate, with no key. `requested` are requirement ids, or none for all.
+/// A clock that has stepped back must not revive a waiver that had expired when a deed was sealed.
+fn date(view: &View) -> Result<String, Error> {
+    Ok(view.latest_time()?.unwrap_or_default().max(time::now()))
+}
+
+/// Asks the gate. It needs the key only if there are abandoned attempts to seal. `requested` are requirement ids, or none for all.
 pub fn check(config: &Config, requested: &[String]) -> Result<Gate, Error> {
     match Log::open(config) {
         Err(error) if error.kind() == ErrorKind::NotFound => {
@@ -59,7 +64,7 @@ pub fn check(config: &Config, requested: &[String]) -> Result<Gate, Error> {
             if !ledger.read(|view| view.lapsed_attempts(crate::engine::now()))?.is_empty() {
                 Attestor::open(config.clone())?;
             }
-            let mut builder = builder(config, &core, requested, time::now())?;
+            let mut builder = builder(config, &core, requested, ledger.read(date)?)?;
             ledger.read(|view| take_log(view, &core, &mut builder))?;
             Ok(builder.gate()?)
         }
@@ -73,7 +78,7 @@ pub fn build(config: &Config, requested: &[String], out: &Path) -> Result<Built,
     let Log { mut ledger, components: Components { core, .. } } = Log::open(config)?;
     ledger.read(|view| {
         // The snapshot begins while nobody can append, so that it holds just the deeds from before this time.
-        let time = attestor.between_commits(|| Ok(view.size().map(|_| time::now())?))?;
+        let time = attestor.between_commits(|| date(view))?;
         let signer = Signer::load(&config.key_source()?, &view.verifier_key()?)?;
         let mut builder = builder(config, &core, requested, time)?;
         let in_scope = take_log(view, &core, &mut builder)?;

@@ -94,9 +94,9 @@ impl Writer {
     }
 }
 
-pub(super) struct Reader {
+pub(super) struct Reader<Source = File> {
     path: PathBuf,
-    lines: BufReader<io::Take<File>>,
+    lines: BufReader<io::Take<Source>>,
     number: u64,
 }
 
@@ -112,21 +112,7 @@ impl Reader {
                 MAX_BYTES >> 20
             )));
         }
-        let mut reader = Self {
-            path: path.to_owned(),
-            lines: BufReader::new(File::open(path).map_err(&failed)?.take(MAX_BYTES)),
-            number: 0,
-        };
-        let header = reader
-            .line(1024)
-            .ok()
-            .and_then(|line| serde_json::from_slice::<Header>(&line).ok())
-            .filter(|it| it.format == FORMAT);
-        match header.map(|it| it.version) {
-            Some(VERSION) => Ok(reader),
-            Some(version) => Err(reader.refuse(&format!("it has format version {version}, and this release reads {VERSION}; upgrade Attestor"))),
-            None => Err(reader.refuse("it is not a run bundle")),
-        }
+        Self::over(File::open(path).map_err(&failed)?, path)
     }
 
     pub fn digest(&self) -> Result<String, Error> {
@@ -141,6 +127,26 @@ impl Reader {
             Ok(hex::encode(hash.finalize()))
         };
         hash().map_err(Error::file(&self.path))
+    }
+}
+
+impl<Source: Read> Reader<Source> {
+    fn over(source: Source, path: &Path) -> Result<Self, Error> {
+        let mut reader = Self {
+            path: path.to_owned(),
+            lines: BufReader::new(source.take(MAX_BYTES)),
+            number: 0,
+        };
+        let header = reader
+            .line(1024)
+            .ok()
+            .and_then(|line| serde_json::from_slice::<Header>(&line).ok())
+            .filter(|it| it.format == FORMAT);
+        match header.map(|it| it.version) {
+            Some(VERSION) => Ok(reader),
+            Some(version) => Err(reader.refuse(&format!("it has format version {version}, and this release reads {VERSION}; upgrade Attestor"))),
+            None => Err(reader.refuse("it is not a run bundle")),
+        }
     }
 
     pub fn next(&mut self) -> Result<Option<Item>, Error> {
@@ -181,4 +187,18 @@ impl Reader {
     fn refuse(&self, why: &str) -> Error {
         refused(format!("{}:{}: {why}", self.path.display(), self.number))
     }
+}
+
+/// Reads as much of a bundle and of its evidence as can be read.
+#[cfg(feature = "fuzzing")]
+pub fn leaves_of_bundle(bytes: &[u8]) -> Vec<String> {
+    let (mut reader, mut leaves) = (Reader::over(bytes, Path::new("")).ok(), Vec::new());
+    while let Some(item) = reader.as_mut().and_then(|it| it.next().ok()?) {
+        if let Item::Deed { leaf, evidence, .. } = item {
+            let evidence = evidence.and_then(|it| crate::evidence::Evidence::parse(&it).ok());
+            evidence.map(|it| crate::hearing::Hearing::from_evidence(it, Default::default()));
+            leaves.push(leaf);
+        }
+    }
+    leaves
 }

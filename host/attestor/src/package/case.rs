@@ -6,7 +6,6 @@ use crate::input::Folder;
 use crate::time::{self, Day};
 use crate::{Config, Error};
 use attestor_sandbox::api::{File, Standing, Waiver};
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
@@ -101,13 +100,7 @@ pub fn waive(config: &Config, waiving: Waiving) -> Result<PathBuf, Error> {
 fn write(config: &Config, File { name, text }: &File) -> Result<PathBuf, Error> {
     let path = config.source.beside("case").join(name);
     let folder = path.parent().unwrap_or(&path);
-    let write = || {
-        std::fs::create_dir_all(folder)?;
-        let mut file = crate::log::export::partial(folder)?;
-        file.write_all(text.as_bytes())?;
-        file.as_file().sync_all()?;
-        file.persist(&path).map_err(|it| it.error)
-    };
-    write().map_err(Error::file(&path))?;
+    std::fs::create_dir_all(folder).map_err(Error::file(folder))?;
+    crate::files::replace(&path, text.as_bytes())?;
     Ok(path)
 }

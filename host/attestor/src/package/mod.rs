@@ -8,6 +8,8 @@ mod verify;
 
 pub use attestor_sandbox::api::{Check, Documents, Gate, Standing};
 pub use build::{Built, build, check};
+#[cfg(feature = "fuzzing")]
+pub use bundle::leaves_of_bundle;
 pub use case::{Waiving, affirm, standings, waive};
 pub use verify::{Means, Verified, verify};
 

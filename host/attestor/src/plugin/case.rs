@@ -157,10 +157,7 @@ impl Case {
             .into_iter()
             .filter_map(|(key, value)| Some(format!("  \"{key}\": {}", value?)))
             .collect();
-        crate::log::export::replace(
-            &self.file,
-            format!("{{\n{}\n}}\n", lines.join(",\n")).as_bytes(),
-        )
+        crate::files::replace(&self.file, format!("{{\n{}\n}}\n", lines.join(",\n")).as_bytes())
     }
 }
 

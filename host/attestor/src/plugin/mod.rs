@@ -6,12 +6,12 @@ mod exchanges;
 mod script;
 mod trial;
 
-pub use crate::log::export::replace;
+pub use crate::files::replace;
 pub use trial::{Outcome, Standing, Trial};
 
 use crate::components::{BUNDLED_CONNECTORS, Components};
 use crate::config::Plugin;
-use crate::engine::plugins::{granting_line, read_file};
+use crate::engine::plugins::{granting_line, read_component};
 use crate::{Config, Error, ErrorKind};
 use attestor_sandbox::api::Description;
 use attestor_sandbox::{Error as SandboxError, Wasm};
@@ -46,7 +46,7 @@ pub fn inspect(file: &Path) -> Result<Inspection, Error> {
     let refuse = |why: String| Error::new(ErrorKind::Input, format!("{}: {why}", file.display()));
     let wasm = match BUNDLED_CONNECTORS.iter().find(|(name, _)| file == Path::new(name)) {
         Some((_, bytes)) => Wasm::new(*bytes),
-        None => read_file(file).map_err(|error| refuse(error.to_string()))?,
+        None => read_component(file).map_err(|error| refuse(error.to_string()))?,
     };
     let mut components = Components::new()?;
     let described = match components.connector(&wasm) {

@@ -6,7 +6,7 @@ mod orders;
 
 use crate::status::Status;
 use crate::terminal::{BOLD, Terminal};
-use crate::{log, render};
+use crate::{log, render, replay};
 use anyhow::{Context, Result, ensure};
 use attestor::{Action, Attestor, Config, Log, Verdict, verify_export};
 use orders::{FAILS_READS, LOSES_WRITES, OrdersApi};
@@ -71,11 +71,7 @@ pub fn run(terminal: &mut Terminal) -> Result<Status> {
     let (export, key) = (folder.path().join("export"), attestor.verifier_key());
     Log::open(&config)?.export(&export)?;
     let verify = |terminal: &mut Terminal| {
-        log::verification(
-            verify_export(&export, attestor::Trust::in_key(Some(&key)), |_, _| ()),
-            false,
-            terminal,
-        )
+        log::verification(verify_export(&export, attestor::Trust::key(&key)), false, terminal)
     };
     ensure!(verify(terminal)? == Status::Passed, "the log should have verified");
 
@@ -85,7 +81,7 @@ pub fn run(terminal: &mut Terminal) -> Result<Status> {
         "The API is gone now. Replay recomputes each verdict from the recorded evidence.",
     );
     ensure!(
-        log::replay(&config, None, terminal)? == Status::Passed,
+        replay::run(&config, None, terminal)? == Status::Passed,
         "the log should have replayed"
     );
 

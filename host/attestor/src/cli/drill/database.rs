@@ -51,7 +51,7 @@ impl Database {
     /// Its tables leave the publications when the schema goes.
     fn publish(&self, connection: &mut Connection) -> Result<()> {
         ChangeLog::open(self.address()?, Address::parse(&self.log_url)?, None, &[], TIMEOUT)
-            .is_available()
+            .require_available()
             .map_err(|it| anyhow::anyhow!(it.message))?;
         let (schema, mut as_log_role) = (&self.schema, connect(&Address::parse(&self.log_url)?)?);
         for name in connection.execute("SELECT pubname FROM pg_publication WHERE pubname IN ('attestor_inserts', 'attestor_changes') AND NOT puballtables")?.into_iter().flatten().flatten() {

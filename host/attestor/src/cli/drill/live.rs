@@ -170,8 +170,6 @@ pub fn ledger_restart(
     eventually(|| stack.api.get("/healthz"))?;
     stack.database.iter().try_for_each(|it| it.holds(&written.stored))?;
     stack.stages().into_iter().try_for_each(|stage| works(stack, &probe(2, stage)))?;
-    stack
-        .log()?
-        .verify(Trust::in_key(Some(text(&key, "").trim())).since(before.as_str()), |_| ())?;
+    stack.log()?.verify(Trust::key(text(&key, "").trim()).since(text(&before, "")))?;
     Ok(Held(true, format!("After {what}, the log has only grown, and new actions verify.")))
 }

@@ -3,7 +3,7 @@
 use super::{ProxyOptions, remark};
 use crate::engine::attempt::lease_end;
 use crate::engine::database::Database;
-use crate::engine::pool::{Engines, Mold};
+use crate::engine::pool::{Engines, Parts};
 use crate::engine::relay::{LEASE, RENEWAL, gather, unknown_activity};
 use crate::evidence::{Relayed, random_hex};
 use crate::{Action, Attempt, Attestor, Checked, Error, ErrorKind};
@@ -52,7 +52,7 @@ impl Desk {
     ) -> Result<Arc<Self>, Error> {
         let (trace, scrubber) = (random_hex()?, attestor.access.scrubber.clone());
         let desk = Arc::new(Self {
-            engines: Engines::new(Mold::like(&attestor), MAX_ENGINES),
+            engines: Engines::new(Parts::like(&attestor), MAX_ENGINES),
             target,
             options,
             trace,

@@ -4,8 +4,9 @@ mod desk;
 
 mod remark;
 
+use super::Gateway;
 use super::access::wants;
-use super::relay::{Gateway, relay_failed};
+use super::relay::relay_failed;
 use crate::components::BUNDLED_CONNECTORS;
 use crate::{Attestor, Config, Error, ErrorKind};
 use attestor_mcp::{Conversation, HttpProxy, serve_stdio};

@@ -64,7 +64,7 @@ impl Desk {
     }
 
     fn amend(&self, id: &str, late: Option<BoundActivity>) -> bool {
-        let amended = self.judges.with(|engine| engine.amend_with(id, late));
+        let amended = self.judges.with(|engine| engine.amend_with(id, late.map(Into::into)));
         let complain =
             |error: &Error| (self.warn)(&format!("{id} could not be looked at again: {error}"));
         amended.iter().filter(|it| it.sealed).for_each(|it| self.announce(&it.checked));

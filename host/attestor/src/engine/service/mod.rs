@@ -7,7 +7,7 @@ mod submissions;
 mod watches;
 mod webhook;
 
-use super::pool::{Engines, Mold};
+use super::pool::{Engines, Parts};
 use crate::components::CORE_BYTES;
 use crate::{Attestor, Checked, Config, Error, ErrorKind};
 use attestor_sandbox::Named;
@@ -63,14 +63,14 @@ impl Service {
         for (name, connector) in &first.plugins.connectors {
             first.access.grants(&first.config, name, &connector.description)?;
         }
-        let (mold, metrics) = (Mold::like(&first), Arc::<Metrics>::default());
+        let (parts, metrics) = (Parts::like(&first), Arc::<Metrics>::default());
         let desk = Desk {
             watches: Watches::start(&mut first, warn)?,
-            webhook: Webhook::start(&mold.config, &metrics, warn)?,
-            sealing: Sealing::start(first),
-            scrubber: mold.access.scrubber.clone(),
-            judges: Engines::new(mold.clone(), settings.workers),
-            readers: Engines::new(mold, READERS),
+            webhook: Webhook::start(&parts.config, &metrics, warn)?,
+            sealing: Sealing::new(first),
+            scrubber: parts.access.scrubber.clone(),
+            judges: Engines::new(parts.clone(), settings.workers),
+            readers: Engines::new(parts, READERS),
             metrics,
             warn,
         };
@@ -142,7 +142,7 @@ impl Office for Desk {
                 ));
             }
             Ask::Open { action, lease } => self.open(&action, lease, caller),
-            Ask::Report { id, report } => self.report(&id, &report),
+            Ask::Report { id, report } => self.report(&id, &report, caller),
             query => self.readers.with(|engine| engine.query(query, caller, &self.metrics)),
         };
         answer.map_err(|error| {

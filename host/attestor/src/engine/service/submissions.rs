@@ -12,8 +12,11 @@ use std::time::Duration;
 /// For a report that does not say whose it is.
 const SOURCE: &str = "api";
 
+/// What `sql` and `run` report under. Their answers are not compared with what ran, as a tool's are.
+const OWN_SOURCES: [&str; 2] = ["attestor sql", "exit status"];
+
 /// What has become of an action that was opened.
-enum Standing {
+enum AttemptState {
     /// With the deeds that it got for lack of a report, if its lease has lapsed.
     Unreported(Box<Hearing>, Vec<u64>),
     Reported(Box<Action>),
@@ -21,16 +24,23 @@ enum Standing {
 
 /// `at` is known only of an action that is about to run.
 fn read(action: &str, caller: &Caller, at: Option<String>) -> Result<Action, Error> {
-    Action::parse(action)?.filled(&[
-        ("actor", caller.name.clone()),
-        ("trace", caller.trace.clone()),
-        ("at", at),
-    ])
+    let defaults = [("actor", caller.name.clone()), ("trace", caller.trace.clone()), ("at", at)];
+    let mut action = Action::parse(action)?.filled(&defaults)?;
+    action.submitter.clone_from(&caller.name);
+    Ok(action)
 }
 
 fn with_source(report: &str) -> Result<String, Error> {
     let mut report =
         attestor_json::parse(report).map_err(|error| Error::input(error.line, error.message))?;
+    if let Some(source) =
+        report.get("source").and_then(Value::as_str).filter(|it| OWN_SOURCES.contains(it))
+    {
+        return Err(Error::input(
+            1,
+            format!("the source `{source}` is kept for Attestor's own commands"),
+        ));
+    }
     if let (true, Value::Object(members)) =
         (report.get("source").is_none_or(|it| *it == Value::Null), &mut report)
     {
@@ -69,39 +79,41 @@ impl Desk {
         let answer = self.judges.with(|engine| {
             let (action, is_new) = engine.admit(action)?;
             let lease_until = lease_end(lease);
-            let terms = json(&serde_json::json!({"id": action.id(), "leaseUntil": time::of_millisecond(lease_until)}))?;
-            if is_new {
-                // Watched before it is on record, so that whoever is told that it is open is told the truth.
-                let relay = self.watches.relay_for(&engine.config, &action);
-                let watch = relay.map(|it| it.watch(action.id(), lease)).transpose()?.flatten();
-                match engine.begin_as(action.clone(), lease, relay.map(|_| Relayed::default())) {
-                    Err(error) if error.kind() == ErrorKind::Conflict => {}
-                    begun => {
-                        let _attempt = begun?;
-                        watch.into_iter().for_each(|it| self.watches.keep(action.id(), it));
-                        return Ok(Answer::Created(terms));
-                    }
-                }
-            }
-            engine.reopen(&action, lease_until)?;
-            Ok(Answer::Json(terms)) })?;
+            let until = time::of_millisecond(lease_until);
+            let terms = json(&serde_json::json!({"id": action.id(), "leaseUntil": until}))?;
+            // Watched before it is on record, so that whoever is told that it is open is told the truth.
+            let relay = self.watches.relay_for(&engine.config, &action).filter(|_| is_new);
+            let watch = relay.map(|it| it.watch(action.id(), lease)).transpose()?.flatten();
+            let relayed = relay.map(|_| Relayed { tagged: true, ..Relayed::default() });
+            let answer = match is_new.then(|| engine.begin_as(action.clone(), lease, relayed)) {
+                Some(Ok(_)) => Answer::Created(terms),
+                Some(Err(error)) if error.kind() != ErrorKind::Conflict => return Err(error),
+                _ => engine.reopen(&action, lease_until).map(|()| Answer::Json(terms))?,
+            };
+            // Of two requests that open the same, the one that lost may hold the only watch.
+            watch.into_iter().for_each(|it| self.watches.keep(action.id(), it));
+            Ok(answer)
+        })?;
         self.watches.extend(&id, lease);
         Ok(answer)
     }
 
-    pub(super) fn report(&self, id: &str, report: &str) -> Result<Answer, Error> {
+    pub(super) fn report(&self, id: &str, report: &str, caller: &Caller) -> Result<Answer, Error> {
         let (report, watch) = (with_source(report)?, self.watches.get(id));
         // So that a late commit is not looked at in the middle of this.
         let mut judged = watch.as_ref().map(|it| it.judged());
         // Each further round follows another deed of this action.
         loop {
-            let (mut hearing, earlier) = match self.judges.with(|engine| engine.standing(id))? {
-                Standing::Reported(action) => {
+            let (mut hearing, earlier) = match self
+                .judges
+                .with(|engine| engine.state_of(id, caller))?
+            {
+                AttemptState::Reported(action) => {
                     return self.repeated(
                         &self.judges.with(|engine| engine.scrub(action.with_report(&report)?))?,
                     );
                 }
-                Standing::Unreported(hearing, earlier) => (hearing, earlier),
+                AttemptState::Unreported(hearing, earlier) => (hearing, earlier),
             };
             let (draft, progress) = self.judges.with(|engine| {
                 engine.take_report(&mut hearing, &report)?;
@@ -145,18 +157,18 @@ impl Attestor {
                 .ok_or_else(|| conflict("has a deed already; do not run its tool again"))?;
             if !action.repeats(&Evidence::parse(&evidence)?.action()?) {
                 return Err(conflict(
-                    "is open with other content; give this action an id of its own",
+                    "is open with other content or from another token; give this action an id of its own",
                 ));
             }
             Ok(sealer.writer.renew_attempt(id, lease_until).map(drop)?)
         })
     }
 
-    fn standing(&mut self, id: &str) -> Result<Standing, Error> {
+    fn state_of(&mut self, id: &str, caller: &Caller) -> Result<AttemptState, Error> {
         self.follow_rotation()?;
         let (core, key) = (&self.components.core, self.signer.verifier_key());
         let (open, deeds) = self.ledger.read(|view| {
-            Ok::<_, Error>((view.attempt(id)?, log::deeds_of(view, core, &key, id)?))
+            Ok::<_, Error>((view.attempt(id, &self.signer)?, log::deeds_of(view, core, &key, id)?))
         })?;
         let missing = || {
             Error::new(
@@ -167,12 +179,18 @@ impl Attestor {
         let evidence = Evidence::parse(
             open.as_deref().or_else(|| deeds.last()?.evidence.as_deref()).ok_or_else(missing)?,
         )?;
+        if caller.name.is_some() && caller.name != evidence.submitter {
+            return Err(Error::new(
+                ErrorKind::Conflict,
+                format!("the id `{id}` was opened with another token"),
+            ));
+        }
         let action = evidence.action()?;
         // The report that stands in for a missing one has no source.
         let was_abandoned =
             deeds.first().is_none_or(|it| it.deed.reasons.iter().any(|it| it.code == ABANDONED));
         if !was_abandoned || action.call.report.as_ref().is_some_and(|it| it.source.is_some()) {
-            return Ok(Standing::Reported(Box::new(action)));
+            return Ok(AttemptState::Reported(Box::new(action)));
         }
         let evidence = Evidence {
             salt: random_hex()?,
@@ -181,7 +199,7 @@ impl Attestor {
             obstacles: Vec::new(),
             ..evidence
         };
-        Ok(Standing::Unreported(
+        Ok(AttemptState::Unreported(
             Box::new(self.reconvene(evidence)?),
             deeds.iter().map(|it| it.deed.index).collect(),
         ))

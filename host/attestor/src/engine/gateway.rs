@@ -1,0 +1,44 @@
+//! The way into the relay, for a tool.
+
+use super::database::Database;
+use crate::Config;
+use attestor_postgres::{Endpoint, Relay};
+
+/// What a tool needs to reach Postgres through the relay.
+pub struct Gateway {
+    endpoint: Endpoint,
+    url_variable: Option<String>,
+    withheld: Vec<String>,
+}
+
+impl Gateway {
+    pub(super) fn to(relay: &Relay, database: &Database, config: &Config) -> Self {
+        let withheld = config.secret_variables().cloned().collect();
+        Self {
+            endpoint: relay.endpoint().clone(),
+            url_variable: database.url_variable.clone(),
+            withheld,
+        }
+    }
+
+    /// Its password is made up, and is good for this action alone.
+    pub fn url(&self) -> String {
+        self.endpoint.url()
+    }
+
+    /// Points `DATABASE_URL`, the target's own variable and `PG*` at the relay, and keeps every
+    /// secret that the configuration names from the program.
+    pub fn apply_to(&self, command: &mut std::process::Command) {
+        for name in self.withheld.iter().map(String::as_str).chain([
+            "PGHOSTADDR",
+            "PGSERVICE",
+            "PGSSLROOTCERT",
+            "PGCHANNELBINDING",
+        ]) {
+            command.env_remove(name);
+        }
+        command
+            .envs(self.endpoint.variables())
+            .envs(self.url_variable.iter().map(|name| (name, self.url())));
+    }
+}
