@@ -3,11 +3,12 @@
 
 mod components;
 mod dist;
+mod fuzz;
 mod process;
 mod toolchain;
 
-use anyhow::{Context, Result, bail};
-use process::{Run, cache_folder, cargo, workspace};
+use anyhow::{Result, bail};
+use process::{Run, cargo, target_folder};
 use std::process::{Command, ExitCode};
 use std::{env, fs};
 
@@ -16,8 +17,21 @@ const USAGE: &str = "usage: cargo xtask COMMAND
   test [ARGS]           install what the tests need, and run them; ARGS go to `cargo test`
   components [NAME…]    rebuild the committed components
   components --check    fail if one differs from its source
+  bench [GROUP…]        measure each figure beside its baseline
+  fuzz SECONDS [NAME…]  fuzz each parser for that long
   dist                  make the release archive in dist/
   smoke                 run the demo from the release archive, and from `cargo install` of HEAD";
+
+const TEST_PACKAGES: &[&str] = &[
+    "psycopg[binary]==3.3.11",
+    "localstripe==1.15.10",
+    "cryptography==51.0.1",
+    "jsonschema==4.26.0",
+    "pymerkle==7.0.0",
+    "rfc8785==0.1.4",
+    "componentize-py==0.25.1",
+    "schemathesis==4.32.5",
+];
 
 fn main() -> ExitCode {
     run()
@@ -31,6 +45,8 @@ fn run() -> Result<()> {
         ["test", rest @ ..] => test(rest),
         ["components", "--check"] => components::check(),
         ["components", names @ ..] => components::rebuild(names),
+        ["bench", groups @ ..] => bench(groups),
+        ["fuzz", seconds, names @ ..] => fuzz::run(seconds, names),
         ["dist"] => dist::archive().map(drop),
         ["smoke"] => dist::smoke(),
         _ => bail!("{USAGE}"),
@@ -40,7 +56,7 @@ fn run() -> Result<()> {
 fn test(arguments: &[&str]) -> Result<()> {
     let guests = components::build_test_guests()?;
     let path = toolchain::path_with_node()?;
-    let packages = install_node_packages(&path)?;
+    let packages = toolchain::node_packages(&path)?;
     cargo()
         .args(["test", "--workspace", "--locked"])
         .args(arguments)
@@ -48,31 +64,23 @@ fn test(arguments: &[&str]) -> Result<()> {
         .env("ATTESTOR_TEST_GUESTS", guests)
         .env("ATTESTOR_TEST_POSTGRES", toolchain::postgres_servers()?)
         .env("ATTESTOR_TEST_PGBOUNCER", toolchain::pgbouncer()?)
-        .env("ATTESTOR_TEST_PYTHONPATH", toolchain::python_packages()?)
+        .env("ATTESTOR_TEST_PYTHONPATH", toolchain::python_packages(TEST_PACKAGES)?)
         .env("ATTESTOR_TEST_NODE_MODULES", packages)
         .env("ATTESTOR_TEST_GUEST_RUST", toolchain::guest_sysroot()?)
         .env("ATTESTOR_TEST_CHROMIUM", toolchain::chromium()?)
         .run()
 }
 
-/// Installs the pinned packages once for each version of the lock file.
-fn install_node_packages(path: &std::ffi::OsStr) -> Result<std::path::PathBuf> {
-    let source = workspace()?.join("tests");
-    let lock =
-        fs::read(source.join("package-lock.json")).context("reading tests/package-lock.json")?;
-    let folder = cache_folder()?.join(format!("node-{:.16}", process::sha256(&lock)));
-    let finished = folder.join("installed");
-    if !finished.exists() {
-        fs::create_dir_all(&folder)?;
-        for file in ["package.json", "package-lock.json"] {
-            fs::copy(source.join(file), folder.join(file))?;
-        }
-        Command::new("npm")
-            .args(["ci", "--ignore-scripts", "--no-audit", "--no-fund"])
-            .env("PATH", path)
-            .current_dir(&folder)
-            .run()?;
-        fs::write(finished, "")?;
-    }
-    Ok(folder.join("node_modules"))
+fn bench(groups: &[&str]) -> Result<()> {
+    cargo()
+        .args(["build", "--release", "--locked", "-p", "attestor", "-p", "attestor-bench"])
+        .run()?;
+    let folder = target_folder()?.join("bench");
+    fs::create_dir_all(&folder)?;
+    Command::new(target_folder()?.join("release/attestor-bench"))
+        .args(groups)
+        .env("ATTESTOR_BENCH_FOLDER", folder)
+        .env("ATTESTOR_BENCH_POSTGRES", toolchain::postgres_servers()?)
+        .env("PYTHONPATH", toolchain::python_packages(&["obsigna==0.16.0"])?)
+        .run()
 }

@@ -1,6 +1,6 @@
 //! Finds or installs the programs that the builds and tests need.
 
-use crate::process::{Run, cache_folder, sha256};
+use crate::process::{Run, cache_folder, sha256, workspace};
 use anyhow::{Context, Result};
 use std::ffi::OsString;
 use std::os::unix::fs::PermissionsExt;
@@ -118,28 +118,18 @@ fn is_root() -> Result<bool> {
 }
 
 /// A folder for `PYTHONPATH` that holds what others wrote, with their programs in its `bin`.
-pub fn python_packages() -> Result<PathBuf> {
-    const PACKAGES: &[&str] = &[
-        "psycopg[binary]==3.3.11",
-        "localstripe==1.15.10",
-        "cryptography==51.0.1",
-        "jsonschema==4.26.0",
-        "pymerkle==7.0.0",
-        "rfc8785==0.1.4",
-        "componentize-py==0.25.1",
-        "schemathesis==4.32.5",
-    ];
+pub fn python_packages(packages: &[&str]) -> Result<PathBuf> {
     let python = Command::new("python3")
         .arg("--version")
         .read()
         .context("the tests need Python 3, with pip")?;
     let folder = cache_folder()?
-        .join(format!("python-{:.16}", sha256((python + &PACKAGES.concat()).as_bytes())));
+        .join(format!("python-{:.16}", sha256((python + &packages.concat()).as_bytes())));
     if !is_installed(&folder) {
         let mut pip = Command::new("python3");
         pip.args(["-m", "pip", "install", "--quiet", "--upgrade", "--target"])
             .arg(&folder)
-            .args(PACKAGES)
+            .args(packages)
             .run()?;
         fs::write(folder.join("installed"), "")?;
     }
@@ -228,4 +218,25 @@ fn micromamba(prefix: &Path, packages: &[String]) -> Result<()> {
         .args(packages)
         .run()?;
     Ok(fs::write(prefix.join("installed"), "")?)
+}
+
+/// Installs the pinned packages once for each version of the lock file.
+pub fn node_packages(path: &std::ffi::OsStr) -> Result<PathBuf> {
+    let source = workspace()?.join("tests");
+    let lock =
+        fs::read(source.join("package-lock.json")).context("reading tests/package-lock.json")?;
+    let folder = cache_folder()?.join(format!("node-{:.16}", sha256(&lock)));
+    if !is_installed(&folder) {
+        fs::create_dir_all(&folder)?;
+        for file in ["package.json", "package-lock.json"] {
+            fs::copy(source.join(file), folder.join(file))?;
+        }
+        Command::new("npm")
+            .args(["ci", "--ignore-scripts", "--no-audit", "--no-fund"])
+            .env("PATH", path)
+            .current_dir(&folder)
+            .run()?;
+        fs::write(folder.join("installed"), "")?;
+    }
+    Ok(folder.join("node_modules"))
 }

@@ -1,0 +1,39 @@
+//! Measures each figure beside its baseline, and prints the ratio. Run it with `cargo xtask bench`.
+//!
+//! A missed target is printed, and is no error. A wrong verdict is one.
+#![allow(clippy::print_stdout, reason = "the table is the output")]
+
+mod checking;
+mod http;
+mod log;
+mod measure;
+mod peer;
+mod postgres;
+mod project;
+mod scale;
+mod sealing;
+
+use anyhow::{Result, ensure};
+
+type Group = fn() -> Result<()>;
+
+const GROUPS: [(&str, Group); 6] = [
+    ("sealing", sealing::run),
+    ("checking", checking::run),
+    ("l2", postgres::verdict),
+    ("relay", postgres::relay),
+    ("log", log::run),
+    ("scale", scale::run),
+];
+
+fn main() -> Result<()> {
+    let (asked, names) = (std::env::args().skip(1).collect::<Vec<_>>(), GROUPS.map(|it| it.0));
+    ensure!(asked.iter().all(|it| names.contains(&it.as_str())), "the groups are {names:?}");
+    println!(
+        "| Work | Measured | Baseline | Measured | Ratio | Target |\n|---|---|---|---|---|---|"
+    );
+    GROUPS
+        .iter()
+        .filter(|(name, _)| asked.is_empty() || asked.iter().any(|it| it == name))
+        .try_for_each(|(_, run)| run())
+}

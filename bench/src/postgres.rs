@@ -1,0 +1,136 @@
+//! What the relay costs: for a tagged write up to its verdict, and for traffic that it only passes on.
+
+use crate::http;
+use crate::measure::{Target, compare, medians, output, time};
+use crate::project::{Project, Service, prepared};
+use anyhow::{Context, Result, ensure};
+use attestor_postgres::{Address, Cluster, Connection};
+use serde_json::json;
+use std::io::{Read, Write};
+use std::net::{Shutdown, TcpListener, TcpStream};
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+const CONFIG: &str =
+    "[targets.db]\nconnector = \"postgres\"\nurl_env = \"DATABASE_URL\"\nrelay = \"127.0.0.1:0\"\n";
+
+const ORDERS: &str = "CREATE TABLE orders (id int PRIMARY KEY, status text);
+    INSERT INTO orders SELECT id, 'paid' FROM generate_series(0, 9999) id";
+
+const PACE: Duration = Duration::from_millis(10);
+
+/// A durable server, with the service's relay in front of it.
+struct Stack {
+    service: Service,
+    cluster: Cluster,
+    programs: PathBuf,
+    _project: Project,
+}
+
+impl Stack {
+    fn start() -> Result<Self> {
+        let programs = std::env::split_paths(&prepared("ATTESTOR_BENCH_POSTGRES")?).last();
+        let programs = programs.context("there is no Postgres")?;
+        let (cluster, project) = (Cluster::start(&programs, "fsync = on")?, Project::new(CONFIG)?);
+        let url = cluster.url("postgres");
+        connect(&url)?.execute(ORDERS)?;
+        output(project.command("pg init --target db --apply")?.env("DATABASE_URL", &url))?;
+        let service =
+            Service::start(project.command(Service::ARGUMENTS)?.env("DATABASE_URL", &url))?;
+        Ok(Self { service, cluster, programs, _project: project })
+    }
+
+    /// The URL of the database through another host and port.
+    fn url_at(&self, address: &str) -> Result<String> {
+        let direct = self.cluster.url("postgres");
+        Ok(format!("{}@{address}/postgres", direct.split_once('@').context("no user")?.0))
+    }
+
+    fn relay_url(&self) -> Result<String> {
+        self.url_at(self.service.address("/relays/db")?)
+    }
+
+    fn pgbench(&self, arguments: &str, url: &str) -> Command {
+        let mut command = Command::new(self.programs.join("pgbench"));
+        command.args(arguments.split(' ')).arg(url);
+        command
+    }
+}
+
+fn connect(url: &str) -> Result<Connection> {
+    Ok(Connection::open(&Address::parse(url)?, Duration::from_secs(60))?)
+}
+
+pub fn verdict() -> Result<()> {
+    let stack = Stack::start()?;
+    let mut direct = connect(&stack.cluster.url("postgres"))?;
+    let mut relayed = connect(&stack.relay_url()?)?;
+    let mut api = http::Connection::open(stack.service.address("/url")?)?;
+    let update = |id: usize| format!("UPDATE orders SET status = 'shipped' WHERE id = {id}");
+    let [to_verdict, with_opening, bare] = medians(1000, |round| {
+        let started = Instant::now();
+        let bare = time(|| Ok(direct.execute(&update(5000 + round)).map(drop)?))?;
+        let action = json!({"id": round.to_string(), "verb": "ship", "target": "db"}).to_string();
+        let opening = time(|| api.ask("POST", "/v1/attempts", &action).map(drop))?;
+        let to_verdict = time(|| {
+            relayed.execute(&format!("{} /*attestor_action='{round}'*/", update(round)))?;
+            let path = format!("/v1/attempts/{round}/report");
+            let answer = api.ask("POST", &path, r#"{"outcome": "success"}"#)?;
+            ensure!(answer.contains(r#""verdict":"VERIFIED","level":"L2""#), "{answer}");
+            Ok(())
+        })?;
+        std::thread::sleep(PACE.saturating_sub(started.elapsed()));
+        Ok([to_verdict, opening + to_verdict, bare])
+    })?;
+    let baseline = ("the bare autocommit UPDATE", bare);
+    let work = "A one-row UPDATE to its sealed L2 verdict, at 100 a second";
+    compare((work, to_verdict), baseline, Target::AtMost(8.0));
+    compare(("The same, with opening its attempt", with_opening), baseline, Target::None);
+    Ok(())
+}
+
+pub fn relay() -> Result<()> {
+    let stack = Stack::start()?;
+    let direct = stack.cluster.url("postgres");
+    ensure!(stack.pgbench("--initialize", &direct).stderr(Stdio::null()).status()?.success());
+    let server = direct.split(['@', '/']).nth(3).context("no host")?;
+    let (relayed, forwarded) = (stack.relay_url()?, stack.url_at(&start_forwarder(server)?)?);
+    let per_transaction = |url: &str| {
+        let printed = output(&mut stack.pgbench("--select-only --no-vacuum -c 8 -j 2 -T 3", url))?;
+        let rate = printed.lines().find_map(|it| it.strip_prefix("tps = ")?.split(' ').next());
+        let rate: f64 = rate.context("pgbench printed no rate")?.parse()?;
+        Ok::<_, anyhow::Error>(Duration::from_secs_f64(rate.recip()))
+    };
+    let [ours, theirs] =
+        medians(5, |_| Ok([per_transaction(&relayed)?, per_transaction(&forwarded)?]))?;
+    let work = "A transaction of untagged read-only pgbench, through the relay";
+    compare((work, ours), ("a plain TCP forwarder", theirs), Target::AtLeast(0.8));
+    Ok(())
+}
+
+/// Returns its host and port.
+fn start_forwarder(server: &str) -> Result<String> {
+    fn pump(mut from: TcpStream, mut to: TcpStream) -> std::io::Result<()> {
+        to.set_nodelay(true)?;
+        let mut buffer = vec![0; 64 << 10];
+        while let Some(bytes @ [_, ..]) =
+            from.read(&mut buffer).map(|length| buffer.get(..length))?
+        {
+            to.write_all(bytes)?;
+        }
+        to.shutdown(Shutdown::Write)
+    }
+    let (listener, server) = (TcpListener::bind("127.0.0.1:0")?, server.to_owned());
+    let address = listener.local_addr()?.to_string();
+    std::thread::spawn(move || {
+        listener.incoming().try_for_each(|client| {
+            let (client, server) = (client?, TcpStream::connect(&server)?);
+            for (from, to) in [(client.try_clone()?, server.try_clone()?), (server, client)] {
+                std::thread::spawn(move || pump(from, to));
+            }
+            Ok::<_, std::io::Error>(())
+        })
+    });
+    Ok(address)
+}
