@@ -1,6 +1,6 @@
 //! Standing before the tool, through the library.
 
-use crate::support::{Orders, Project, VERIFIED, update, with};
+use crate::support::{Orders, Project, VERIFIED, gist, update, with};
 use attestor::{Action, Attempt, Attestor, ErrorKind, Verdict};
 use serde_json::{Value, json};
 use std::time::Duration;
@@ -80,4 +80,41 @@ fn a_delete_verifies_once_the_record_was_seen_before() {
         orders.remove(2);
         assert_eq!(attestor.finish(attempt, SUCCESS).unwrap().verdict, verdict);
     }
+}
+
+#[test]
+fn an_action_that_came_between_supersedes_whether_it_is_sealed_or_still_open() {
+    let orders = Orders::start();
+    let project = orders.project("");
+    let mut attestor = project.open();
+    let begin = |attestor: &mut Attestor, status: &str| {
+        std::thread::sleep(Duration::from_millis(2));
+        let action = with(update(2, status, ""), "report", Value::Null).to_string();
+        let attempt = attestor.begin(Action::parse(&action).unwrap(), Duration::MAX).unwrap();
+        orders.set(2, status);
+        attempt
+    };
+    let [first, second, third] =
+        ["packed", "shipped", "delivered"].map(|it| begin(&mut attestor, it));
+    let gists =
+        [second, third, first].map(|it| gist(&json!(attestor.finish(it, SUCCESS).unwrap())));
+    let superseded = "UNVERIFIABLE L1 REPORTED_EFFECT superseded";
+    assert_eq!(gists, [superseded, VERIFIED, superseded]);
+    project.assert_verifies_and_replays();
+}
+
+#[test]
+fn an_attempt_outlives_its_key_and_is_refused_once_it_was_edited() {
+    let orders = Orders::start();
+    let project = orders.project("");
+    let _attempt = project.open().begin(shipping(), Duration::MAX).unwrap();
+    project.run("key rotate").expect(0, "");
+    let edit = |from: &str, to: &str| {
+        let statement = "UPDATE attempts SET lease_until = 0, evidence = replace(evidence, ?1, ?2)";
+        project.database().execute(statement, [from, to]).unwrap();
+    };
+    edit("arguments.status", "arguments.other");
+    project.run("amend").expect(2, "its key did not record the attempt `ship`");
+    edit("arguments.other", "arguments.status");
+    project.run("amend").expect(3, "may still land");
 }

@@ -25,7 +25,7 @@ fn compare(db: &Db, program: &[OsString]) -> String {
     db.configure(super::tagged::RELAY);
     let (served, mut untagged) =
         (crate::service::Served::start(&db.project), db.project.program(&program[0]));
-    untagged.args(&program[1..]).env("DATABASE_URL", served.relay_url(db));
+    untagged.args(&program[1..]).env("DATABASE_URL", served.relay_url(&db.url()));
     let (untagged, untagged_rows) = run(untagged);
     assert_eq!((untagged.text(), &untagged_rows), (direct.text(), &rows));
     let (printed, result) =

@@ -134,3 +134,17 @@ fn a_connectors_queries_cannot_write() {
         db.gist("SELECT 1");
     });
 }
+
+#[test]
+fn a_program_gets_no_other_targets_secret() {
+    super::on_each_version("", |db| {
+        db.configure("[targets.orders]\nconnector = \"rest\"\nurl = \"http://127.0.0.1\"\ntoken_env = \"TOKEN\"");
+        let mut command = db.command("run", "");
+        command.envs([("TOKEN", "a-secret-token"), ("OTHER", "not-a-secret")]).args(["--", "env"]);
+        let printed = crate::support::Output::from(command.output().unwrap()).stdout;
+        assert!(
+            printed.contains("not-a-secret") && !printed.contains("a-secret-token"),
+            "{printed}"
+        );
+    });
+}

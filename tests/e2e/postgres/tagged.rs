@@ -16,18 +16,12 @@ const ALL: &str = "UPDATE orders SET total = total + 1";
 const NOT_ATTRIBUTED: &str = "UNVERIFIABLE L2 REPORTED_EFFECT not_attributed";
 
 impl Served {
-    pub(super) fn relay_url(&self, db: &Db) -> String {
-        let direct = db.url();
-        format!(
-            "{}@{}/postgres",
-            direct.split('@').next().unwrap(),
-            self.greeting["relays"]["db"].as_str().unwrap()
-        )
-    }
-
     fn connect(&self, db: &Db) -> Connection {
-        Connection::open(&Address::parse(&self.relay_url(db)).unwrap(), Duration::from_secs(60))
-            .unwrap()
+        Connection::open(
+            &Address::parse(&self.relay_url(&db.url())).unwrap(),
+            Duration::from_secs(60),
+        )
+        .unwrap()
     }
 
     /// With a claim that one order is updated.
@@ -59,7 +53,7 @@ fn the_301_row_trigger_behind_an_api_is_a_mismatch_among_other_callers() {
             let shop = Listening::start(
                 db.project
                     .node()
-                    .env("DATABASE_URL", served.relay_url(db))
+                    .env("DATABASE_URL", served.relay_url(&db.url()))
                     .arg(repository().join("tests/service/shop.cjs")),
                 "Listening at ",
             );
@@ -145,6 +139,12 @@ fn a_transaction_is_an_actions_from_its_tag_to_its_end() {
             (&["BEGIN", &tagged, "ROLLBACK", ALL], "MISMATCH L2 NO_EFFECT missing_change"),
             (&["BEGIN", set, "SELECT 1 / 0", "ROLLBACK", &tagged, ALL], PROVEN),
             (&["BEGIN", ALL, &tagged, "COMMIT"], NOT_ATTRIBUTED),
+            (&["BEGIN", &tagged, "COMMIT AND CHAIN", ALL, "COMMIT"], NOT_ATTRIBUTED),
+            (&["BEGIN", &tagged, "COMMIT; BEGIN", ALL, "COMMIT"], NOT_ATTRIBUTED),
+            (
+                &["BEGIN", set, "COMMIT", "BEGIN /*attestor_action='ID'*/", SHIP, "COMMIT", ALL],
+                PROVEN,
+            ),
             (&["BEGIN", ALL, set, "COMMIT"], NOT_ATTRIBUTED),
             (
                 &[
@@ -183,6 +183,22 @@ fn a_transaction_is_an_actions_from_its_tag_to_its_end() {
         }
         assert!(wrong.is_empty(), "{wrong:#?}");
         assert_eq!(gist(&served.report("other", Value::Null)), NOT_ATTRIBUTED);
+        // With no claim, what the statements say is all that the log is held against.
+        let each_tagged =
+            ["BEGIN", "SAVEPOINT a", ALL, "SAVEPOINT b", "ROLLBACK TO a", SHIP, "COMMIT"];
+        let missing = ["UPDATE orders SET total = 1 WHERE id = 999"];
+        for (id, statements, expected) in [
+            ("nested", &each_tagged[..], PROVEN),
+            ("idle", &missing, "UNVERIFIABLE L2 NO_EFFECT nothing_written"),
+        ] {
+            served
+                .post("/v1/attempts", &json!({"id": id, "verb": "ship", "target": "db"}))
+                .json(201);
+            statements.iter().for_each(|sql| {
+                drop(app.execute(&format!("{sql} /*attestor_action='{id}'*/")).unwrap())
+            });
+            assert_eq!(gist(&served.report(id, Value::Null)), expected);
+        }
         assert_eq!(app.value("SELECT current_query()").unwrap().unwrap(), "SELECT current_query()");
 
         // A client that does not wait for answers.
@@ -190,7 +206,7 @@ fn a_transaction_is_an_actions_from_its_tag_to_its_end() {
         let mut pipeline = db.project.program(python());
         pipeline
             .env("PYTHONPATH", prepared("ATTESTOR_TEST_PYTHONPATH"))
-            .env("DATABASE_URL", served.relay_url(db));
+            .env("DATABASE_URL", served.relay_url(&db.url()));
         crate::support::Output::from(
             pipeline.arg(repository().join("tests/service/pipeline.py")).output().unwrap(),
         )
@@ -272,6 +288,30 @@ fn a_rule_with_a_read_back_needs_both() {
             app.execute(&format!("{sql} /*attestor_action='{id}'*/")).unwrap();
             assert_eq!(gist(&served.report(&id, Value::Null)), expected);
         }
+        let act = |app: &mut Connection, id: &str, order: u64| {
+            served.post("/v1/attempts", &crate::service::intention(id, order)).json(201);
+            app.execute(&format!("{SHIP} /*attestor_action='{id}'*/")).unwrap();
+            gist(&served.report(id, Value::Null))
+        };
+        // A late commit does not repeat a read-back that was final.
+        assert_eq!(act(&mut app, "moved-on", 1), PROVEN);
+        orders.set(1, "delivered");
+        app.execute(&format!("{ALL} /*attestor_action='moved-on'*/")).unwrap();
+        assert_eq!(served.deeds("moved-on", 2)[1], "MISMATCH L2 STATE_CHANGED row_limit_exceeded");
+        // Nor is it forgotten by the time that a pending one can be made.
+        assert_eq!(act(&mut app, "pending", 3), "UNVERIFIABLE L2 STATE_CHANGED target_error");
+        db.execute("CREATE FUNCTION shout() RETURNS void LANGUAGE sql AS 'NOTIFY mail'");
+        app.execute("SELECT shout() /*attestor_action='pending'*/").unwrap();
+        served.deeds("pending", 2);
+        orders.set(3, "shipped");
+        db.project.run("amend");
+        let latest = served.deeds("pending", 2).pop().unwrap();
+        assert!(
+            latest.starts_with("UNVERIFIABLE") && latest.contains("notifications_not_counted"),
+            "{latest}"
+        );
+        orders.set(1, "shipped");
+
         let unopened =
             served.post("/v1/actions", &crate::support::update(1, "shipped", "success")).json(201);
         assert_eq!(gist(&unopened), "UNVERIFIABLE L2 VERIFIED_EFFECT nothing_bound");

@@ -13,7 +13,7 @@ fn shipping(id: &str, order: u64) -> Value {
     with(update(order, "shipped", "success"), "id", id)
 }
 
-pub(super) fn intention(id: &str, order: u64) -> Value {
+pub fn intention(id: &str, order: u64) -> Value {
     json!({"id": id, "verb": "update_order", "target": "orders", "arguments": {"id": order, "status": "shipped"}})
 }
 
@@ -143,6 +143,9 @@ fn an_attempt_gets_a_before_look_and_survives_a_crash() {
 
     orders.set(3, "paid");
     served.post("/v1/attempts?lease=1", &intention("late", 3)).json(201);
+    served.post("/v1/attempts/late/report", &Value::Null).is_problem(400, "not null");
+    let posing = json!({"outcome": "success", "source": "exit status"});
+    served.post("/v1/attempts/late/report", &posing).is_problem(400, "own commands");
     assert!(served.deeds("late", 1)[0].ends_with("attempt_abandoned"));
     let late = served.post("/v1/attempts/late/report", &json!({"outcome": "success"})).json(201);
     assert_eq!((&late["verdict"], &late["amends"]), (&json!("MISMATCH"), &json!(1)));

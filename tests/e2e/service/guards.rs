@@ -61,6 +61,30 @@ fn each_right_is_its_own() {
 }
 
 #[test]
+fn an_action_belongs_to_the_token_that_brought_it() {
+    let (orders, names) = (Orders::start(), ["own", "other"]);
+    let tokens = names
+        .map(|it| format!("[serve.tokens.{it}]\ntoken_env = \"{it}\"\nrights = [\"submit\"]\n"));
+    let secret = |name: &str| format!("a-token-by-the-name-of-{name}");
+    let project = names
+        .iter()
+        .fold(orders.project(&tokens.concat()), |it, name| it.with_variable(name, &secret(name)));
+    let mut served = Served::start(&project);
+    let requests = [
+        ("/v1/actions", with(update(2, "shipped", "success"), "id", "posted")),
+        ("/v1/attempts", super::intention("opened", 1)),
+        ("/v1/attempts/opened/report", json!({"outcome": "success"})),
+    ];
+    let mut statuses = Vec::new();
+    for (name, request) in [(0, 0), (1, 0), (0, 0), (0, 1), (1, 1), (1, 2), (0, 2), (1, 2), (0, 2)]
+    {
+        served.token = Some(secret(names[name]));
+        statuses.push(served.post(requests[request].0, &requests[request].1).status);
+    }
+    assert_eq!(statuses, [201, 409, 200, 201, 409, 409, 201, 409, 200]);
+}
+
+#[test]
 fn strangers_are_turned_away() {
     let project = Project::new("[serve]\nhosts = [\"Attestor.test\"]");
     project

@@ -6,6 +6,8 @@ mod guards;
 mod page;
 mod shared;
 
+pub use api::intention;
+
 use crate::support::{Listening, Project, gist, wait_until};
 use serde_json::Value;
 use std::process::Command;
@@ -36,6 +38,12 @@ impl Served {
         let process = Listening::start(command, "");
         let greeting: Value = serde_json::from_str(&process.said).unwrap();
         Self { url: greeting["url"].as_str().unwrap().to_owned(), greeting, process, token: None }
+    }
+
+    /// The way through the relay of the target `db`, to the database at `direct`.
+    pub fn relay_url(&self, direct: &str) -> String {
+        let relay = self.greeting["relays"]["db"].as_str().unwrap();
+        format!("{}@{relay}/postgres", direct.split('@').next().unwrap())
     }
 
     /// With a `body` it is a POST. `None` if nothing answered.

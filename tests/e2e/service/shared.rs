@@ -101,6 +101,8 @@ fn a_ledger_moves_with_its_root_and_its_source_is_retired() {
     project.run("replay --all").expect(3, "Replayed 2 deeds offline: the evidence gives the same");
     project.run("log prune --before 2999-01-01").expect(0, "evidence of 2 deeds");
 
+    project.write("attestor.toml", local.clone() + SHARED + "schema = \"another\"");
+    project.run("log migrate").expect(2, "would fork the log");
     project.write("attestor.toml", local);
     project.check_all(&[action]).expect(2, "has been moved");
     project.run("log verify").expect(0, "its 4 deeds");

@@ -38,6 +38,12 @@ pub fn prepared(variable: &str) -> PathBuf {
         .into()
 }
 
+/// A number from the environment, with which a long run is asked for.
+pub fn setting(variable: &str) -> Option<u64> {
+    let text = std::env::var(variable).ok()?;
+    Some(text.parse().unwrap_or_else(|_| panic!("{variable} is not a number")))
+}
+
 /// The `orders` target with a rule for `update_order`. `target` and `rule` are more lines for each.
 pub fn orders_config(url: &str, target: &str, rule: &str) -> String {
     format!(

@@ -14,6 +14,7 @@ mod tally;
 mod writers;
 
 use super::{Db, on_each_version_with};
+use crate::support::setting;
 use case::Case;
 use claim::Claim;
 use oracle::{Oracle, Truth};
@@ -59,11 +60,6 @@ fn no_verdict_on_a_random_case_is_false() {
     });
     let problems = [failures.take(), vacuous.take()].concat();
     assert!(problems.is_empty(), "{}", problems.join("\n"));
-}
-
-fn setting(variable: &str) -> Option<u64> {
-    let text = std::env::var(variable).ok()?;
-    Some(text.parse().unwrap_or_else(|_| panic!("{variable} is not a number")))
 }
 
 struct Run<'a> {

@@ -1,0 +1,36 @@
+//! Crashes, failing disks, a wrong clock, and long load.
+
+mod clock;
+mod disk;
+mod kills;
+mod soak;
+
+use crate::postgres::servers;
+use crate::support::Project;
+use attestor_postgres::{Address, Cluster, Connection};
+use serde_json::{Value, json};
+use std::time::Duration;
+
+const NOTES: &str = "[targets.notes]\n";
+const DB: &str = "[targets.db]\nconnector = \"postgres\"\nurl_env = \"DATABASE_URL\"\n";
+
+fn note(id: &str) -> Value {
+    json!({"id": id, "verb": "add_note", "target": "notes", "report": {"outcome": "success"}})
+}
+
+fn connect(url: &str) -> Connection {
+    Connection::open(&Address::parse(url).unwrap(), Duration::from_secs(120)).unwrap()
+}
+
+/// A prepared database with the table `counts`, of rows 0 to 99.
+fn database() -> Cluster {
+    let cluster = Cluster::start(&servers().pop().unwrap(), "").unwrap();
+    let url = cluster.url("postgres");
+    let schema = "CREATE TABLE counts (id int PRIMARY KEY, n int); INSERT INTO counts SELECT generate_series(0, 99), 0";
+    connect(&url).execute(schema).unwrap();
+    Project::new(DB)
+        .with_variable("DATABASE_URL", &url)
+        .run("pg init --target db --apply")
+        .expect(0, "been run");
+    cluster
+}
