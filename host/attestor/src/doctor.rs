@@ -56,6 +56,10 @@ pub fn doctor(config: &Config) -> Result<Vec<Diagnosis>, Error> {
             (Health::Passed, "every component loads, and takes its settings".to_owned())
         }),
     );
+    if !config.service.tokens.is_empty() {
+        let at_hand = |_| (Health::Passed, "its tokens are at hand".to_owned());
+        note("service", crate::engine::tokens(config).map(at_hand));
+    }
     let mut access = Access::new(config)?;
     for (name, target) in &config.targets {
         if plugins.connectors.get(name).is_some_and(|it| wants(&it.description, "postgres")) {

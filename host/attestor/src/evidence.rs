@@ -2,8 +2,10 @@
 
 use crate::config::Rule;
 use crate::{Action, Error, ErrorKind};
-use attestor_sandbox::api::{Account, Difference, Judgement, Level, Obstacle, Reason};
-use attestor_sandbox::{Limits, Transcript};
+use attestor_sandbox::api::{
+    Account, BoundActivity, Difference, Judgement, Level, Obstacle, Reason,
+};
+use attestor_sandbox::{Exchange, Limits, Transcript};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -98,6 +100,15 @@ impl Evidence {
         let mut action = Action::from_evidence(self.action.get())?;
         action.submitter.clone_from(&self.submitter);
         Ok(action)
+    }
+
+    /// What the action had done through the relay, as a connector was told.
+    pub fn activity(&self) -> Option<&BoundActivity> {
+        let records = self.connector.iter().chain(&self.observer);
+        records.flat_map(|it| &it.transcript.exchanges).find_map(|it| match it {
+            Exchange::Activity { activity } => activity.as_ref(),
+            _ => None,
+        })
     }
 
     pub fn rule(&self) -> Result<Option<Rule>, Error> {

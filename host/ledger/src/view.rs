@@ -134,8 +134,9 @@ impl View<'_> {
         let [record, intent] = [record, intent].map(Argument::from);
         let sealed =
             self.one(query, &[record, intent, Argument::Number(after.at), deed, after.now.into()])?;
-        let open = "SELECT action_id FROM attempts WHERE record = ?1 AND intent != ?2 LIMIT 1";
-        sealed.map_or_else(|| self.one(open, &[record, intent]), |it| Ok(Some(it)))
+        let open = "SELECT action_id FROM attempts WHERE record = ?1 AND intent != ?2 AND lease_until >= ?3 LIMIT 1";
+        sealed
+            .map_or_else(|| self.one(open, &[record, intent, after.now.into()]), |it| Ok(Some(it)))
     }
 
     /// The latest time at which a deed was sealed.

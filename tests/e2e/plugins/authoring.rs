@@ -91,6 +91,21 @@ fn a_connector_in_rust_and_what_its_author_is_told() {
     project.run("plugin test").expect(0, "10 passed");
     assert_eq!(server.requests().len(), 1);
 
+    // An outage is not recorded over a good answer, nor taken for what a new case expects.
+    let broken = crate::support::Server::start(|_, _| crate::support::Reply::new(401, ""));
+    project.replace("attestor.toml", &server.url, &broken.url);
+    project.write("cases/Newer.JSON", json!({"action": action}).to_string());
+    for name in ["new", "Newer", "cases/Newer.JSON"] {
+        project
+            .run(&format!("plugin test --record {name}"))
+            .expect(2, "was left as it is. GET /tickets/8 answered 401");
+    }
+    assert_eq!(project.read("cases/new.json"), recorded);
+    std::fs::remove_file(project.path("cases/Newer.JSON")).unwrap();
+    project.replace("attestor.toml", &broken.url, &server.url);
+    project.write("src/lib.rs", project.read("src/lib.rs"));
+    project.run("plugin test new").expect(0, "src/lib.rs has changed since");
+
     // A careless connector takes any answer for a closed ticket, and panics on one.
     project.replace("src/lib.rs", "read::json(host, &path, call.now)?", "careless(host, &path)");
     let careless = r#"fn careless(host: &mut dyn Host, path: &str) -> Option<attestor_sdk::json::Value> {

@@ -136,15 +136,22 @@ fn a_connectors_queries_cannot_write() {
 }
 
 #[test]
-fn a_program_gets_no_other_targets_secret() {
+fn a_program_gets_another_targets_secret_only_if_it_is_passed() {
     super::on_each_version("", |db| {
         db.configure("[targets.orders]\nconnector = \"rest\"\nurl = \"http://127.0.0.1\"\ntoken_env = \"TOKEN\"");
-        let mut command = db.command("run", "");
-        command.envs([("TOKEN", "a-secret-token"), ("OTHER", "not-a-secret")]).args(["--", "env"]);
-        let printed = crate::support::Output::from(command.output().unwrap()).stdout;
-        assert!(
-            printed.contains("not-a-secret") && !printed.contains("a-secret-token"),
-            "{printed}"
-        );
+        for verb in ["run", "proxy"] {
+            let printed = |flags: &str| {
+                let mut command = db.project.command(&format!("{verb} --target db {flags}-- env"));
+                command.envs([("TOKEN", "a-secret-token"), ("OTHER", "not-a-secret")]);
+                crate::support::Output::from(command.output().unwrap()).stdout
+            };
+            let (plain, passing) =
+                (printed(""), printed("--pass-env TOKEN --pass-env DATABASE_URL "));
+            assert!(plain.contains("not-a-secret") && !plain.contains("a-secret-token"), "{plain}");
+            assert!(
+                passing.contains("a-secret-token") && !passing.contains(&db.url()),
+                "{passing}"
+            );
+        }
     });
 }

@@ -141,6 +141,11 @@ fn a_transaction_is_an_actions_from_its_tag_to_its_end() {
             (&["BEGIN", ALL, &tagged, "COMMIT"], NOT_ATTRIBUTED),
             (&["BEGIN", &tagged, "COMMIT AND CHAIN", ALL, "COMMIT"], NOT_ATTRIBUTED),
             (&["BEGIN", &tagged, "COMMIT; BEGIN", ALL, "COMMIT"], NOT_ATTRIBUTED),
+            (&["BEGIN", &tagged, "COMMIT; BEGIN; SELECT 1", ALL, "COMMIT"], NOT_ATTRIBUTED),
+            (
+                &["BEGIN; SELECT 1 / 0 /*attestor_action='ID'*/; COMMIT", "ROLLBACK", &tagged],
+                PROVEN,
+            ),
             (
                 &["BEGIN", set, "COMMIT", "BEGIN /*attestor_action='ID'*/", SHIP, "COMMIT", ALL],
                 PROVEN,
@@ -293,12 +298,27 @@ fn a_rule_with_a_read_back_needs_both() {
             app.execute(&format!("{SHIP} /*attestor_action='{id}'*/")).unwrap();
             gist(&served.report(id, Value::Null))
         };
-        // A late commit does not repeat a read-back that was final.
+        // What differs only after a late commit may be anyone's doing, and is no pass either.
         assert_eq!(act(&mut app, "moved-on", 1), PROVEN);
         orders.set(1, "delivered");
         app.execute(&format!("{ALL} /*attestor_action='moved-on'*/")).unwrap();
-        assert_eq!(served.deeds("moved-on", 2)[1], "MISMATCH L2 STATE_CHANGED row_limit_exceeded");
-        // Nor is it forgotten by the time that a pending one can be made.
+        assert_eq!(
+            served.deeds("moved-on", 2)[1],
+            "MISMATCH L2 STATE_CHANGED superseded row_limit_exceeded"
+        );
+        // A late commit may be the write that was missing. A late read is not.
+        let mut late = |id: &str, statements: [&str; 2]| {
+            orders.set(4, "paid");
+            served.post("/v1/attempts", &crate::service::intention(id, 4)).json(201);
+            app.execute(&format!("{} /*attestor_action='{id}'*/", statements[0])).unwrap();
+            assert_eq!(served.report(id, Value::Null)["verdict"], "MISMATCH");
+            orders.set(4, "shipped");
+            app.execute(&format!("{} /*attestor_action='{id}'*/", statements[1])).unwrap();
+        };
+        late("read", [SHIP, "SELECT 1"]);
+        late("written", ["SELECT 1", SHIP]);
+        assert_eq!(served.deeds("written", 2)[1], PROVEN);
+        // It is not forgotten by the time that a pending read-back can be made.
         assert_eq!(act(&mut app, "pending", 3), "UNVERIFIABLE L2 STATE_CHANGED target_error");
         db.execute("CREATE FUNCTION shout() RETURNS void LANGUAGE sql AS 'NOTIFY mail'");
         app.execute("SELECT shout() /*attestor_action='pending'*/").unwrap();
@@ -310,6 +330,7 @@ fn a_rule_with_a_read_back_needs_both() {
             latest.starts_with("UNVERIFIABLE") && latest.contains("notifications_not_counted"),
             "{latest}"
         );
+        assert_eq!(served.deeds("read", 1).len(), 1);
         orders.set(1, "shipped");
 
         let unopened =

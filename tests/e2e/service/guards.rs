@@ -54,10 +54,9 @@ fn each_right_is_its_own() {
         public.contains("submit-bot") && !public.contains("paid") && !public.contains("shipped"),
         "{public}"
     );
-    project
-        .with_variable("read", "short")
-        .run("serve --listen 127.0.0.1:0")
-        .expect(2, "at least 16 characters");
+    let project = project.with_variable("read", "short");
+    project.run("serve --listen 127.0.0.1:0").expect(2, "at least 16 characters");
+    project.run("doctor").expect(1, "at least 16 characters");
 }
 
 #[test]

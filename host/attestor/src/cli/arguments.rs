@@ -50,6 +50,9 @@ pub enum Command {
     Run {
         #[command(flatten)]
         relayed: Relayed,
+        /// Let the program have a variable that the configuration names
+        #[arg(long, value_name = "NAME")]
+        pass_env: Vec<String>,
         #[arg(last = true, required = true)]
         command: Vec<std::ffi::OsString>,
     },

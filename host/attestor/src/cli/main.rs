@@ -75,7 +75,9 @@ fn run(command: Command, file: Option<&Path>, terminal: &mut Terminal) -> Result
             let sql = file.as_deref().map(attestor::read_file).transpose()?.or(sql);
             postgres::sql(config()?, &relayed, &sql.unwrap_or_default(), terminal)
         }
-        Command::Run { relayed, command } => postgres::run(config()?, &relayed, &command, terminal),
+        Command::Run { relayed, pass_env, command } => {
+            postgres::run(config()?, &relayed, &pass_env, &command, terminal)
+        }
         Command::Pg(PgCommand::Init { target, apply }) => {
             postgres::init(&config()?, &target, apply, terminal)
         }

@@ -31,6 +31,7 @@ pub fn sql(
 pub fn run(
     config: Config,
     relayed: &Relayed,
+    passed: &[String],
     command: &[OsString],
     terminal: &mut Terminal,
 ) -> Result<Status> {
@@ -43,6 +44,7 @@ pub fn run(
     let mut not_started = None;
     let checked = Attestor::open(config)?.relay(action, |gateway| {
         let mut child = Command::new(program);
+        child.envs(passed.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
         gateway.apply_to(child.args(arguments));
         let (outcome, output) = match child.status() {
             Ok(status) => (

@@ -15,7 +15,7 @@ struct Change<'a> {
 }
 
 pub fn run(config: &Config, rehearsal: Rehearsal, terminal: &mut Terminal) -> Result<Status> {
-    let (mut tried, mut changed, mut pruned) = (0, 0, 0);
+    let (rule, mut tried, mut changed, mut pruned) = (rehearsal.rule, 0, 0, 0);
     Log::open(config)?.rehearse(rehearsal, |rehearsed| {
         let Rehearsed::Tried(both) = rehearsed else {
             return pruned += 1;
@@ -39,7 +39,9 @@ pub fn run(config: &Config, rehearsal: Rehearsal, terminal: &mut Terminal) -> Re
         }
     })?;
     terminal.end_progress();
-    ensure!(tried + pruned > 0, "there is no such action to try the check on");
+    let under =
+        rule.map(|it| format!(" that was sealed under the rule `{it}`")).unwrap_or_default();
+    ensure!(tried + pruned > 0, "there is no such action{under} to try the check on");
     if !terminal.wants_json {
         terminal.say(&format!(
             "The check would change {changed} of {}. Nothing was sealed.",

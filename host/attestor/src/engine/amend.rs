@@ -4,7 +4,7 @@ use super::{Attestor, now};
 use crate::evidence::{Evidence, random_hex};
 use crate::hearing::Hearing;
 use crate::{Checked, Error, ErrorKind, log};
-use attestor_sandbox::api::BoundActivity;
+use attestor_sandbox::api::{BoundActivity, Class, Level};
 use std::sync::Arc;
 
 /// What a later look came to.
@@ -59,12 +59,21 @@ impl Attestor {
             return Ok(Amended { checked, sealed: false, pending: false });
         }
 
-        // The record may have moved on since, and a read-back that was final stays so.
-        let keeps_read_back = !checked.pending && evidence.observer.is_some();
+        // Others may have moved the record on since a read-back that was final. So that is made again only
+        // if the action itself has committed more, and then a new difference may be anyone's.
+        let was_final = !checked.pending && evidence.observer.is_some();
+        let commits = |it: Option<&BoundActivity>| {
+            it.map(|it| it.statements.iter().filter(|it| it.committed).count())
+        };
+        let keeps_read_back = was_final && commits(late.as_deref()) == commits(evidence.activity());
+        let had_differed =
+            checked.reasons.iter().any(|it| (it.level, it.class) == (Level::L1, Class::Violation));
         let mut evidence = Evidence { salt: random_hex()?, ..evidence };
         if !keeps_read_back {
             evidence.first_judged.get_or_insert(evidence.now);
-            (evidence.now, evidence.later_action, evidence.obstacles) = (now(), None, Vec::new());
+            evidence.later_action =
+                (was_final && !had_differed).then(|| format!("{id} (late commit)"));
+            (evidence.now, evidence.obstacles) = (now(), Vec::new());
         }
         let mut hearing = Hearing {
             keeps_read_back,

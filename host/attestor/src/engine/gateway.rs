@@ -26,15 +26,17 @@ impl Gateway {
         self.endpoint.url()
     }
 
-    /// Points `DATABASE_URL`, the target's own variable and `PG*` at the relay, and keeps every
-    /// secret that the configuration names from the program.
+    /// Points `DATABASE_URL`, the target's own variable and `PG*` at the relay. The program inherits no
+    /// variable that the configuration names, though it gets one that is set on `command`.
     pub fn apply_to(&self, command: &mut std::process::Command) {
-        for name in self.withheld.iter().map(String::as_str).chain([
-            "PGHOSTADDR",
-            "PGSERVICE",
-            "PGSSLROOTCERT",
-            "PGCHANNELBINDING",
-        ]) {
+        let given: Vec<_> = command.get_envs().map(|(name, _)| name.to_owned()).collect();
+        let withheld = self
+            .withheld
+            .iter()
+            .map(String::as_str)
+            .filter(|name| !given.iter().any(|it| it == name));
+        for name in withheld.chain(["PGHOSTADDR", "PGSERVICE", "PGSSLROOTCERT", "PGCHANNELBINDING"])
+        {
             command.env_remove(name);
         }
         command

@@ -25,6 +25,7 @@ pub use gateway::Gateway;
 pub use prepare::{Prepared, prepare_postgres};
 pub use proxy::{Proxy, ProxyOptions};
 pub use service::Service;
+pub(crate) use service::tokens;
 pub use upkeep::Pruned;
 
 use crate::components::Components;

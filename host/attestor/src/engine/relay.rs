@@ -8,7 +8,6 @@ use crate::hearing::Hearing;
 use crate::{Action, Checked, Error, ErrorKind, Gateway};
 use attestor_http::Scrubber;
 use attestor_postgres::{Binding, ChangeLog, Relay};
-use attestor_sandbox::Exchange;
 use attestor_sandbox::api::{BoundActivity, Problem};
 use std::sync::Arc;
 use std::sync::mpsc::{RecvTimeoutError, channel};
@@ -116,15 +115,7 @@ impl Attestor {
         let Some(Relayed { binding, position, .. }) = &hearing.evidence.relay else {
             return Ok(None);
         };
-        let mut exchanges = hearing
-            .evidence
-            .connector
-            .iter()
-            .chain(&hearing.evidence.observer)
-            .flat_map(|it| &it.transcript.exchanges);
-        let recorded = exchanges.find_map(|it| {
-            if let Exchange::Activity { activity } = it { activity.clone() } else { None }
-        });
+        let recorded = hearing.evidence.activity().cloned();
         let (Some(binding), Some(position)) = (binding, position) else {
             let lost = Problem {
                 code: "log_lost".to_owned(),

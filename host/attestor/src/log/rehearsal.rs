@@ -42,7 +42,8 @@ impl Log {
             .map_err(|error| refuse(format!("its settings are not JSON: {}", error.message)))?
             .map(|it| it.to_string());
         check.check_settings(settings.as_ref())?.map_err(|error| {
-            refuse(format!("{}; give its settings with --settings", error.message))
+            let hint = if settings.is_none() { "; give its settings with --settings" } else { "" };
+            refuse(error.message + hint)
         })?;
 
         let (core, components) = (Arc::clone(&self.components.core), &mut self.components);

@@ -24,11 +24,11 @@ pub(super) struct Case {
     pub before: Option<Vec<Exchange>>,
     /// Absent until it has been recorded.
     pub exchanges: Option<Vec<Exchange>>,
-    expected: Option<Expected>,
+    pub expected: Option<Expected>,
     written: Object,
 }
 
-struct Expected {
+pub(super) struct Expected {
     verdict: Verdict,
     level: Option<Level>,
     effect: Option<Effect>,

@@ -9,10 +9,11 @@ use crate::engine::access::{Access, wants};
 use crate::engine::plugins::Plugins;
 use crate::hearing::Hearing;
 use crate::input::Folder;
-use crate::{Config, Error, ErrorKind};
+use crate::{Config, Error, ErrorKind, Verdict};
 use attestor_sandbox::api::Judgement;
 use attestor_sandbox::{Exchange, Grants, lock};
 use serde::Serialize;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub struct Trial {
@@ -60,13 +61,16 @@ impl Trial {
         }
         let folder = config.source.beside("cases");
         let listed = Folder::open(&config.source.beside("."))?.list("cases")?;
-        let listed = listed
-            .into_iter()
-            .filter(|it| it.to_lowercase().ends_with(".json") && !it.starts_with('.'));
-        let named = names.iter().map(|it| {
-            format!("{}.json", it.trim_start_matches("cases/").trim_end_matches(".json"))
+        let is_json = |name: &str| name.to_lowercase().ends_with(".json");
+        let listed: Vec<_> =
+            listed.into_iter().filter(|it| is_json(it) && !it.starts_with('.')).collect();
+        let named = names.iter().map(|it| it.trim_start_matches("cases/")).map(|name| {
+            let by_stem = listed.iter().find(|it| Path::new(it).file_stem() == Some(name.as_ref()));
+            by_stem
+                .cloned()
+                .unwrap_or_else(|| name.to_owned() + if is_json(name) { "" } else { ".json" })
         });
-        let files: Vec<_> = if names.is_empty() { listed.collect() } else { named.collect() };
+        let files = if names.is_empty() { listed.clone() } else { named.collect() };
         let cases =
             files.iter().map(|it| Case::load(&folder.join(it))).collect::<Result<Vec<_>, _>>()?;
         if cases.is_empty() {
@@ -78,6 +82,15 @@ impl Trial {
         let mut components = Components::new()?;
         let plugins = Plugins::load(&config, &mut components)?;
         Ok(Self { access: Access::new(&config)?, config, kind, components, plugins, cases })
+    }
+
+    /// A source that has changed since the component was built.
+    pub fn newer_source(&self) -> Option<PathBuf> {
+        let changed = |path: &Path| path.metadata().and_then(|it| it.modified()).ok();
+        let built = changed(&Product::of(&self.config).ok()?.file)?;
+        let below_src = self.config.source.beside("src").read_dir().into_iter().flatten().flatten();
+        let scripts = ["plugin.js", "plugin.py"].map(|it| self.config.source.beside(it));
+        below_src.map(|it| it.path()).chain(scripts).find(|it| changed(it) > Some(built))
     }
 
     /// Reads the live target, and writes what it said into the cases. Returns their names.
@@ -93,6 +106,20 @@ impl Trial {
             };
             let heard = hearing.hear(Some(grants));
             let judgement = hearing.judge(&self.components.core, heard)?;
+            let complaint = match (&case.expected, &case.exchanges) {
+                (Some(_), Some(_)) => case
+                    .complaint(&judgement)
+                    .map(|it| it + " To record it all the same, take out its `expect`."),
+                (None, _) if judgement.verdict == Verdict::Unverifiable => Some(
+                    "If it is meant to be UNVERIFIABLE, give it that as its `expect`.".to_owned(),
+                ),
+                _ => None,
+            };
+            if let Some(complaint) = complaint {
+                let message =
+                    format!("{} was left as it is. {} {complaint}", case.name(), judgement.summary);
+                return Err(Error::new(ErrorKind::Input, message));
+            }
             case.save(&hearing.action, hearing.evidence.now, exchanges_of(&hearing), &judgement)?;
             *case = Case::load(&case.file)?;
             recorded.push(case.name());
@@ -119,7 +146,7 @@ impl Trial {
             }
             let unrecorded = unrecorded.map(|it| {
                 format!(
-                    "It asked for {it}, which is not in the case; add it, or run with --record."
+                    "It asked for {it}, which is not in the case; add it, or run with `--record {}`.", case.name()
                 )
             });
             let complaint = unrecorded.or_else(|| case.complaint(&judgement));

@@ -19,7 +19,7 @@ pub fn wire(input: &[u8]) {
     let binding = Arc::<Mutex<Binding>>::default();
     let open = Mutex::new([("open".to_owned(), Arc::default())].into());
     for whole in [Some(Arc::clone(&binding)), None] {
-        let mut is_bound = whole.is_some();
+        let (mut is_bound, takes_tags) = (whole.is_some(), whole.is_none());
         let mut tracker =
             Tracker::new(whole, &greeting, input.len().is_multiple_of(2).then_some(1));
         for piece in pieces(input) {
@@ -28,7 +28,7 @@ pub fn wire(input: &[u8]) {
                 (Message::new(*tag, &[body]), Vec::new(), Vec::new());
             message.append_to(&mut given);
             if *direction == b'>' {
-                if let Some(claimants) = tracker.claimants(&message, &open) {
+                if let Some(claimants) = tracker.claimants(&message, &open).filter(|_| takes_tags) {
                     is_bound = true;
                     tracker.hand_to(claimants);
                 }

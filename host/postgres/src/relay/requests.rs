@@ -93,6 +93,7 @@ impl Tracker {
                 control: statement.control(),
                 ..Running::new(text, statement.kind(), Vec::new())
             });
+            self.doubt_what_follows_an_end(sql, running.kind);
             // Beside another statement, not even a routine can commit.
             let before = self.plan.before(if running.kind == Kind::Routine {
                 Kind::Write

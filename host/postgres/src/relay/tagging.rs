@@ -11,8 +11,7 @@ use std::sync::{Arc, Mutex};
 
 pub(super) const WROTE_BEFORE: &str = "a transaction wrote before it was tagged";
 const TWO_TAGS: &str = "a transaction bears the tags of two actions";
-const CHAINED: &str =
-    "a transaction with no tag began in the very statement that ended a tagged one";
+const CHAINED: &str = "a transaction with no tag began in the very query that ended a tagged one";
 
 pub(super) type Bound = Arc<Mutex<Binding>>;
 
@@ -44,6 +43,17 @@ impl Tracker {
         }
         self.plan.has_untagged_work = true;
         Running { control: running.control, ..Running::new(None, Kind::Inert, Vec::new()) }
+    }
+
+    /// For each statement of a query text, which all goes to one owner though a transaction may end in it.
+    pub fn doubt_what_follows_an_end(&self, sql: &[u8], kind: Kind) {
+        if self.ownership == Ownership::Tagged
+            && self.plan.has_ended
+            && kind.is_marked()
+            && self.tags_in(sql).is_empty()
+        {
+            lock(&self.binding).entanglement = Some(CHAINED);
+        }
     }
 
     pub fn awaits_a_statement(&self) -> bool {
@@ -86,7 +96,8 @@ impl Tracker {
     /// Call it only when no statement awaits its answer, so that it is known whether a transaction is open.
     pub fn hand_to(&mut self, mut claimants: Vec<Bound>) {
         let stays = self.ownership == Ownership::Tagged && self.plan.is_in_transaction;
-        if std::mem::take(&mut self.plan.has_ended) && stays && claimants.is_empty() {
+        if std::mem::take(&mut self.plan.has_ended) && stays && claimants.is_empty() && !self.failed
+        {
             lock(&self.binding).entanglement = Some(CHAINED);
         }
         claimants.retain(|it| !(stays && Arc::ptr_eq(it, &self.binding)));

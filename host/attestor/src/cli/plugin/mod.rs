@@ -7,7 +7,7 @@ use crate::arguments::PluginCommand;
 use crate::render;
 use crate::status::Status;
 use crate::terminal::{BOLD, DIM, PLAIN, Terminal};
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use attestor::plugin::{self, Inspection, Kind, Outcome, Product, Standing, Trial};
 use attestor::{Config, Verdict};
 use serde_json::{Value, json};
@@ -61,7 +61,16 @@ pub fn run(
             );
         }
         PluginCommand::Inspect { file } => {
-            let file = file.map_or_else(|| anyhow::Ok(Product::of(&config()?)?.file), Ok)?;
+            let built = || {
+                let file = Product::of(&config()?)?.file;
+                ensure!(
+                    file.exists(),
+                    "there is no {} yet; run `attestor plugin build`",
+                    file.display()
+                );
+                Ok(file)
+            };
+            let file = file.map_or_else(built, Ok)?;
             describe(&plugin::inspect(&file)?, terminal);
         }
     }
@@ -70,10 +79,13 @@ pub fn run(
 
 /// `recording` is present with --record, and says whether that is only for new cases.
 fn test(mut trial: Trial, recording: Option<bool>, terminal: &mut Terminal) -> Result<Status> {
+    if let Some(source) = trial.newer_source() {
+        terminal.warn(&format!("{} has changed since `attestor plugin build`", source.display()));
+    }
     match recording.map(|only_new| trial.record(only_new)).transpose()?.as_deref() {
         Some([]) => terminal.warn("every case has its `exchanges`; name those to record again"),
         Some(names) => terminal.warn(&format!(
-            "recorded {}, without credentials; look for private data before you share them",
+            "recorded {}, with any credential taken out; look for private data before you share them",
             names.join(", ")
         )),
         None => {}

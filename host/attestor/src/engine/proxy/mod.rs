@@ -99,6 +99,7 @@ impl Proxy {
                     .filter(|(name, _)| !is_secret(name))
                     .filter_map(|(name, value)| Some((name, repoint(&value)?))),
             );
+            command.envs(passed.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
             gateway.apply_to(&mut command);
             relayed = Some((relay, database));
         }

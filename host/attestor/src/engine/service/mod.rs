@@ -106,7 +106,7 @@ fn failed(error: std::io::Error) -> Error {
     Error::new(ErrorKind::Config, error.to_string())
 }
 
-fn tokens(config: &Config) -> Result<Vec<Token>, Error> {
+pub(crate) fn tokens(config: &Config) -> Result<Vec<Token>, Error> {
     let (mut tokens, mut secrets) = (Vec::new(), std::collections::HashSet::new());
     for it in &config.service.tokens {
         let at = ["serve", "tokens", &it.name, "token_env"];
