@@ -325,10 +325,9 @@ fn a_rule_with_a_read_back_needs_both() {
         served.deeds("pending", 2);
         orders.set(3, "shipped");
         db.project.run("amend");
-        let latest = served.deeds("pending", 2).pop().unwrap();
-        assert!(
-            latest.starts_with("UNVERIFIABLE") && latest.contains("notifications_not_counted"),
-            "{latest}"
+        assert_eq!(
+            served.deeds("pending", 3)[2],
+            "UNVERIFIABLE L2 VERIFIED_EFFECT footprint_unknown"
         );
         assert_eq!(served.deeds("read", 1).len(), 1);
         orders.set(1, "shipped");
