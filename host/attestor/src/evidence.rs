@@ -156,11 +156,8 @@ pub(crate) fn raw_rule(rule: &Rule) -> Result<Box<RawValue>, Error> {
 
 /// 128 random bits in hexadecimal.
 pub(crate) fn random_hex() -> Result<String, Error> {
-    let mut bytes = [0; 16];
-    getrandom::fill(&mut bytes).map_err(|error| {
-        Error::new(ErrorKind::Runtime, format!("the system gave no random bytes: {error}"))
-    })?;
-    Ok(hex::encode(bytes))
+    let bytes = attestor_sandbox::random_bytes::<16>();
+    bytes.map(hex::encode).map_err(|error| Error::new(ErrorKind::Runtime, error.to_string()))
 }
 
 fn read<T: DeserializeOwned>(json: &str) -> Result<T, Error> {

@@ -39,8 +39,8 @@ pub enum Error {
     KeyMalformed,
     #[error("this ledger is signed by {0}, and refuses any other key")]
     WrongKey(String),
-    #[error("the system gave no random bytes: {0}")]
-    Random(String),
+    #[error(transparent)]
+    Random(io::Error),
 }
 
 impl Error {

@@ -2,6 +2,7 @@
 
 use crate::Error;
 use crate::tree::Hash;
+use attestor_sandbox::{lock, random_bytes};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use ed25519_dalek::{Signer as _, SigningKey};
@@ -9,7 +10,7 @@ use sha2::{Digest, Sha256};
 use std::fs;
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 const ED25519: u8 = 1;
 const PRIVATE_PREFIX: &str = "PRIVATE+KEY+";
@@ -34,7 +35,10 @@ pub struct Signer {
 impl Signer {
     /// The signer of a new ledger. Its origin is new too, so that two logs never look like a fork.
     pub(crate) fn create(source: &KeySource) -> Result<Self, Error> {
-        Self::create_for(format!("attestor/{}", hex::encode(random::<8>()?)), source)
+        Self::create_for(
+            format!("attestor/{}", hex::encode(random_bytes::<8>().map_err(Error::Random)?)),
+            source,
+        )
     }
 
     /// The next signer of the same log.
@@ -55,7 +59,7 @@ impl Signer {
         match source {
             KeySource::Given(text) => Ok(Self::new(origin, parse_seed(text)?)),
             KeySource::Folder(folder) => {
-                let signer = Self::new(origin, random()?);
+                let signer = Self::new(origin, random_bytes().map_err(Error::Random)?);
                 let file = key_file(folder, &signer.verifier_key());
                 signer.save(folder, &file).map_err(Error::at(&file))?;
                 Ok(signer)
@@ -93,7 +97,7 @@ impl Signer {
 
     /// The signed checkpoint. Ed25519 is deterministic, so the same tree gives the same text.
     pub(crate) fn checkpoint(&self, size: u64, root: &Hash) -> String {
-        let mut last = self.last_checkpoint.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut last = lock(&self.last_checkpoint);
         last.take_if(|it| (it.0, it.1) != (size, *root));
         let sign = || self.sign(&format!("{}\n{size}\n{}\n", self.origin, BASE64.encode(root)));
         last.get_or_insert_with(|| (size, *root, sign())).2.clone()
@@ -170,10 +174,4 @@ fn parse_seed(text: &str) -> Result<[u8; 32], Error> {
         None => hex::decode(text).ok().or_else(|| BASE64.decode(text).ok()),
     };
     bytes.and_then(|bytes| bytes.try_into().ok()).ok_or(Error::KeyMalformed)
-}
-
-fn random<const N: usize>() -> Result<[u8; N], Error> {
-    let mut bytes = [0; N];
-    getrandom::fill(&mut bytes).map_err(|error| Error::Random(error.to_string()))?;
-    Ok(bytes)
 }

@@ -20,6 +20,7 @@ mod script;
 mod standing_log;
 mod stream;
 mod tag;
+mod tls;
 mod wire;
 mod witness;
 
@@ -91,10 +92,7 @@ impl From<Error> for Problem {
 
 /// 128 random bits in hexadecimal.
 fn nonce() -> Result<String, Error> {
-    let mut bytes = [0; 16];
-    getrandom::fill(&mut bytes)
-        .map_err(|error| Error::Protocol(format!("the system gave no random bytes: {error}")))?;
-    Ok(hex::encode(bytes))
+    Ok(hex::encode(attestor_sandbox::random_bytes::<16>()?))
 }
 
 /// Reads a position in the write-ahead log, written as `16/B374D848`.

@@ -34,3 +34,10 @@ pub use written::Named;
 pub fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }
+
+/// From the system's source.
+pub fn random_bytes<const N: usize>() -> std::io::Result<[u8; N]> {
+    let mut bytes = [0; N];
+    let failed = |error| std::io::Error::other(format!("the system gave no random bytes: {error}"));
+    getrandom::fill(&mut bytes).map(|()| bytes).map_err(failed)
+}

@@ -33,10 +33,7 @@ pub struct Stack {
 }
 
 fn random() -> Result<String> {
-    let mut bytes = [0; 32];
-    getrandom::fill(&mut bytes)
-        .map_err(|error| anyhow::anyhow!("the system gave no random bytes: {error}"))?;
-    Ok(hex::encode(bytes))
+    Ok(hex::encode(attestor_sandbox::random_bytes::<32>()?))
 }
 
 fn start_dispatcher(folder: &Path, address: &str) -> Result<Process> {
