@@ -14,10 +14,13 @@ pub(crate) const TABLES: &str = "
         position INTEGER PRIMARY KEY,
         action_id TEXT NOT NULL,
         leaf TEXT NOT NULL,
-        -- The roots of the subtrees that this leaf completes, 32 bytes each, lowest first.
+        -- The roots of the low subtrees that this leaf completes, 32 bytes each, lowest first.
         subtrees BLOB NOT NULL
     ) STRICT;
     CREATE INDEX deeds_by_action ON deeds (action_id);
+
+    -- The roots of the other subtrees, by `tall_subtree_key`.
+    CREATE TABLE tall_subtrees (place INTEGER PRIMARY KEY, root BLOB NOT NULL) STRICT;
 
     -- Apart from the deeds, so that reading the log does not page through it.
     CREATE TABLE evidence (position INTEGER PRIMARY KEY, json TEXT NOT NULL) STRICT;
@@ -63,6 +66,15 @@ pub(crate) const TABLES: &str = "
         intent TEXT
     ) STRICT;
 ";
+
+/// Subtrees from this height on have a table of their own, and so cost a write for one deed in eight.
+pub(crate) const TALL: u32 = 3;
+
+/// Six heights make a band, and within a band the nodes stand from left to right. The hashes of one
+/// proof then share a page for each band, where beside their deeds each would take its own.
+pub(crate) fn tall_subtree_key(last: u64, height: u32) -> u64 {
+    u64::from((height - TALL) / 6) << 56 | (2 * (last + 1) - (1 << height))
+}
 
 pub(crate) fn table_names() -> impl Iterator<Item = &'static str> {
     TABLES.split("CREATE TABLE ").skip(1).filter_map(|rest| rest.split(' ').next())

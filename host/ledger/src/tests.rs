@@ -74,6 +74,29 @@ fn another_library_accepts_every_proof_in_every_small_tree() {
 }
 
 #[test]
+fn another_library_accepts_proofs_that_cross_the_bands_of_tall_subtrees() {
+    const SIZE: u64 = 1100;
+    on_each_store(|fresh| {
+        let (_, mut ledger, signer) = fresh();
+        ledger
+            .append(&signer, |writer| {
+                (0..SIZE).try_for_each(|it| writer.push_event(&it.to_string()))
+            })
+            .unwrap();
+        let check = |view: &crate::View| {
+            let root = Hash(Frontier::load(view, SIZE)?.root());
+            for index in (0..SIZE).step_by(13) {
+                let proof = view.audit_path(index)?.into_iter().map(Hash).collect();
+                let leaf = tlog_tiles::record_hash(index.to_string().as_bytes());
+                tlog_tiles::check_record(&proof, SIZE, root, index, leaf).unwrap();
+            }
+            Ok::<_, Error>(())
+        };
+        ledger.read(check).unwrap();
+    });
+}
+
+#[test]
 fn an_append_that_fails_leaves_nothing() {
     on_each_store(|fresh| {
         let (_, mut ledger, signer) = fresh();

@@ -1,6 +1,6 @@
 //! Builds an RFC 6962 tree and its proofs from the stored roots of complete subtrees.
 //!
-//! Each leaf is stored with the root of every subtree that it completes, so any node is one
+//! The root of every subtree that a leaf completes is stored, so any node is one
 //! look-up away, and an append or a proof takes a number of them that grows with the logarithm.
 
 use crate::Error;

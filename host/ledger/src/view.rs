@@ -2,7 +2,7 @@
 
 use crate::store::{Column, Store};
 use crate::tree::{self, Hash, Subtrees};
-use crate::{Error, Signer};
+use crate::{Error, Signer, schema};
 use attestor_postgres::Argument;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
@@ -203,9 +203,18 @@ impl View<'_> {
 
 impl Subtrees for View<'_> {
     fn subtree(&self, last: u64, height: u32) -> Result<Hash, Error> {
-        let stored =
-            self.one::<Vec<u8>>("SELECT subtrees FROM deeds WHERE position = ?1", &[last.into()])?;
-        let hash = stored.and_then(|bytes| bytes.as_chunks().0.get(height as usize).copied());
+        let (query, key, place) = match height {
+            ..schema::TALL => {
+                ("SELECT subtrees FROM deeds WHERE position = ?1", last, height as usize)
+            }
+            _ => (
+                "SELECT root FROM tall_subtrees WHERE place = ?1",
+                schema::tall_subtree_key(last, height),
+                0,
+            ),
+        };
+        let stored = self.one::<Vec<u8>>(query, &[key.into()])?;
+        let hash = stored.and_then(|bytes| bytes.as_chunks().0.get(place).copied());
         hash.ok_or_else(|| Error::Damaged(format!("deed {last} is missing, or its hashes are")))
     }
 }

@@ -1,7 +1,7 @@
 //! Changes to the ledger, inside one transaction.
 
 use crate::tree::Frontier;
-use crate::{Error, Listing, Signer, View};
+use crate::{Error, Listing, Signer, View, schema};
 use attestor_postgres::Argument;
 use std::ops::Deref;
 
@@ -96,7 +96,15 @@ impl<'a> Writer<'a> {
 
     fn push_leaf(&mut self, action_id: &str, leaf: &str) -> Result<u64, Error> {
         let position = self.frontier.size;
-        let subtrees = self.frontier.push(leaf.as_bytes()).concat();
+        let mut roots = self.frontier.push(leaf.as_bytes()).into_iter();
+        let subtrees: Vec<u8> = roots.by_ref().take(schema::TALL as usize).flatten().collect();
+        for (height, root) in (schema::TALL..).zip(roots) {
+            let place = schema::tall_subtree_key(position, height).into();
+            self.execute(
+                "INSERT INTO tall_subtrees VALUES (?1, ?2)",
+                &[place, Argument::Bytes(&root)],
+            )?;
+        }
         self.execute(
             "INSERT INTO deeds VALUES (?1, ?2, ?3, ?4)",
             &[position.into(), action_id.into(), leaf.into(), Argument::Bytes(&subtrees)],
