@@ -143,6 +143,13 @@ fn judge(
         reach::check(activity, &steps, host, findings)?;
         unseen_commits(statements, host, findings)
     });
+    // Such a report says that nothing changed, and a row that a trigger swallowed bears it out.
+    if failed && claim.is_none() {
+        findings.reasons.retain(|it| it.code != "missing_change");
+        if !findings.has(Class::Violation) {
+            findings.differences.clear();
+        }
+    }
     if compared.is_err() || findings.has(Class::Violation) || findings.has(Class::Gap) {
         findings.add(
             Class::Note,

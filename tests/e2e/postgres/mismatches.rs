@@ -106,6 +106,16 @@ fn what_triggers_rules_and_cascades_do_is_caught() {
                 ("INSERT INTO swallowed VALUES (9, 5)", "", nothing),
                 ("UPDATE swallowed SET n = 5 WHERE id = 1", "", nothing),
                 ("DELETE FROM swallowed WHERE id = 1", "", nothing),
+                (
+                    "INSERT INTO swallowed VALUES (9, 5); SELECT 1 / 0",
+                    "",
+                    "VERIFIED L2 FAILED_EFFECT",
+                ),
+                (
+                    "UPDATE swallowed SET n = 5 WHERE id = 1; SELECT 1 / 0",
+                    "",
+                    "VERIFIED L2 FAILED_EFFECT",
+                ),
                 ("DELETE FROM swallowed WHERE id = 77", "", "VERIFIED L2 NO_EFFECT"),
                 ("UPDATE picky SET n = 5 WHERE id IN (1, 2)", "", &mismatch("missing_change")),
                 (
