@@ -6,6 +6,8 @@ use attestor_sandbox::lock;
 use std::sync::Mutex;
 use std::sync::mpsc::{Sender, channel};
 
+const MAX_GROUP: usize = 256;
+
 type Sealed = Result<Option<Checked>, Error>;
 
 struct Job {
@@ -20,7 +22,7 @@ enum Turn {
     Lead(Box<Attestor>),
 }
 
-/// There is no thread for it. Whoever holds the engine seals for all that wait, and passes it on.
+/// There is no thread for it. Whoever holds the engine seals a group of those that wait, and passes it on.
 pub(super) struct Sealing(Mutex<(Vec<Job>, Option<Box<Attestor>>)>);
 
 impl Sealing {
@@ -53,7 +55,11 @@ struct Lead<'a> {
 
 impl Lead<'_> {
     fn commit(mut self) {
-        let group = std::mem::take(&mut lock(&self.sealing.0).0);
+        // The leader's own job is the first that waits.
+        let mut state = lock(&self.sealing.0);
+        let size = state.0.len().min(MAX_GROUP);
+        let group: Vec<_> = state.0.drain(..size).collect();
+        drop(state);
         let Some(engine) = &mut self.engine else { return };
         let sealed: Result<Vec<_>, _> = engine.commit(|sealer| {
             let push = |Job { draft, earlier, .. }: &Job| match earlier {
