@@ -13,6 +13,7 @@ const PAGE: u64 = 256;
 pub struct View<'a>(pub(crate) &'a Store);
 
 /// A deed as it is stored.
+#[derive(Clone)]
 pub struct Sealed {
     pub leaf: String,
     pub evidence: Option<String>,

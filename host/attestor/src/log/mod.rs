@@ -250,7 +250,7 @@ fn with_evidence(
     prunings: &Prunings,
     index: u64,
 ) -> Result<Proven, Error> {
-    open(&stored(view, index)?, core, prunings, index)
+    open(stored(view, index)?, core, prunings, index)
 }
 
 fn stored(view: &View, index: u64) -> Result<Sealed, Error> {
@@ -258,9 +258,9 @@ fn stored(view: &View, index: u64) -> Result<Sealed, Error> {
 }
 
 /// Holds the evidence against its deed.
-fn open(sealed: &Sealed, core: &Core, prunings: &Prunings, index: u64) -> Result<Proven, Error> {
+fn open(sealed: Sealed, core: &Core, prunings: &Prunings, index: u64) -> Result<Proven, Error> {
     let altered = |what: &str| Error::altered(format!("deed {index} {what}"));
-    let (leaf, evidence) = (sealed.leaf.clone(), sealed.evidence.clone());
+    let Sealed { leaf, evidence } = sealed;
     let deed = core.decode(&leaf)?.map_err(|why| altered(&format!("cannot be read: {why}")))?;
     if evidence
         .as_ref()

@@ -60,7 +60,7 @@ impl Log {
                         replay(
                             &HashMap::new(),
                             components,
-                            open(sealed, &core, &prunings, *index).ok()?,
+                            open(sealed.clone(), &core, &prunings, *index).ok()?,
                         )
                         .ok()
                     };
@@ -68,8 +68,9 @@ impl Log {
                     group.iter().zip(in_parallel(group, components, without_ledger))
                 {
                     // It needs a component that is not loaded yet, or else this gives its error.
-                    let again =
-                        || replay(view, components, open(sealed, &core, &prunings, *index)?);
+                    let again = || {
+                        replay(view, components, open(sealed.clone(), &core, &prunings, *index)?)
+                    };
                     each(done.map_or_else(again, Ok)?);
                 }
             }

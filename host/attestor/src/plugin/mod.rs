@@ -78,6 +78,17 @@ pub struct Product {
 }
 
 impl Product {
+    /// The same as [`of`](Self::of), once its file is there.
+    pub fn built(config: &Config) -> Result<Self, Error> {
+        let product = Self::of(config)?;
+        if !product.file.exists() {
+            let message =
+                format!("there is no {} yet; run `attestor plugin build`", product.file.display());
+            return Err(Error::new(ErrorKind::Input, message));
+        }
+        Ok(product)
+    }
+
     /// The only component file in the configuration, or else the one that is named after the folder.
     pub fn of(config: &Config) -> Result<Self, Error> {
         let targets = config.targets.iter().filter_map(|(name, it)| {

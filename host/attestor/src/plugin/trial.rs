@@ -52,13 +52,7 @@ struct Played {
 impl Trial {
     /// `names` picks some of the cases, or is empty for all.
     pub fn open(config: Config, names: &[String]) -> Result<Self, Error> {
-        let Product { kind, file, .. } = Product::of(&config)?;
-        if !file.exists() {
-            return Err(Error::new(
-                ErrorKind::Input,
-                format!("there is no {} yet; run `attestor plugin build`", file.display()),
-            ));
-        }
+        let kind = Product::built(&config)?.kind;
         let folder = config.source.beside("cases");
         let listed = Folder::open(&config.source.beside("."))?.list("cases")?;
         let is_json = |name: &str| name.to_lowercase().ends_with(".json");

@@ -7,7 +7,7 @@ use crate::arguments::PluginCommand;
 use crate::render;
 use crate::status::Status;
 use crate::terminal::{BOLD, DIM, PLAIN, Terminal};
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use attestor::plugin::{self, Inspection, Kind, Outcome, Product, Standing, Trial};
 use attestor::{Config, Verdict};
 use serde_json::{Value, json};
@@ -61,15 +61,7 @@ pub fn run(
             );
         }
         PluginCommand::Inspect { file } => {
-            let built = || {
-                let file = Product::of(&config()?)?.file;
-                ensure!(
-                    file.exists(),
-                    "there is no {} yet; run `attestor plugin build`",
-                    file.display()
-                );
-                Ok(file)
-            };
+            let built = || anyhow::Ok(Product::built(&config()?)?.file);
             let file = file.map_or_else(built, Ok)?;
             describe(&plugin::inspect(&file)?, terminal);
         }
