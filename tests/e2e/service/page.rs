@@ -1,4 +1,4 @@
-//! The web page, in Chromium. The cases are in `tests/service/page.cjs`.
+//! The web page, in Chromium. The cases are in `tests/service/page/`.
 
 use super::Served;
 use crate::support::{Orders, Output, Project, orders_config, prepared, repository, update, with};
@@ -32,7 +32,7 @@ fn the_page_shows_actions_and_passes_only_proofs_that_hold() {
     let served = Served::start(&project);
     let mut node = project.node();
     node.env("ATTESTOR_TEST_CHROMIUM", prepared("ATTESTOR_TEST_CHROMIUM"));
-    node.arg(repository().join("tests/service/page.cjs")).arg(&served.url);
+    node.arg(repository().join("tests/service/page/run.cjs")).arg(&served.url);
     node.args(["--token", OPERATOR_TOKEN, "--public-token", AUDITOR_TOKEN]);
     Output::from(node.output().unwrap()).expect(0, "ok: ");
 }
