@@ -1,8 +1,9 @@
 //! Queries whose values go both ways as bytes, for a caller that knows their types.
 
 use crate::connection::server_error;
-use crate::wire::{Message, lossy};
+use crate::wire::{Format, Message, lossy};
 use crate::{Connection, Error};
+use std::borrow::Cow;
 
 pub type BinaryRows = Vec<Vec<Option<Vec<u8>>>>;
 
@@ -34,32 +35,22 @@ impl<'a> From<&'a str> for Argument<'a> {
 
 impl Connection {
     /// Also returns the count in the command tag.
-    pub fn query_binary(
+    pub fn query_binary<'a>(
         &mut self,
         sql: &str,
-        arguments: &[Argument],
+        arguments: &[Argument<'a>],
     ) -> Result<(BinaryRows, u64), Error> {
-        const ALL_BINARY: &[u8] = &[0, 1, 0, 1];
-        let (mut types, mut values) = (Vec::new(), Vec::new());
-        for argument in arguments {
-            let number;
-            let (oid, bytes): (u32, _) = match *argument {
-                Argument::Number(it) => {
-                    number = it.map(i64::to_be_bytes);
-                    (20, number.as_ref().map(<[u8; 8]>::as_slice))
-                }
-                Argument::Text(it) => (25, it.map(str::as_bytes)),
-                Argument::Bytes(it) => (17, Some(it)),
-            };
-            types.extend(oid.to_be_bytes());
-            values.extend(bytes.map_or(u32::MAX, |it| it.len() as u32).to_be_bytes());
-            values.extend_from_slice(bytes.unwrap_or_default());
-        }
-        let count = (arguments.len() as u16).to_be_bytes();
+        let typed = |argument: &Argument<'a>| match *argument {
+            Argument::Number(it) => (20, it.map(|it| Cow::Owned(it.to_be_bytes().into()))),
+            Argument::Text(it) => (25, it.map(|it| Cow::Borrowed(it.as_bytes()))),
+            Argument::Bytes(it) => (17, Some(Cow::Borrowed(it))),
+        };
+        let (types, bytes): (Vec<u32>, Vec<_>) = arguments.iter().map(typed).unzip();
+        let values: Vec<_> = bytes.iter().map(|it| (Format::Binary, it.as_deref())).collect();
         self.send(&[
-            Message::new(b'P', &[b"\0", sql.as_bytes(), b"\0", &count, &types]),
-            Message::new(b'B', &[b"\0\0", ALL_BINARY, &count, &values, ALL_BINARY]),
-            Message::new(b'E', &[&[0; 5]]),
+            Message::parse(b"", sql.as_bytes(), &types),
+            Message::bind(b"", b"", &values, Format::Binary),
+            Message::execute(b""),
             Message::new(b'S', &[]),
         ])?;
         let (mut rows, mut changed, mut failure) = (Vec::new(), 0, None);

@@ -1,7 +1,7 @@
 //! The queries of the `postgres` capability.
 
 use crate::connection::{PINNED_LATER, Rows};
-use crate::wire::Message;
+use crate::wire::{Format, Message};
 use crate::{Address, Connection, Error, lexer};
 use attestor_sandbox::Database;
 use attestor_sandbox::api::{Parameter, Problem, Query};
@@ -41,18 +41,18 @@ impl Session {
         parameters: &[Parameter],
         recurs: bool,
     ) -> Result<Vec<Message>, Error> {
-        let count = u16::try_from(parameters.len()).ok().filter(|_| !sql.contains('\0'));
-        let unfit =
-            || Error::Protocol("the query has too many parameters, or a zero byte".to_owned());
-        let count = count.ok_or_else(unfit)?.to_be_bytes();
-        let (mut types, mut formats, mut values) = (Vec::new(), Vec::new(), Vec::new());
-        for Parameter { type_oid, text, binary } in parameters {
-            types.extend(type_oid.to_be_bytes());
-            formats.extend(u16::from(binary.is_some()).to_be_bytes());
-            let value = binary.as_deref().or(text.as_deref().map(str::as_bytes));
-            values.extend(value.map_or(u32::MAX, |bytes| bytes.len() as u32).to_be_bytes());
-            values.extend(value.unwrap_or_default());
+        if parameters.len() > u16::MAX.into() || sql.contains('\0') {
+            let unfit = "the query has too many parameters, or a zero byte";
+            return Err(Error::Protocol(unfit.to_owned()));
         }
+        let types: Vec<_> = parameters.iter().map(|it| it.type_oid).collect();
+        let values: Vec<_> = parameters
+            .iter()
+            .map(|Parameter { text, binary, .. }| match binary {
+                Some(bytes) => (Format::Binary, Some(bytes.as_slice())),
+                None => (Format::Text, text.as_deref().map(str::as_bytes)),
+            })
+            .collect();
         let key = format!("{types:?}{sql}");
         let prepared = self.prepared.as_mut().filter(|_| recurs);
         let known = prepared.as_ref().and_then(|all| all.iter().position(|it| *it == key));
@@ -61,18 +61,10 @@ impl Session {
             all.push(key);
             Some(all.len() - 1)
         });
-        let name = position.map(|it| format!("attestor_{it}")).unwrap_or_default() + "\0";
-        let parse = Message::new(b'P', &[name.as_bytes(), sql.as_bytes(), b"\0", &count, &types]);
-        let bind = Message::new(
-            b'B',
-            &[b"\0", name.as_bytes(), &count, &formats, &count, &values, b"\0\0"],
-        );
-        Ok(known
-            .is_none()
-            .then_some(parse)
-            .into_iter()
-            .chain([bind, Message::new(b'E', &[&[0; 5]])])
-            .collect())
+        let name = position.map(|it| format!("attestor_{it}")).unwrap_or_default().into_bytes();
+        let parse = known.is_none().then(|| Message::parse(&name, sql.as_bytes(), &types));
+        let run = [Message::bind(b"", &name, &values, Format::Text), Message::execute(b"")];
+        Ok(parse.into_iter().chain(run).collect())
     }
 
     /// In one round trip. After an error the server skips all up to the Sync, so the query never runs

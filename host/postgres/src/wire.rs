@@ -10,6 +10,12 @@ pub(crate) const CANCEL_REQUEST: u32 = 80_877_102;
 pub(crate) const SSL_REQUEST: u32 = 80_877_103;
 pub(crate) const GSS_REQUEST: u32 = 80_877_104;
 
+#[derive(Clone, Copy)]
+pub(crate) enum Format {
+    Text = 0,
+    Binary = 1,
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Message {
     pub tag: u8,
@@ -29,6 +35,36 @@ impl Message {
 
     pub fn query(sql: &[u8]) -> Self {
         Self::new(b'Q', &[sql, b"\0"])
+    }
+
+    /// An empty `name` is the unnamed statement's. `types` has at most 65,535 oids.
+    pub fn parse(name: &[u8], sql: &[u8], types: &[u32]) -> Self {
+        let oids: Vec<u8> = types.iter().flat_map(|oid| oid.to_be_bytes()).collect();
+        Self::new(b'P', &[name, b"\0", sql, b"\0", &(types.len() as u16).to_be_bytes(), &oids])
+    }
+
+    /// `results` is the format of every column.
+    pub fn bind(
+        portal: &[u8],
+        statement: &[u8],
+        values: &[(Format, Option<&[u8]>)],
+        results: Format,
+    ) -> Self {
+        let count = (values.len() as u16).to_be_bytes();
+        let mut body = [portal, b"\0", statement, b"\0", &count].concat();
+        body.extend(values.iter().flat_map(|(format, _)| [0, *format as u8]));
+        body.extend(count);
+        for (_, value) in values {
+            body.extend(value.map_or(u32::MAX, |bytes| bytes.len() as u32).to_be_bytes());
+            body.extend(value.unwrap_or_default());
+        }
+        body.extend([0, 1, 0, results as u8]);
+        Self { tag: b'B', body }
+    }
+
+    /// For all of the portal's rows.
+    pub fn execute(portal: &[u8]) -> Self {
+        Self::new(b'E', &[portal, &[0; 5]])
     }
 
     pub fn error(code: &str, message: &str) -> Self {

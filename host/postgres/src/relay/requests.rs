@@ -5,13 +5,13 @@ use super::splice::Splice;
 use super::tagging::Ownership;
 use super::tracker::{Awaited, Prepared, Running, Tracker};
 use crate::lexer::{Control, Kind};
-use crate::wire::{Fields, Message};
+use crate::wire::{Fields, Format, Message};
 use attestor_sandbox::api::Parameter;
 use attestor_sandbox::lock;
 use std::sync::Arc;
 
 /// The probe's statement and portal. Having names, they leave the client's unnamed ones alone.
-const NAME: &[u8] = b"attestor_probe\0";
+const NAME: &[u8] = b"attestor_probe";
 
 impl Tracker {
     /// `None` for a message that cannot be read. It is not passed on, and ends the connection.
@@ -124,15 +124,15 @@ impl Tracker {
     fn routine(&mut self, sql: &[u8], out: &mut Vec<u8>) -> Option<()> {
         let baseline = self.plan.before(Kind::Routine);
         self.send_probes(baseline, out);
-        self.send_hidden(&Message::new(b'P', &[b"\0", sql, b"\0\0\0"]), out);
-        self.send_hidden(&Message::new(b'B', &[&[0; 8]]), out);
+        self.send_hidden(&Message::parse(b"", sql, &[]), out);
+        self.send_hidden(&Message::bind(b"", b"", &[], Format::Text), out);
         self.send_hidden(&Message::new(b'D', &[b"P\0"]), out);
         self.prepared.remove(b"".as_slice());
         let running = Running {
             holds_tag: true,
             ..Running::new(self.decode_sql(sql), Kind::Routine, Vec::new())
         };
-        self.execute(&Message::new(b'E', &[&[0; 5]]), running, out)?;
+        self.execute(&Message::execute(b""), running, out)?;
         self.request(Message::new(b'S', &[]), out)
     }
 
@@ -213,7 +213,7 @@ impl Tracker {
     }
 
     fn send_probes(&mut self, probes: impl IntoIterator<Item = Probe>, out: &mut Vec<u8>) {
-        let close = [Message::new(b'C', &[b"P", NAME]), Message::new(b'C', &[b"S", NAME])];
+        let close = [b"P", b"S"].map(|kind| Message::new(b'C', &[kind, NAME, b"\0"]));
         let mut probes = probes.into_iter().peekable();
         if self.skipping || probes.peek().is_none() {
             return;
@@ -221,9 +221,9 @@ impl Tracker {
         // Closed first too, in case the last probe was cancelled half-way.
         close.iter().for_each(|message| self.send_hidden(message, out));
         for probe in probes {
-            self.send_hidden(&Message::new(b'P', &[NAME, probe.sql().as_bytes(), b"\0\0\0"]), out);
-            self.send_hidden(&Message::new(b'B', &[NAME, NAME, &[0; 6]]), out);
-            Message::new(b'E', &[NAME, &[0; 4]]).append_to(out);
+            self.send_hidden(&Message::parse(NAME, probe.sql().as_bytes(), &[]), out);
+            self.send_hidden(&Message::bind(NAME, NAME, &[], Format::Text), out);
+            Message::execute(NAME).append_to(out);
             self.awaited.push_back(Awaited::Probe(probe));
             close.iter().for_each(|message| self.send_hidden(message, out));
         }
