@@ -6,6 +6,7 @@
 
 mod duration;
 mod fields;
+mod look_alike;
 mod nearest;
 mod number;
 mod parse;
@@ -13,6 +14,7 @@ mod value;
 
 pub use duration::parse_duration;
 pub use fields::{FieldError, Fields};
+pub use look_alike::look_alike;
 pub use nearest::nearest;
 pub use number::Number;
 pub use parse::{MAX_DEPTH, ParseError, parse};

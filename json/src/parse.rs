@@ -1,4 +1,4 @@
-use crate::{Number, Object, Value};
+use crate::{Number, Object, Value, look_alike};
 use std::fmt;
 
 /// How deep lists and objects may nest.
@@ -28,7 +28,11 @@ pub fn parse(text: &str) -> Result<Value, ParseError> {
         let message = if error.is_eof() {
             "the JSON ends before it is complete".to_owned()
         } else {
-            format!("not valid JSON: {cause} at column {}", error.column())
+            let line = text.split('\n').nth(error.line().saturating_sub(1));
+            let rest = line.and_then(|it| it.get(error.column().saturating_sub(1)..));
+            let hint = rest.and_then(|it| look_alike(it.get(..it.ceil_char_boundary(1))?));
+            let hint = hint.map(|it| format!(": {it}")).unwrap_or_default();
+            format!("not valid JSON: {cause} at column {}{hint}", error.column())
         };
         ParseError { line: error.line().max(1), message }
     })?;

@@ -59,6 +59,8 @@ fn each_bad_line_is_named_with_its_cause_and_the_rest_are_judged() {
         ("plain text".to_owned(), "expected an action"),
         (r#"{"verb": "v", "target": "#.to_owned(), "ends before it is complete"),
         (with(r#""id": 'a'"#), "not valid JSON"),
+        (with("\"id\":\u{a0}\"a\""), "a special space (U+00A0)"),
+        (with("\u{201c}id\u{201d}: 1"), "a curly quote (U+201C)"),
         (r#"{"verb": "v"}"#.to_owned(), "`target` is missing"),
         (r#"{"verb": " ", "target": "t"}"#.to_owned(), "`verb` is missing"),
         (with(r#""arguments": {"a": 1, "a": 2}"#), "the key \"a\" appears twice"),
@@ -89,7 +91,13 @@ fn each_bad_line_is_named_with_its_cause_and_the_rest_are_judged() {
 
     let output = project.run("check in.jsonl --json");
     let complaints: Vec<_> = output
-        .expect(2, "in.jsonl:33: the text is neither UTF-8 nor UTF-16")
+        .expect(
+            2,
+            &format!(
+                "in.jsonl:{}: the text is neither UTF-8 nor UTF-16",
+                2 * bad.len() + good.len() + 1
+            ),
+        )
         .stderr
         .lines()
         .collect();

@@ -1,7 +1,8 @@
 //! The text of a configuration: its values as JSON, and the line that each is on.
 
 use crate::{Error, ErrorKind};
-use attestor_json::{FieldError, Number, Value};
+use attestor_json::{FieldError, Number, Value, look_alike};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
@@ -15,8 +16,18 @@ pub(crate) struct Source {
 impl Source {
     /// Numbers keep every digit, as they do in actions.
     pub fn value(&self) -> Result<Value, Error> {
-        let table = DeTable::parse(&self.text)
-            .map_err(|error| self.error_at(error.span().map(|it| it.start), error.message()))?;
+        let table = DeTable::parse(&self.text).map_err(|error| {
+            // A span may be empty, or end just before the character at fault.
+            let stopped_at = |span: Range<usize>| {
+                self.text.get(span.start..self.text.ceil_char_boundary(span.end + 1))
+            };
+            let hint = error.span().and_then(stopped_at).and_then(look_alike);
+            let message = hint.map(|hint| format!("{}: {hint}", error.message()));
+            self.error_at(
+                error.span().map(|it| it.start),
+                message.as_deref().unwrap_or(error.message()),
+            )
+        })?;
         self.convert(&Spanned::new(table.span(), DeValue::Table(table.into_inner())))
     }
 
@@ -78,7 +89,7 @@ impl Source {
     }
 
     /// Where `path` is written, or as much of it as is.
-    pub fn span_of(&self, path: &[String]) -> Option<std::ops::Range<usize>> {
+    pub fn span_of(&self, path: &[String]) -> Option<Range<usize>> {
         let root = DeValue::Table(DeTable::parse(&self.text).ok()?.into_inner());
         let (mut value, mut span) = (&root, None);
         for key in path {

@@ -6,7 +6,39 @@ use std::io::{self, BufRead, BufReader, Cursor, Read};
 /// where a replacement character would silently change a value.
 const INVALID: u8 = 0xff;
 
-type ByteOrder = fn([u8; 2]) -> u16;
+type ReadUnit = fn([u8; 2]) -> u16;
+
+#[derive(Clone, Copy)]
+enum ByteOrder {
+    Little,
+    Big,
+}
+
+/// The length of a file's byte-order mark, and the order of its bytes if it is UTF-16.
+fn encoding(file: &[u8]) -> (usize, Option<ByteOrder>) {
+    // Every file that Attestor reads starts with ASCII, so a zero byte gives UTF-16 away.
+    match file {
+        [0xef, 0xbb, 0xbf, ..] => (3, None),
+        [0xff, 0xfe, ..] => (2, Some(ByteOrder::Little)),
+        [0xfe, 0xff, ..] => (2, Some(ByteOrder::Big)),
+        [1..=0x7f, 0, ..] => (0, Some(ByteOrder::Little)),
+        [0, 1..=0x7f, ..] => (0, Some(ByteOrder::Big)),
+        _ => (0, None),
+    }
+}
+
+/// Undoes [`read_text`]: `text` in the encoding, and with the line ends, that `file` was saved with.
+pub(crate) fn saved_like(file: &[u8], text: &str) -> io::Result<Vec<u8>> {
+    let old = read_keeping_line_ends(file, 2 * file.len() as u64)?;
+    let line_end = ["\r\n", "\n", "\r"].into_iter().find(|it| old.contains(it)).unwrap_or("\n");
+    let (mark, order) = encoding(file);
+    let text = if mark > 0 { "\u{feff}" } else { "" }.to_owned() + &text.replace('\n', line_end);
+    Ok(match order {
+        Some(ByteOrder::Little) => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        Some(ByteOrder::Big) => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        None => text.into_bytes(),
+    })
+}
 
 /// Reads a small file whole, with `\n` for every kind of line end.
 pub(crate) fn read_text(file: impl Read, limit: u64) -> io::Result<String> {
@@ -36,17 +68,15 @@ pub(super) fn read_keeping_line_ends(file: impl Read, limit: u64) -> io::Result<
 pub(crate) fn to_utf8<'a>(mut source: impl Read + 'a) -> io::Result<Box<dyn BufRead + 'a>> {
     let mut start = Vec::new();
     source.by_ref().take(3).read_to_end(&mut start)?;
-    // Every file that Attestor reads starts with ASCII, so a zero byte gives UTF-16 away.
-    let (mark, unit): (u64, Option<ByteOrder>) = match start.as_slice() {
-        [0xef, 0xbb, 0xbf] => (3, None),
-        [0xff, 0xfe, ..] => (2, Some(u16::from_le_bytes)),
-        [0xfe, 0xff, ..] => (2, Some(u16::from_be_bytes)),
-        [1..=0x7f, 0, ..] => (0, Some(u16::from_le_bytes)),
-        [0, 1..=0x7f, ..] => (0, Some(u16::from_be_bytes)),
-        _ => (0, None),
-    };
+    let (mark, order) = encoding(&start);
+    let unit = order.map(|order| -> ReadUnit {
+        match order {
+            ByteOrder::Little => u16::from_le_bytes,
+            ByteOrder::Big => u16::from_be_bytes,
+        }
+    });
     let mut start = Cursor::new(start);
-    start.set_position(mark);
+    start.set_position(mark as u64);
     let rest = start.chain(source);
     Ok(match unit {
         Some(unit) => Box::new(BufReader::new(Utf16 {
@@ -61,7 +91,7 @@ pub(crate) fn to_utf8<'a>(mut source: impl Read + 'a) -> io::Result<Box<dyn BufR
 
 struct Utf16<R> {
     source: R,
-    unit: ByteOrder,
+    unit: ReadUnit,
     undecoded: Vec<u8>,
     decoded: Cursor<Vec<u8>>,
 }
@@ -106,7 +136,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_encoding_gives_the_same_text() {
+    fn every_encoding_gives_the_same_text_and_is_kept() {
         // Long enough that pairs of surrogates fall across chunks.
         let text = format!("a\n{}", "é😀".repeat(5000));
         let utf16 = |mark: &str, bytes: fn(u16) -> [u8; 2]| {
@@ -122,6 +152,7 @@ mod tests {
         ];
         for file in files {
             assert_eq!(read_text(file.as_slice(), 1 << 20).unwrap(), text);
+            assert!(saved_like(&file, &text).unwrap() == file);
         }
     }
 

@@ -4,7 +4,7 @@ mod decode;
 mod folder;
 mod split;
 
-pub(crate) use decode::{read_text, to_utf8};
+pub(crate) use decode::{read_text, saved_like, to_utf8};
 pub(crate) use folder::Folder;
 pub(crate) use split::{Piece, Splitter};
 

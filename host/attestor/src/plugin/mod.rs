@@ -12,7 +12,7 @@ pub use trial::{Outcome, Standing, Trial};
 use crate::components::{BUNDLED_CONNECTORS, Components};
 use crate::config::Plugin;
 use crate::engine::plugins::{granting_line, read_component};
-use crate::{Config, Error, ErrorKind};
+use crate::{Config, Error, ErrorKind, input};
 use attestor_sandbox::api::Description;
 use attestor_sandbox::{Error as SandboxError, Wasm};
 use std::path::{Path, PathBuf};
@@ -114,8 +114,8 @@ impl Product {
         all.into_iter().next().ok_or_else(|| Error::new(ErrorKind::Config, "this is no plugin's folder: attestor.toml should name its .wasm file; `attestor plugin new` makes one"))
     }
 
-    /// The configuration's text, with this component pinned to `digest`.
-    pub fn pinned(&self, config: &Config, digest: &str) -> Result<String, Error> {
+    /// Writes `digest` into the configuration's file, and leaves the rest as it was saved.
+    pub fn pin(&self, config: &Config, digest: &str) -> Result<(), Error> {
         let [table, name] = &self.table;
         let (path, mut text) =
             ([table, name, "sha256"].map(str::to_owned), config.source.text.clone());
@@ -124,6 +124,8 @@ impl Product {
             config.source.refuse(&[table, name], "add `sha256 = \"\"`, which the build fills in")
         })?;
         text.replace_range(span, &format!("\"{digest}\""));
-        Ok(text)
+        let file = &config.source.file;
+        let saved = std::fs::read(file).and_then(|old| input::saved_like(&old, &text));
+        replace(file, &saved.map_err(Error::file(file))?)
     }
 }

@@ -42,7 +42,7 @@ pub fn run(
             plugin::replace(&product.file, &build::component(&folder, product.kind)?)?;
             terminal.remark("Compiling it for this machine, once.");
             let digest = plugin::inspect(&product.file)?.digest;
-            plugin::replace(file, product.pinned(&config, &digest)?.as_bytes())?;
+            product.pin(&config, &digest)?;
             if terminal.wants_json {
                 terminal.json(&json!({"file": product.file, "sha256": digest}));
             } else {
