@@ -38,7 +38,7 @@ pub fn decode(text: &str) -> Result<Deed, String> {
         leaf.as_ref().map_or_else(|_| header(), |it| Ok(it.version)).map_err(not_a_deed)?;
     if version != VERSION {
         return Err(format!(
-            "the deed has format version {version}, and this core reads {VERSION}"
+            "the deed has format version {version}, and this release reads {VERSION}; upgrade Attestor"
         ));
     }
     let deed = Deed::from(leaf.map_err(not_a_deed)?);

@@ -2,6 +2,7 @@
 
 use crate::api::{Event, Happening, Pruning, Rotation};
 use crate::canonical;
+use crate::leaf::Header;
 use serde::{Deserialize, Serialize};
 
 const VERSION: u64 = 1;
@@ -34,16 +35,18 @@ pub fn encode(Event { index, time, what }: Event) -> Result<String, String> {
 }
 
 pub fn decode(text: &str) -> Result<Event, String> {
-    let event = match serde_json::from_str(text)
-        .map_err(|error| format!("not an event that this core knows: {error}"))?
-    {
-        Leaf::Prune { index, time, before, erased, .. } => {
-            Event { index, time, what: Happening::Prune(Pruning { before, erased }) }
-        }
-        Leaf::Rotation { index, time, old, new, handover, .. } => {
-            Event { index, time, what: Happening::Rotation(Rotation { old, new, handover }) }
-        }
-    };
+    if let Some(news) = Header::of(text.as_bytes()).and_then(|it| it.news()) {
+        return Err(format!("it {news}; upgrade Attestor"));
+    }
+    let event =
+        match serde_json::from_str(text).map_err(|error| format!("not an event: {error}"))? {
+            Leaf::Prune { index, time, before, erased, .. } => {
+                Event { index, time, what: Happening::Prune(Pruning { before, erased }) }
+            }
+            Leaf::Rotation { index, time, old, new, handover, .. } => {
+                Event { index, time, what: Happening::Rotation(Rotation { old, new, handover }) }
+            }
+        };
     if encode(event.clone())? != text {
         return Err(format!("the event is not in the canonical form of version {VERSION}"));
     }

@@ -2,6 +2,7 @@
 
 use crate::api::{Checkpoint, Event, Happening, Rejection};
 use crate::keys::Keys;
+use crate::leaf::Header;
 use crate::merkle::{Accumulator, Hash};
 use crate::{event, note};
 use memchr::memmem::Finder;
@@ -19,6 +20,10 @@ pub struct ExportVerifier {
     since: Option<(String, u64, Option<Hash>)>,
     tree: Accumulator,
     unfinished_line: Vec<u8>,
+    /// Editors leave empty lines at the end, and only there are they forgiven.
+    has_ended: bool,
+    /// What the first leaf is that a later release wrote. It may have changed the key, for one.
+    newer: Option<String>,
     index_key: Finder<'static>,
 }
 
@@ -46,6 +51,8 @@ impl ExportVerifier {
             }),
             tree: Accumulator::default(),
             unfinished_line: Vec::new(),
+            has_ended: false,
+            newer: None,
             // Inside a JSON string the quotes would be escaped, so this finds only the real key.
             index_key: Finder::new(r#","index":"#),
         }
@@ -106,6 +113,10 @@ impl ExportVerifier {
             self.feed_and(b"\n", visit);
         }
         self.checkpoint.clone()?;
+        let unsigned = self.checkpoint.as_ref().ok().filter(|it| self.tree.root() == *it.root);
+        if let (Some(newer), Some(_)) = (&self.newer, unsigned) {
+            return Err(Rejection::new("newer_format", format!("{newer}; upgrade Attestor")));
+        }
         let checkpoint = self.keys.open(&self.note, self.key.as_deref())?;
         let (found, signed) = (self.tree.size(), checkpoint.size);
         if found != signed {
@@ -152,28 +163,43 @@ impl ExportVerifier {
         let leaf = line.strip_suffix(b"\r").unwrap_or(line);
         let expected = self.tree.size();
         let number = expected + 1;
-        match self.index_of(leaf) {
-            Some(index) if index == expected => {
-                self.tree.push(leaf);
-                if let Some((.., root)) = self.since.as_mut().filter(|(_, size, _)| *size == number)
-                {
-                    *root = Some(self.tree.root());
-                }
-                visit(leaf);
-                match event::is_event(leaf).then(|| event::decode(&String::from_utf8_lossy(leaf))) {
-                    Some(Ok(Event { what: Happening::Rotation(rotation), .. })) => {
-                        self.keys.rotate(index, rotation)
-                    }
-                    _ => Ok(()),
-                }
+        if leaf.trim_ascii().is_empty() {
+            self.has_ended = true;
+            return Ok(());
+        }
+        let is_deed = leaf.starts_with(br#"{"actor":"#) && leaf.ends_with(br#","version":1}"#);
+        let header = if is_deed { None } else { Header::of(leaf) };
+        match header.as_ref().map_or_else(|| self.index_of(leaf), |it| Some(it.index)) {
+            _ if self.has_ended => {
+                return Err(Rejection::altered(format!("line {number} is empty")));
             }
-            Some(index) => Err(Rejection::altered(format!(
-                "line {number} holds deed {index} in place of deed {expected}: a line was dropped, added or moved"
-            ))),
-            None => Err(Rejection::altered(format!("line {number} is not a deed"))),
+            Some(index) if index == expected => {}
+            Some(index) => {
+                return Err(Rejection::altered(format!(
+                    "line {number} holds deed {index} in place of deed {expected}: a line was dropped, added or moved"
+                )));
+            }
+            None => return Err(Rejection::altered(format!("line {number} is not a deed"))),
+        }
+        self.tree.push(leaf);
+        if let Some((.., root)) = self.since.as_mut().filter(|(_, size, _)| *size == number) {
+            *root = Some(self.tree.root());
+        }
+        visit(leaf);
+        if let Some(news) = header.and_then(|it| it.news()) {
+            self.newer.get_or_insert(format!("line {number} {news}"));
+        }
+        match (!is_deed && self.newer.is_none())
+            .then(|| event::decode(&String::from_utf8_lossy(leaf)))
+        {
+            Some(Ok(Event { what: Happening::Rotation(rotation), .. })) => {
+                self.keys.rotate(expected, rotation)
+            }
+            _ => Ok(()),
         }
     }
 
+    /// Faster than parsing, for the leaves that make up nearly all of a log.
     fn index_of(&self, leaf: &[u8]) -> Option<u64> {
         let value = leaf.get(self.index_key.find(leaf)? + self.index_key.needle().len()..)?;
         let digits = value.split(|byte| !byte.is_ascii_digit()).next()?;

@@ -13,6 +13,7 @@ pub mod event;
 pub mod export;
 pub mod judgement;
 mod keys;
+mod leaf;
 pub mod merkle;
 mod named;
 pub mod note;

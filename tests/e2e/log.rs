@@ -1,6 +1,7 @@
 //! Exports, checkpoints and proofs.
 
 use crate::support::{CORE, Project};
+use attestor_ledger::{KeySource, Ledger};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use serde_json::json;
@@ -60,6 +61,7 @@ fn any_change_to_an_export_fails() {
     let text = project.read("out/deeds.jsonl");
     let lines: Vec<_> = text.lines().collect();
     let changed = lines[2].replace("UNVERIFIABLE", "VERIFIED");
+    let newer = lines[2].replace("\"version\":1", "\"version\":2");
     let appended = lines[4].replace("\"index\":4", "\"index\":5");
     for (altered, complaint) in [
         (vec![lines[0], lines[1], &changed, lines[3], lines[4]], "a deed was changed"),
@@ -68,7 +70,9 @@ fn any_change_to_an_export_fails() {
         (vec![lines[0], lines[2], lines[1], lines[3], lines[4]], "line 2 holds deed 2"),
         (vec![lines[0], lines[1], lines[1], lines[2], lines[3], lines[4]], "line 3 holds deed 1"),
         ([&lines[..], &[appended.as_str()]].concat(), "the log holds 6"),
-        ([&lines[..], &[""]].concat(), "line 6 is not a deed"),
+        ([&lines[..], &["x"]].concat(), "line 6 is not a deed"),
+        ([&lines[..2], &[""], &lines[2..]].concat(), "line 3 is empty"),
+        (vec![lines[0], lines[1], &newer, lines[3], lines[4]], "a deed was changed"),
         (vec![], "the log holds 0"),
     ] {
         project.write(
@@ -87,7 +91,7 @@ fn only_the_key_shows_who_signed() {
     project.run("log verify out --key key.txt").expect(0, "signed by the key of attestor/");
     project.run(&format!("log verify out --key {other_key}")).expect(1, "not signed by this key");
     project.run(&format!("log verify --key {other_key}")).expect(1, "not signed by this key");
-    project.run("log verify out --key nonsense").expect(2, "not a verifier key");
+    project.run("log verify out --key nonsense").expect(2, "`nonsense` is not a verifier key");
     project.run("log verify").expect(0, "Who signed it was not checked");
     assert_eq!(project.run("log verify out --json").json()["checks"][1]["status"], "not_made");
 
@@ -109,7 +113,7 @@ fn an_export_verifies_alone_and_after_a_trip_through_windows() {
     for file in ["deeds.jsonl", "checkpoint"] {
         elsewhere.write(
             file,
-            format!("\u{feff}{}", project.read(&format!("out/{file}")).replace('\n', "\r\n")),
+            format!("\u{feff}{}\r\n", project.read(&format!("out/{file}")).replace('\n', "\r\n")),
         );
     }
     elsewhere.run(&format!("log verify . --key {key}")).expect(0, "700 deeds");
@@ -133,4 +137,56 @@ fn what_is_not_there_is_named_and_nothing_is_made() {
     }
     assert_eq!(std::fs::read_dir(project.path("")).unwrap().count(), 0);
     exported(2).0.run("log show 2").expect(2, "no action or deed `2`");
+}
+
+#[test]
+fn a_leaf_of_a_later_release_is_refused_and_is_no_forgery() {
+    for (leaf, complaint) in [
+        (r#"{"actor":null,"index":1,"kind":"verdict","version":2}"#, "format version 2"),
+        (
+            r#"{"handover":"","index":1,"kind":"rotation","new":"","old":"","time":"","version":2}"#,
+            "format version 2",
+        ),
+        (r#"{"index":1,"kind":"witness","time":"","version":1}"#, "this release"),
+    ] {
+        let project = Project::new("ledger.key_env = \"KEY\"\n[targets.t]")
+            .with_variable("KEY", &"01".repeat(32));
+        project.check(&json!({"verb": "v", "target": "t"}));
+        let key = KeySource::Given("01".repeat(32));
+        let (mut ledger, signer) =
+            Ledger::open_to_append(&project.path(".attestor").into(), &key).unwrap();
+        ledger.append(&signer, |writer| writer.push_event(leaf)).unwrap();
+        project.write("checkpoint", ledger.read(|view| view.checkpoint()).unwrap());
+        project
+            .write("deeds.jsonl", ledger.read(|view| view.leaf(0)).unwrap().unwrap() + "\n" + leaf);
+        for command in ["log verify .", "log verify", "log show 0", "replay --all"] {
+            project.run(command).expect(2, complaint);
+        }
+    }
+}
+
+#[test]
+fn each_command_answers_in_json_when_asked() {
+    let (project, _) = exported(2);
+    assert_eq!(
+        project.run("log prove 0 --json").json()["proof"],
+        project.run("log prove 0").stdout
+    );
+    assert_eq!(Project::empty().run("init --json").json()["file"], "attestor.toml");
+}
+
+#[test]
+fn a_key_of_a_ledger_that_was_just_made_comes_with_a_warning() {
+    let project = Project::empty();
+    assert!(project.run("key").stderr.contains("there was no ledger here"));
+    assert_eq!(project.run("key").stderr, "");
+}
+
+#[test]
+fn a_pruned_deed_keeps_its_codes() {
+    let (project, _) = exported(2);
+    let code = || project.run("log show a0 --json").json()["reasons"][0]["code"].take();
+    let before = code();
+    project.run("log prune --before 2999-01-01").expect(0, "2 deeds");
+    assert!(before.is_string() && code() == before);
 }

@@ -36,7 +36,7 @@ function translate(core: Root, error: unknown): unknown {
   if (!core._util.isComponentError(error)) return error;
   const refusal = error.payload as Refusal;
   if (typeof refusal === "string") return new InputError(refusal);
-  return refusal.code === "bad_key" || refusal.code === "bad_since"
+  return ["bad_key", "bad_since", "newer_format"].includes(refusal.code)
     ? new InputError(refusal.message)
     : new VerificationError(refusal.code, refusal.message);
 }

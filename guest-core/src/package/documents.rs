@@ -130,6 +130,8 @@ impl Execution {
     }
 }
 
+const SEAL_START: &str = "attestor package v";
+
 /// What the seal signs. Its first line is no log's origin, so it can never pass for a checkpoint.
 pub(super) fn seal_text(documents: &Documents) -> String {
     let Documents { design, execution, coverage, manifest } = documents;
@@ -139,8 +141,22 @@ pub(super) fn seal_text(documents: &Documents) -> String {
         ("coverage", coverage),
         ("manifest", manifest),
     ]
-    .map(|(name, text)| format!("{} {name}.json\n", digest(text)));
-    format!("attestor package v1\n{}", lines.concat())
+    // Editors drop or add the last line end.
+    .map(|(name, text)| {
+        format!("{} {name}.json\n", digest(format!("{}\n", text.trim_ascii_end())))
+    });
+    format!("{SEAL_START}{VERSION}\n{}", lines.concat())
+}
+
+pub(super) fn newer_seal(seal: &str) -> Option<String> {
+    let version = seal.lines().next().and_then(|it| it.strip_prefix(SEAL_START)?.parse().ok());
+    version.filter(|it| *it > VERSION).map(|it| newer("seal", it))
+}
+
+fn newer(name: &str, version: u64) -> String {
+    format!(
+        "{name} has format version {version}, and this release reads {VERSION}; upgrade Attestor"
+    )
 }
 
 fn compact(value: &impl Serialize) -> String {
@@ -165,8 +181,6 @@ pub(super) fn read<T: DeserializeOwned>(name: &str, text: &str) -> Result<T, Str
     };
     match serde_json::from_str(text).map_err(unreadable)? {
         Header { version: VERSION } => serde_json::from_str(text).map_err(unreadable),
-        Header { version } => Err(format!(
-            "{name} has format version {version}, and this release reads {VERSION}; upgrade Attestor"
-        )),
+        Header { version } => Err(newer(name, version)),
     }
 }

@@ -3,7 +3,7 @@
 use super::agreement::Package;
 use super::case::Case;
 use super::design::{Edge, Graph};
-use super::documents::{Members, seal_text};
+use super::documents::{Members, newer_seal, seal_text};
 use super::logged::Logged;
 use super::outcomes::Tally;
 use super::some_of;
@@ -62,6 +62,7 @@ impl Verifier {
         key: Option<String>,
     ) -> Result<Self, String> {
         key.as_deref().map_or(Ok(()), note::check_key).map_err(|it| it.message)?;
+
         let (seal_text, package) = (seal_text(&documents), Package::read(documents)?);
         let checkpoint = note::open_checkpoint(&package.manifest.checkpoint, None)
             .map_err(|it| format!("manifest.json cannot be read: {}", it.message))?;
@@ -227,6 +228,7 @@ impl Verifier {
                 "The key of {} signed these four documents.",
                 self.checkpoint.origin
             )),
+            Ok(text) if let Some(newer) = newer_seal(text) => NotJudged(format!("The {newer}.")),
             Ok(text) => {
                 let changed = self
                     .seal_text
@@ -304,6 +306,9 @@ impl Verifier {
         };
         let latest = match export.finish_and(&mut |leaf| logged.take(leaf)) {
             Ok(latest) => latest,
+            Err(it) if it.code == "newer_format" => {
+                return (NotJudged(format!("The log cannot be read: {}.", it.message)), None);
+            }
             Err(it) => return (Failed(format!("The log does not verify: {}.", it.message)), None),
         };
         let later = logged.beyond();

@@ -74,6 +74,11 @@ impl Error {
         move |error| Self::new(ErrorKind::Storage, format!("{}: {error}", path.display()))
     }
 
+    /// A leaf that the log's key signed was not altered, so a later release must have written it.
+    pub(crate) fn unreadable_leaf(index: u64, why: &str) -> Self {
+        Self::new(ErrorKind::Storage, format!("deed {index} cannot be read: {why}"))
+    }
+
     pub(crate) fn altered(message: impl Into<String>) -> Self {
         Self::new(ErrorKind::Altered, message)
     }
@@ -105,10 +110,10 @@ impl From<attestor_sandbox::Error> for Error {
 #[doc(hidden)]
 impl From<attestor_sandbox::api::Rejection> for Error {
     fn from(rejection: attestor_sandbox::api::Rejection) -> Self {
-        let kind = if rejection.code == "bad_key" || rejection.code == "bad_since" {
-            ErrorKind::Input
-        } else {
-            ErrorKind::Altered
+        let kind = match rejection.code.as_str() {
+            "bad_key" | "bad_since" => ErrorKind::Input,
+            "newer_format" => ErrorKind::Storage,
+            _ => ErrorKind::Altered,
         };
         Self::new(kind, rejection.message)
     }

@@ -236,3 +236,11 @@ fn renaming_a_rule_does_not_hide_its_mismatch() {
         .expect(0, "this revision has a MISMATCH for lost")
         .expect(0, "mismatches that the package does not cover");
 }
+
+#[test]
+fn a_seal_of_a_later_release_is_not_judged() {
+    let audit = Audit::built();
+    let seal = ledger(&audit).1.sign("attestor package v2\n");
+    audit.project.write(&format!("{}/seal", audit.folder), seal);
+    audit.assert_troubles(&audit.everything(), "seal not_judged", "format version 2");
+}

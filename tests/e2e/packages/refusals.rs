@@ -19,6 +19,7 @@ fn what_cannot_be_read_is_refused_by_name() {
                 .expect(2, "manifest.json has format version 2, and this release reads 1");
         },
     );
+    audit.verify("--bundle out").expect(2, "a bundle is a plain file");
     let with_bundle = format!("--bundle {}", audit.bundle);
     audit.with_file(
         &audit.bundle,
@@ -52,7 +53,10 @@ fn a_checkout_on_windows_verifies_alike() {
         for file in fs::read_dir(audit.project.path(folder)).unwrap().map(|it| it.unwrap().path()) {
             fs::write(
                 &file,
-                format!("\u{feff}{}", fs::read_to_string(&file).unwrap().replace('\n', "\r\n")),
+                format!(
+                    "\u{feff}{}",
+                    fs::read_to_string(&file).unwrap().trim_end().replace('\n', "\r\n")
+                ),
             )
             .unwrap();
         }

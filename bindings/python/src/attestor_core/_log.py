@@ -53,6 +53,6 @@ def _verified(result: Variant) -> VerifiedLog:
         return VerifiedLog(
             origin=found["origin"], deeds=found["size"], signer_checked=found["signature-checked"]
         )
-    if found["code"] in ("bad_key", "bad_since"):
+    if found["code"] in ("bad_key", "bad_since", "newer_format"):
         raise InputError(found["message"])
     raise VerificationError(found["code"], found["message"])

@@ -17,7 +17,7 @@ use crate::components::Components;
 use crate::evidence::Finding;
 use crate::{Checked, Config, Error, ErrorKind};
 use attestor_ledger::{Ledger, Sealed, View};
-use attestor_sandbox::api::{Checkpoint, Deed};
+use attestor_sandbox::api::{Checkpoint, CodedReason, Deed, Reason};
 use attestor_sandbox::{Core, sha256_hex};
 use pruned::Prunings;
 
@@ -64,8 +64,16 @@ pub(crate) struct Proven {
 
 impl Proven {
     pub fn checked(&self) -> Result<Checked, Error> {
+        let summary = "Its evidence has been pruned.";
+        let reason = |CodedReason { level, class, code }| Reason {
+            level,
+            class,
+            code,
+            message: summary.to_owned(),
+        };
         let pruned = || Finding {
-            summary: "Its evidence has been pruned.".to_owned(),
+            summary: summary.to_owned(),
+            reasons: self.deed.reasons.iter().cloned().map(reason).collect(),
             ..Finding::default()
         };
         Ok(Checked::new(
@@ -236,37 +244,28 @@ pub(crate) fn each_deed(
 ) -> Result<(), Error> {
     let prunings = Prunings::of(view, core)?;
     for index in (0..view.size()?).filter(|index| !prunings.is_event(*index)) {
-        if !visit(with_evidence(view, core, &prunings, index)?)? {
+        if !visit(open(stored(view, index)?, core, &prunings, index)?)? {
             break;
         }
     }
     Ok(())
 }
 
-/// Only for a deed whose place in the log is checked some other way.
-fn with_evidence(
-    view: &View,
-    core: &Core,
-    prunings: &Prunings,
-    index: u64,
-) -> Result<Proven, Error> {
-    open(stored(view, index)?, core, prunings, index)
-}
-
 fn stored(view: &View, index: u64) -> Result<Sealed, Error> {
     view.deed(index)?.ok_or_else(|| Error::altered(format!("deed {index} is missing")))
 }
 
-/// Holds the evidence against its deed.
+/// Holds the evidence against its deed, whose place in the log must have been checked.
 fn open(sealed: Sealed, core: &Core, prunings: &Prunings, index: u64) -> Result<Proven, Error> {
-    let altered = |what: &str| Error::altered(format!("deed {index} {what}"));
     let Sealed { leaf, evidence } = sealed;
-    let deed = core.decode(&leaf)?.map_err(|why| altered(&format!("cannot be read: {why}")))?;
+    let deed = core.decode(&leaf)?.map_err(|why| Error::unreadable_leaf(index, &why))?;
     if evidence
         .as_ref()
         .map_or_else(|| !prunings.cover(&deed), |it| sha256_hex(it) != deed.evidence_digest)
     {
-        return Err(altered("has evidence that is missing or was changed"));
+        return Err(Error::altered(format!(
+            "deed {index} has evidence that is missing or was changed"
+        )));
     }
     Ok(Proven { deed, leaf, evidence })
 }
@@ -279,9 +278,9 @@ pub(crate) fn proven(view: &View, core: &Core, key: &str, index: u64) -> Result<
             format!("deed {index} records a prune or a new key, and is no action's"),
         ));
     }
-    let proven = with_evidence(view, core, &prunings, index)?;
-    core.verify_proof(&view.proof(index)?, &proven.leaf, Some(key))??;
-    Ok(proven)
+    let sealed = stored(view, index)?;
+    core.verify_proof(&view.proof(index)?, &sealed.leaf, Some(key))??;
+    open(sealed, core, &prunings, index)
 }
 
 /// An action's, first to latest.

@@ -13,8 +13,7 @@ impl Prunings {
         let read = |index| {
             let leaf = view.leaf(index)?.unwrap_or_default();
             core.verify_proof(&view.proof(index)?, &leaf, Some(&view.verifier_key()?))??;
-            core.decode_event(&leaf)?
-                .map_err(|why| Error::altered(format!("deed {index} cannot be read: {why}")))
+            core.decode_event(&leaf)?.map_err(|why| Error::unreadable_leaf(index, &why))
         };
         Ok(Self(view.events()?.into_iter().map(read).collect::<Result<_, _>>()?))
     }
