@@ -57,6 +57,35 @@ fn a_mistake_is_named_with_its_file_line_and_fix_before_anything_is_made() {
 }
 
 #[test]
+fn a_token_in_place_of_its_variable_is_not_printed() {
+    let config =
+        orders_config("http://127.0.0.1:1", "token_env = \"ghp_abcDEF0123456789abcDEF\"", "");
+    let output = Project::new(&config).check_all(&[update(1, "shipped", "success")]);
+    assert!(!output.stderr.contains("ghp_"), "{output:#?}");
+    output.expect(2, "give the variable's name");
+}
+
+#[test]
+fn a_mistyped_flag_is_not_run_as_sql() {
+    let project = Project::new("[targets.db]");
+    project.run("sql --target db --jsn").expect(2, "there is no flag `--jsn`");
+    assert!(!project.path(".attestor").exists());
+}
+
+#[test]
+fn a_pasted_character_that_passes_for_ascii_is_named() {
+    for (line, name) in [
+        ("verify\u{a0}= \"L0\"", "a special space (U+00A0)"),
+        ("verify =\u{a0}\"L0\"", "a special space (U+00A0)"),
+        ("\u{3000}verify = \"L0\"", "a special space (U+3000)"),
+        ("verify = \u{201c}L0\u{201d}", "a curly quote (U+201C)"),
+        ("verify = \"L0\"\u{200b}", "an invisible character (U+200B)"),
+    ] {
+        Project::new(&format!("[targets.a]\n{line}\n")).run("log list").expect(2, name);
+    }
+}
+
+#[test]
 fn numbers_in_a_rule_keep_every_digit() {
     let server = Server::start(|_, _| {
         Reply::new(

@@ -71,6 +71,16 @@ fn the_key_is_private_and_outside_the_working_folder() {
 }
 
 #[test]
+fn a_key_file_is_read_however_it_was_saved_and_named_if_it_is_damaged() {
+    let (project, key) = started();
+    let text = format!("\u{feff}{}", fs::read_to_string(&key).unwrap().replace('\n', "\r\n"));
+    fs::write(&key, Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes))).unwrap();
+    project.check_all(&[action("b")]).expect(0, "");
+    fs::write(&key, "").unwrap();
+    project.check_all(&[action("c")]).expect(2, &format!("{} does not hold", key.display()));
+}
+
+#[test]
 fn a_lost_key_is_never_replaced_and_the_log_still_reads() {
     let (project, key) = started();
     let (private, public) = (fs::read_to_string(&key).unwrap(), project.run("key").stdout);

@@ -15,7 +15,8 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! What this reference shows keeps working in later releases. Hidden items serve the command line, and may change.
+//! What this reference shows keeps working in later releases. Hidden items serve the command line, and may change, as may
+//! the wasmtime traits of its types and the other `attestor-*` crates of the host. Of all that serialises, only [`Checked`] has a promised shape.
 
 mod action;
 mod checked;

@@ -37,6 +37,8 @@ pub enum Error {
     KeyExposed(PathBuf),
     #[error("the private key must be a key file's line, or 32 bytes in base64 or hexadecimal")]
     KeyMalformed,
+    #[error("{} does not hold a private key; restore it from a backup", .0.display())]
+    KeyDamaged(PathBuf),
     #[error("this ledger is signed by {0}, and refuses any other key")]
     WrongKey(String),
     #[error(transparent)]

@@ -73,7 +73,8 @@ impl Signer {
         let seed = match source {
             KeySource::Given(text) => parse_seed(text)?,
             KeySource::Folder(folder) => {
-                parse_seed(&read_private(&key_file(folder, verifier_key))?)?
+                let file = key_file(folder, verifier_key);
+                parse_seed(&read_private(&file)?).map_err(|_| Error::KeyDamaged(file))?
             }
         };
         let signer = Self::new(origin.to_owned(), seed);
@@ -151,7 +152,7 @@ fn key_file(folder: &Path, verifier_key: &str) -> PathBuf {
 }
 
 fn read_private(file: &Path) -> Result<String, Error> {
-    let text = fs::read_to_string(file).map_err(|error| match error.kind() {
+    let bytes = fs::read(file).map_err(|error| match error.kind() {
         ErrorKind::NotFound => Error::KeyLost(file.to_owned()),
         _ => Error::at(file)(error),
     })?;
@@ -161,7 +162,8 @@ fn read_private(file: &Path) -> Result<String, Error> {
     {
         return Err(Error::KeyExposed(file.to_owned()));
     }
-    Ok(text)
+    // A key is ASCII, so this reads it with any byte-order mark, and in UTF-16 too.
+    Ok(bytes.into_iter().filter(|byte| (1..0x80).contains(byte)).map(char::from).collect())
 }
 
 fn parse_seed(text: &str) -> Result<[u8; 32], Error> {

@@ -308,7 +308,7 @@ pub struct Package {
     /// The case folder
     #[arg(long, value_name = "DIR")]
     pub case: Option<PathBuf>,
-    /// The run bundles
+    /// The run bundles. It takes several, so give it after DIR
     #[arg(long = "bundle", value_name = "FILE", num_args = 1..)]
     pub bundles: Vec<PathBuf>,
     /// A public export of the log

@@ -25,7 +25,10 @@ pub fn run(
             log => list(&mut log?, all, terminal)?,
         },
         LogCommand::Show { id } => show(&open()?.show(&id)?, terminal)?,
-        LogCommand::Prove { id } => terminal.document(&open()?.prove(&id)?),
+        LogCommand::Prove { id } => match open()?.prove(&id)? {
+            proof if terminal.wants_json => terminal.json(&json!({ "proof": proof })),
+            proof => terminal.document(&proof),
+        },
         LogCommand::Export { dir } => {
             let VerifiedLog { deeds, origin, .. } = open()?.export(&dir)?;
             if terminal.wants_json {

@@ -18,6 +18,8 @@ pub fn sql(
     terminal: &mut Terminal,
 ) -> Result<Status> {
     ensure!(!sql.trim().is_empty(), "there is no SQL to run");
+    // SQL may start with `--`, so a mistyped flag arrives here, and would be sealed as a comment.
+    ensure!(!sql.starts_with('-') || sql.contains(char::is_whitespace), "there is no flag `{sql}`");
     let action = action("sql", relayed, json!({ "sql": sql }))?;
     let checked =
         Attestor::open(config)?.sql(action, |line| match line.strip_prefix("ERROR: ") {

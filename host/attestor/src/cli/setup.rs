@@ -20,7 +20,11 @@ pub fn init(file: &Path, terminal: &mut Terminal) -> Result<Status> {
         }
         written => written.with_context(|| name.to_string())?,
     }
-    terminal.say(&format!("Wrote {name}. Point it at your API, then run `attestor doctor`."));
+    if terminal.wants_json {
+        terminal.json(&json!({ "file": name.to_string() }));
+    } else {
+        terminal.say(&format!("Wrote {name}. Point it at your API, then run `attestor doctor`."));
+    }
     Ok(Status::Passed)
 }
 
@@ -48,8 +52,15 @@ pub fn doctor(config: &Config, terminal: &mut Terminal) -> Result<Status> {
 /// Where the private key is at hand, the line comes from that. The ledger's own word for it could
 /// have been rewritten by whoever can write to the working folder.
 pub fn key(config: Config, terminal: &mut Terminal) -> Result<Status> {
+    let is_new = Log::open(&config).is_err_and(|error| error.kind() == ErrorKind::NotFound);
     let key = match Attestor::open(config.clone()) {
-        Ok(attestor) => attestor.verifier_key(),
+        Ok(attestor) => {
+            if is_new {
+                terminal
+                    .warn("there was no ledger here, so this is the key of a new and empty one");
+            }
+            attestor.verifier_key()
+        }
         Err(error) if matches!(error.kind(), ErrorKind::Storage | ErrorKind::Config) => {
             let Ok(key) = Log::open(&config).and_then(|mut log| log.verifier_key()) else {
                 return Err(error.into());

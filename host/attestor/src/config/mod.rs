@@ -216,7 +216,12 @@ impl Config {
     /// The value of the variable `name`, which the configuration names at `path`.
     pub(crate) fn required_variable(&self, name: &str, path: &[&str]) -> Result<String, Error> {
         self.variable(name).ok_or_else(|| {
-            self.source.refuse(path, format!("the environment variable {name} is not set"))
+            // Tokens are long and of mixed case, and one may have been pasted in place of its variable.
+            let may_be_secret = name.len() >= 20 && name.contains(|it: char| it.is_ascii_lowercase()) && name.contains(|it: char| it.is_ascii_digit() || it.is_ascii_uppercase());
+            self.source.refuse(path, match may_be_secret {
+                true => "no environment variable has this name; give the variable's name, not its value".to_owned(),
+                false => format!("the environment variable {name} is not set"),
+            })
         })
     }
 }

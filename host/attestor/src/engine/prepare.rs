@@ -6,6 +6,7 @@ use attestor_postgres::Preparation;
 
 /// What it takes to prepare a Postgres target for L2.
 #[derive(Clone, Debug, serde::Serialize)]
+#[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Prepared {
     /// The SQL. It is empty when nothing is left to do.

@@ -43,10 +43,13 @@ pub fn read_checkpoint(path: &Path) -> Result<String, Error> {
 pub fn read_key(key_or_file: &str) -> Result<String, Error> {
     let file = Path::new(key_or_file);
     // What looks like a key is one, so that a file of that name cannot stand in for it.
-    let key = if key_or_file.matches('+').count() < 2 && file.exists() {
+    let key = if !key_or_file.trim().is_empty() && key_or_file.matches('+').count() < 2 {
         std::fs::File::open(file)
             .and_then(|it| input::read_text(it, MAX_NOTE_BYTES))
-            .map_err(Error::file(file))?
+            .map_err(|error| {
+                let message = format!("`{}` is not a verifier key such as `attestor key` prints, and no file to read one from: {error}", file.display());
+                Error::new(ErrorKind::Input, message)
+            })?
     } else {
         key_or_file.to_owned()
     };

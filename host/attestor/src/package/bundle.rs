@@ -105,12 +105,12 @@ impl Reader {
     pub fn open(path: &Path) -> Result<Self, Error> {
         let failed = Error::file(path);
         let metadata = path.metadata().map_err(&failed)?;
-        if !metadata.is_file() || metadata.len() > MAX_BYTES {
-            return Err(refused(format!(
-                "{}: a bundle is a plain file, and this is past the limit of {} MiB or is none",
-                path.display(),
-                MAX_BYTES >> 20
-            )));
+        let refuse = |why: String| Err(refused(format!("{}: {why}", path.display())));
+        if !metadata.is_file() {
+            return refuse("a bundle is a plain file, named DIGEST.bundle".to_owned());
+        }
+        if metadata.len() > MAX_BYTES {
+            return refuse(format!("the bundle is past the limit of {} MiB", MAX_BYTES >> 20));
         }
         Self::over(File::open(path).map_err(&failed)?, path)
     }
