@@ -43,7 +43,7 @@ export const observer = connector({
     not_comparable: ["What should be there cannot be told for sure."],
   },
 
-  interpret: (call) => (isDryRun(call) ? { writes: false } : { locator: pathsOf(call)[0] }),
+  interpret: (call) => (isDryRun(call) ? { writes: false } : { locators: pathsOf(call) }),
 
   lookBefore: (call) =>
     PATHS.has(call.action.verb) ? JSON.stringify(pathsOf(call).map(look)) : undefined,

@@ -58,8 +58,8 @@ class Observer(Connector):
 
     def interpretation(self, call: Call) -> Interpretation:
         if is_dry_run(call):
-            return Interpretation(outcome=None, writes=False, locator=None)
-        return Interpretation(outcome=None, writes=None, locator=paths_of(call)[0])
+            return Interpretation(outcome=None, writes=False, locators=[])
+        return Interpretation(outcome=None, writes=None, locators=paths_of(call))
 
     def before(self, call: Call) -> str | None:
         if call.action.verb not in PATHS:

@@ -63,6 +63,25 @@ fn processes_that_amend_at_once_seal_one_amendment() {
 }
 
 #[test]
+fn an_action_that_another_process_has_settled_is_not_looked_at_again() {
+    let orders = Orders::start();
+    let project = Project::new(
+        &("ledger.key_env = \"KEY\"\n".to_owned() + &orders_config(&orders.server.url, "", "")),
+    );
+    let key = "01".repeat(32);
+    let project = project.with_variable("KEY", &key);
+    project.check(&with(update(2, "shipped", "unknown"), "id", "late"));
+    let config = attestor::Config::load(&project.path("attestor.toml")).unwrap();
+    let mut slower = attestor::Attestor::open(config.with_variable("KEY", &key)).unwrap();
+    assert_eq!(slower.pending().unwrap(), ["late"]);
+    orders.set(2, "shipped");
+    project.run("amend").expect(0, "Sealed 1 amendment");
+    orders.set(2, "returned");
+    let amended = slower.amend("late").unwrap();
+    assert_eq!((amended.sealed, amended.checked.verdict), (false, attestor::Verdict::Verified));
+}
+
+#[test]
 fn with_no_ledger_there_is_nothing_to_amend_and_none_is_made() {
     let project = Project::empty();
     project.run("amend").expect(0, "No deed is pending.");

@@ -91,7 +91,7 @@ impl Intent for Branch<'_> {
     }
 
     fn sees_container(&self, host: &mut dyn Host) -> Result<bool, Gap> {
-        self.repo.lists(host, "branches")
+        self.repo.shows_no_branch(host, self.name, self.call)
     }
 
     /// A branch has no date, and only the one of this name matters.

@@ -105,8 +105,13 @@ impl Intent for Files<'_> {
     }
 
     fn locator(&self) -> Option<String> {
-        let paths = Vec::from_iter(self.contents.keys().copied()).join(":");
-        Some(self.repo.locator(format_args!("heads/{}:{paths}", self.branch)))
+        Some(self.repo.locator(format_args!("heads/{}", self.branch)))
+    }
+
+    /// Not the branch itself, which every commit writes to.
+    fn locators(&self) -> Vec<String> {
+        let of_file = |path| self.repo.locator(format_args!("heads/{}:{path}", self.branch));
+        self.contents.keys().map(of_file).collect()
     }
 
     fn read(&self, host: &mut dyn Host) -> Result<Option<Record>, Gap> {
@@ -164,7 +169,7 @@ impl Intent for Files<'_> {
     }
 
     fn sees_container(&self, host: &mut dyn Host) -> Result<bool, Gap> {
-        self.repo.lists(host, "branches")
+        self.repo.shows_no_branch(host, self.branch, self.call)
     }
 }
 

@@ -34,7 +34,13 @@ impl Intent for Label<'_> {
     }
 
     fn locator(&self) -> Option<String> {
-        Some(self.repo.locator(format_args!("labels/{}", self.name.trim().to_lowercase())))
+        self.locators().into_iter().next()
+    }
+
+    fn locators(&self) -> Vec<String> {
+        let of_name =
+            |name: &str| self.repo.locator(format_args!("labels/{}", name.trim().to_lowercase()));
+        [self.name].into_iter().chain(given(self.arguments, "new_name")).map(of_name).collect()
     }
 
     fn read(&self, host: &mut dyn Host) -> Result<Option<Record>, Gap> {

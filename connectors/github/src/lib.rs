@@ -38,7 +38,7 @@ const CODES: &[(&str, &str, &str)] = &[
     ),
     (
         "changed_since",
-        "A branch has moved, so it no longer shows what the call did.",
+        "A branch has moved or gone, so it no longer shows what the call did.",
         "Look at the branch's history before you retry.",
     ),
     (
@@ -47,11 +47,6 @@ const CODES: &[(&str, &str, &str)] = &[
         "Look at the issue to see whether it waits for approval.",
     ),
     ("added_by_others", "The issue has a label or an assignee that the call did not name.", ""),
-    (
-        "list_too_long",
-        "A list has more pages than one check may read.",
-        "Look for the record before you retry.",
-    ),
 ];
 
 impl Connector for GitHub {
@@ -74,7 +69,7 @@ impl Connector for GitHub {
             // What a read returns is somebody's text, and may look like anything.
             outcome: output::hidden_outcome(call).filter(|_| writes == Some(true)),
             writes,
-            locator: tools::intent(call, None).and_then(|it| it.locator()),
+            locators: tools::intent(call, None).map(|it| it.locators()).unwrap_or_default(),
         }
     }
 

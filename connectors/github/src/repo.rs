@@ -1,9 +1,10 @@
 //! Reads below `/repos/{owner}/{repo}`.
 
 use crate::fields::{given, number, time};
+use attestor_sdk::built_in::CLOCK_SKEW_MS;
 use attestor_sdk::intent::Record;
 use attestor_sdk::json::Value;
-use attestor_sdk::read::{self, Answer, encode};
+use attestor_sdk::read::{self, encode};
 use attestor_sdk::{Call, Gap, Host, Request, Response, shorten};
 use std::fmt;
 use std::time::Duration;
@@ -131,6 +132,34 @@ impl<'a> Repo<'a> {
         found.map(of_ref).transpose()
     }
 
+    /// For a branch that is not there. A merge often deletes one, so a pull request that has closed since `call` is a gap.
+    pub fn shows_no_branch(
+        &self,
+        host: &mut dyn Host,
+        name: &str,
+        call: &Call,
+    ) -> Result<bool, Gap> {
+        if !self.lists(host, "branches")? {
+            return Ok(false);
+        }
+        let name = name.strip_prefix("refs/heads/").unwrap_or(name);
+        let path =
+            format!("/pulls?state=closed&head={}&", encode(&format!("{}:{name}", self.owner)));
+        let since = call.action.at.map(|at| at.saturating_sub(CLOCK_SKEW_MS));
+        let took_it = |pull: &Value| {
+            pull.at(&["head", "ref"]) == Some(&name.into())
+                && time(pull, "closed_at").is_some_and(|it| Some(it) >= since)
+        };
+        if self.list(host, &path, 100, took_it)?.iter().flatten().any(took_it) {
+            let message = format!(
+                "Branch {:?} is gone, and may have gone with its pull request.",
+                shorten(name, 100)
+            );
+            return Err(Gap::new("changed_since", message));
+        }
+        Ok(true)
+    }
+
     pub fn commit(&self, host: &mut dyn Host, sha: &str) -> Result<Value, Gap> {
         let commit = self.get(host, &format!("/git/commits/{}", encode(sha)))?;
         let commit = commit.ok_or_else(|| self.unseen().pending(Duration::from_secs(5)))?;
@@ -175,13 +204,11 @@ impl<'a> Repo<'a> {
             return Ok((None, false));
         }
         let has_next = response.header("link").is_some_and(|it| it.contains("rel=\"next\""));
-        match read::answer(&request, &response, self.now)? {
-            Answer::NotFoundPage => Err(Gap::new(
-                "unreadable_reply",
-                "The target answered with a web page. For Enterprise, its `url` must end in /api/v3.",
-            )),
-            answer => Ok((answer.json(), has_next)),
+        if response.is_not_found_page() {
+            let message = "The target answered with a web page. For Enterprise, its `url` must end in /api/v3.";
+            return Err(Gap::new("unreadable_reply", message));
         }
+        Ok((read::answer(&request, &response, self.now)?, has_next))
     }
 }
 

@@ -3,10 +3,8 @@
 use crate::id::Id;
 use attestor_sdk::intent::Record;
 use attestor_sdk::json::Value;
-use attestor_sdk::read::{self, Answer};
-use attestor_sdk::{Failure, Gap, Host, Request, Response};
-use std::collections::BTreeMap;
-use std::time::Duration;
+use attestor_sdk::read;
+use attestor_sdk::{Gap, Host, Request};
 
 const VERSION: &str = "2026-03-11";
 
@@ -23,10 +21,7 @@ impl Api {
     pub fn get(self, host: &mut dyn Host, path: &str) -> Result<Option<Value>, Gap> {
         let request = Request::get(&format!("/v1/{path}")).with_header("notion-version", VERSION);
         let response = read::send(host, request.clone(), self.now)?;
-        match read::answer(&request, &response, self.now)? {
-            Answer::NotFoundPage => Err(unreadable(path, "a web page")),
-            answer => Ok(answer.json()),
-        }
+        read::answer(&request, &response, self.now)
     }
 
     /// A page, block, database or data source, in the trash or not.
@@ -66,7 +61,7 @@ impl Api {
             let cursor = page.text("next_cursor").ok_or_else(broken)?;
             next = format!("{first}&start_cursor={}", read::encode(cursor));
         }
-        Err(Gap::new("reply_too_large", format!("GET /v1/{path} has over {MAX_PAGES} pages.")))
+        Err(Gap::new("list_too_long", format!("GET /v1/{path} has over {MAX_PAGES} pages.")))
     }
 
     pub fn children(self, host: &mut dyn Host, parent: &Id) -> Result<Vec<Value>, Gap> {
@@ -115,34 +110,4 @@ fn trash_flag(value: &Value) -> Option<bool> {
 
 pub fn is_trashed(value: &Value) -> bool {
     trash_flag(value) == Some(true)
-}
-
-/// Asks for each path once between pauses, since Notion allows few requests a second.
-pub struct Remembering<'a> {
-    host: &'a mut dyn Host,
-    replies: BTreeMap<String, Response>,
-}
-
-impl<'a> Remembering<'a> {
-    pub fn new(host: &'a mut dyn Host) -> Self {
-        Self { host, replies: BTreeMap::new() }
-    }
-}
-
-impl Host for Remembering<'_> {
-    fn send(&mut self, request: &Request) -> Result<Response, Failure> {
-        if let Some(reply) = self.replies.get(&request.path) {
-            return Ok(reply.clone());
-        }
-        let reply = self.host.send(request)?;
-        if reply.status == 200 {
-            self.replies.insert(request.path.clone(), reply.clone());
-        }
-        Ok(reply)
-    }
-
-    fn pause(&mut self, duration: Duration) -> bool {
-        self.replies.clear();
-        self.host.pause(duration)
-    }
 }

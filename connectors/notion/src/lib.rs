@@ -9,17 +9,18 @@ mod arguments;
 mod batch;
 mod compare;
 mod id;
+mod remembering;
 #[cfg(test)]
 mod tests;
 mod tools;
 mod writes;
 
-use api::Remembering;
 use attestor_sdk::intent::{self, Patience};
 use attestor_sdk::json::{self, FieldError, Value};
 use attestor_sdk::{
     Call, Connector, Description, Gap, Host, Interpretation, Level, Observation, Settings,
 };
+use remembering::Remembering;
 
 struct Notion;
 
@@ -48,7 +49,11 @@ impl Connector for Notion {
         Interpretation {
             outcome: tools::outcome(call),
             writes: tools::verbs().find(|(name, _)| *name == call.action.verb).map(|it| it.1),
-            locator: tools::intents(call, None).ok().and_then(|all| all.first()?.locator()),
+            locators: tools::intents(call, None)
+                .iter()
+                .flatten()
+                .flat_map(|it| it.locators())
+                .collect(),
         }
     }
 

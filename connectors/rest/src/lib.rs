@@ -80,7 +80,7 @@ impl Connector for Rest {
         Interpretation {
             outcome: None,
             writes: Some(true),
-            locator: rule.get.locator(&rule.scope(call)),
+            locators: Vec::from_iter(rule.get.locator(&rule.scope(call))),
         }
     }
 

@@ -7,10 +7,10 @@ use attestor_sdk::built_in::{data, list, mismatch};
 use attestor_sdk::expect::Expected;
 use attestor_sdk::json::Value;
 use attestor_sdk::path::FieldPath;
-use attestor_sdk::read::Answer;
 use attestor_sdk::template::Scope;
 use attestor_sdk::{
-    Call, Change, Difference, Found, Gap, Host, Observation, Outcome, Reason, read, shorten,
+    Call, Change, Difference, Found, Gap, Host, Observation, Outcome, Reason, Request, read,
+    shorten,
 };
 
 pub struct Look<'a> {
@@ -46,7 +46,8 @@ impl<'a> Look<'a> {
 
     pub fn before(&self, host: &mut dyn Host) -> Option<Snapshot> {
         let sighting = self.read(host).ok()?;
-        let inconclusive = sighting.record.is_none() && self.rule.not_found_is_gap;
+        let inconclusive =
+            sighting.from_web_page || (sighting.record.is_none() && self.rule.not_found_is_gap);
         (!inconclusive).then(|| self.snapshot(&sighting))
     }
 
@@ -56,8 +57,17 @@ impl<'a> Look<'a> {
         host: &mut dyn Host,
     ) -> Result<Observation, Gap> {
         let mut sighting = self.read_until_settled(host)?;
-        if sighting.record.is_none() {
-            self.prove_absence(before, host)?;
+        match &sighting.record {
+            None => self.prove_absence(&sighting, before, host)?,
+            Some(reply)
+                if self.expected.is_empty()
+                    && !shape::holds_record(reply, &self.rule.get.values(&self.scope)) =>
+            {
+                return Err(self.no_record(
+                    "nothing in the reply has an id, or a value that names the record",
+                ));
+            }
+            Some(_) => {}
         }
         let intended = self.is_intended(&sighting);
         if !intended && self.call.has_failed() {
@@ -118,10 +128,14 @@ impl<'a> Look<'a> {
     }
 
     fn read(&self, host: &mut dyn Host) -> Result<Sighting, Gap> {
-        let answer = read::get(host, &self.path, self.call.now)?;
-        let from_web_page = answer == Answer::NotFoundPage;
+        let request = Request::get(&self.path);
+        let response = read::send(host, request.clone(), self.call.now)?;
+        // Some frameworks answer so for a record too, which a `container` can bear out.
+        let from_web_page = response.is_not_found_page();
+        let reply =
+            if from_web_page { None } else { read::answer(&request, &response, self.call.now)? };
         // A search that finds nothing answers with an empty list.
-        let record = answer.json().filter(|it| *it != Value::Array(Vec::new()));
+        let record = reply.filter(|it| *it != Value::Array(Vec::new()));
         let (mut differences, mut not_compared) = (Vec::new(), Vec::new());
         if let Some(record) = &record {
             for expected in &self.expected {
@@ -131,14 +145,16 @@ impl<'a> Look<'a> {
                 }
             }
             let speaks_for_itself = differences.is_empty() && !self.expected.is_empty();
+
             if !speaks_for_itself && let Some(why) = shape::doubt(record, &self.expected) {
-                return Err(Gap::new(
-                    "unreadable_reply",
-                    format!("GET {} answered 200, but {why}.", self.name()),
-                ));
+                return Err(self.no_record(&why));
             }
         }
         Ok(Sighting { record, from_web_page, differences, not_compared })
+    }
+
+    fn no_record(&self, why: &str) -> Gap {
+        Gap::new("unreadable_reply", format!("GET {} answered 200, but {why}.", self.name()))
     }
 
     /// After a failure a difference counts as a pass, so it must really show that nothing landed.
@@ -149,19 +165,15 @@ impl<'a> Look<'a> {
             it.expected.as_deref().map(unquoted) == it.observed.as_deref().map(unquoted)
         };
         let differences = &sighting.differences;
-        let why = if before.is_some() {
-            return Ok(());
-        } else if sighting.from_web_page && self.rule.container.is_none() {
-            "the 404 is a web page, which a wrong URL gives too"
-        } else if differences.is_empty() {
+        let why = if before.is_some() || differences.is_empty() {
             return Ok(());
         } else if self.rule.get.placeholders().any(is_from_tool) {
             "the record that the tool named is there"
         } else if differences.iter().all(only_in_type) {
             "the record differs only in the type of a value"
-        } else if differences.len() == self.expected.len()
-            && differences.iter().all(|it| it.observed.is_none())
-        {
+        } else if differences.len() < self.expected.len() {
+            "the record has some of what the call gave"
+        } else if differences.iter().all(|it| it.observed.is_none()) {
             "the reply has none of the expected fields"
         } else {
             return Ok(());
@@ -173,7 +185,12 @@ impl<'a> Look<'a> {
     }
 
     /// A wrong path or a reader without rights is also told "not found".
-    fn prove_absence(&self, before: Option<&Snapshot>, host: &mut dyn Host) -> Result<(), Gap> {
+    fn prove_absence(
+        &self,
+        sighting: &Sighting,
+        before: Option<&Snapshot>,
+        host: &mut dyn Host,
+    ) -> Result<(), Gap> {
         let not_found =
             |code, more: &str| Gap::new(code, format!("{} was not found, {more}.", self.name()));
         if self.rule.not_found_is_gap && !self.rule.absent {
@@ -181,7 +198,7 @@ impl<'a> Look<'a> {
                 not_found("not_found_inconclusive", "and the rule says that this proves nothing");
             return Err(gap.pending(self.rule.interval));
         }
-        if before.is_some_and(|before| before.exists) {
+        if before.is_some_and(|before| before.exists) && !sighting.from_web_page {
             return Ok(());
         }
         match &self.rule.container {
@@ -196,6 +213,10 @@ impl<'a> Look<'a> {
                 let listing = read::json(host, &path, self.call.now)?;
                 listing.filter(|it| !shape::tells_of_error(it)).map(drop).ok_or_else(missing)
             }
+            None if sighting.from_web_page => Err(not_found(
+                "absence_unproven",
+                "but the 404 is a web page, which a proxy or a wrong URL gives too",
+            )),
             None if self.rule.absent => {
                 Err(not_found("absence_unproven", "but it was not seen before either"))
             }

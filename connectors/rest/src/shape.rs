@@ -39,6 +39,25 @@ pub fn doubt(reply: &Value, expected: &[Expected]) -> Option<String> {
         .then(|| "the reply is an envelope, not the record".to_owned())
 }
 
+/// With no field to compare, that a reply came shows nothing: an empty search comes too.
+/// `names` are the values in the path that was read.
+pub fn holds_record(reply: &Value, names: &[&Value]) -> bool {
+    let text = |it: &Value| it.as_str().map_or_else(|| it.to_string(), str::to_owned);
+    match reply {
+        Value::Array(items) => items.iter().any(|it| holds_record(it, names)),
+        Value::Object(members) => {
+            let lists = || members.values().filter_map(Value::as_array);
+            // Beside an empty list, a name may only be the query's echo.
+            let may_be_empty_search = lists().next().is_some() && lists().all(<[_]>::is_empty);
+            let tells = |it: &Value| {
+                names.iter().any(|name| text(name) == text(it)) || holds_record(it, names)
+            };
+            has_identity(members) || (!may_be_empty_search && members.values().any(tells))
+        }
+        _ => false,
+    }
+}
+
 pub fn tells_of_error(reply: &Value) -> bool {
     let is_set = |value: &Value| {
         !matches!(value, Value::Null | Value::Bool(false)) && *value != Value::Array(Vec::new())

@@ -158,6 +158,49 @@ fn a_reply_that_is_not_the_record_is_a_gap() {
 }
 
 #[test]
+fn with_no_expected_field_the_reply_must_show_a_record() {
+    let search = r#""get": "/orders?ref={arguments.id}""#;
+    for (reply, is_record) in [
+        (r#"{"orders": []}"#, false),
+        (r#"{"@odata.context": "x", "value": []}"#, false),
+        (r#"{"query": {"ref": "42"}, "orders": []}"#, false),
+        (r#"{"data": {"order": null}}"#, false),
+        (r#"{"status": "error", "code": 404, "reason": "none"}"#, false),
+        (r#"{"orders": [{"ref": "42"}]}"#, true),
+        (r#"{"data": {"order": {"id": 9, "tags": []}}}"#, true),
+        (r#"[{"ref": 42}]"#, true),
+    ] {
+        let gists = [search, &format!(r#"{search}, "absent": true"#)]
+            .map(|rule| observe(rule, &[(200, reply)]));
+        let expected = if is_record {
+            ["record_matches", "record_still_present"]
+        } else {
+            ["unreadable_reply"; 2]
+        };
+        assert_eq!(gists, expected, "{reply}");
+    }
+}
+
+#[test]
+fn a_web_page_shows_absence_only_beside_a_container() {
+    let page = (404, "<html>");
+    assert_eq!(observe(UPDATE, &[page]), "absence_unproven");
+    let deleted = observe_as(Outcome::Success, DELETE, Some((200, SHIPPED)), &mut script(&[page]));
+    assert_eq!(gist(&deleted), "absence_unproven");
+    let with_container = format!(r#"{DELETE}, "container": "/orders""#);
+    assert_eq!(observe(&with_container, &[page, (200, "[]")]), "record_gone");
+    assert_eq!(observe(&with_container, &[page, page]), "unreadable_reply");
+}
+
+#[test]
+fn an_optional_null_may_mean_no_change() {
+    let expect = r#"{"note": "{arguments.none?}"}"#;
+    assert_eq!(expecting(expect, r#"{"note": null}"#), "record_matches");
+    assert_eq!(expecting(expect, r#"{"note": "old"}"#), "not_comparable");
+    assert_eq!(expecting(&expect.replace('?', ""), r#"{"note": "old"}"#), "value_mismatch");
+}
+
+#[test]
 fn a_record_is_still_one_with_an_error_or_a_message_in_it() {
     assert_eq!(
         observe(
@@ -183,7 +226,12 @@ fn a_failure_is_confirmed_only_by_what_shows_that_nothing_landed() {
     for (rule, reply, code) in [
         (UPDATE, (200, PENDING), "value_mismatch"),
         (UPDATE, (404, "{}"), "record_not_found"),
-        (UPDATE, (404, "<html>"), "failure_unconfirmed"),
+        (UPDATE, (404, "<html>"), "absence_unproven"),
+        (
+            r#""get": "/a", "expect": {"status": "shipped", "note": "new"}"#,
+            (200, r#"{"status": "shipped", "note": "old"}"#),
+            "failure_unconfirmed",
+        ),
         (UPDATE, (200, r#"{"page": "login"}"#), "failure_unconfirmed"),
         (r#""get": "/a", "expect": {"id": "42"}"#, (200, PENDING), "failure_unconfirmed"),
         (created, (200, PENDING), "failure_unconfirmed"),

@@ -100,7 +100,7 @@ impl Default for Observation {
             read_back: None,
             reasons: Vec::new(),
             change: Change::NotObserved,
-            locator: None,
+            locators: Vec::new(),
             look_again_ms: None,
             differences: Vec::new(),
             observed: None,
@@ -112,6 +112,6 @@ impl Default for Observation {
 #[expect(clippy::derivable_impls, reason = "the struct is generated")]
 impl Default for Interpretation {
     fn default() -> Self {
-        Self { outcome: None, writes: None, locator: None }
+        Self { outcome: None, writes: None, locators: Vec::new() }
     }
 }

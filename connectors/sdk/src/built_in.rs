@@ -5,6 +5,9 @@ use crate::postgres::{Problem, Query};
 use crate::{Difference, Entry, Failure, FileProblem, Host, Request, Response, shorten};
 use std::time::Duration;
 
+/// Clocks disagree, and some services keep whole minutes.
+pub const CLOCK_SKEW_MS: i64 = 120_000;
+
 /// How many fields a sentence names. The diff has them all.
 const FIELDS_NAMED: usize = 3;
 

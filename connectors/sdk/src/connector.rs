@@ -84,6 +84,7 @@ pub(crate) fn fields(table: Option<&Value>, path: Vec<String>) -> Result<Fields<
 
 /// An action with its payloads parsed.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Call {
     pub action: Action,
     pub arguments: Value,

@@ -1,10 +1,11 @@
 //! The fields that a record must have, and how a stored record measures up.
 
-use crate::json::{FieldError, Fields, Value, nearest};
+use crate::json::{FieldError, Fields, Value};
 use crate::matcher::{Matcher, whole_match};
 use crate::path::FieldPath;
 use crate::template::{Scope, SyntaxError, Template};
 use crate::{Difference, Gap, REDACTED, shorten};
+use attestor_json::nearest;
 
 /// How much of a value a diff keeps. The whole reply is in the evidence.
 const DIFF_VALUE_LIMIT: usize = 2000;
@@ -28,10 +29,13 @@ enum Wanted {
 }
 
 /// One expected field, with the action's values filled in.
+#[non_exhaustive]
 pub struct Expected {
     pub field: FieldPath,
     pub value: Value,
     pub matcher: Matcher,
+    /// Agents under a strict schema give null for an optional argument that they mean to leave out.
+    may_be_unmeant: bool,
 }
 
 impl Expectations {
@@ -75,7 +79,14 @@ impl Expectations {
             };
             match value {
                 Ok(Some(value)) => {
-                    expected.push(Expected { field: field.clone(), value, matcher: *matcher })
+                    let may_be_unmeant = value == Value::Null
+                        && matches!(wanted, Wanted::Text(it) if it.has_optional());
+                    expected.push(Expected {
+                        field: field.clone(),
+                        value,
+                        matcher: *matcher,
+                        may_be_unmeant,
+                    })
                 }
                 Ok(None) => {}
                 Err(gap) => gaps.push(gap),
@@ -185,6 +196,11 @@ impl Expected {
         {
             return Ok(None);
         }
+        if self.may_be_unmeant {
+            return Err(not_comparable(
+                "its optional argument is null, which may mean to clear it or to leave it",
+            ));
+        }
         Ok(Some(Difference {
             subject: None,
             field: self.field.to_string(),
@@ -196,6 +212,7 @@ impl Expected {
 }
 
 /// A value as JSON text. A very long one becomes a string that holds its start.
+#[doc(hidden)]
 pub fn for_diff(value: &Value) -> String {
     let text = value.to_string();
     if text.len() <= DIFF_VALUE_LIMIT {

@@ -56,6 +56,7 @@ pub(crate) const CODES: &[(&str, &str, &str)] = &[
 
 /// Evidence that is missing at L1. Returning one from `observe` makes it the observation.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Gap {
     pub code: &'static str,
     pub message: String,

@@ -45,6 +45,13 @@ pub mod read;
 pub mod template;
 pub mod testing;
 
+/// JSON whose numbers keep every digit.
+pub mod json {
+    pub use attestor_json::{
+        FieldError, Fields, MAX_DEPTH, Number, Object, ParseError, Value, parse,
+    };
+}
+
 /// The types of the `postgres` capability.
 pub mod postgres {
     pub use crate::bindings::connector::attestor::api::postgres::{
@@ -53,7 +60,6 @@ pub mod postgres {
     };
 }
 
-pub use attestor_json as json;
 pub use bindings::check::export_check;
 pub use bindings::check::exports::attestor::api::reviewer::{Objection, ObjectionClass};
 pub use bindings::connector::attestor::api::files::{Entry, FileProblem};

@@ -6,6 +6,7 @@ use regex_lite::Regex;
 use std::collections::BTreeSet;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
 pub enum Matcher {
     /// The same JSON type and value. Numbers compare by exact value.
     Exact,

@@ -10,32 +10,8 @@ const MAX_DETOURS: usize = 4;
 /// When a target that gave no hint is worth another look.
 const LATER: Duration = Duration::from_secs(30);
 
-/// What a target says of a path.
-#[derive(Debug, PartialEq)]
-pub enum Answer {
-    Json(Value),
-    /// 404 or 410.
-    NotFound,
-    /// The same as HTML, which may come from a proxy and not from the API.
-    NotFoundPage,
-}
-
-impl Answer {
-    pub fn json(self) -> Option<Value> {
-        match self {
-            Self::Json(value) => Some(value),
-            Self::NotFound | Self::NotFoundPage => None,
-        }
-    }
-}
-
-/// Like [`get`], with `None` for not found.
-pub fn json(host: &mut dyn Host, path: &str, now: i64) -> Result<Option<Value>, Gap> {
-    get(host, path, now).map(Answer::json)
-}
-
 /// GETs `path` with [`send`], and takes the reply as [`answer`] does.
-pub fn get(host: &mut dyn Host, path: &str, now: i64) -> Result<Answer, Gap> {
+pub fn json(host: &mut dyn Host, path: &str, now: i64) -> Result<Option<Value>, Gap> {
     let request = Request::get(path);
     answer(&request, &send(host, request.clone(), now)?, now)
 }
@@ -109,6 +85,11 @@ impl Response {
     pub fn header(&self, name: &str) -> Option<&str> {
         self.headers.iter().find(|(key, _)| key == name).map(|(_, value)| value.trim())
     }
+
+    /// Whether it is a 404 or 410 in HTML, which a proxy or a wrong URL gives too.
+    pub fn is_not_found_page(&self) -> bool {
+        matches!(self.status, 404 | 410) && self.body.trim_ascii_start().starts_with(b"<")
+    }
 }
 
 /// Any other redirect may lead to a login page, a list or another record.
@@ -149,21 +130,19 @@ fn retry_after(response: &Response, now: i64) -> Option<Duration> {
     Some(Duration::from_millis(date(value)?.saturating_sub(now).try_into().unwrap_or(0)))
 }
 
-/// Turns every reply short of JSON or "not found" into a gap that names the cause.
-pub fn answer(request: &Request, response: &Response, now: i64) -> Result<Answer, Gap> {
+/// `None` for "not found". Every other reply short of JSON is a gap that names the cause.
+pub fn answer(request: &Request, response: &Response, now: i64) -> Result<Option<Value>, Gap> {
     let (label, status, wait) = (request.label(), response.status, retry_after(response, now));
     let gap = |code, what: &str| Gap::new(code, format!("{label} answered {status}{what}."));
     let later = wait.unwrap_or(LATER);
     Err(match status {
         200 | 203 => {
             return parse(&response.body)
-                .map(Answer::Json)
+                .map(Some)
                 .map_err(|why| gap("unreadable_reply", &format!(", but {why}")));
         }
-        404 | 410 if response.body.trim_ascii_start().starts_with(b"<") => {
-            return Ok(Answer::NotFoundPage);
-        }
-        404 | 410 => return Ok(Answer::NotFound),
+        _ if response.is_not_found_page() => gap("unreadable_reply", " with a web page"),
+        404 | 410 => return Ok(None),
         429 => gap("rate_limited", ": too many requests").pending(later),
         403 if wait.is_some() => gap("rate_limited", ": too many requests").pending(later),
         401 | 403 => gap("access_denied", ": the reader may not see it").pending(later),
@@ -271,6 +250,7 @@ mod tests {
             (204, "", "unreadable_reply"),
             (206, "{}", "unreadable_reply"),
             (400, "{}", "unreadable_reply"),
+            (404, " <html>", "unreadable_reply"),
             (202, "{}", "target_error"),
             (500, "{}", "target_error"),
             (401, "{}", "access_denied"),

@@ -75,6 +75,7 @@ pub fn call(arguments: &str, report: Option<(Outcome, &str)>, rule: Option<&str>
 }
 
 /// A host whose replies a function makes, with the same deadline.
+#[doc(hidden)]
 pub struct Stand<F> {
     reply: F,
     waited: Duration,
@@ -98,6 +99,7 @@ impl<F: FnMut(&Request) -> Response> Host for Stand<F> {
     }
 }
 
+#[doc(hidden)]
 pub fn response(status: u16, body: impl ToString) -> Response {
     Response { status, headers: Vec::new(), body: body.to_string().into() }
 }
@@ -105,6 +107,7 @@ pub fn response(status: u16, body: impl ToString) -> Response {
 /// Runs a connector as the host does after the tool has answered, and sums up what it says: any outcome
 /// that it read in the report, then `intended`, `new` or `other` with the read-back's code, then the code
 /// of each gap as `?code` and of each violation as `!code`, and `pending`.
+#[doc(hidden)]
 pub fn gist<C: Connector>(call: &Call, before: Option<&str>, host: &mut dyn Host) -> String {
     let (mut call, mut words) = (call.clone(), Vec::new());
     words.extend(

@@ -44,7 +44,7 @@ impl Api {
         if matches!(response.status, 404 | 405) && !self.needs_post.replace(true) {
             return self.call(host, method, parameters);
         }
-        let reply = read::answer(&request, &response, self.now)?.json();
+        let reply = read::answer(&request, &response, self.now)?;
         match reply.as_ref().map(|it| (it, it.get("ok").and_then(Value::as_bool))) {
             Some((_, Some(true))) => Ok(reply),
             Some((refusal, Some(false))) => gap_in(method, refusal).map_or(Ok(None), Err),
@@ -81,7 +81,7 @@ impl Api {
                 return Err(unreadable(method, "has more, but gave no cursor"));
             }
         }
-        Err(Gap::new("reply_too_large", format!("{method} has over {MAX_PAGES} pages.")))
+        Err(Gap::new("list_too_long", format!("{method} has over {MAX_PAGES} pages.")))
     }
 }
 

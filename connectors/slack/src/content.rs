@@ -25,6 +25,7 @@ pub struct Content<'a> {
     text: Option<(&'a str, Dialect)>,
     blocks: Option<Value>,
     attachments: Option<Value>,
+    clears_blocks: bool,
     has_footer: bool,
     may_split: bool,
     /// With `parse=full`, Slack takes markup as plain text.
@@ -48,7 +49,9 @@ impl<'a> Content<'a> {
                 given.as_str().and_then(|it| json::parse(it).ok()).unwrap_or_else(|| given.clone()),
             )
         };
-        let blocks = list("blocks").filter(|it| it.as_array().is_none_or(|it| !it.is_empty()));
+        let mut blocks = list("blocks");
+        let clears_blocks =
+            blocks.take_if(|it| *it == Value::Array(Vec::new())).is_some() && kind == Kind::Update;
         let attachments = list("attachments");
         let converts = call.action.verb == "conversations_add_message"
             && arguments.take(&["content_type"]).and_then(Value::as_str) != Some("text/plain");
@@ -66,6 +69,7 @@ impl<'a> Content<'a> {
             has_footer: call.action.verb == "slack_send_message",
             may_split: kind == Kind::Create && dialect == Dialect::Mrkdwn,
             may_escape_markup: call.arguments.get("parse") == Some(&"full".into()),
+            clears_blocks,
             blocks,
             attachments,
         })
@@ -144,7 +148,9 @@ impl<'a> Content<'a> {
         }
         let likeness = text::compare(sent, stored);
         if laid_out_blocks(message).next().is_none() {
-            return likeness;
+            let may_show_old_blocks =
+                self.clears_blocks && text::compare(sent, shown) == Likeness::Different;
+            return if may_show_old_blocks { likeness.max(Likeness::Unclear) } else { likeness };
         }
         // Blocks that the call did not give are shown in place of the text.
         match (likeness, text::compare(sent, shown)) {

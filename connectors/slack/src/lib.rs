@@ -113,7 +113,7 @@ impl Connector for Slack {
         Interpretation {
             outcome: report::hides_failure(call).then_some(Outcome::Failure),
             writes: Tool::named(&call.action.verb).map(|tool| tool != Tool::Read),
-            locator: Write::of(call).and_then(|write| write.intent().locator()),
+            locators: Write::of(call).map(|write| write.intent().locators()).unwrap_or_default(),
         }
     }
 

@@ -22,7 +22,7 @@ impl Api {
     pub fn get(self, host: &mut dyn Host, path: &str) -> Result<Option<Value>, Gap> {
         let request = Request::get(path).with_header("stripe-version", VERSION);
         let response = read::send(host, request.clone(), self.now)?;
-        let value = read::answer(&request, &response, self.now)?.json();
+        let value = read::answer(&request, &response, self.now)?;
         let is_live = match &value {
             Some(value) => value.get("livemode") == Some(&Value::Bool(true)),
             None => String::from_utf8_lossy(&response.body).contains("exists in live mode"),

@@ -61,7 +61,6 @@ const CODES: &[(&str, &str, &str)] = &[
         "The refund was made, and then failed.",
         "The customer did not get the money. See the refund's `failure_reason`.",
     ),
-    ("list_too_long", "A list has more pages than the connector reads.", ""),
 ];
 
 impl Connector for Stripe {
@@ -92,7 +91,7 @@ impl Connector for Stripe {
         Interpretation {
             outcome: output::hidden_outcome(call, operation.as_ref()),
             writes: operation.as_ref().map(|_| true),
-            locator: operation.and_then(|it| it.path()),
+            locators: Vec::from_iter(operation.and_then(|it| it.path())),
         }
     }
 

@@ -37,7 +37,7 @@ impl Connector for Tickets {
             Object::from([("query".to_owned(), QUERY.into()), ("variables".to_owned(), variables)]);
         let request = Request::post("/graphql", &Value::Object(body));
         let response = read::send(host, request.clone(), call.now)?;
-        let reply = read::answer(&request, &response, call.now)?.json().unwrap_or(Value::Null);
+        let reply = read::answer(&request, &response, call.now)?.unwrap_or(Value::Null);
         // A field that failed is null too, so beside an error a null ticket proves nothing.
         if let Some(error) = reply.get("errors").and_then(|it| it.as_array()?.first()) {
             let message = format!(

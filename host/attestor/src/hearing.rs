@@ -13,6 +13,7 @@ use attestor_sandbox::api::{
     Level, Outcome, Review, Settings, Testimony,
 };
 use attestor_sandbox::{Connector, Core, Grants, Run, Source, Transcript, sha256_hex};
+use std::collections::BTreeSet;
 
 /// One action on its way to a judgement. Its evidence fills in as the guests run.
 pub(crate) struct Hearing {
@@ -144,22 +145,22 @@ impl Hearing {
         heard
     }
 
-    /// The record that the action tried to write to, told without reading the target.
+    /// The records that the action tried to write to, told without reading the target.
     pub fn foreseen_touch(&self) -> Option<Touch> {
         let connector = self.panel.connector.as_ref()?;
         let run = self.run(self.evidence.now, Source::Live(Grants::default()));
         let interpretation = connector.interpret(&self.call(), run).answer.ok()?;
-        self.touch_of(interpretation.locator.as_deref()?, Some(&interpretation))
+        self.touch_of(&interpretation.locators, Some(&interpretation))
     }
 
     pub fn touch(&self, heard: &Heard) -> Option<Touch> {
-        self.touch_of(heard.locator()?, heard.connector.as_ref()?.interpretation.as_ref())
+        self.touch_of(heard.locators(), heard.connector.as_ref()?.interpretation.as_ref())
     }
 
-    /// Names the record when what was read of it is not what the action intended.
-    pub fn differing_record(&self, heard: &Heard) -> Option<String> {
+    /// Names the action's records when what was read of them is not what it intended.
+    pub fn differing_records(&self, heard: &Heard) -> Option<BTreeSet<String>> {
         heard.observation()?.read_back.as_ref().filter(|it| it.found == Found::Other)?;
-        Some(self.record(heard.locator()?))
+        self.records(heard.locators())
     }
 
     pub fn judge(&mut self, core: &Core, heard: Heard) -> Result<Judgement, Error> {
@@ -264,22 +265,29 @@ impl Hearing {
         self.rule.as_ref().and_then(|rule| rule.writes).or(interpretation.and_then(|it| it.writes))
     }
 
-    fn touch_of(&self, locator: &str, interpretation: Option<&Interpretation>) -> Option<Touch> {
+    fn touch_of(
+        &self,
+        locators: &[String],
+        interpretation: Option<&Interpretation>,
+    ) -> Option<Touch> {
+        let records = self.records(locators)?;
         let action = &self.action.call;
         let may_run = action
             .report
             .as_ref()
             .map_or(self.evidence.before.is_some(), |it| it.outcome != Outcome::Refused);
         (may_run && self.writes(interpretation) != Some(false)).then(|| Touch {
-            record: self.record(locator),
+            records,
             intent: self.action.intent(),
             at: action.at.unwrap_or(self.evidence.now),
             dated: action.at.is_some(),
         })
     }
 
-    fn record(&self, locator: &str) -> String {
-        sha256_hex(format!("{}\0{locator}", self.action.call.target))
+    /// `None` in place of none.
+    fn records(&self, locators: &[String]) -> Option<BTreeSet<String>> {
+        let digest = |locator| sha256_hex(format!("{}\0{locator}", self.action.call.target));
+        (!locators.is_empty()).then(|| locators.iter().map(digest).collect())
     }
 
     fn call(&self) -> Call {
@@ -305,9 +313,10 @@ impl Heard {
         self.connector.as_ref()?.answer.as_ref().ok()?.as_ref()
     }
 
-    fn locator(&self) -> Option<&str> {
-        let interpreted = || self.connector.as_ref()?.interpretation.as_ref()?.locator.as_deref();
-        self.observation().and_then(|it| it.locator.as_deref()).or_else(interpreted)
+    fn locators(&self) -> &[String] {
+        let observed = self.observation().map(|it| &it.locators).filter(|it| !it.is_empty());
+        let interpreted = || Some(&self.connector.as_ref()?.interpretation.as_ref()?.locators);
+        observed.or_else(interpreted).map_or(&[], Vec::as_slice)
     }
 }
 

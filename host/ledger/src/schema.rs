@@ -61,8 +61,8 @@ pub(crate) const TABLES: &str = "
         evidence TEXT NOT NULL,
         -- The evidence names code that will run with the targets' credentials, and whose word will be signed.
         signature TEXT NOT NULL,
-        -- As in `touches`, where the arguments name the record.
-        record TEXT,
+        -- As in `touches`, where the arguments name the records. Spaces stand between them.
+        records TEXT,
         intent TEXT
     ) STRICT;
 ";

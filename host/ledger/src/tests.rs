@@ -238,6 +238,33 @@ fn what_is_kept_beside_the_deeds() {
     });
 }
 
+fn records(names: &str) -> std::collections::BTreeSet<String> {
+    names.split(' ').map(str::to_owned).collect()
+}
+
+#[test]
+fn an_open_attempt_is_a_later_action_only_while_its_lease_lasts() {
+    on_each_store(|fresh| {
+        for (intent, lease_until, later) in
+            [("other", 200, true), ("other", 199, false), ("same", 200, false)]
+        {
+            let (_, mut ledger, signer) = fresh();
+            let touch =
+                Touch { records: records("q r"), intent: intent.to_owned(), at: 100, dated: true };
+            let begin = |writer: &mut crate::Writer| {
+                writer.begin_attempt("open", "{}", lease_until, Some(&touch))
+            };
+            assert!(ledger.append(&signer, begin).unwrap());
+            let after = After { at: Some(150), deed: None, now: 200 };
+            let found =
+                ledger.read(|view| view.later_action(&records("a r"), "same", &after)).unwrap();
+            assert_eq!(found.as_deref(), later.then_some("open"), "{intent} {lease_until}");
+            let elsewhere = ledger.read(|view| view.later_action(&records("a"), "same", &after));
+            assert_eq!(elsewhere.unwrap(), None);
+        }
+    });
+}
+
 #[test]
 fn a_later_action_is_found_by_its_time_or_else_by_its_place() {
     on_each_store(|fresh| {
@@ -254,10 +281,13 @@ fn a_later_action_is_found_by_its_time_or_else_by_its_place() {
         ] {
             let (_, mut ledger, signer) = fresh();
             push(&mut ledger, &signer, entry("first")).unwrap();
-            let touch = Touch { record: "r".to_owned(), intent: intent.to_owned(), at: 100, dated };
+            let touch =
+                Touch { records: records("q r"), intent: intent.to_owned(), at: 100, dated };
             push(&mut ledger, &signer, Entry { touch: Some(&touch), ..entry("second") }).unwrap();
             let found = ledger
-                .read(|view| view.later_action("r", "same", &After { at, deed, now: 200 }))
+                .read(|view| {
+                    view.later_action(&records("a r"), "same", &After { at, deed, now: 200 })
+                })
                 .unwrap();
             assert_eq!(
                 found.as_deref(),

@@ -6,6 +6,7 @@ use crate::{Error, Signer, schema};
 use attestor_postgres::Argument;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
+use std::collections::BTreeSet;
 
 /// How many leaves are fetched at once.
 const PAGE: u64 = 256;
@@ -119,10 +120,10 @@ impl View<'_> {
         self.all("SELECT action_id FROM pending WHERE look_again_at <= ?1 ORDER BY look_again_at, action_id", &[time.into()])
     }
 
-    /// The id of an action with another intent that wrote to `record` after this one, or may be doing so now.
+    /// The id of an action with another intent that wrote to one of `records` after this one, or may be doing so now.
     pub fn later_action(
         &self,
-        record: &str,
+        records: &BTreeSet<String>,
         intent: &str,
         after: &After,
     ) -> Result<Option<String>, Error> {
@@ -132,12 +133,20 @@ impl View<'_> {
                             OR (position > ?4 AND (?3 IS NULL OR dated = 0 OR at = ?3)))
                      ORDER BY position DESC LIMIT 1";
         let deed = after.deed.map_or(Argument::Number(None), Argument::from);
-        let [record, intent] = [record, intent].map(Argument::from);
-        let sealed =
-            self.one(query, &[record, intent, Argument::Number(after.at), deed, after.now.into()])?;
-        let open = "SELECT action_id FROM attempts WHERE record = ?1 AND intent != ?2 AND lease_until >= ?3 LIMIT 1";
-        sealed
-            .map_or_else(|| self.one(open, &[record, intent, after.now.into()]), |it| Ok(Some(it)))
+        let (intent, at, now) = (intent.into(), Argument::Number(after.at), after.now.into());
+        for record in records {
+            if let Some(id) = self.one(query, &[record.as_str().into(), intent, at, deed, now])? {
+                return Ok(Some(id));
+            }
+        }
+        let open =
+            "SELECT records, action_id FROM attempts WHERE intent != ?1 AND lease_until >= ?2";
+        for mut row in self.0.rows(open, &[intent, now])? {
+            if row.take::<String>()?.split(' ').any(|it| records.contains(it)) {
+                return row.take().map(Some);
+            }
+        }
+        Ok(None)
     }
 
     /// The latest time at which a deed was sealed.

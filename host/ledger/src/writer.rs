@@ -3,6 +3,7 @@
 use crate::tree::Frontier;
 use crate::{Error, Listing, Signer, View, schema};
 use attestor_postgres::Argument;
+use std::collections::BTreeSet;
 use std::ops::Deref;
 
 /// One deed, with what is kept beside it.
@@ -14,11 +15,11 @@ pub struct Entry<'a> {
     pub listing: Listing<'a>,
 }
 
-/// An action's attempt to write to a record.
+/// An action's attempt to write to records.
 #[derive(Clone, Debug)]
 pub struct Touch {
-    /// Digests, of the record's name and of what the action meant to do to it.
-    pub record: String,
+    /// Digests, of each record's name and of what the action meant to do.
+    pub records: BTreeSet<String>,
     pub intent: String,
     /// The action's own time if it is `dated`, else when it was judged.
     pub at: i64,
@@ -75,17 +76,15 @@ impl<'a> Writer<'a> {
             "INSERT INTO listings VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, 0)",
             &[position, time, verdict, level, target, verb, Argument::Text(actor)],
         )?;
-        if let Some(Touch { record, intent, at, dated }) = entry.touch {
-            self.execute(
-                "INSERT INTO touches VALUES (?1, ?2, ?3, ?4, ?5)",
-                &[
-                    record.as_str().into(),
-                    position,
-                    (*at).into(),
-                    i64::from(*dated).into(),
-                    intent.as_str().into(),
-                ],
-            )?;
+        if let Some(Touch { records, intent, at, dated }) = entry.touch {
+            let (at, dated, intent) =
+                ((*at).into(), i64::from(*dated).into(), intent.as_str().into());
+            for record in records {
+                self.execute(
+                    "INSERT INTO touches VALUES (?1, ?2, ?3, ?4, ?5)",
+                    &[record.as_str().into(), position, at, dated, intent],
+                )?;
+            }
         }
         self.execute("DELETE FROM attempts WHERE action_id = ?1", &[id]).map(drop)
     }
@@ -179,15 +178,16 @@ impl<'a> Writer<'a> {
         touch: Option<&Touch>,
     ) -> Result<bool, Error> {
         let insert = "INSERT INTO attempts VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO NOTHING";
-        let (record, intent) = touch.map(|it| (it.record.as_str(), it.intent.as_str())).unzip();
+        let records =
+            touch.map(|it| Vec::from_iter(it.records.iter().map(String::as_str)).join(" "));
         let signature = self.signer.vouch_for_attempt(action_id, evidence);
         let values = [
             action_id.into(),
             lease_until.into(),
             evidence.into(),
             signature.as_str().into(),
-            Argument::Text(record),
-            Argument::Text(intent),
+            Argument::Text(records.as_deref()),
+            Argument::Text(touch.map(|it| it.intent.as_str())),
         ];
         Ok(self.deeds_of(action_id)?.is_empty() && self.execute(insert, &values)?)
     }

@@ -58,7 +58,7 @@ export const observer = {
     refusedCredentials: [],
   }),
   checkSettings() {},
-  interpret: () => ({}),
+  interpret: () => ({ locators: [] }),
   lookBefore() {},
   observe({ action }) {
     const args = JSON.parse(action.arguments);
@@ -68,6 +68,7 @@ export const observer = {
     return {
       reasons: [{ level: "l1", class: "gap", code: "attempts", message }],
       change: "not-observed",
+      locators: [],
       differences: [],
     };
   },

@@ -47,7 +47,7 @@ class Observer(exports.Observer):
         pass
 
     def interpret(self, call):
-        return types.Interpretation(None, None, None)
+        return types.Interpretation(None, None, [])
 
     def look_before(self, call):
         return None
@@ -57,5 +57,5 @@ class Observer(exports.Observer):
         message = "; ".join(f"{name}: {outcome(it, args)}" for name, it in ATTEMPTS.items())
         reason = types.Reason(types.Level.L1, types.Class.GAP, "attempts", message)
         return types.Observation(
-            None, [reason], types.Change.NOT_OBSERVED, None, None, [], None, None
+            None, [reason], types.Change.NOT_OBSERVED, [], None, [], None, None
         )

@@ -142,3 +142,30 @@ fn a_branch_must_be_new_and_start_at_its_source() {
         assert_eq!(create(json!({"from_branch": source}), start).between(&before, &after), gist);
     }
 }
+
+#[test]
+fn a_branch_that_went_with_its_pull_request_is_no_mismatch() {
+    let sent = json!({"branch": "f", "path": "a", "content": "x"});
+    for case in
+        [change("create_or_update_file", &sent), change("create_branch", &json!({"branch": "f"}))]
+    {
+        for (head, closed, gist) in
+            [("f", JUST_NOW, "?changed_since"), ("f", LAST_YEAR, MISSING), ("g", JUST_NOW, MISSING)]
+        {
+            let world = old().with("/pulls", json!([{"head": {"ref": head}, "closed_at": closed}]));
+            assert_eq!(case.against(&mut world.host()), gist, "{head} {closed}");
+        }
+    }
+}
+
+#[test]
+fn a_call_names_each_record_that_it_writes() {
+    let files = json!({"files": [{"path": "a", "content": ""}, {"path": "b", "content": ""}]});
+    let rename = json!({"method": "update", "name": "a", "new_name": "B"});
+    for (case, names) in [
+        (change("push_files", &files), ["heads/main:a", "heads/main:b"]),
+        (change("label_write", &rename), ["labels/a", "labels/b"]),
+    ] {
+        assert_eq!(GitHub::interpret(&case.0).locators, names.map(|it| format!("octo/shop/{it}")));
+    }
+}

@@ -201,3 +201,24 @@ fn labels_are_made_changed_and_deleted() {
         assert_eq!(write(merged(json!({"method": "update"}), &lost)).between(&red, &red), DIFFERS);
     }
 }
+
+#[test]
+fn with_no_before_look_a_failure_is_not_confirmed_by_what_may_be_part_of_it() {
+    let create = create_issue(&json!({"body": "The whole text"})).failed();
+    assert_eq!(create.against(&mut World::empty().host()), MISSING);
+    let cut = with_issue(&json!({"body": "The who"}));
+    assert_eq!(create.against(&mut cut.host()), "?record_not_located pending");
+
+    let label = update("update_issue_labels", &json!({"labels": ["Bug", "p1"]})).failed();
+    assert_eq!(label.against(&mut with_issue(&labels(&["old"])).host()), DIFFERS);
+    let half = label.against(&mut with_issue(&labels(&["bug"])).host());
+    assert_eq!(half, format!("{DIFFERS} {UNSURE}"));
+}
+
+#[test]
+fn with_no_before_look_a_recent_record_is_not_blamed_on_a_failure() {
+    let mut case = create_issue(&json!({}));
+    case.0.action.report.as_mut().unwrap().outcome = Outcome::Failure;
+    let world = with_issue(&json!({"created_at": A_MINUTE_AGO}));
+    assert_eq!(case.against(&mut world.host()), "intended record_matches");
+}

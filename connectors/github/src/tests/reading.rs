@@ -45,7 +45,7 @@ fn every_action_on_an_issue_has_the_same_locator() {
     let update =
         Case::new("update_issue", &json!({"owner": "OCTO", "issue_number": 4}), &json!({}));
     for case in [create_issue(&json!({})), update] {
-        assert_eq!(GitHub::interpret(&case.0).locator.unwrap(), "octo/shop/4");
+        assert_eq!(GitHub::interpret(&case.0).locators, ["octo/shop/4"]);
     }
 }
 

@@ -12,8 +12,10 @@ pub struct Append {
     api: Api,
     arguments: Value,
     parent: Id,
-    /// The answer lists older blocks after the new ones, so only the first is taken from it.
+    /// The answer lists older blocks after the new ones, so only the first says where to look.
     first: Option<Id>,
+    /// As many of the answer's blocks as were sent.
+    named: Vec<Id>,
 }
 
 fn position_of(id: &Id, blocks: &[Value]) -> Option<usize> {
@@ -24,7 +26,9 @@ impl Append {
     pub fn new(api: Api, arguments: Value, output: &Value) -> Option<Self> {
         arguments.items("children").first()?;
         let first = output.items("results").first().and_then(|it| Id::at(it, "id"));
-        Some(Self { api, parent: Id::at(&arguments, "block_id")?, arguments, first })
+        let results = output.items("results").iter().take(arguments.items("children").len());
+        let named = results.filter_map(|it| Id::at(it, "id")).collect();
+        Some(Self { api, parent: Id::at(&arguments, "block_id")?, arguments, first, named })
     }
 
     fn sent(&self) -> &[Value] {
@@ -81,6 +85,10 @@ impl Intent for Append {
 
     fn locator(&self) -> Option<String> {
         self.first.as_ref().map(Id::to_string)
+    }
+
+    fn locators(&self) -> Vec<String> {
+        self.named.iter().map(Id::to_string).collect()
     }
 
     fn read(&self, host: &mut dyn Host) -> Result<Option<Record>, Gap> {

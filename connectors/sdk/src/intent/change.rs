@@ -84,10 +84,7 @@ pub(super) fn observe(
         ),
         (Some((record, mut comparison)), _) => {
             // With no before-look, a field that matches may be the part of a failed call that landed.
-            if call.has_failed()
-                && before.is_none()
-                && (1..comparison.fields.len()).contains(&comparison.differences.len())
-            {
+            if call.has_failed() && before.is_none() && comparison.is_mixed() {
                 comparison.gap(Gap::new("not_comparable", format!("{subject} has some of what the call gave, and nothing shows whether it had that before.")));
             }
             comparison.into_observation(&subject, &record, intended)

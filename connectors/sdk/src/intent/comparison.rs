@@ -3,6 +3,7 @@ use crate::built_in::{data, list, mismatch};
 use crate::expect::for_diff;
 use crate::json::{Object, Value};
 use crate::{Class, Difference, Found, Gap, Host, Level, Observation, REDACTED, Reason, shorten};
+use std::collections::BTreeSet;
 
 /// How one record measures up to a call's arguments.
 #[derive(Default)]
@@ -14,6 +15,8 @@ pub struct Comparison {
     pub(super) fields: Object,
     /// One of those is too long to be kept whole.
     pub(super) is_cut: bool,
+    /// A list that differs has some of the members that it should.
+    is_partial: bool,
     matched: Vec<String>,
 }
 
@@ -33,6 +36,15 @@ impl Comparison {
         } else if is_same {
             self.matched.push(name.to_owned());
         } else {
+            let members = |list: &Value| -> BTreeSet<_> {
+                list.as_array()
+                    .into_iter()
+                    .flatten()
+                    .map(|it| it.to_string().to_lowercase())
+                    .collect()
+            };
+            self.is_partial |=
+                observed.is_some_and(|it| !members(it).is_disjoint(&members(expected)));
             let (expected, observed) = (Some(for_diff(expected)), observed.map(for_diff));
             self.differences.push(Difference {
                 subject: None,
@@ -71,6 +83,11 @@ impl Comparison {
                 format!("Not read back: {}.", list(unknown.into_iter(), ", ")),
             ));
         }
+    }
+
+    /// Whether the record has some of what the call gave, and not all.
+    pub(super) fn is_mixed(&self) -> bool {
+        self.is_partial || (1..self.fields.len()).contains(&self.differences.len())
     }
 
     pub(super) fn of(

@@ -1,11 +1,9 @@
 //! Creates: the record must be new, and must be the only one.
 
 use super::{Before, Comparison, Intent, Patience, Record, prove_absence};
+use crate::built_in::CLOCK_SKEW_MS;
 use crate::gap::milliseconds;
 use crate::{Call, Change, Class, Found, Gap, Host, Level, Observation, Outcome, Reason};
-
-/// Clocks disagree, and some services keep whole minutes.
-const SKEW_MS: i64 = 120_000;
 
 /// No skew explains a record that is this much older than its action.
 const SURELY_OLDER_MS: i64 = 3_600_000;
@@ -21,7 +19,9 @@ struct Creation<'a> {
 }
 
 fn listed_from(began: i64, patience: Patience) -> i64 {
-    began.saturating_sub_unsigned(milliseconds(patience.duplicate_window)).saturating_sub(SKEW_MS)
+    began
+        .saturating_sub_unsigned(milliseconds(patience.duplicate_window))
+        .saturating_sub(CLOCK_SKEW_MS)
 }
 
 pub(super) fn before(
@@ -86,14 +86,16 @@ impl Creation<'_> {
         if self.earlier.is_some_and(|ids| ids.contains(&record.id)) || older_by > SURELY_OLDER_MS {
             return Ok(Observation::found(Found::Other, "record_preexisted", preexisted));
         }
-        if older_by > SKEW_MS {
+        if older_by > CLOCK_SKEW_MS {
             return Err(Gap::new(
                 "record_preexisted",
                 format!("By its date, {}", preexisted.replacen("The ", "the ", 1)),
             ));
         }
-        let is_shown_new =
-            self.earlier.is_some() || self.began.is_some_and(|_| record.created.is_some());
+        // Within the skew it may be the very record that made the call fail.
+        let is_new_by_date =
+            self.began.is_some() && record.created.is_some() && !self.call.has_failed();
+        let is_shown_new = self.earlier.is_some() || is_new_by_date;
         Ok(self.conclude(&record, comparison, is_shown_new, host))
     }
 
@@ -104,7 +106,7 @@ impl Creation<'_> {
         let began =
             self.began.ok_or_else(|| not_located("the action has no `at` to search from"))?;
         let is_new = |it: &Record| {
-            it.created.is_none_or(|created| created >= began.saturating_sub(SKEW_MS))
+            it.created.is_none_or(|created| created >= began.saturating_sub(CLOCK_SKEW_MS))
                 && self.earlier.is_none_or(|ids| !ids.contains(&it.id))
         };
         let look = |host: &mut dyn Host| {
@@ -123,9 +125,7 @@ impl Creation<'_> {
         else {
             prove_absence(self.intent, host)?;
             // One of them may be this call's, damaged past recognition.
-            let is_cleared = |it| {
-                self.call.has_failed() && (self.earlier.is_none() || self.intent.rules_out(it))
-            };
+            let is_cleared = |it| self.call.has_failed() && self.intent.rules_out(it);
             if !new.iter().all(is_cleared) {
                 return Err(not_located("no new one is as the call described it")
                     .pending(self.patience.interval));

@@ -51,6 +51,11 @@ pub const CODES: &[(&str, &str, &str)] = &[
         "The same record was made twice within a short time.",
         "Both are there. Do not retry; remove one if it was not meant.",
     ),
+    (
+        "list_too_long",
+        "A list has more pages than one check may read.",
+        "Look for the record before you retry.",
+    ),
     ("duplicates_not_checked", "The look for a duplicate could not be made.", ""),
     ("argument_not_checked", "The call has an argument whose effect is not read back.", ""),
 ];
@@ -82,6 +87,11 @@ pub trait Intent {
     /// The same for every action on this record. For a create it comes from the tool's output, and is
     /// `None` if that names no record.
     fn locator(&self) -> Option<String>;
+
+    /// With those of any other records that the write touches.
+    fn locators(&self) -> Vec<String> {
+        Vec::from_iter(self.locator())
+    }
 
     /// Called only with a locator. `None` if the record is not there, or is in the trash.
     fn read(&self, host: &mut dyn Host) -> Result<Option<Record>, Gap>;

@@ -7,9 +7,10 @@ mod url;
 
 pub use url::UrlTemplate;
 
-use crate::json::{FieldError, Object, Value, nearest};
+use crate::json::{FieldError, Object, Value};
 use crate::path::FieldPath;
 use crate::{Call, Gap};
+use attestor_json::nearest;
 use regex_lite::Regex;
 
 const SOURCES: [&str; 3] = ["arguments", "output", "located"];
@@ -164,7 +165,7 @@ impl Template {
         parts.collect()
     }
 
-    fn has_optional(&self) -> bool {
+    pub(crate) fn has_optional(&self) -> bool {
         self.0.iter().any(|part| matches!(part, Part::Placeholder { optional: true, .. }))
     }
 }

@@ -51,6 +51,11 @@ impl UrlTemplate {
         self.path.placeholders().chain(self.parameters.iter().flat_map(Template::placeholders))
     }
 
+    /// What the action gives for each placeholder.
+    pub fn values<'a>(&self, scope: &'a Scope) -> Vec<&'a Value> {
+        self.placeholders().filter_map(|path| scope.find(path)).collect()
+    }
+
     /// A parameter whose optional value is missing is left out.
     pub fn render(&self, scope: &Scope) -> Result<String, Gap> {
         let rendered = self.render_with(scope, |_| true)?;

@@ -71,7 +71,7 @@ fn each_server_names_the_message_in_its_own_way() {
     ] {
         let arguments = json!({"channel_id": "C1", "payload": "hi"});
         let call = action("conversations_add_message", arguments, Outcome::Success, output);
-        assert_eq!(Slack::interpret(&call).locator, Some(format!("C1/{NEW}")));
+        assert_eq!(Slack::interpret(&call).locators, [format!("C1/{NEW}")]);
     }
 }
 
@@ -249,7 +249,7 @@ fn a_reply_that_is_not_an_answer_never_shows_a_message_gone() {
         (response(200, "{}"), "?unreadable_reply"),
         (response(200, json!({"ok": true})), "?unreadable_reply"),
         (response(200, json!({"ok": true, "messages": [], "has_more": true})), "?unreadable_reply"),
-        (response(200, endless), "?reply_too_large"),
+        (response(200, endless), "?list_too_long"),
         (refusal("missing_scope"), "?access_denied pending"),
         (refusal("ratelimited"), "?rate_limited pending"),
         (refusal("fatal_error"), "?target_error pending"),

@@ -153,3 +153,15 @@ fn blocks_and_attachments() {
         assert_eq!(found, expected, "{arguments} as {stored}");
     }
 }
+
+#[test]
+fn an_update_that_clears_the_blocks_must_not_leave_the_old_ones() {
+    let call = succeeded("chat.update", json!({"ts": NEW, "text": "Done", "blocks": []}));
+    let showing = |text| {
+        let blocks = [rich("rich_text_section", json!([words(text)]))];
+        [message(NEW, json!({"text": "Done", "blocks": blocks}))]
+    };
+    let before = [message(NEW, json!({"text": "Pending"}))];
+    assert_eq!(judge(&call, &before, &showing("Done")), "new record_matches");
+    assert_eq!(judge(&call, &before, &showing("Pending")), "?rewriting_unclear");
+}

@@ -52,7 +52,7 @@ fn the_new_record_is_named_in_any_shape_of_answer() {
         (json!({"id": "ch_1", "object": "charge"}), None),
         (json!({"id": "req_1"}), None),
     ] {
-        let locator = Stripe::interpret(&refund_call(output.clone())).locator;
+        let locator = Stripe::interpret(&refund_call(output.clone())).locators.pop();
         assert_eq!(locator, id.map(|id| format!("/v1/refunds/{id}")), "{output}");
     }
     assert_eq!(judge(&refund_call(json!("Done.")), &[], &[refund("re_1", json!({}))]), NEW);

@@ -165,7 +165,7 @@ fn items_that_the_record_does_not_hold_whole_are_listed_page_by_page() {
 #[test]
 fn an_id_is_encoded_and_must_lead_to_its_own_record() {
     let call = call("finalize_invoice", json!({"invoice": "a/b?c"}), json!({}));
-    assert_eq!(Stripe::interpret(&call).locator.unwrap(), "/v1/invoices/a%2Fb%3Fc");
+    assert_eq!(Stripe::interpret(&call).locators, ["/v1/invoices/a%2Fb%3Fc"]);
     let other = record("invoice", "in_2", json!({"status": "open"}));
     assert_eq!(judge_replies(&call, |_| response(200, &other)), "?unreadable_reply");
 }

@@ -89,16 +89,16 @@ impl Attestor {
         ahead.pass(action.id());
         let mut hearing = self.prepare(action)?;
         let heard = self.hear(&mut hearing)?;
-        if let Some(record) = hearing.differing_record(&heard) {
+        if let Some(records) = hearing.differing_records(&heard) {
             let action = &hearing.action;
             // An earlier line may be dated later, and is looked for in the ledger.
-            let wrote_there = |(_, slot): &(_, Slot)| matches!(slot, Slot::Judged(it) if it.touch.as_ref().is_some_and(|it| it.record == record));
+            let wrote_there = |(_, slot): &(_, Slot)| matches!(slot, Slot::Judged(it) if it.touch.as_ref().is_some_and(|it| !it.records.is_disjoint(&records)));
             if action.call.at.is_some() && group.slots.iter().any(wrote_there) {
                 self.seal_group(group)?;
             }
             ahead.fill(|piece| self.foresee(piece));
             hearing.evidence.later_action =
-                ahead.later_action(&record, &action.intent(), action.call.at);
+                ahead.later_action(&records, &action.intent(), action.call.at);
         }
         let draft = self.draft(hearing, heard, None)?;
         group.ids.insert(draft.action.id().to_owned());

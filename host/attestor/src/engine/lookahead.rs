@@ -6,17 +6,18 @@
 use crate::Error;
 use crate::input::{Piece, Splitter, to_utf8};
 use attestor_ledger::Touch;
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
 use std::hash::BuildHasher;
 use std::io::Read;
+use std::rc::Rc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
 use std::time::{Duration, Instant};
 
 /// How much of the batch is held to search it.
 const WINDOW_BYTES: usize = 64 << 20;
 
-/// What a line costs beyond its text.
-const LINE_OVERHEAD: usize = 128;
+/// What a line costs beyond its text, for each record that it writes.
+const OVERHEAD: usize = 128;
 
 /// A pipe that is silent for this long has nothing more for now: its writer may await our answer.
 const SILENCE: Duration = Duration::from_millis(250);
@@ -34,10 +35,11 @@ pub(super) struct Foreseen {
 
 pub(super) struct Lookahead {
     source: Receiver<Line>,
-    /// Each with the record that it writes to.
-    window: VecDeque<(Line, Option<String>)>,
+    /// Each with what it writes.
+    window: VecDeque<(Line, Option<Rc<Foreseen>>)>,
     window_bytes: usize,
-    writes: HashMap<String, VecDeque<(usize, Foreseen)>>,
+    /// By record, with their lines.
+    writes: HashMap<String, VecDeque<(usize, Rc<Foreseen>)>>,
     /// Hashes of the ids so far. A line ahead that repeats one is a retry, not a later action.
     passed: HashSet<u64>,
 }
@@ -61,20 +63,18 @@ impl Lookahead {
 
     /// With no `patience`, waits for as long as it takes.
     pub fn next(&mut self, patience: Option<Duration>) -> Result<Line, RecvTimeoutError> {
-        let Some((line, record)) = self.window.pop_front() else {
+        let Some((line, foreseen)) = self.window.pop_front() else {
             return patience.map_or_else(
                 || Ok(self.source.recv()?),
                 |patience| self.source.recv_timeout(patience),
             );
         };
-        self.window_bytes -= size(&line);
-        if let Some(record) = record
-            && self
-                .writes
-                .get_mut(&record)
-                .is_some_and(|writes| writes.pop_front().is_some() && writes.is_empty())
-        {
-            self.writes.remove(&record);
+        self.window_bytes -= size(&line, foreseen.as_deref());
+        for record in foreseen.iter().flat_map(|it| &it.touch.records) {
+            let writes = self.writes.get_mut(record);
+            if writes.is_some_and(|writes| writes.pop_front().is_some() && writes.is_empty()) {
+                self.writes.remove(record);
+            }
         }
         Ok(line)
     }
@@ -92,18 +92,25 @@ impl Lookahead {
                 break;
             };
             waited += started.elapsed();
-            let foreseen = line.as_ref().ok().and_then(|piece| Some((piece.line, foresee(piece)?)));
-            let record = foreseen.as_ref().map(|(_, it)| it.touch.record.clone());
-            if let (Some(record), Some(foreseen)) = (&record, foreseen) {
-                self.writes.entry(record.clone()).or_default().push_back(foreseen);
+            let foreseen = line.as_ref().ok().and_then(&mut foresee).map(Rc::new);
+            if let (Ok(piece), Some(foreseen)) = (&line, &foreseen) {
+                for record in &foreseen.touch.records {
+                    let writes = self.writes.entry(record.clone()).or_default();
+                    writes.push_back((piece.line, Rc::clone(foreseen)));
+                }
             }
-            self.window_bytes += size(&line);
-            self.window.push_back((line, record));
+            self.window_bytes += size(&line, foreseen.as_deref());
+            self.window.push_back((line, foreseen));
         }
     }
 
-    /// Names an action ahead that writes something else to `record`, and is not dated before `at`.
-    pub fn later_action(&self, record: &str, intent: &str, at: Option<i64>) -> Option<String> {
+    /// Names an action ahead that writes something else to one of `records`, and is not dated before `at`.
+    pub fn later_action(
+        &self,
+        records: &BTreeSet<String>,
+        intent: &str,
+        at: Option<i64>,
+    ) -> Option<String> {
         let is_later = |Foreseen { id: other, touch }: &Foreseen| {
             let dated_earlier = touch.dated && at.is_some_and(|at| touch.at < at);
             let is_retry = other
@@ -111,11 +118,13 @@ impl Lookahead {
                 .is_some_and(|id| self.passed.contains(&self.passed.hasher().hash_one(id)));
             !is_retry && touch.intent != intent && !dated_earlier
         };
-        let (line, later) = self.writes.get(record)?.iter().find(|(_, it)| is_later(it))?;
+        let mut writes = records.iter().filter_map(|it| self.writes.get(it)).flatten();
+        let (line, later) = writes.find(|(_, it)| is_later(it))?;
         Some(later.id.clone().unwrap_or_else(|| format!("line {line}")))
     }
 }
 
-fn size(line: &Line) -> usize {
-    LINE_OVERHEAD + line.as_ref().map_or(0, |piece| piece.text.len())
+fn size(line: &Line, foreseen: Option<&Foreseen>) -> usize {
+    let records = foreseen.map_or(0, |it| it.touch.records.len());
+    OVERHEAD * records.max(1) + line.as_ref().map_or(0, |piece| piece.text.len())
 }

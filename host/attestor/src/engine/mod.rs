@@ -165,13 +165,13 @@ impl Attestor {
     ) -> Result<Draft, Error> {
         if hearing.evidence.later_action.is_none()
             && !hearing.keeps_read_back
-            && let Some(record) = hearing.differing_record(&heard)
+            && let Some(records) = hearing.differing_records(&heard)
         {
             let began = hearing.evidence.before.as_ref().map(|it| it.now);
             let (intent, at) = (hearing.action.intent(), hearing.action.call.at.or(began));
             let after = After { at, deed: first_deed, now: hearing.evidence.now };
             hearing.evidence.later_action =
-                self.ledger.read(|view| view.later_action(&record, &intent, &after))?;
+                self.ledger.read(|view| view.later_action(&records, &intent, &after))?;
         }
         Draft::new(hearing, heard, &self.components.core)
     }

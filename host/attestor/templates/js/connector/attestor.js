@@ -20,7 +20,7 @@ export { BadSetting, log, members, only, parse } from "./attestor-common.js";
  * @property {string[]} [reads] The verbs that only read.
  * @property {wit.Level} [level] By default `l1`.
  * @property {(settings: Settings) => void} [checkSettings] By default no setting is taken.
- * @property {(call: Call) => wit.Interpretation} [interpret] What the action alone tells.
+ * @property {(call: Call) => Partial<wit.Interpretation>} [interpret] What the action alone tells.
  * @property {(call: Call) => string | undefined} [lookBefore] Its result comes back to `observe`.
  * @property {(call: Call, before: string | undefined) => wit.Observation} observe
  */
@@ -94,6 +94,7 @@ export function found(state, code, message) {
     readBack: { found: state, code, message },
     reasons: [],
     change: "not-observed",
+    locators: [],
     differences: [],
   };
 }
@@ -135,7 +136,11 @@ export function getJson(path) {
     }),
   );
   const answered = `GET ${path} answered ${status}`;
-  if (status === 404 || status === 410) return undefined;
+  if (status === 404 || status === 410) {
+    if (!new TextDecoder().decode(body).trimStart().startsWith("<")) return undefined;
+    // A proxy or a wrong URL gives that too.
+    throw new Gap("unreadable_reply", `${answered} with a web page.`);
+  }
   if (status === 200 || status === 203) {
     try {
       return parse(new TextDecoder("utf-8", { fatal: true }).decode(body));
@@ -199,11 +204,13 @@ export function connector(plugin) {
     describe: () =>
       traced(() => ({ ...description({ ...plugin, codes }), level, verbs, capabilities })),
     checkSettings: (settings) => traced(() => checkSettings(settingsOf(settings))),
-    interpret: (call) =>
-      orOnGap(
+    interpret: (call) => ({
+      locators: [],
+      ...orOnGap(
         () => interpret?.(callOf(call)),
         () => undefined,
-      ) ?? {},
+      ),
+    }),
     lookBefore: (call) =>
       orOnGap(
         () => lookBefore?.(callOf(call)),
@@ -242,6 +249,7 @@ function observationOf({ code, message, lookAgainMs }) {
     reasons: [{ level: "l1", class: "gap", code, message }],
     lookAgainMs: lookAgainMs === undefined ? undefined : BigInt(Math.ceil(lookAgainMs)),
     change: "not-observed",
+    locators: [],
     differences: [],
   };
 }

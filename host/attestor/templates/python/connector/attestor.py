@@ -119,7 +119,7 @@ class Gap(Exception):
 def found(state: Found, code: str, message: str) -> Observation:
     """Says what the target holds. The core weighs that against the report."""
     return Observation(
-        types.ReadBack(state, code, message), [], Change.NOT_OBSERVED, None, None, [], None, None
+        types.ReadBack(state, code, message), [], Change.NOT_OBSERVED, [], None, [], None, None
     )
 
 
@@ -145,6 +145,9 @@ def get_json(path: str) -> object:
     status = response.status
     answered = f"GET {path} answered {status}"
     if status in (404, 410):
+        if response.body.lstrip().startswith(b"<"):
+            # A proxy or a wrong URL gives that too.
+            raise Gap("unreadable_reply", f"{answered} with a web page.")
         return None
     if status in (200, 203):
         try:
@@ -204,7 +207,7 @@ class Connector(exports.Observer):
 
     def interpretation(self, call: Call) -> Interpretation:
         """What the action alone tells."""
-        return Interpretation(None, None, None)
+        return Interpretation(None, None, [])
 
     def before(self, call: Call) -> str | None:
         """Looks at the target before the tool runs. The result comes back to `after`."""
@@ -232,7 +235,7 @@ class Connector(exports.Observer):
             try:
                 return self.interpretation(_call_of(call))
             except Gap:
-                return Interpretation(None, None, None)
+                return Interpretation(None, None, [])
 
     def look_before(self, call: observer.Call) -> str | None:
         with traced():
@@ -249,7 +252,7 @@ class Connector(exports.Observer):
             except Gap as gap:
                 reason = types.Reason(Level.L1, types.Class.GAP, gap.code, gap.message)
                 return Observation(
-                    None, [reason], Change.NOT_OBSERVED, None, gap.look_again_ms, [], None, None
+                    None, [reason], Change.NOT_OBSERVED, [], gap.look_again_ms, [], None, None
                 )
 
 

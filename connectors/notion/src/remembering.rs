@@ -1,0 +1,33 @@
+use attestor_sdk::{Failure, Host, Request, Response};
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+/// Asks for each path once between pauses, since Notion allows few requests a second.
+pub struct Remembering<'a> {
+    host: &'a mut dyn Host,
+    replies: BTreeMap<String, Response>,
+}
+
+impl<'a> Remembering<'a> {
+    pub fn new(host: &'a mut dyn Host) -> Self {
+        Self { host, replies: BTreeMap::new() }
+    }
+}
+
+impl Host for Remembering<'_> {
+    fn send(&mut self, request: &Request) -> Result<Response, Failure> {
+        if let Some(reply) = self.replies.get(&request.path) {
+            return Ok(reply.clone());
+        }
+        let reply = self.host.send(request)?;
+        if reply.status == 200 {
+            self.replies.insert(request.path.clone(), reply.clone());
+        }
+        Ok(reply)
+    }
+
+    fn pause(&mut self, duration: Duration) -> bool {
+        self.replies.clear();
+        self.host.pause(duration)
+    }
+}
