@@ -27,11 +27,20 @@ macro_rules! published {
     };
 }
 
+/// A RETURN of anything but the row, which may be null and so skip it. On a delete, NEW is null too.
+macro_rules! other_return {
+    () => {
+        "[[:<:]]return[[:>:]](?![[:space:]]*(new|old|coalesce[[:space:]]*[(][newold,[:space:]]*[)])[[:space:]]*;)"
+    };
+}
+
 const TABLES: &str = concat!(
     "SELECT c.oid, n.nspname, c.relname, c.relkind, coalesce(pg_partition_root(c.oid)::oid, c.oid), c.relrowsecurity, c.relhasindex,
        (WITH RECURSIVE up (oid) AS (SELECT c.oid UNION SELECT inhparent FROM pg_inherits, up WHERE inhrelid = up.oid) SELECT json_agg(oid::text) FROM up),
        (SELECT json_agg(json_build_array(attname, format_type(atttypid, atttypmod), attgenerated <> '',
-                 EXISTS (SELECT FROM pg_constraint WHERE conrelid = c.oid AND contype = 'p' AND attnum = ANY (conkey))) ORDER BY attnum)
+                 EXISTS (SELECT FROM pg_constraint WHERE conrelid = c.oid AND contype = 'p' AND attnum = ANY (conkey)),
+                 CASE WHEN atttypid >= 16384 THEN (SELECT typcategory IN ('A', 'C', 'D', 'R') FROM pg_type WHERE oid = atttypid) END,
+                 CASE WHEN attcollation > 100 THEN (SELECT NOT collisdeterministic FROM pg_collation WHERE oid = attcollation) END) ORDER BY attnum)
         FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped),
        leaves.*
      FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace,
@@ -40,8 +49,11 @@ const TABLES: &str = concat!(
                     OR EXISTS (SELECT FROM pg_rewrite WHERE ev_class IN (t.oid, c.oid) AND is_instead)),
                   coalesce(bool_and(", published!("attestor_inserts"), "), true), coalesce(bool_and(", published!("attestor_changes"), "), true),
                   bool_or(t.relkind = 'f'), count(*),
-                  coalesce(bit_or((SELECT bit_or(tgtype) FROM pg_trigger JOIN pg_proc f ON f.oid = tgfoid
-                    WHERE tgrelid = t.oid AND tgtype & 3 = 3 AND tgenabled <> 'D' AND prosrc ~* 'return[[:space:]]+null')), 0)
+                  coalesce(bit_or((SELECT bit_or(CASE WHEN regexp_replace(prosrc, '--.*', '', 'gn') ~* '", other_return!(), "' THEN tgtype
+                        WHEN prosrc ~* 'return[[:space:]]+new' AND prosrc !~* 'tg_op|null' THEN tgtype & 8 END)
+                      FROM pg_trigger JOIN pg_proc f ON f.oid = tgfoid WHERE tgrelid = t.oid AND tgtype & 3 = 3 AND tgenabled <> 'D')), 0)
+                    | coalesce(bit_or((SELECT bit_or(CASE ev_type WHEN '3' THEN 4 WHEN '4' THEN 8 WHEN '2' THEN 16 END)
+                      FROM pg_rewrite WHERE ev_class IN (t.oid, c.oid) AND is_instead)), 0)
                 FROM down JOIN pg_class t USING (oid) WHERE t.relkind <> 'p') leaves
      WHERE c.oid IN (SELECT unnest(ARRAY[it::oid, pg_partition_root(it::oid)::oid]) FROM json_array_elements_text($1) it)"
 );
@@ -60,8 +72,8 @@ pub struct Table {
     pub hides_rows: bool,
     /// Whether a trigger or a rule could swallow an update or a delete.
     pub intercepts: bool,
-    /// The `tgtype` bits of the triggers that may return null, and so skip a row.
-    skipping_triggers: u16,
+    /// The operations of which a trigger or a rule may skip a row, as the bits of `tgtype`.
+    skipped: u16,
     /// How many tables hold its rows: itself, its partitions or its heirs.
     pub leaves: usize,
     pub columns: Vec<Column>,
@@ -77,6 +89,15 @@ pub struct Column {
     pub type_name: String,
     pub is_generated: bool,
     pub is_key: bool,
+    /// Its type may read `now` as a time.
+    pub may_hold_time: bool,
+    /// Its collation takes different texts for equal.
+    pub is_loosely_collated: bool,
+}
+
+/// For a type of which only the name is known.
+pub fn is_named_for_time(type_name: &str) -> bool {
+    ["time", "date", "range"].iter().any(|it| type_name.to_ascii_lowercase().contains(it))
 }
 
 impl Table {
@@ -107,9 +128,14 @@ impl Table {
         self.lineage.contains(&other.oid)
     }
 
+    /// Its key is then no longer unique among its rows.
+    pub fn has_heirs(&self) -> bool {
+        self.leaves > 1 && !self.is_partitioned
+    }
+
     pub fn may_skip(&self, operation: Operation) -> bool {
         let bits = [(Operation::Insert, 4), (Operation::Delete, 8), (Operation::Update, 16)];
-        bits.iter().any(|(it, bit)| *it == operation && self.skipping_triggers & bit != 0)
+        bits.iter().any(|(it, bit)| *it == operation && self.skipped & bit != 0)
     }
 
     pub fn publishes(&self, operation: Operation) -> bool {
@@ -296,8 +322,17 @@ fn table(row: Vec<Option<String>>) -> Option<Table> {
     let column = |it: &Value| {
         let [name, type_name] =
             ["0", "1"].map(|at| it.get(at).and_then(Value::as_str).map(str::to_owned));
-        let [is_generated, is_key] = ["2", "3"].map(|at| it.get(at) == Some(&Value::Bool(true)));
-        Some(Column { name: name?, type_name: type_name?, is_generated, is_key })
+        let [is_generated, is_key, may_hold_time, is_loosely_collated] =
+            ["2", "3", "4", "5"].map(|at| it.get(at).and_then(Value::as_bool));
+        let type_name = type_name?;
+        Some(Column {
+            name: name?,
+            is_generated: is_generated?,
+            is_key: is_key?,
+            may_hold_time: may_hold_time.unwrap_or_else(|| is_named_for_time(&type_name)),
+            is_loosely_collated: is_loosely_collated == Some(true),
+            type_name,
+        })
     };
     Some(Table {
         oid: oid.parse().ok()?,
@@ -309,7 +344,7 @@ fn table(row: Vec<Option<String>>) -> Option<Table> {
         has_index: has_index == "t",
         is_foreign: foreign == "t",
         intercepts: intercepts == "t",
-        skipping_triggers: skips.parse().ok()?,
+        skipped: skips.parse().ok()?,
         leaves: leaves.parse().ok()?,
         columns: list(&columns).iter().filter_map(column).collect(),
         root: root.parse().ok()?,

@@ -10,6 +10,9 @@ use attestor_sdk::postgres::Operation;
 use attestor_sdk::{Account, Gap};
 use std::collections::BTreeMap;
 
+/// By table and operation: the rows claimed, the rows changed, and one of the changes.
+type Counts<'a> = BTreeMap<(&'a str, Operation), (u64, u64, Option<&'a Effect<'a>>)>;
+
 /// Returns how many rows `also` accounts for.
 pub fn check<'a>(
     context: &Context<'a>,
@@ -17,8 +20,7 @@ pub fn check<'a>(
     effects: &[&Effect],
     findings: &mut Findings,
 ) -> u64 {
-    // By table and operation: the rows claimed, the rows changed, and one of the changes.
-    let mut counts: BTreeMap<(&str, Operation), (u64, u64, Option<&Effect>)> = BTreeMap::new();
+    let mut counts = Counts::new();
     let (mut tables, mut unseen) = (Vec::new(), Vec::new());
     let said_emptied: Vec<_> = claim
         .changes
@@ -111,23 +113,8 @@ pub fn check<'a>(
         *example = example.or(Some(effect));
     }
 
-    // Where the SQL does not show it, a row that moved between partitions is a delete and an insert.
     for table in tables.iter().filter(|table| table.is_partitioned) {
-        let balance = |operation| {
-            counts
-                .get(&(table.name.as_str(), operation))
-                .map_or(0, |&(claimed, changed, _)| i128::from(changed) - i128::from(claimed))
-        };
-        let moved = balance(Operation::Insert)
-            .min(balance(Operation::Delete))
-            .min(-balance(Operation::Update));
-        let moved = u64::try_from(moved).unwrap_or(0);
-        for ((_, operation), (_, changed, _)) in
-            counts.iter_mut().filter(|((name, it), _)| *name == table.name && !is_removal(*it))
-        {
-            *changed =
-                if *operation == Operation::Update { *changed + moved } else { *changed - moved };
-        }
+        count_moves_as_updates(&mut counts, &table.name);
     }
 
     let mut excused = 0;
@@ -176,6 +163,23 @@ pub fn check<'a>(
         }
     }
     excused
+}
+
+/// A row that a trigger or a routine moved between partitions is a delete and an insert. Only the claim tells.
+fn count_moves_as_updates(counts: &mut Counts, table: &str) {
+    let surplus = |operation| {
+        let counted = counts.iter().find(|(key, _)| **key == (table, operation));
+        counted.map_or(0, |(_, &(claimed, changed, _))| i128::from(changed) - i128::from(claimed))
+    };
+    let moved =
+        surplus(Operation::Insert).min(surplus(Operation::Delete)).min(-surplus(Operation::Update));
+    let moved = u64::try_from(moved).unwrap_or(0);
+    for ((_, operation), (_, changed, _)) in
+        counts.iter_mut().filter(|((name, it), _)| *name == table && !is_removal(*it))
+    {
+        *changed =
+            if *operation == Operation::Update { *changed + moved } else { *changed - moved };
+    }
 }
 
 /// Whether a person's name for a table, with or without its schema and quotes, can mean `full`.

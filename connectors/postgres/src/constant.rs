@@ -1,15 +1,17 @@
 //! Values that a statement spells out or binds. Postgres itself says how each would be stored.
 
-use crate::catalog::{Column, select};
+use crate::catalog::{Column, is_named_for_time, select};
 use crate::scrubbed::is_scrubbed;
 use attestor_sdk::postgres::{Parameter, Query};
 use attestor_sdk::{Gap, Host, REDACTED};
-use sqlparser::ast::{Expr, UnaryOperator, Value};
+use sqlparser::ast::{DataType, Expr, UnaryOperator, Value};
 use std::collections::BTreeMap;
 
 const BOOLEAN: u32 = 16;
 const NUMERIC: u32 = 1700;
-const INTEGERS: [u32; 3] = [20, 21, 23];
+const BIGINT: u32 = 20;
+const INTEGER: u32 = 23;
+const INTEGERS: [u32; 3] = [BIGINT, 21, INTEGER];
 /// `name`, `text`, `json`, `character` and `character varying`, whose binary form is their text.
 const TEXTS: [u32; 5] = [19, 25, 114, 1042, 1043];
 
@@ -45,16 +47,26 @@ impl Constant {
                 Some(cast(Self::of(expr, parameters)?, data_type))
             }
             Expr::TypedString(typed) => {
-                Some(cast(Self::literal(&typed.value.value, parameters)?, &typed.data_type))
+                // Unlike a cast, this form does not cut its string to a length of one.
+                let to: &dyn ToString = match &typed.data_type {
+                    DataType::Char(None) | DataType::Character(None) => &"bpchar",
+                    DataType::Bit(None) => &"varbit",
+                    other => other,
+                };
+                Some(cast(Self::literal(&typed.value.value, parameters)?, to))
+            }
+            Expr::Interval(interval) if interval.leading_field.is_none() => {
+                Some(cast(Self::of(&interval.value, parameters)?, &"interval"))
             }
             Expr::Value(value) => Self::literal(&value.value, parameters),
             // A secret that stood there as a number.
             Expr::Array(_) if expr.to_string() == REDACTED => {
                 Some(Self::text(0, REDACTED.to_owned()))
             }
+            Expr::Array(array) => Self::array(&array.elem, parameters),
             Expr::UnaryOp { op: UnaryOperator::Minus, expr } => match expr.as_ref() {
                 Expr::Value(value) if matches!(value.value, Value::Number(..)) => {
-                    Some(Self::text(NUMERIC, format!("-{value}")))
+                    Some(Self::number(&format!("-{value}")))
                 }
                 _ => None,
             },
@@ -66,9 +78,42 @@ impl Constant {
         Self { type_oid, text: Some(text), binary: None, casts: Vec::new() }
     }
 
+    /// With the type that Postgres gives it.
+    fn number(digits: &str) -> Self {
+        let digits = digits.replace('_', "");
+        let type_oid = match digits.parse::<i64>().map(i32::try_from) {
+            Ok(Ok(_)) => INTEGER,
+            Ok(Err(_)) => BIGINT,
+            Err(_) => NUMERIC,
+        };
+        Self::text(type_oid, digits)
+    }
+
+    /// Of strings alone, or of numbers alone.
+    fn array(elements: &[Expr], parameters: &[Parameter]) -> Option<Self> {
+        let plain =
+            |it| Self::of(it, parameters).filter(|it| it.casts.is_empty() && it.binary.is_none());
+        let elements: Vec<_> = elements.iter().map(plain).collect::<Option<_>>()?;
+        let are_all = |types: &[u32]| {
+            elements.iter().all(|it| it.text.is_none() || types.contains(&it.type_oid))
+        };
+        let types = [
+            ("text[]", &[0][..]),
+            ("integer[]", &[INTEGER]),
+            ("numeric[]", &[INTEGER, BIGINT, NUMERIC]),
+        ];
+        let (type_name, _) = types.into_iter().find(|(_, types)| are_all(types))?;
+        let written = |it: &Self| match &it.text {
+            Some(text) => format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"")),
+            None => "NULL".to_owned(),
+        };
+        let text = format!("{{{}}}", Vec::from_iter(elements.iter().map(written)).join(","));
+        Some(Self { casts: vec![type_name.to_owned()], ..Self::text(0, text) })
+    }
+
     fn literal(value: &Value, parameters: &[Parameter]) -> Option<Self> {
         Some(match value {
-            Value::Number(digits, _) => Self::text(NUMERIC, digits.replace('_', "")),
+            Value::Number(digits, _) => Self::number(digits),
             Value::Boolean(flag) => Self::text(BOOLEAN, flag.to_string()),
             Value::SingleQuotedString(text) => Self::text(0, text.clone()),
             Value::DollarQuotedString(quoted) => Self::text(0, quoted.value.clone()),
@@ -86,12 +131,11 @@ impl Constant {
     }
 
     fn is_moving(&self, column: &Column) -> bool {
-        let is_time = |name: &String| {
-            ["time", "date", "range"].iter().any(|it| name.to_ascii_lowercase().contains(it))
-        };
         let text = self.text.as_deref().unwrap_or_default().to_ascii_lowercase();
-        self.casts.iter().chain([&column.type_name]).any(is_time)
-            && MOVING_TIMES.iter().any(|word| text.contains(word))
+        (column.may_hold_time || self.casts.iter().any(|it| is_named_for_time(it)))
+            && text
+                .split(|it: char| !it.is_ascii_alphabetic())
+                .any(|word| MOVING_TIMES.contains(&word))
     }
 
     /// Its stored form, where that is plain without asking.
@@ -150,7 +194,13 @@ impl Stored {
     pub fn want(&mut self, settings: &Settings, constant: &Constant, column: &Column) {
         // In an `interval hour` column `'5'` is five hours, and no cast reads it so.
         let has_fields = column.type_name.starts_with("interval ");
-        if constant.obvious(column).is_none() && !constant.is_moving(column) && !has_fields {
+        // How a `regclass` or its like is printed depends on the search path.
+        let is_alias = column.type_name.starts_with("reg") && !column.type_name.contains('.');
+        if constant.obvious(column).is_none()
+            && !constant.is_moving(column)
+            && !has_fields
+            && !is_alias
+        {
             self.0
                 .entry(settings.clone())
                 .or_default()

@@ -77,7 +77,7 @@ impl Aim {
     }
 
     fn column(table: &str, column: &ColumnDef, may_differ: bool) -> Self {
-        let type_name = Some(column.data_type.to_string()).filter(|it| !it.is_empty());
+        let type_name = Some(as_stored(&column.data_type)).filter(|it| !it.is_empty());
         Self {
             type_name,
             may_differ,
@@ -122,11 +122,15 @@ impl Ddl {
             }
             ast::Statement::CreateView(create) => {
                 // That it is there does not show that it was replaced.
-                ddl.aims.push(Aim::relation(&create.name, true).filter(|_| !create.or_replace)?);
+                let kind = if create.materialized { "materialized view" } else { "view" };
+                ddl.aims.push(
+                    Aim::created(&create.name, kind, create.if_not_exists)
+                        .filter(|_| !create.or_replace)?,
+                );
                 ddl.is_temporary = create.temporary;
             }
-            ast::Statement::CreateSequence { name, temporary, .. } => {
-                ddl.aims.push(Aim::relation(name, true)?);
+            ast::Statement::CreateSequence { name, temporary, if_not_exists, .. } => {
+                ddl.aims.push(Aim::created(name, "sequence", *if_not_exists)?);
                 ddl.is_temporary = *temporary;
             }
             ast::Statement::CreateIndex(create) => {
@@ -212,7 +216,7 @@ impl Ddl {
                 AlterColumnOperation::DropNotNull => aim(Object::NotNull, column_name, false),
                 AlterColumnOperation::DropDefault => aim(Object::Default, column_name, false),
                 AlterColumnOperation::SetDataType { data_type, .. } => Aim {
-                    type_name: Some(data_type.to_string()),
+                    type_name: Some(as_stored(data_type)),
                     ..aim(Object::Column, column_name, true)
                 },
                 _ => return None,
@@ -234,6 +238,28 @@ impl Ddl {
             self.aims.iter().any(|aim| aim.object == Object::Schema && aim.owner == schema)
         })
     }
+}
+
+/// Spells out the types whose name or modifier the catalog has otherwise than the SQL.
+fn as_stored(data_type: &ast::DataType) -> String {
+    let written = data_type.to_string();
+    let (element, dimensions) = written.split_at(written.find('[').unwrap_or(written.len()));
+    let element = match element.to_ascii_lowercase().as_str() {
+        "smallserial" | "serial2" => "smallint",
+        "serial" | "serial4" => "integer",
+        "bigserial" | "serial8" => "bigint",
+        "char" | "character" | "nchar" => "character(1)",
+        "bit" => "bit(1)",
+        other => match other
+            .strip_prefix("float(")
+            .and_then(|it| it.strip_suffix(')')?.parse::<u8>().ok())
+        {
+            Some(..=24) => "real",
+            Some(_) => "double precision",
+            None => element,
+        },
+    };
+    format!("{element}{dimensions}")
 }
 
 /// `name`, in the schema that `other` names.

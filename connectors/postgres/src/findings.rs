@@ -5,6 +5,7 @@ use crate::settings::OPERATIONS;
 use attestor_sdk::json::Value;
 use attestor_sdk::postgres::Operation;
 use attestor_sdk::{Class, Difference, Gap, Level, Reason};
+use std::collections::BTreeSet;
 
 const SENTENCES_PER_CODE: usize = 3;
 const DIFF_LINES: usize = 20;
@@ -26,6 +27,11 @@ impl Findings {
         if alike.count() < SENTENCES_PER_CODE && !self.reasons.contains(&reason) {
             self.reasons.push(reason);
         }
+    }
+
+    pub fn absorb(&mut self, other: Self) {
+        other.reasons.into_iter().for_each(|it| self.push(it));
+        other.differences.into_iter().for_each(|it| self.show(it));
     }
 
     pub fn violation(&mut self, code: &str, message: impl Into<String>) {
@@ -66,6 +72,14 @@ impl Findings {
                 Value::from(effect.name),
                 extra.div_ceil(base)
             ));
+        }
+    }
+
+    pub fn computed<'a>(&mut self, columns: impl Iterator<Item = &'a str>, level: Level) {
+        let columns = Vec::from_iter(columns.collect::<BTreeSet<_>>()).join(", ");
+        if !columns.is_empty() {
+            let note = format!("Not compared, since the SQL computes them: {columns}.");
+            self.push(Reason::new(level, Class::Note, "columns_not_compared", note));
         }
     }
 

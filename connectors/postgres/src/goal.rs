@@ -8,6 +8,7 @@ use crate::names::quote;
 use crate::rows::{assignments, differs, key_conditions};
 use crate::scrubbed::{is_scrubbed, not_comparable};
 use crate::settings::Bounds;
+use crate::tokens::words;
 use attestor_sdk::json::Value;
 use attestor_sdk::postgres::{Operation, Query, Statement};
 use attestor_sdk::{Difference, Gap, Host, shorten};
@@ -65,6 +66,13 @@ pub fn with_goals<T>(
         let table = catalog
             .named(&statement.settings, &write.table)
             .ok_or_else(|| unknown(&format!("There is no table {}", write.table)))?;
+        if table.has_heirs()
+            && words(statement.sql.as_deref().unwrap_or_default()).iter().any(|it| it == "ONLY")
+        {
+            return Err(unknown(
+                "A table that inherits from this one may have a row with the same key",
+            ));
+        }
         for key in
             keys(write, table, output.filter(|_| statement.xid.is_none() && writes.len() == 1))
                 .ok_or_else(|| unknown("The SQL does not name its rows by their primary key"))?
@@ -107,8 +115,7 @@ pub fn with_goals<T>(
             computed: write.columns.iter().map(String::as_str).filter(is_computed).collect(),
             key: key.ok_or_else(|| unknown("The SQL's key is null, or not known beforehand"))?,
             values: (write.operations != [Operation::Delete]).then_some(values),
-            is_conditional: write.has_other_conditions
-                || write.conditions.len() > table.key().count(),
+            is_conditional: write.is_conditional(table),
             xid: statement.xid,
         };
         // Going back in time, an earlier statement speaks for the columns that no later one set.

@@ -5,6 +5,7 @@
     allow(dead_code, reason = "only the component has exports")
 )]
 
+mod allowances;
 mod catalog;
 mod claim;
 mod codes;
@@ -18,6 +19,7 @@ mod footprint;
 mod given;
 mod goal;
 mod listing;
+mod matching;
 mod names;
 mod notifications;
 mod proven;
@@ -35,6 +37,7 @@ mod statement;
 mod tests;
 mod tokens;
 mod told;
+mod writes;
 
 use attestor_sdk::json::FieldError;
 use attestor_sdk::{
@@ -71,7 +74,7 @@ impl Connector for Postgres {
         Interpretation {
             outcome: None,
             writes: writes.then_some(true),
-            locator: read_back::locator(&statements),
+            locators: read_back::locators(&statements),
         }
     }
 

@@ -2,8 +2,12 @@
 
 use sqlparser::ast::{Ident, ObjectName};
 
+/// Postgres cuts a longer name.
+const MAX_NAME_BYTES: usize = 63;
+
 pub fn folded(name: &Ident) -> String {
-    if name.quote_style.is_some() { name.value.clone() } else { name.value.to_ascii_lowercase() }
+    let (kept, _) = name.value.split_at(name.value.floor_char_boundary(MAX_NAME_BYTES));
+    if name.quote_style.is_some() { kept.to_owned() } else { kept.to_ascii_lowercase() }
 }
 
 pub fn quoted(name: &ObjectName) -> Option<String> {

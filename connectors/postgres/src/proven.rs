@@ -1,5 +1,6 @@
 //! L2: what the action's transactions committed.
 
+use crate::allowances::Allowances;
 use crate::catalog::Catalog;
 use crate::context::{Context, Step};
 use crate::counters::{Totals, count, holds_users_rows, touches};
@@ -188,9 +189,9 @@ fn compare(
 ) -> Result<u64, Gap> {
     let (claim, steps, bounds) = (call.action.claim.as_ref(), context.steps, context.bounds);
     for step in steps.iter().filter(|step| step.effects.iter().any(Effect::has_every_row)) {
-        if let [write] = step.footprint.writes()
-            && let Some(table) = context.table_of(step, write)
-        {
+        let writes = step.footprint.writes().iter().flat_map(|it| it.clauses.iter().chain([it]));
+        for write in writes {
+            let Some(table) = context.table_of(step, write) else { continue };
             let keys = key_conditions(write, table)
                 .flat_map(|(column, constants)| constants.iter().map(move |it| (column, it)));
             for (column, constant) in
@@ -205,7 +206,7 @@ fn compare(
     let context = &*context;
     let effects: Vec<_> = steps.iter().flat_map(|step| &step.effects).collect();
     let by_claim = claim.map(|claim| claim::check(context, claim, &effects, findings));
-    let mut allowances = statement::Allowances::of(steps);
+    let mut allowances = Allowances::of(context);
     let by_statements: u64 =
         steps.iter().map(|step| statement::check(context, step, &mut allowances, findings)).sum();
     steps.iter().for_each(|step| statement::check_doubts(context, step, &mut allowances, findings));

@@ -11,7 +11,7 @@ use crate::tokens;
 use crate::told::known_count;
 use attestor_sdk::json::Value;
 use attestor_sdk::postgres::Statement;
-use attestor_sdk::{Call, Change, Class, Found, Gap, Host, Level, Observation, Outcome, Reason};
+use attestor_sdk::{Call, Change, Found, Gap, Host, Level, Observation, Outcome};
 use std::collections::BTreeSet;
 
 /// The SQL among the arguments, with `arguments.params`, as statements.
@@ -50,18 +50,22 @@ pub fn written_out(call: &Call) -> Option<Vec<Statement>> {
     )
 }
 
-/// Which columns are the key is not known without the catalog, so this names the whole table: any
-/// later write to it may have changed the row.
-pub fn locator(statements: &[Statement]) -> Option<String> {
-    statements.iter().find_map(|statement| match Footprint::of(statement) {
-        Footprint::Ddl(ddl) => ddl
-            .aims
-            .first()
-            .map(|aim| &aim.owner)
-            .or(ddl.truncates.first())
-            .map(|it| unqualified(it)),
-        other => other.writes().first().map(|write| unqualified(&write.table)),
-    })
+/// Which columns are the key is not known without the catalog, so these name whole tables: any
+/// later write to one may have changed the row.
+pub fn locators(statements: &[Statement]) -> Vec<String> {
+    let tables = |statement| -> Vec<String> {
+        match Footprint::of(statement) {
+            Footprint::Ddl(ddl) => ddl
+                .aims
+                .iter()
+                .map(|aim| &aim.owner)
+                .chain(&ddl.truncates)
+                .map(|it| unqualified(it))
+                .collect(),
+            other => other.writes().iter().map(|write| unqualified(&write.table)).collect(),
+        }
+    };
+    Vec::from_iter(statements.iter().flat_map(tables).collect::<BTreeSet<_>>())
 }
 
 pub fn of_sql_that_ran_elsewhere(
@@ -235,18 +239,10 @@ fn observe_rows(
                 format!("{} and {more} more are as the SQL left them.", first.subject()),
             ),
         };
-        let computed: BTreeSet<_> =
-            goals.iter().flat_map(|goal| goal.computed.iter().copied()).collect();
-        let note = format!(
-            "Not compared, since the SQL computes them: {}.",
-            Vec::from_iter(computed.iter().copied()).join(", ")
-        );
-        let reasons = Vec::from_iter(
-            (!computed.is_empty())
-                .then(|| Reason::new(Level::L1, Class::Note, "columns_not_compared", note)),
-        );
+        let mut notes = Findings::default();
+        notes.computed(goals.iter().flat_map(|goal| goal.computed.iter().copied()), Level::L1);
         Ok(Observation {
-            reasons,
+            reasons: notes.reasons,
             differences,
             change: if is_ours { Change::Changed } else { Change::NotObserved },
             ..observation

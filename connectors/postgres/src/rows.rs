@@ -6,10 +6,11 @@ use crate::context::{Context, Step};
 use crate::effect::{Cell, Edit, Effect, shown};
 use crate::findings::Findings;
 use crate::footprint::Write;
+use crate::matching::pair;
 use crate::scrubbed::{is_scrubbed, not_comparable};
 use attestor_sdk::json::{Number, Value};
 use attestor_sdk::postgres::Operation;
-use attestor_sdk::{Class, Gap, shorten};
+use attestor_sdk::{Class, Gap, Level, shorten};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// A column, and what it should hold.
@@ -56,6 +57,13 @@ pub fn check(
     let Some(table) = context.table_of(step, write) else {
         return;
     };
+    // In a partitioned table, a row that a MERGE moved cannot be told from one that it inserted.
+    let clause = write
+        .clauses
+        .iter()
+        .find(|it| it.operations == [effect.operation])
+        .filter(|_| !table.is_partitioned || write.operations.len() == 1);
+    let write = clause.unwrap_or(write);
     let stored = |constant, column| context.stored.get(&step.statement.settings, constant, column);
     let is_compared =
         |(column, _): &(&Column, _)| !context.bounds.is_automatic(&table.name, &column.name);
@@ -118,8 +126,12 @@ pub fn check(
         return findings.gap(not_comparable(&format!("A key of {}", table.name)));
     }
     let is_named = |edit: &&Edit| {
-        let key = |name: &str| as_key(table.column(name)?, edit.key(name)??);
-        keys.iter().all(|(name, allowed)| edit.key(name).is_none() || allowed.contains(&key(name)))
+        // Where the replica identity is another index, the log lacks the old value of a key that was set.
+        let was = |name: &String| {
+            if write.columns.contains(name) { edit.before(name) } else { edit.key(name) }
+        };
+        let key = |name: &String| as_key(table.column(name)?, was(name)??);
+        keys.iter().all(|(name, allowed)| was(name).is_none() || allowed.contains(&key(name)))
     };
     let (named, strangers): (Vec<&Edit>, Vec<&Edit>) = effect.edits.iter().partition(is_named);
     if let Some(stranger) = strangers.first().filter(|_| strangers.len() as u64 > surplus) {
@@ -136,6 +148,14 @@ pub fn check(
             .filter_map(|(column, constant)| Some((column, stored(constant, column)?)))
             .collect::<Wanted>()
     };
+    if let Some(values) = write.values.first() {
+        let known = wanted(values);
+        let is_unknown = |name: &&str| {
+            known.iter().all(|(it, _)| it.name != *name)
+                && !context.bounds.is_automatic(&table.name, name)
+        };
+        findings.computed(write.columns.iter().map(String::as_str).filter(is_unknown), Level::L2);
+    }
     let mut compare = Comparison { table, findings };
     match (effect.operation, write.values.as_slice()) {
         (Operation::Insert, rows) => {
@@ -152,7 +172,12 @@ pub fn check(
             let edits = named
                 .into_iter()
                 .map(|edit| ended.get(&final_key(table, edit)).copied().unwrap_or(edit));
-            compare.inserted(rows.iter().map(|values| wanted(values)), edits.collect());
+            let (rows, edits) =
+                (Vec::from_iter(rows.iter().map(|values| wanted(values))), Vec::from_iter(edits));
+            match (clause, rows.first()) {
+                (Some(_), Some(wanted)) => compare.updated(wanted, &[], edits, surplus),
+                _ => compare.inserted(&rows, &edits),
+            }
         }
         (Operation::Update, [values]) => {
             let is_unasked = |it: &&Column| {
@@ -188,11 +213,11 @@ fn as_key(column: &Column, text: &str) -> Option<String> {
         "character",
     ];
     match column.type_name.split(['(', ' ']).next()? {
+        _ if column.is_loosely_collated => None,
         "numeric" => {
             Some(Number::parse(text).map_or_else(|| text.to_owned(), |number| number.canonical()))
         }
-        // A collation may ignore case.
-        name => PRINTED_ALIKE.contains(&name).then(|| text.to_lowercase()),
+        name => PRINTED_ALIKE.contains(&name).then(|| text.to_owned()),
     }
 }
 
@@ -202,19 +227,19 @@ struct Comparison<'a> {
 }
 
 impl Comparison<'_> {
-    /// Each row of VALUES needs a row of its own. They mostly come in order.
-    fn inserted<'w>(&mut self, rows: impl Iterator<Item = Wanted<'w>>, edits: Vec<&Edit>) {
-        let mut edits = std::collections::VecDeque::from(edits);
-        let mut unmatched = Vec::new();
-        for wanted in rows {
-            match edits.iter().position(|edit| fits(&wanted, edit)).and_then(|it| edits.remove(it))
+    /// Each row of VALUES needs a row of its own.
+    fn inserted(&mut self, rows: &[Wanted], edits: &[&Edit]) {
+        let pairs = pair(rows.len(), edits.len(), |row, edit| {
+            rows.get(row).zip(edits.get(edit)).is_some_and(|(wanted, edit)| fits(wanted, edit))
+        });
+        let taken: BTreeSet<_> = pairs.values().collect();
+        let mut rest = (0..edits.len()).filter(|it| !taken.contains(it));
+        for (row, wanted) in rows.iter().enumerate() {
+            if let Some(edit) =
+                pairs.get(&row).copied().or_else(|| rest.next()).and_then(|it| edits.get(it))
             {
-                Some(edit) => self.values(&wanted, edit, "unexpected_key"),
-                None => unmatched.push(wanted),
+                self.values(wanted, edit, "unexpected_key");
             }
-        }
-        for (wanted, edit) in unmatched.iter().zip(edits) {
-            self.values(wanted, edit, "unexpected_key");
         }
     }
 

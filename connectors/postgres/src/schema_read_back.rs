@@ -14,17 +14,19 @@ use attestor_sdk::{Call, Found, Gap, Host, Observation, Outcome};
 use std::collections::BTreeMap;
 
 /// For each aim: whether it is there, its type if that is another, whether its relation is there, whether a name
-/// without a schema found it in the first of the path, and whether a later transaction has written its relation's columns.
+/// without a schema found it in the first of the path, whether a later transaction has written its relation's columns,
+/// and whether its type is unknown by that name.
 const AIMS: &str = "
     SELECT coalesce(CASE object WHEN 'schema' THEN to_regnamespace(owner) IS NOT NULL WHEN 'relation' THEN c.oid IS NOT NULL
         WHEN 'column' THEN attnum IS NOT NULL WHEN 'NOT NULL on' THEN attnotnull WHEN 'default of' THEN atthasdef
         ELSE EXISTS (SELECT FROM pg_constraint WHERE conrelid = c.oid AND conname = part::name) END, false),
       CASE WHEN object = 'relation' THEN CASE WHEN type <> kind THEN kind END
-        WHEN atttypid <> to_regtype(type) OR lower(replace(translate(substring(type FROM '[(].*[)]'), ' ', ''), ',0)', ')'))
-          <> lower(replace(substring(format_type(atttypid, atttypmod) FROM '[(].*[)]'), ',0)', ')')) THEN format_type(atttypid, atttypmod) END,
+        WHEN type IS NOT NULL AND (atttypid IS DISTINCT FROM to_regtype(type) OR lower(replace(translate(substring(type FROM '[(].*[)]'), ' ', ''), ',0)', ')'))
+          IS DISTINCT FROM lower(replace(substring(format_type(atttypid, atttypmod) FROM '[(].*[)]'), ',0)', ')'))) THEN format_type(atttypid, atttypmod) END,
       c.oid IS NOT NULL,
       owner LIKE '%\".\"%' OR c.oid IS NULL OR relnamespace = to_regnamespace(quote_ident(current_schema())),
-      EXISTS (SELECT FROM pg_attribute a WHERE a.attrelid = c.oid AND age(a.xmin) < age(xid::xid))
+      EXISTS (SELECT FROM pg_attribute a WHERE a.attrelid = c.oid AND age(a.xmin) < age(xid::xid)),
+      CASE WHEN object = 'column' AND type IS NOT NULL THEN to_regtype(type) IS NULL END
     FROM json_array_elements_text($1) WITH ORDINALITY aim (text, n)
       CROSS JOIN json_to_record(text::json) it (object text, owner text, part text, type text, xid text)
       LEFT JOIN pg_class c ON c.oid = to_regclass(owner)
@@ -45,7 +47,7 @@ struct Miss<'a> {
     wanted: &'a Wanted<'a>,
     sentence: String,
     has_relation: bool,
-    /// The name may have led to another relation, or IF NOT EXISTS may have left an older one.
+    /// A name may have led to another relation or type, or IF NOT EXISTS may have left an older one.
     is_ambiguous: bool,
     was_written_since: bool,
 }
@@ -193,6 +195,7 @@ fn look<'a>(wanted: &'a [Wanted<'a>], host: &mut dyn Host) -> Result<Vec<Miss<'a
             };
             let is_ambiguous = (aim.object == Object::Relation
                 && (!flag(3) || (aim.exists && flag(0))))
+                || (flag(0) && flag(5))
                 || (aim.may_differ && has_relation && (flag(0) || aim.is_of_new_table));
             misses.push(Miss {
                 wanted,

@@ -1,5 +1,6 @@
 //! Holds one committed statement's changes against its footprint.
 
+use crate::allowances::Allowances;
 use crate::catalog::Table;
 use crate::context::{Context, Step};
 use crate::counters::touches;
@@ -9,40 +10,12 @@ use crate::findings::{Findings, count_differs, phrase, rows};
 use crate::footprint::{Footprint, Write};
 use crate::listing::is_removal;
 use crate::names::may_mean;
-
 use attestor_sdk::postgres::Operation;
 use attestor_sdk::{Class, Gap};
-use std::collections::BTreeMap;
+
+const MAY_SKIP: &str = "A trigger or rule may have skipped rows that the SQL meant";
 
 const UNASKED: &str = "the SQL did not ask for";
-
-/// What `also` allows, by transaction: a deferred trigger's rows all come at its end.
-pub struct Allowances<'a> {
-    rows_meant: BTreeMap<Option<u64>, u64>,
-    used: BTreeMap<(Option<u64>, &'a str, Operation), u64>,
-}
-
-impl<'a> Allowances<'a> {
-    pub fn of(steps: &[Step]) -> Self {
-        let mut rows_meant = BTreeMap::new();
-        for step in steps.iter().filter(|step| !step.footprint.writes().is_empty()) {
-            let named = |effect: &&Effect| {
-                step.footprint.writes().iter().any(|it| it.operations.contains(&effect.operation))
-            };
-            let counted = || step.effects.iter().find(named).map(|effect| effect.count);
-            *rows_meant.entry(step.statement.xid).or_default() +=
-                step.reported().or_else(counted).unwrap_or(0).max(1);
-        }
-        Self { rows_meant, used: BTreeMap::new() }
-    }
-
-    fn take(&mut self, context: &Context, step: &Step, effect: &Effect<'a>) -> bool {
-        let xid = step.statement.xid;
-        let used = self.used.entry((xid, effect.name, effect.operation)).or_default();
-        *used += effect.count;
-        *used <= context.allowance(effect, self.rows_meant.get(&xid).copied().unwrap_or(1))
-    }
-}
 
 /// Returns how many of its rows `also` accounts for.
 pub fn check<'a>(
@@ -93,7 +66,7 @@ pub fn check<'a>(
             return 0;
         }
         _ => {
-            unknown(findings, "The SQL does not tell which tables it writes");
+            unknown(findings, "The SQL could not be read, or does not tell which tables it writes");
             if context.has_claim {
                 findings.add(
                     Class::Note,
@@ -142,11 +115,18 @@ pub fn check<'a>(
         if is_covered && context.bounds.max_rows.is_none() && !named.is_empty() {
             unknown(findings, "Nothing tells how many rows the SQL should change");
         }
+        if is_covered {
+            check_uncounted(context, step, &named, findings);
+        }
+        if named.iter().any(|(write, table)| may_skip(write, table)) {
+            unknown(findings, MAY_SKIP);
+        }
         return excused;
     };
     let surplus = changed.saturating_sub(meant);
-    let is_surplus_allowed =
-        surplus <= own.iter().map(|effect| context.allowance(effect, base)).sum();
+    let take =
+        |left, effect: &&Effect<'a>| left - allowances.take_up_to(left, context, step, effect);
+    let is_surplus_allowed = own.iter().fold(surplus, take) == 0;
     excused += if is_surplus_allowed { surplus } else { 0 };
     match own.first() {
         _ if context.has_claim => {}
@@ -163,17 +143,18 @@ pub fn check<'a>(
             .violation("missing_change", count_differs(&table.name, changed, "SQL was for", meant)),
         _ => {}
     }
-    let may_skip = write.operations.iter().any(|it| table.may_skip(*it));
-    let may_lack_rows = match write.offered {
-        Some((rows, skips_none)) => meant < rows && (skips_none || may_skip),
-        None => {
-            may_skip
-                && rows_named(write, table).is_none()
-                && (write.values.is_empty() || write.operations != [Operation::Insert])
+    let may_lack_rows = match (write.offered, rows_named(write, table)) {
+        (Some((rows, skips_none)), _) => meant < rows && (skips_none || may_skip(write, table)),
+        _ if !may_skip(write, table) => false,
+        // A row that the key alone names is read back, which tells.
+        (None, Some(rows)) => {
+            meant < rows
+                && (write.is_conditional(table) || matches!(step.footprint, Footprint::Joined(_)))
         }
+        (None, None) => write.values.is_empty() || write.operations != [Operation::Insert],
     };
     if may_lack_rows {
-        unknown(findings, "A trigger may have skipped rows that the SQL meant");
+        unknown(findings, MAY_SKIP);
     }
     if matches!(step.footprint, Footprint::Joined(_)) && context.bounds.max_rows.is_none() {
         unknown(findings, "A join, CTE or MERGE does not tell which rows it means");
@@ -181,6 +162,39 @@ pub fn check<'a>(
     own.iter()
         .for_each(|effect| crate::rows::check(context, step, write, effect, surplus, findings));
     excused
+}
+
+fn may_skip(write: &Write, table: &Table) -> bool {
+    write.operations.iter().any(|it| table.may_skip(*it))
+}
+
+/// Compares the rows of writes of which no tag tells the count.
+fn check_uncounted(
+    context: &Context,
+    step: &Step,
+    named: &[(&Write, &Table)],
+    findings: &mut Findings,
+) {
+    for effect in &step.effects {
+        let may_have_made_it = |(_, table): &&(&Write, &Table)| effect.is_within(table);
+        let [(write, table)] = Vec::from_iter(named.iter().filter(may_have_made_it))[..] else {
+            continue;
+        };
+        if !write.operations.contains(&effect.operation) {
+            continue;
+        }
+        let mut found = Findings::default();
+        crate::rows::check(context, step, write, effect, 0, &mut found);
+        if found.has(Class::Violation) && (context.has_claim || context.allowance(effect, 1) > 0) {
+            let message = format!(
+                "Some rows of {} are not as the SQL would leave them, and may be a trigger's.",
+                table.name
+            );
+            findings.gap(Gap::new("not_comparable", message));
+        } else {
+            findings.absorb(found);
+        }
+    }
 }
 
 /// Returns how many of its rows `also` accounts for.
@@ -274,7 +288,8 @@ fn count_meant(step: &Step, write: &Write, table: &Table, changed: u64) -> Optio
         return Some(rows);
     }
     // With the tag lost, a whole primary key still bounds it.
-    step.reported().or_else(|| Some(rows_named(write, table)?.min(changed)))
+    step.reported()
+        .or_else(|| Some(rows_named(write, table).filter(|_| !table.has_heirs())?.min(changed)))
 }
 
 /// How many rows a WHERE clause can match, if it ties down the whole primary key.

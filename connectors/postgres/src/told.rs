@@ -107,10 +107,11 @@ pub fn check(
     findings: &mut Findings,
 ) -> &'static str {
     let source = call.action.report.as_ref().and_then(|report| report.source.as_deref());
-    if matches!(source, Some("attestor sql" | "exit status"))
-        || call.outcome() != Some(Outcome::Success)
-    {
+    if call.outcome() != Some(Outcome::Success) || source == Some("attestor sql") {
         return "";
+    }
+    if source == Some("exit status") {
+        return check_failed_writes(call, activity, steps, findings);
     }
     let given = Given::of(call);
     let caveat = compare_count(call, activity, steps, bounds, given.as_ref(), findings);
@@ -118,6 +119,32 @@ pub fn check(
         given.compare(&activity.statements, steps, bounds, findings);
     }
     caveat
+}
+
+fn is_write(verb: &str) -> bool {
+    ["INSERT", "UPDATE", "DELETE", "MERGE"].contains(&verb)
+}
+
+/// A program may exit with 0 after an error, as psql does by default.
+fn check_failed_writes(
+    call: &Call,
+    activity: &BoundActivity,
+    steps: &[Step],
+    findings: &mut Findings,
+) -> &'static str {
+    let was_retried = |sql: &String| steps.iter().any(|it| it.statement.sql.as_ref() == Some(sql));
+    let is_lost =
+        |sql: &String| words(sql).first().is_some_and(|it| is_write(it)) && !was_retried(sql);
+    if call.action.claim.is_some() || !activity.other_sql.iter().flatten().any(is_lost) {
+        return "";
+    }
+    if steps.iter().all(|step| step.effects.is_empty()) {
+        findings.gap(Gap::new(
+            "statement_not_checked",
+            "The program exited with 0, but a write failed and nothing was committed.",
+        ));
+    }
+    " Another write failed, and the program went on."
 }
 
 fn compare_count(
@@ -138,11 +165,11 @@ fn compare_count(
         .filter_map(|it| it.sql.as_ref())
         .chain(activity.other_sql.iter().flatten());
     let verbs: Vec<_> = texts.filter_map(|sql| words(sql).into_iter().next()).collect();
-    let is_write = |verb: &String| ["INSERT", "UPDATE", "DELETE", "MERGE"].contains(&verb.as_str());
     let tags: Vec<_> = steps.iter().filter_map(Step::reported).collect();
     let has_effects = steps.iter().any(|step| !step.effects.is_empty());
     if tags.is_empty() && !has_effects {
-        let meant_to_write = given.map_or_else(|| verbs.iter().any(is_write), Given::writes_rows);
+        let meant_to_write =
+            given.map_or_else(|| verbs.iter().any(|it| is_write(it)), Given::writes_rows);
         // A claim says by itself what should have committed.
         if call.action.claim.is_none() {
             check_idle(told, given, meant_to_write, findings);

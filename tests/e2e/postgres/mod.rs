@@ -10,12 +10,13 @@ mod proxied;
 mod read_back;
 mod schema;
 mod setup;
+mod shapes;
 mod tagged;
 mod verified;
 
 use crate::support::{Output, Project, gist, prepared};
 use attestor_postgres::{Address, Cluster, Connection};
-use serde_json::Value;
+use serde_json::{Value, json};
 use std::path::PathBuf;
 use std::process::{Child, Command};
 use std::time::Duration;
@@ -116,6 +117,11 @@ impl Db {
 
     fn gist(&self, sql: &str) -> String {
         gist(&self.sql(sql, ""))
+    }
+
+    /// For a report that `sql` succeeded elsewhere.
+    fn checked(&self, sql: &str) -> String {
+        self.project.gist(&json!({"verb": "query", "target": "db", "arguments": {"sql": sql}, "report": {"outcome": "success"}}))
     }
 
     /// psql with these scripts, behind the relay.
