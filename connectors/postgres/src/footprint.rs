@@ -40,11 +40,19 @@ pub struct Write {
     pub has_other_conditions: bool,
     /// For ON CONFLICT, the rows in VALUES, and whether each of them must be written.
     pub offered: Option<(u64, bool)>,
-    /// For a MERGE, each clause that is alone in its operation. Its one list of values is for every row.
+    /// For a MERGE or ON CONFLICT, each clause that is alone in its operation. A lone list of values is for every row.
     pub clauses: Vec<Write>,
+    /// For DO UPDATE, the columns that it sets to their own value in `EXCLUDED`.
+    pub copied: Vec<String>,
+    /// For DO UPDATE, the columns of the conflict target that it does not set.
+    pub found_by: Vec<String>,
 }
 
 impl Write {
+    pub fn clause(&self, operation: Operation) -> Option<&Write> {
+        self.clauses.iter().find(|it| it.operations == [operation])
+    }
+
     /// Whether it may match no row, though the row with its key is there.
     pub fn is_conditional(&self, table: &Table) -> bool {
         self.has_other_conditions || self.conditions.len() > table.key().count()

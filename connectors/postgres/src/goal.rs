@@ -1,11 +1,12 @@
 //! The state in which plain statements should leave each row that they name, and reading that row.
 
 use crate::catalog::{Catalog, Column, Table, select, text};
+use crate::comparison::differs;
 use crate::constant::{Constant, Stored};
 use crate::effect::shown;
 use crate::footprint::{Footprint, Write};
 use crate::names::quote;
-use crate::rows::{assignments, differs, key_conditions};
+use crate::rows::{assignments, key_conditions};
 use crate::scrubbed::{is_scrubbed, not_comparable};
 use crate::settings::Bounds;
 use crate::tokens::words;

@@ -9,6 +9,7 @@ mod allowances;
 mod catalog;
 mod claim;
 mod codes;
+mod comparison;
 mod constant;
 mod context;
 mod counters;

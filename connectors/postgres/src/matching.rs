@@ -9,10 +9,12 @@ pub fn pair(
     fits: impl Fn(usize, usize) -> bool,
 ) -> BTreeMap<usize, usize> {
     let (mut free, mut pairs) = (VecDeque::from_iter(0..offered), BTreeMap::new());
-    // They mostly come in order.
+    // They mostly come in order, so each search goes on from the last find.
     for row in 0..wanted {
-        let place = free.iter().position(|it| fits(row, *it));
-        pairs.extend(place.and_then(|it| free.remove(it)).map(|it| (row, it)));
+        if let Some(place) = free.iter().position(|it| fits(row, *it)) {
+            free.rotate_left(place);
+            pairs.extend(free.pop_front().map(|it| (row, it)));
+        }
     }
     // One row that finds no partner settles it, and each search may be long.
     for row in 0..wanted {

@@ -1,20 +1,17 @@
 //! Holds the rows that a plain statement changed against its keys, values and columns.
 
 use crate::catalog::{Column, Table};
+use crate::comparison::{Comparison, Wanted, any_is_scrubbed, final_key};
 use crate::constant::Constant;
 use crate::context::{Context, Step};
-use crate::effect::{Cell, Edit, Effect, shown};
+use crate::effect::{Edit, Effect};
 use crate::findings::Findings;
 use crate::footprint::Write;
-use crate::matching::pair;
 use crate::scrubbed::{is_scrubbed, not_comparable};
-use attestor_sdk::json::{Number, Value};
+use attestor_sdk::json::Number;
 use attestor_sdk::postgres::Operation;
-use attestor_sdk::{Class, Gap, Level, shorten};
+use attestor_sdk::{Class, Gap, Level};
 use std::collections::{BTreeMap, BTreeSet};
-
-/// A column, and what it should hold.
-type Wanted<'a> = Vec<(&'a Column, Option<String>)>;
 
 /// Each column that one list of values fills, with its constant.
 pub fn assignments<'a>(
@@ -46,10 +43,10 @@ pub fn key_conditions<'a>(
 }
 
 /// Of the effect's rows, `surplus` are a trigger's, and are accounted for.
-pub fn check(
-    context: &Context,
+pub fn check<'a>(
+    context: &Context<'a>,
     step: &Step,
-    write: &Write,
+    write: &'a Write,
     effect: &Effect,
     surplus: u64,
     findings: &mut Findings,
@@ -58,12 +55,10 @@ pub fn check(
         return;
     };
     // In a partitioned table, a row that a MERGE moved cannot be told from one that it inserted.
-    let clause = write
-        .clauses
-        .iter()
-        .find(|it| it.operations == [effect.operation])
-        .filter(|_| !table.is_partitioned || write.operations.len() == 1);
-    let write = clause.unwrap_or(write);
+    let clause = write.clause(effect.operation).filter(|_| {
+        !table.is_partitioned || write.operations.len() == 1 || write.offered.is_some()
+    });
+    let (offer, write) = (write.clause(Operation::Insert), clause.unwrap_or(write));
     let stored = |constant, column| context.stored.get(&step.statement.settings, constant, column);
     let is_compared =
         |(column, _): &(&Column, _)| !context.bounds.is_automatic(&table.name, &column.name);
@@ -81,6 +76,7 @@ pub fn check(
             .iter()
             .any(|values| assignments(write, table, values).any(|it| is_compared(&it)));
         if has_values
+            || (offer.is_some() && !write.copied.is_empty())
             || key_conditions(write, table).next().is_some()
             || (sets_columns && effect.full_identity)
         {
@@ -142,14 +138,20 @@ pub fn check(
         effect.show(findings);
     }
 
-    let wanted = |values| {
-        let known = assignments(write, table, values).filter(is_compared);
-        known
-            .filter_map(|(column, constant)| Some((column, stored(constant, column)?)))
-            .collect::<Wanted>()
+    let wanted = |write: &'a Write| {
+        let known = |values: &'a Vec<_>| {
+            let given = assignments(write, table, values).filter(is_compared);
+            given
+                .filter_map(|(column, constant)| Some((column, stored(constant, column)?)))
+                .collect()
+        };
+        write.values.iter().map(known).collect::<Vec<Wanted>>()
     };
-    if let Some(values) = write.values.first() {
-        let known = wanted(values);
+    let mut lists = wanted(write);
+    if let (Some(offer), [set]) = (offer.filter(|_| !write.copied.is_empty()), lists.as_slice()) {
+        lists = after_conflicts(write, set, wanted(offer));
+    }
+    if let Some(known) = lists.first() {
         let is_unknown = |name: &&str| {
             known.iter().all(|(it, _)| it.name != *name)
                 && !context.bounds.is_automatic(&table.name, name)
@@ -157,8 +159,9 @@ pub fn check(
         findings.computed(write.columns.iter().map(String::as_str).filter(is_unknown), Level::L2);
     }
     let mut compare = Comparison { table, findings };
-    match (effect.operation, write.values.as_slice()) {
-        (Operation::Insert, rows) => {
+    match effect.operation {
+        _ if lists.is_empty() => {}
+        Operation::Insert => {
             // A trigger may have updated the new row, and it counts as it ended.
             let updates = step
                 .effects
@@ -171,15 +174,14 @@ pub fn check(
                 .collect();
             let edits = named
                 .into_iter()
-                .map(|edit| ended.get(&final_key(table, edit)).copied().unwrap_or(edit));
-            let (rows, edits) =
-                (Vec::from_iter(rows.iter().map(|values| wanted(values))), Vec::from_iter(edits));
-            match (clause, rows.first()) {
-                (Some(_), Some(wanted)) => compare.updated(wanted, &[], edits, surplus),
-                _ => compare.inserted(&rows, &edits),
+                .map(|edit| ended.get(&final_key(table, edit)).copied().unwrap_or(edit))
+                .collect::<Vec<_>>();
+            match clause {
+                Some(_) => compare.each_edit(&lists, &[], &edits, surplus),
+                None => compare.each_row(&lists, &edits),
             }
         }
-        (Operation::Update, [values]) => {
+        Operation::Update => {
             let is_unasked = |it: &&Column| {
                 !it.is_generated
                     && !write.columns.contains(&it.name)
@@ -192,14 +194,39 @@ pub fn check(
             } else {
                 surplus.saturating_sub(strangers.len() as u64)
             };
-            compare.updated(&wanted(values), &unasked, named, spare);
+            compare.each_edit(&lists, &unasked, &named, spare);
         }
         _ => {}
     }
 }
 
+/// What DO UPDATE should leave for each of the `offered` rows, of which `set` is the same for all.
+fn after_conflicts<'a>(
+    update: &Write,
+    set: &Wanted<'a>,
+    offered: Vec<Wanted<'a>>,
+) -> Vec<Wanted<'a>> {
+    // The row keeps its own spelling of what it was found by.
+    let carries_over = |(column, _): &(&Column, _)| {
+        update.copied.contains(&column.name)
+            || (update.found_by.contains(&column.name) && is_printed_alike(column))
+    };
+    let left =
+        |row: Wanted<'a>| row.into_iter().filter(carries_over).chain(set.iter().cloned()).collect();
+    if offered.is_empty() { vec![set.clone()] } else { offered.into_iter().map(left).collect() }
+}
+
 /// One spelling for equal keys. `None` for a type whose equal values are not known to print alike.
 fn as_key(column: &Column, text: &str) -> Option<String> {
+    if column.type_name.split('(').next() == Some("numeric") {
+        return Some(
+            Number::parse(text).map_or_else(|| text.to_owned(), |number| number.canonical()),
+        );
+    }
+    is_printed_alike(column).then(|| text.to_owned())
+}
+
+fn is_printed_alike(column: &Column) -> bool {
     const PRINTED_ALIKE: &[&str] = &[
         "smallint",
         "integer",
@@ -212,142 +239,6 @@ fn as_key(column: &Column, text: &str) -> Option<String> {
         "text",
         "character",
     ];
-    match column.type_name.split(['(', ' ']).next()? {
-        _ if column.is_loosely_collated => None,
-        "numeric" => {
-            Some(Number::parse(text).map_or_else(|| text.to_owned(), |number| number.canonical()))
-        }
-        name => PRINTED_ALIKE.contains(&name).then(|| text.to_owned()),
-    }
-}
-
-struct Comparison<'a> {
-    table: &'a Table,
-    findings: &'a mut Findings,
-}
-
-impl Comparison<'_> {
-    /// Each row of VALUES needs a row of its own.
-    fn inserted(&mut self, rows: &[Wanted], edits: &[&Edit]) {
-        let pairs = pair(rows.len(), edits.len(), |row, edit| {
-            rows.get(row).zip(edits.get(edit)).is_some_and(|(wanted, edit)| fits(wanted, edit))
-        });
-        let taken: BTreeSet<_> = pairs.values().collect();
-        let mut rest = (0..edits.len()).filter(|it| !taken.contains(it));
-        for (row, wanted) in rows.iter().enumerate() {
-            if let Some(edit) =
-                pairs.get(&row).copied().or_else(|| rest.next()).and_then(|it| edits.get(it))
-            {
-                self.values(wanted, edit, "unexpected_key");
-            }
-        }
-    }
-
-    /// A row that was updated twice counts as it ended. Up to `spare` rows are not the statement's own.
-    fn updated(&mut self, wanted: &Wanted, unasked: &[&Column], edits: Vec<&Edit>, spare: u64) {
-        let identity = |(position, edit): (usize, &Edit)| {
-            let key = final_key(self.table, edit);
-            (if key.is_empty() { position } else { 0 }, key)
-        };
-        let last: BTreeMap<_, _> =
-            edits.iter().copied().enumerate().map(|it| (identity(it), it.1)).collect();
-        let strayed = |edit: &Edit| {
-            unasked.iter().find(|column| !edit.moved && edit.changed(&column.name)).copied()
-        };
-        let (fitting, wrong): (Vec<_>, Vec<_>) =
-            last.into_values().partition(|edit| fits(wanted, edit) && strayed(edit).is_none());
-        for edit in fitting {
-            self.values(wanted, edit, "value_mismatch");
-            let was_scrubbed =
-                |it: &&&Column| edit.before(&it.name).flatten().is_some_and(is_scrubbed);
-            if let Some(column) = unasked.iter().find(was_scrubbed).filter(|_| !edit.moved) {
-                self.scrubbed(edit, column);
-            }
-        }
-        let revisits = spare.min(
-            (edits.len()
-                - edits.iter().copied().enumerate().map(identity).collect::<BTreeSet<_>>().len())
-                as u64,
-        );
-        if wrong.len() as u64 <= spare - revisits {
-            return;
-        }
-        for edit in wrong {
-            self.values(wanted, edit, "value_mismatch");
-            if let Some(column) = strayed(edit) {
-                self.findings.violation(
-                    "unexpected_column",
-                    format!(
-                        "Postgres changed {} of {}, which the SQL did not set.",
-                        column.name,
-                        edit.subject(self.table)
-                    ),
-                );
-                self.settle(edit, column, None);
-            }
-        }
-    }
-
-    fn values(&mut self, wanted: &Wanted, edit: &Edit, code_for_key: &str) {
-        for (column, value) in wanted {
-            let (expected, observed) = (Some(value.as_deref()), edit.after(&column.name));
-            if observed.is_none() {
-                self.findings.gap(Gap::new(
-                    "not_comparable",
-                    format!(
-                        "The change log does not have {} of {}.",
-                        column.name,
-                        edit.subject(self.table)
-                    ),
-                ));
-            } else if any_is_scrubbed([expected, observed]) {
-                self.scrubbed(edit, column);
-            } else if observed != expected {
-                let code = if column.is_key { code_for_key } else { "value_mismatch" };
-                self.findings.violation(
-                    code,
-                    differs(&edit.subject(self.table), &column.name, observed, expected),
-                );
-                self.settle(edit, column, expected);
-            }
-        }
-    }
-
-    fn scrubbed(&mut self, edit: &Edit, column: &Column) {
-        self.findings.gap(not_comparable(&format!(
-            "{} of {}",
-            column.name,
-            edit.subject(self.table)
-        )));
-    }
-
-    fn settle(&mut self, edit: &Edit, column: &Column, expected: Cell) {
-        self.findings.suggest(&format!(
-            "auto_columns = [{}]",
-            Value::String(format!("{}.{}", self.table.name, column.name))
-        ));
-        self.findings.show(edit.difference(self.table, &column.name, expected));
-    }
-}
-
-fn final_key(table: &Table, edit: &Edit) -> Vec<Option<String>> {
-    table.key().map(|column| edit.after(&column.name).flatten().map(str::to_owned)).collect()
-}
-
-/// A scrubbed value may be any, so a row that fits still needs its values compared.
-fn fits(wanted: &Wanted, edit: &Edit) -> bool {
-    wanted.iter().all(|(column, value)| {
-        let (expected, observed) = (Some(value.as_deref()), edit.after(&column.name));
-        observed == expected || any_is_scrubbed([expected, observed])
-    })
-}
-
-fn any_is_scrubbed(cells: [Cell; 2]) -> bool {
-    cells.into_iter().flatten().flatten().any(is_scrubbed)
-}
-
-pub fn differs(subject: &str, column: &str, observed: Cell, expected: Cell) -> String {
-    let [observed, expected] =
-        [observed, expected].map(|cell| shorten(&shown(cell).unwrap_or_default(), 80));
-    format!("{subject} has {column} {observed}, not {expected}.")
+    let name = column.type_name.split(['(', ' ']).next().unwrap_or_default();
+    PRINTED_ALIKE.contains(&name) && !column.is_loosely_collated
 }

@@ -5,9 +5,9 @@ use crate::footprint::Write;
 use crate::names::{folded, quoted};
 use attestor_sdk::postgres::{Operation, Parameter};
 use sqlparser::ast::{
-    self, AssignmentTarget, BinaryOperator, CopySource, Expr, FromTable, MergeAction,
-    MergeInsertKind, MergeUpdateKind, ObjectName, OnConflictAction, OnInsert, SetExpr, TableFactor,
-    TableObject,
+    self, AssignmentTarget, BinaryOperator, ConflictTarget, CopySource, Expr, FromTable,
+    MergeAction, MergeInsertKind, MergeUpdateKind, ObjectName, OnConflictAction, OnInsert, SetExpr,
+    TableFactor, TableObject,
 };
 
 /// With whether another table or a CTE decides which rows they mean.
@@ -53,11 +53,7 @@ impl WriteFinder<'_> {
                 source: CopySource::Table { table_name, .. },
                 to: false,
                 ..
-            } => Write {
-                table: quoted(table_name)?,
-                operations: vec![Operation::Insert],
-                ..Write::default()
-            },
+            } => unfilled(&quoted(table_name)?, Operation::Insert),
             ast::Statement::Copy { .. } => return Some(()),
             _ => return None,
         };
@@ -83,35 +79,60 @@ impl WriteFinder<'_> {
         let TableObject::TableName(name) = &insert.table else {
             return None;
         };
-        let mut write =
-            Write { table: quoted(name)?, operations: vec![Operation::Insert], ..Write::default() };
-        match (&insert.on, insert.source.as_deref()) {
-            (Some(OnInsert::OnConflict(conflict)), source) => {
-                let skips_none = matches!(&conflict.action, OnConflictAction::DoUpdate(update) if update.selection.is_none());
-                if let Some(SetExpr::Values(values)) = source
-                    .filter(|it| it.limit_clause.is_none() && it.fetch.is_none())
-                    .map(|it| it.body.as_ref())
-                {
-                    write.offered = Some((values.rows.len() as u64, skips_none));
+        let mut write = unfilled(&quoted(name)?, Operation::Insert);
+        // A limit changes which rows arrive, so only the count in the tag is left.
+        let values = match insert.source.as_deref() {
+            Some(ast::Query { body, limit_clause: None, fetch: None, .. }) => match body.as_ref() {
+                SetExpr::Values(values) => Some(values),
+                _ => None,
+            },
+            _ => None,
+        };
+        let literal = values.filter(|_| insert.overriding.is_none());
+        let filled = literal.map(|values| {
+            self.filling(unfilled(&write.table, Operation::Insert), &insert.columns, values)
+        });
+        match &insert.on {
+            Some(OnInsert::OnConflict(conflict)) => {
+                let mut skips_none = false;
+                write.clauses.extend(filled);
+                if let OnConflictAction::DoUpdate(update) = &conflict.action {
+                    skips_none = update.selection.is_none();
+                    write.operations.push(Operation::Update);
+                    write.clauses.push(self.on_conflict(
+                        &write.table,
+                        conflict,
+                        &update.assignments,
+                    )?);
                 }
-                write.operations.extend(
-                    matches!(conflict.action, OnConflictAction::DoUpdate(_))
-                        .then_some(Operation::Update),
-                );
+                write.offered = values.map(|it| (it.rows.len() as u64, skips_none));
             }
-            (Some(_), _) => return None,
-            (None, None) => write.values.push(Vec::new()),
-            (None, Some(source)) => {
-                // These change which rows or values arrive, so only the count in the tag is left.
-                let is_literal = source.limit_clause.is_none()
-                    && source.fetch.is_none()
-                    && insert.overriding.is_none();
-                if let (SetExpr::Values(values), true) = (source.body.as_ref(), is_literal) {
-                    write = self.filling(write, &insert.columns, values);
-                }
-            }
+            Some(_) => return None,
+            None if insert.source.is_none() => write.values.push(Vec::new()),
+            None => write = filled.unwrap_or(write),
         }
         self.is_joined |= insert.source.as_ref().is_some_and(|source| source.with.is_some());
+        Some(write)
+    }
+
+    fn on_conflict(
+        &self,
+        table: &str,
+        conflict: &ast::OnConflict,
+        assignments: &[ast::Assignment],
+    ) -> Option<Write> {
+        let mut write = self.setting(unfilled(table, Operation::Update), assignments)?;
+        for ((target, value), column) in assignments.iter().flat_map(assigned).zip(&write.columns) {
+            if let (Some(Expr::CompoundIdentifier(names)), 1) = (value, target.0.len())
+                && names.iter().map(folded).eq(["excluded", column])
+            {
+                write.copied.push(column.clone());
+            }
+        }
+        if let Some(ConflictTarget::Columns { columns, .. }) = &conflict.conflict_target {
+            write.found_by =
+                columns.iter().map(folded).filter(|it| !write.columns.contains(it)).collect();
+        }
         Some(write)
     }
 
@@ -119,13 +140,9 @@ impl WriteFinder<'_> {
         self.is_joined = true;
         let table = table_of(&merge.table)?;
         let mut clauses = Vec::new();
-        for clause in &merge.clauses {
-            let of = |operation| Write {
-                table: table.clone(),
-                operations: vec![operation],
-                ..Write::default()
-            };
-            clauses.push(match &clause.action {
+        for when in &merge.clauses {
+            let of = |operation| unfilled(&table, operation);
+            clauses.push(match &when.action {
                 MergeAction::Insert(ast::MergeInsertExpr {
                     columns,
                     kind: MergeInsertKind::Values(values),
@@ -179,8 +196,7 @@ impl WriteFinder<'_> {
         operation: Operation,
         selection: Option<&Expr>,
     ) -> Option<Write> {
-        let mut write =
-            Write { table: table_of(table)?, operations: vec![operation], ..Write::default() };
+        let mut write = unfilled(&table_of(table)?, operation);
         let mut terms: Vec<_> = selection.into_iter().collect();
         while let Some(term) = terms.pop() {
             let tie = |column: &Expr, values: &[Expr]| {
@@ -210,6 +226,10 @@ impl WriteFinder<'_> {
         }
         Some(write)
     }
+}
+
+fn unfilled(table: &str, operation: Operation) -> Write {
+    Write { table: table.to_owned(), operations: vec![operation], ..Write::default() }
 }
 
 fn assigned(assignment: &ast::Assignment) -> Vec<(&ObjectName, Option<&Expr>)> {

@@ -54,6 +54,60 @@ fn constants_are_compared_in_a_merge_and_in_a_cte() {
 }
 
 #[test]
+fn constants_are_compared_in_an_upsert() {
+    let schema = [
+        triggered("forced", "BEFORE INSERT OR UPDATE", "NEW.note := 'forced'; RETURN NEW"),
+        triggered("honest", "BEFORE UPDATE", "RETURN NEW"),
+        triggered("swapped", "BEFORE UPDATE", "NEW.note := 'new'; RETURN NEW"),
+        triggered("counted", "BEFORE UPDATE", "NEW.n := OLD.n + 1; RETURN NEW"),
+        "CREATE TABLE prices (amount numeric PRIMARY KEY, note text); INSERT INTO prices VALUES (1.0), (2.0);
+         CREATE TABLE parted (id int PRIMARY KEY, n int, note text) PARTITION BY RANGE (id);
+         CREATE TABLE parted_low PARTITION OF parted FOR VALUES FROM (0) TO (5);
+         CREATE TABLE parted_high PARTITION OF parted DEFAULT;
+         INSERT INTO parted SELECT id, 0 FROM generate_series(1, 3) id;"
+            .to_owned(),
+    ];
+    let copy = "ON CONFLICT (id) DO UPDATE SET note = EXCLUDED.note";
+    on_each_version(&schema.concat(), |db| {
+        for (table, expected) in [("honest", PROVEN), ("parted", PROVEN), ("forced", WRONG_VALUE)] {
+            let statements = [
+                "VALUES (1, 9, 'skipped'), (7, 1, 'a'), (7, 2, 'b') ON CONFLICT DO NOTHING"
+                    .to_owned(),
+                "VALUES (1), (2) ON CONFLICT (id) DO UPDATE SET note = 'c'".to_owned(),
+                format!("VALUES (2, 9, 'd'), (8, 9, 'e'), (1, 9, 'f') {copy}"),
+                format!("(note, id) VALUES ('g', 3), ('h', 1) {copy}, n = {table}.n + 1"),
+                format!("(id, note) VALUES (1, 'i'), (2, 'j') {copy} WHERE EXCLUDED.id = 2"),
+                "SELECT 1 ON CONFLICT (id) DO UPDATE SET note = 'k'".to_owned(),
+            ]
+            .map(|rest| format!("INSERT INTO {table} {rest}"));
+            let statements =
+                statements.iter().filter(|it| table != "forced" || !it.contains("WHERE"));
+            assert_cases(db, &Vec::from_iter(statements.map(|sql| (sql.as_str(), "", expected))));
+        }
+        assert_cases(
+            db,
+            &[
+                (
+                    &format!("INSERT INTO swapped VALUES (1, 0, 'old'), (9, 0, 'new') {copy}"),
+                    "",
+                    WRONG_VALUE,
+                ),
+                (
+                    &format!("INSERT INTO counted VALUES (1, 1, 'a') {copy}"),
+                    "",
+                    "MISMATCH L2 STATE_CHANGED unexpected_column",
+                ),
+                (
+                    "INSERT INTO prices VALUES (1.00, 'a'), (2, 'b') ON CONFLICT (amount) DO UPDATE SET note = EXCLUDED.note",
+                    "",
+                    PROVEN,
+                ),
+            ],
+        );
+    });
+}
+
+#[test]
 fn a_row_that_may_have_been_skipped_never_verifies() {
     let schema = [
         triggered("locked", "BEFORE UPDATE OR DELETE", "RETURN CASE WHEN OLD.id = 3 THEN NEW END"),

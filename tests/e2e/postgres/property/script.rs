@@ -141,7 +141,7 @@ impl Author<'_> {
             rows.join(", ")
         };
         if table.keyed && chance(self.rng, 30) {
-            let rows = rows(self.key(3..=5), "upserted");
+            let rows = rows(self.key(3..=5), note);
             let action = pick(self.rng, &["DO NOTHING", "(id) DO UPDATE SET note = excluded.note"]);
             format!("INSERT INTO {name} (id, note) VALUES {rows} ON CONFLICT {action}")
         } else if table.serial == Serial::Key {

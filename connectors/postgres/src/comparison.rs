@@ -1,0 +1,186 @@
+//! Compares changed rows with the values that they should hold.
+
+use crate::catalog::{Column, Table};
+use crate::effect::{Cell, Edit, shown};
+use crate::findings::Findings;
+use crate::matching::pair;
+use crate::scrubbed::{is_scrubbed, not_comparable};
+use attestor_sdk::json::Value;
+use attestor_sdk::{Gap, shorten};
+use std::collections::BTreeSet;
+
+/// A column, and what it should hold.
+pub type Wanted<'a> = Vec<(&'a Column, Option<String>)>;
+
+pub struct Comparison<'a> {
+    pub table: &'a Table,
+    pub findings: &'a mut Findings,
+}
+
+impl Comparison<'_> {
+    /// Each row of VALUES needs a row of its own.
+    pub fn each_row(&mut self, rows: &[Wanted], edits: &[&Edit]) {
+        let pairs = pair(rows.len(), edits.len(), |row, edit| {
+            rows.get(row).zip(edits.get(edit)).is_some_and(|(wanted, edit)| fits(wanted, edit))
+        });
+        let taken: BTreeSet<_> = pairs.values().collect();
+        let mut rest = (0..edits.len()).filter(|it| !taken.contains(it));
+        for (row, wanted) in rows.iter().enumerate() {
+            if let Some(edit) =
+                pairs.get(&row).copied().or_else(|| rest.next()).and_then(|it| edits.get(it))
+            {
+                self.values(wanted, edit, "unexpected_key");
+            }
+        }
+    }
+
+    /// Each edit needs one of `lists` to itself, unless there is only one. A row that was updated
+    /// twice counts as it ended. Up to `spare` rows are not the statement's own.
+    pub fn each_edit(
+        &mut self,
+        lists: &[Wanted],
+        unasked: &[&Column],
+        edits: &[&Edit],
+        spare: u64,
+    ) {
+        let ended = as_ended(self.table, edits);
+        let strayed = |edit: &Edit| {
+            unasked.iter().find(|column| !edit.moved && edit.changed(&column.name)).copied()
+        };
+        let (fitting, wrong): (Vec<_>, Vec<_>) = with_lists(&ended, lists)
+            .into_iter()
+            .partition(|(edit, wanted)| fits(wanted, edit) && strayed(edit).is_none());
+        for (edit, wanted) in fitting {
+            self.values(wanted, edit, "value_mismatch");
+            let was_scrubbed =
+                |it: &&&Column| edit.before(&it.name).flatten().is_some_and(is_scrubbed);
+            if let Some(column) = unasked.iter().find(was_scrubbed).filter(|_| !edit.moved) {
+                self.scrubbed(edit, column);
+            }
+        }
+        let revisits = spare.min((edits.len() - ended.len()) as u64);
+        if wrong.len() as u64 <= spare - revisits {
+            return;
+        }
+        for (edit, wanted) in wrong {
+            self.values(wanted, edit, "value_mismatch");
+            if let Some(column) = strayed(edit) {
+                self.findings.violation(
+                    "unexpected_column",
+                    format!(
+                        "Postgres changed {} of {}, which the SQL did not set.",
+                        column.name,
+                        edit.subject(self.table)
+                    ),
+                );
+                self.settle(edit, column, None);
+            }
+        }
+    }
+
+    fn values(&mut self, wanted: &Wanted, edit: &Edit, code_for_key: &str) {
+        for (column, value) in wanted {
+            let (expected, observed) = (Some(value.as_deref()), edit.after(&column.name));
+            if observed.is_none() {
+                self.findings.gap(Gap::new(
+                    "not_comparable",
+                    format!(
+                        "The change log does not have {} of {}.",
+                        column.name,
+                        edit.subject(self.table)
+                    ),
+                ));
+            } else if any_is_scrubbed([expected, observed]) {
+                self.scrubbed(edit, column);
+            } else if observed != expected {
+                let code = if column.is_key { code_for_key } else { "value_mismatch" };
+                self.findings.violation(
+                    code,
+                    differs(&edit.subject(self.table), &column.name, observed, expected),
+                );
+                self.settle(edit, column, expected);
+            }
+        }
+    }
+
+    fn scrubbed(&mut self, edit: &Edit, column: &Column) {
+        self.findings.gap(not_comparable(&format!(
+            "{} of {}",
+            column.name,
+            edit.subject(self.table)
+        )));
+    }
+
+    fn settle(&mut self, edit: &Edit, column: &Column, expected: Cell) {
+        self.findings.suggest(&format!(
+            "auto_columns = [{}]",
+            Value::String(format!("{}.{}", self.table.name, column.name))
+        ));
+        self.findings.show(edit.difference(self.table, &column.name, expected));
+    }
+}
+
+/// The last edit of each row, in the order of the log.
+fn as_ended<'e, 'a>(table: &Table, edits: &[&'e Edit<'a>]) -> Vec<&'e Edit<'a>> {
+    let mut seen = BTreeSet::new();
+    let is_last = |edit: &&Edit| {
+        let key = final_key(table, edit);
+        key.is_empty() || seen.insert(key)
+    };
+    let mut ended: Vec<_> = edits.iter().copied().rev().filter(is_last).collect();
+    ended.reverse();
+    ended
+}
+
+/// An edit that fits no list of its own gets the nearest of those that are left.
+fn with_lists<'e, 'a, 'w, 'c>(
+    edits: &[&'e Edit<'a>],
+    lists: &'w [Wanted<'c>],
+) -> Vec<(&'e Edit<'a>, &'w Wanted<'c>)> {
+    if let [list] = lists {
+        return edits.iter().map(|edit| (*edit, list)).collect();
+    }
+    let pairs = pair(edits.len(), lists.len(), |edit, list| {
+        lists.get(list).zip(edits.get(edit)).is_some_and(|(wanted, edit)| fits(wanted, edit))
+    });
+    let taken: BTreeSet<_> = pairs.values().collect();
+    let left: Vec<_> =
+        lists.iter().enumerate().filter(|(it, _)| !taken.contains(it)).map(|it| it.1).collect();
+    let list_of = |position, edit: &Edit| match pairs.get(&position) {
+        Some(list) => lists.get(*list),
+        None => left
+            .iter()
+            .copied()
+            .min_by_key(|it| it.iter().filter(|it| !holds(edit, it)).count())
+            .or(lists.first()),
+    };
+    edits
+        .iter()
+        .enumerate()
+        .filter_map(|(position, edit)| Some((*edit, list_of(position, edit)?)))
+        .collect()
+}
+
+pub fn final_key(table: &Table, edit: &Edit) -> Vec<Option<String>> {
+    table.key().map(|column| edit.after(&column.name).flatten().map(str::to_owned)).collect()
+}
+
+/// A scrubbed value may be any, so a row that fits still needs its values compared.
+fn fits(wanted: &Wanted, edit: &Edit) -> bool {
+    wanted.iter().all(|it| holds(edit, it))
+}
+
+fn holds(edit: &Edit, (column, value): &(&Column, Option<String>)) -> bool {
+    let (expected, observed) = (Some(value.as_deref()), edit.after(&column.name));
+    observed == expected || any_is_scrubbed([expected, observed])
+}
+
+pub fn any_is_scrubbed(cells: [Cell; 2]) -> bool {
+    cells.into_iter().flatten().flatten().any(is_scrubbed)
+}
+
+pub fn differs(subject: &str, column: &str, observed: Cell, expected: Cell) -> String {
+    let [observed, expected] =
+        [observed, expected].map(|cell| shorten(&shown(cell).unwrap_or_default(), 80));
+    format!("{subject} has {column} {observed}, not {expected}.")
+}
