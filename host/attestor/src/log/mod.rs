@@ -60,6 +60,8 @@ pub(crate) struct Proven {
     pub leaf: String,
     /// Absent only if a prune in the log accounts for that.
     pub evidence: Option<String>,
+    /// The proof that was checked. Absent where the whole log was.
+    pub proof: Option<String>,
 }
 
 impl Proven {
@@ -151,8 +153,8 @@ impl Log {
     /// A C2SP tlog-proof of the last deed that [`show`](Self::show) gives.
     pub fn prove(&mut self, id: &str) -> Result<String, Error> {
         self.ledger.read(|view| {
-            let latest = find(view, &self.components.core, id)?.pop().ok_or_else(|| no_such(id))?;
-            Ok(view.proof(latest.deed.index)?)
+            let latest = find(view, &self.components.core, id)?.pop();
+            latest.and_then(|it| it.proof).ok_or_else(|| no_such(id))
         })
     }
 
@@ -267,7 +269,7 @@ fn open(sealed: Sealed, core: &Core, prunings: &Prunings, index: u64) -> Result<
             "deed {index} has evidence that is missing or was changed"
         )));
     }
-    Ok(Proven { deed, leaf, evidence })
+    Ok(Proven { deed, leaf, evidence, proof: None })
 }
 
 pub(crate) fn proven(view: &View, core: &Core, key: &str, index: u64) -> Result<Proven, Error> {
@@ -278,9 +280,9 @@ pub(crate) fn proven(view: &View, core: &Core, key: &str, index: u64) -> Result<
             format!("deed {index} records a prune or a new key, and is no action's"),
         ));
     }
-    let sealed = stored(view, index)?;
-    core.verify_proof(&view.proof(index)?, &sealed.leaf, Some(key))??;
-    open(sealed, core, &prunings, index)
+    let (sealed, proof) = (stored(view, index)?, view.proof(index)?);
+    core.verify_proof(&proof, &sealed.leaf, Some(key))??;
+    Ok(Proven { proof: Some(proof), ..open(sealed, core, &prunings, index)? })
 }
 
 /// An action's, first to latest.

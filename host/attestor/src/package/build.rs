@@ -106,7 +106,7 @@ fn write_bundles(
     let failed = Error::file(out);
     let (mut finished, mut pruned, mut bundle) =
         (Vec::new(), 0, Writer::new(out).map_err(&failed)?);
-    each_deed(view, core, |Proven { deed, leaf, evidence }| {
+    each_deed(view, core, |Proven { deed, leaf, evidence, .. }| {
         if in_scope.binary_search(&deed.index).is_err() {
             return Ok(true);
         }

@@ -112,7 +112,7 @@ fn give_deeds(
                     Ok(deed) => match replay(
                         &shelf,
                         components,
-                        Proven { deed, leaf: String::new(), evidence },
+                        Proven { deed, leaf: String::new(), evidence, proof: None },
                     ) {
                         Ok(it) if it.pruned => Replay::Pruned,
                         Ok(it) => it.divergence.map_or(Replay::Same, Replay::Differs),

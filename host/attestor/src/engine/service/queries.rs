@@ -62,7 +62,9 @@ impl Attestor {
     /// What a webhook gets: nothing private, and all that it takes to verify that.
     pub(super) fn notice_of(&mut self, index: u64) -> Result<String, Error> {
         self.reading(false, |it| {
-            json(&json!({"deed": it.public(it.proven(index)?)?, "proof": it.view.proof(index)?}))
+            let mut proven = it.proven(index)?;
+            let proof = proven.proof.take();
+            json(&json!({"deed": it.public(proven)?, "proof": proof}))
         })
     }
 }
