@@ -163,7 +163,7 @@ impl ExportVerifier {
         let leaf = line.strip_suffix(b"\r").unwrap_or(line);
         let expected = self.tree.size();
         let number = expected + 1;
-        if leaf.trim_ascii().is_empty() {
+        if leaf.is_empty() {
             self.has_ended = true;
             return Ok(());
         }

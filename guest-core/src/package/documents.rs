@@ -143,7 +143,7 @@ pub(super) fn seal_text(documents: &Documents) -> String {
     ]
     // Editors drop or add the last line end.
     .map(|(name, text)| {
-        format!("{} {name}.json\n", digest(format!("{}\n", text.trim_ascii_end())))
+        format!("{} {name}.json\n", digest(format!("{}\n", text.trim_end_matches(['\r', '\n']))))
     });
     format!("{SEAL_START}{VERSION}\n{}", lines.concat())
 }

@@ -77,11 +77,11 @@ fn constants_are_compared_in_an_upsert() {
                 format!("VALUES (2, 9, 'd'), (8, 9, 'e'), (1, 9, 'f') {copy}"),
                 format!("(note, id) VALUES ('g', 3), ('h', 1) {copy}, n = {table}.n + 1"),
                 format!("(id, note) VALUES (1, 'i'), (2, 'j') {copy} WHERE EXCLUDED.id = 2"),
-                "SELECT 1 ON CONFLICT (id) DO UPDATE SET note = 'k'".to_owned(),
+                "SELECT 1 WHERE true ON CONFLICT (id) DO UPDATE SET note = 'k'".to_owned(),
             ]
             .map(|rest| format!("INSERT INTO {table} {rest}"));
             let statements =
-                statements.iter().filter(|it| table != "forced" || !it.contains("WHERE"));
+                statements.iter().filter(|it| table != "forced" || !it.contains("WHERE EXCLUDED"));
             assert_cases(db, &Vec::from_iter(statements.map(|sql| (sql.as_str(), "", expected))));
         }
         assert_cases(
