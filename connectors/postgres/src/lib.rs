@@ -15,6 +15,7 @@ mod context;
 mod counters;
 mod ddl;
 mod effect;
+mod failed_writes;
 mod findings;
 mod footprint;
 mod given;

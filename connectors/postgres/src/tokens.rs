@@ -12,12 +12,23 @@ pub fn tokens(sql: &str) -> Vec<Token> {
 
 /// The words outside strings and comments. Those without quotes are in upper case.
 pub fn words(sql: &str) -> Vec<String> {
-    let word = |token| match token {
+    tokens(sql).iter().filter_map(word).collect()
+}
+
+/// The [`words`] of each statement, up to any quote or comment that is never closed.
+pub fn words_by_statement(sql: &str) -> Vec<Vec<String>> {
+    let mut read = Vec::new();
+    let _ = Tokenizer::new(&PostgreSqlDialect {}, sql).tokenize_with_location_into_buf(&mut read);
+    let statements = read.split(|it| it.token == Token::SemiColon);
+    statements.map(|tokens| tokens.iter().filter_map(|it| word(&it.token)).collect()).collect()
+}
+
+fn word(token: &Token) -> Option<String> {
+    match token {
         Token::Word(word) if word.quote_style.is_none() => Some(word.value.to_ascii_uppercase()),
         Token::Word(word) => Some(word.to_string()),
         _ => None,
-    };
-    tokens(sql).into_iter().filter_map(word).collect()
+    }
 }
 
 /// The texts of a script's statements. `None` if it cannot be cut for sure.

@@ -1,6 +1,7 @@
 //! A tool stands between the agent and the SQL, so the count that it told the agent is compared too.
 
 use crate::context::Step;
+use crate::failed_writes::{self, is_write};
 use crate::findings::{Findings, rows};
 use crate::footprint::Footprint;
 use crate::given::Given;
@@ -111,7 +112,7 @@ pub fn check(
         return "";
     }
     if source == Some("exit status") {
-        return check_failed_writes(call, activity, steps, findings);
+        return failed_writes::check(call, activity, steps, findings);
     }
     let given = Given::of(call);
     let caveat = compare_count(call, activity, steps, bounds, given.as_ref(), findings);
@@ -119,32 +120,6 @@ pub fn check(
         given.compare(&activity.statements, steps, bounds, findings);
     }
     caveat
-}
-
-fn is_write(verb: &str) -> bool {
-    ["INSERT", "UPDATE", "DELETE", "MERGE"].contains(&verb)
-}
-
-/// A program may exit with 0 after an error, as psql does by default.
-fn check_failed_writes(
-    call: &Call,
-    activity: &BoundActivity,
-    steps: &[Step],
-    findings: &mut Findings,
-) -> &'static str {
-    let was_retried = |sql: &String| steps.iter().any(|it| it.statement.sql.as_ref() == Some(sql));
-    let is_lost =
-        |sql: &String| words(sql).first().is_some_and(|it| is_write(it)) && !was_retried(sql);
-    if call.action.claim.is_some() || !activity.other_sql.iter().flatten().any(is_lost) {
-        return "";
-    }
-    if steps.iter().all(|step| step.effects.is_empty()) {
-        findings.gap(Gap::new(
-            "statement_not_checked",
-            "The program exited with 0, but a write failed and nothing was committed.",
-        ));
-    }
-    " Another write failed, and the program went on."
 }
 
 fn compare_count(

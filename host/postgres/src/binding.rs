@@ -119,7 +119,7 @@ impl Binding {
         self.statements.get_mut(position).filter(|_| self.overflow != Some(position))
     }
 
-    /// Keeps the text of something that is not among the statements, since even a read can call dblink.
+    /// Keeps the text of a read, since even that can call dblink, or of what failed or never ran.
     pub(crate) fn add_other(&mut self, sql: Option<&str>) {
         match sql {
             Some(sql) if self.other_sql.contains(sql) => {}

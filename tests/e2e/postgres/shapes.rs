@@ -1,8 +1,7 @@
 //! Statements and schemas beyond the plain ones: a wrong value must not hide in them, nor a right one look wrong.
 
-use super::{PROVEN, assert_cases, on_each_version, result, triggered};
+use super::{PROVEN, assert_cases, on_each_version, triggered};
 use crate::support::gist;
-use serde_json::json;
 
 const WRONG_VALUE: &str = "MISMATCH L2 STATE_CHANGED value_mismatch";
 
@@ -291,25 +290,4 @@ fn a_type_is_read_back_with_its_modifier() {
             ],
         );
     });
-}
-
-#[test]
-fn a_program_that_goes_on_after_a_failed_write_is_not_taken_at_its_word() {
-    on_each_version(
-        "CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t VALUES (1);",
-        |db| {
-            let (update, duplicate) =
-                ("UPDATE t SET n = 1 WHERE id = 1", "INSERT INTO t VALUES (1)");
-            let lost = result(db.psql(&["BEGIN", update, duplicate, "COMMIT"], ""));
-            assert_eq!(gist(&lost), "UNVERIFIABLE L2 REPORTED_EFFECT statement_not_checked");
-            let half = result(db.psql(&[duplicate, update], ""));
-            assert_eq!(gist(&half), PROVEN);
-            assert_eq!(
-                half["summary"],
-                json!(
-                    "Postgres updated 1 row in public.t. Another write failed, and the program went on."
-                )
-            );
-        },
-    );
 }

@@ -202,6 +202,9 @@ impl Tracker {
         if end.is_some() && self.has_just_committed() && dropped.iter().all(is_trailing) {
             return false;
         }
+        if !self.failed {
+            self.note_undone();
+        }
         (self.failed, self.held) = (true, None);
         let failing = match (self.probed.take(), dropped.first()) {
             (None, Some(Awaited::Statement(running))) => Some(running.as_ref().clone()),
@@ -217,13 +220,32 @@ impl Tracker {
             Some(running) => lock(&self.binding).add_other(running.statement.sql.as_deref()),
             None => {}
         }
+        // What never ran still tells what the client meant to do.
         for awaited in dropped.into_iter().rev() {
-            if let Awaited::Parse { name, replaced } = awaited {
-                self.prepared.remove(&name);
-                self.prepared.extend(replaced.map(|it| (name, it)));
+            match awaited {
+                Awaited::Parse { name, replaced } => {
+                    if let Some(unprepared) = self.prepared.remove(&name) {
+                        lock(&self.binding).add_other(unprepared.sql.as_deref());
+                    }
+                    self.prepared.extend(replaced.map(|it| (name, it)));
+                }
+                Awaited::Statement(running) => {
+                    lock(&self.binding).add_other(running.statement.sql.as_deref())
+                }
+                _ => {}
             }
         }
         true
+    }
+
+    /// An error takes back all since the last savepoint, so those statements have failed too.
+    fn note_undone(&self) {
+        let kept = self.savepoints.last().map_or(0, |(_, open, _)| *open);
+        let mut binding = lock(&self.binding);
+        for position in self.open.iter().skip(kept) {
+            let sql = binding.statements.get(*position).and_then(|it| it.sql.clone());
+            binding.add_other(sql.as_deref());
+        }
     }
 
     fn ready(&mut self, message: &Message, out: &mut Vec<u8>) {

@@ -35,7 +35,11 @@ impl Tracker {
                 self.send_probes(probe, out);
                 return Some(());
             }
-            _ if self.skipping => {}
+            tag if self.skipping => {
+                if let Some(sql) = self.asked_for(tag, &mut fields) {
+                    lock(&self.binding).add_other(sql.as_deref());
+                }
+            }
             b'Q' => return self.simple_query(fields.text()?, out),
             b'P' => self.parse(&mut fields)?,
             b'B' => self.bind(&mut fields, out)?,
@@ -70,10 +74,23 @@ impl Tracker {
         Some(())
     }
 
+    /// The SQL behind a message that the server will ignore, if it stands for any.
+    fn asked_for(&self, tag: u8, fields: &mut Fields) -> Option<Option<String>> {
+        Some(match (tag, fields.text()?) {
+            (b'Q', sql) => self.decode_sql(sql),
+            (b'P', _) => self.decode_sql(fields.text()?),
+            (b'B', _) => self.prepared.get(fields.text()?)?.sql.clone(),
+            (b'E', portal) => self.portals.get(portal)?.statement.sql.clone(),
+            _ => return None,
+        })
+    }
+
     fn simple_query(&mut self, sql: &[u8], out: &mut Vec<u8>) -> Option<()> {
         // If the server takes what could not be split, its first tag shows that nothing followed it.
         let statements = self.split(sql).unwrap_or_else(|| {
             self.plan.after(Control::Unknown);
+            self.count_request();
+            lock(&self.binding).add_other(self.decode_sql(sql).as_deref());
             Vec::new()
         });
         if !statements.is_empty() {
