@@ -40,8 +40,11 @@ pub struct Write {
     pub has_other_conditions: bool,
     /// For ON CONFLICT, the rows in VALUES, and whether each of them must be written.
     pub offered: Option<(u64, bool)>,
-    /// For a MERGE or ON CONFLICT, each clause that is alone in its operation. A lone list of values is for every row.
+    /// For a MERGE, ON CONFLICT or INSERT … SELECT, each clause that is alone in its operation.
+    /// A lone list of values is for every row.
     pub clauses: Vec<Write>,
+    /// Whether the values are a SELECT's. It may bring any number of rows, so they need not all be kept.
+    pub is_selected: bool,
     /// For DO UPDATE, the columns that it sets to their own value in `EXCLUDED`.
     pub copied: Vec<String>,
     /// For DO UPDATE, the columns of the conflict target that it does not set.

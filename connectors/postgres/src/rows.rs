@@ -54,11 +54,20 @@ pub fn check<'a>(
     let Some(table) = context.table_of(step, write) else {
         return;
     };
+    let clause_for =
+        |operation| write.clause(operation).filter(|it| !it.is_selected || effect.has_every_row());
+    if write.clauses.iter().any(|it| it.is_selected) && !effect.has_every_row() {
+        let message = format!(
+            "The values that the SELECT gave {} were not compared, since not every row was kept.",
+            table.name
+        );
+        findings.add(Class::Note, "columns_not_compared", message);
+    }
     // In a partitioned table, a row that a MERGE moved cannot be told from one that it inserted.
-    let clause = write.clause(effect.operation).filter(|_| {
+    let clause = clause_for(effect.operation).filter(|_| {
         !table.is_partitioned || write.operations.len() == 1 || write.offered.is_some()
     });
-    let (offer, write) = (write.clause(Operation::Insert), clause.unwrap_or(write));
+    let (offer, write) = (clause_for(Operation::Insert), clause.unwrap_or(write));
     let stored = |constant, column| context.stored.get(&step.statement.settings, constant, column);
     let is_compared =
         |(column, _): &(&Column, _)| !context.bounds.is_automatic(&table.name, &column.name);

@@ -6,8 +6,8 @@ use crate::names::{folded, quoted};
 use attestor_sdk::postgres::{Operation, Parameter};
 use sqlparser::ast::{
     self, AssignmentTarget, BinaryOperator, ConflictTarget, CopySource, Expr, FromTable,
-    MergeAction, MergeInsertKind, MergeUpdateKind, ObjectName, OnConflictAction, OnInsert, SetExpr,
-    TableFactor, TableObject,
+    GroupByExpr, MergeAction, MergeInsertKind, MergeUpdateKind, ObjectName, OnConflictAction,
+    OnInsert, SelectItem, SetExpr, TableFactor, TableObject,
 };
 
 /// With whether another table or a CTE decides which rows they mean.
@@ -88,10 +88,16 @@ impl WriteFinder<'_> {
             },
             _ => None,
         };
-        let literal = values.filter(|_| insert.overriding.is_none());
-        let filled = literal.map(|values| {
-            self.filling(unfilled(&write.table, Operation::Insert), &insert.columns, values)
-        });
+        let (mut filled, blank) = (None, unfilled(&write.table, Operation::Insert));
+        match (values, insert.source.as_deref().and_then(selected)) {
+            _ if insert.overriding.is_some() => {}
+            (Some(values), _) => filled = Some(self.filling(blank, &insert.columns, rows(values))),
+            (None, Some(row)) => {
+                let clause = self.filling(blank, &insert.columns, vec![row]);
+                write.clauses.push(Write { is_selected: true, ..clause });
+            }
+            (None, None) => {}
+        }
         match &insert.on {
             Some(OnInsert::OnConflict(conflict)) => {
                 let mut skips_none = false;
@@ -147,7 +153,7 @@ impl WriteFinder<'_> {
                     columns,
                     kind: MergeInsertKind::Values(values),
                     ..
-                }) => self.filling(of(Operation::Insert), columns, values),
+                }) => self.filling(of(Operation::Insert), columns, rows(values)),
                 MergeAction::Update(ast::MergeUpdateExpr {
                     kind: MergeUpdateKind::Set(assignments),
                     ..
@@ -175,15 +181,14 @@ impl WriteFinder<'_> {
     }
 
     /// It stays without values if one of the `columns` is only a part of a column.
-    fn filling(&self, write: Write, columns: &[ObjectName], values: &ast::Values) -> Write {
+    fn filling(&self, write: Write, columns: &[ObjectName], rows: Vec<Vec<&Expr>>) -> Write {
         let whole =
             |it: &ObjectName| it.0.first().filter(|_| it.0.len() == 1)?.as_ident().map(folded);
-        let constants = |row: &ast::Parens<Vec<Expr>>| {
-            row.content.iter().map(|it| Constant::of(it, self.parameters)).collect()
-        };
+        let constants =
+            |row: &Vec<&Expr>| row.iter().map(|it| Constant::of(it, self.parameters)).collect();
         match columns.iter().map(whole).collect() {
             Some(columns) => {
-                Write { columns, values: values.rows.iter().map(constants).collect(), ..write }
+                Write { columns, values: rows.iter().map(constants).collect(), ..write }
             }
             None => write,
         }
@@ -230,6 +235,28 @@ impl WriteFinder<'_> {
 
 fn unfilled(table: &str, operation: Operation) -> Write {
     Write { table: table.to_owned(), operations: vec![operation], ..Write::default() }
+}
+
+fn rows(values: &ast::Values) -> Vec<Vec<&Expr>> {
+    values.rows.iter().map(|row| row.content.iter().collect()).collect()
+}
+
+/// What a plain SELECT gives for each column, up to the first `*`, whose width is not known.
+fn selected(query: &ast::Query) -> Option<Vec<&Expr>> {
+    let select = match query.body.as_ref() {
+        SetExpr::Select(select) => select,
+        SetExpr::Query(inner) => return selected(inner),
+        _ => return None,
+    };
+    // A grouping set turns even a constant to null.
+    let is_ungrouped = matches!(&select.group_by, GroupByExpr::Expressions(by, _) if by.is_empty());
+    let single = select.projection.iter().map_while(|item| match item {
+        SelectItem::UnnamedExpr(expr) | SelectItem::ExprWithAlias { expr, .. } => {
+            Some(expr).filter(|it| !it.to_string().trim_end_matches(')').ends_with(".*"))
+        }
+        _ => None,
+    });
+    is_ungrouped.then(|| single.collect())
 }
 
 fn assigned(assignment: &ast::Assignment) -> Vec<(&ObjectName, Option<&Expr>)> {

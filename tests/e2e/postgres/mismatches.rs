@@ -68,8 +68,8 @@ fn what_triggers_rules_and_cascades_do_is_caught() {
         &triggered("rewritten", "BEFORE INSERT OR UPDATE", "NEW.n := NEW.n * 100; RETURN NEW"),
         &triggered("swallowed", "BEFORE INSERT OR UPDATE OR DELETE", "RETURN NULL"),
         &triggered("picky", "BEFORE UPDATE", "RETURN CASE WHEN NEW.id <> 2 THEN NEW END"),
-&triggered("overwritten", "AFTER INSERT", "UPDATE overwritten SET n = 0 WHERE id = NEW.id; RETURN NULL"),
-&triggered("stamped", "BEFORE UPDATE", "NEW.note := clock_timestamp(); RETURN NEW"),
+        &triggered("overwritten", "AFTER INSERT", "UPDATE overwritten SET n = 0 WHERE id = NEW.id; RETURN NULL"),
+        &triggered("stamped", "BEFORE UPDATE", "NEW.note := clock_timestamp(); RETURN NEW"),
         &triggered("rekeyed", "BEFORE INSERT", "NEW.id := NEW.id + 100; RETURN NEW"),
         &triggered("audited", "DEFERRED UPDATE", "INSERT INTO audit VALUES ('a'), ('b'); RETURN NULL"),
         &triggered("undone", "AFTER UPDATE", "UPDATE undone SET n = 0 WHERE id = NEW.id; RETURN NULL"),
@@ -101,6 +101,17 @@ fn what_triggers_rules_and_cascades_do_is_caught() {
                 (
                     "INSERT INTO rewritten VALUES (9, 5)",
                     r#"{"rewritten": {"insert": 1}}"#,
+                    &mismatch("value_mismatch"),
+                ),
+                ("INSERT INTO rewritten SELECT 20, 5 WHERE true", "", &mismatch("value_mismatch")),
+                (
+                    "INSERT INTO rewritten (n, id) (SELECT 5 AS n, id + 30 FROM soft LIMIT 1)",
+                    "",
+                    &mismatch("value_mismatch"),
+                ),
+                (
+                    "INSERT INTO rewritten SELECT id, 5 FROM soft ON CONFLICT (id) DO UPDATE SET n = EXCLUDED.n",
+                    "",
                     &mismatch("value_mismatch"),
                 ),
                 ("INSERT INTO swallowed VALUES (9, 5)", "", nothing),
