@@ -7,6 +7,11 @@ use attestor_sdk::postgres::BoundActivity;
 use attestor_sdk::{Call, Gap};
 use std::collections::BTreeSet;
 
+/// The first words of the commands that are not run for a change to data or to the schema.
+const LEAVING_NOTHING: &str = "ABORT ANALYSE ANALYZE BEGIN CHECKPOINT CLOSE CLUSTER COMMIT DEALLOCATE \
+    DECLARE DISCARD END EXECUTE EXPLAIN FETCH LISTEN LOAD LOCK MOVE NOTIFY PREPARE REINDEX RELEASE \
+    RESET ROLLBACK SAVEPOINT SELECT SET SHOW START TABLE UNLISTEN VACUUM VALUES";
+
 /// Returns what the summary must add. `steps` are the statements that committed.
 pub fn check(
     call: &Call,
@@ -62,9 +67,10 @@ impl Loss {
         match words.first()?.as_str() {
             "CREATE" | "ALTER" | "DROP" | "TRUNCATE" | "DO" | "CALL" => Some(Self::Certain),
             "COPY" => words.iter().all(|it| it != "TO").then_some(Self::Certain),
-            "GRANT" | "REVOKE" => Some(Self::Possible),
             "WITH" => words.array_windows().any(writes).then_some(Self::Possible),
-            verb => is_write(verb).then_some(Self::Certain),
+            verb if is_write(verb) => Some(Self::Certain),
+            // The rest are GRANT and its like, and what is misspelt.
+            verb => (!LEAVING_NOTHING.split(' ').any(|it| it == verb)).then_some(Self::Possible),
         }
     }
 }

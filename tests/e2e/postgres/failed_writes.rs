@@ -39,6 +39,9 @@ fn a_program_that_goes_on_after_a_failed_write_is_not_taken_at_its_word() {
                 &["BEGIN", "SELECT lo_create(0)", "SELECT 1 / 0", "ROLLBACK"],
                 &[&after_a_failed_read],
                 &["UPDATE t SETT n = 1"],
+                &["UDPATE t SET n = 1"],
+                &["REFRESH MATERIALIZED VIEW missing"],
+                &["COMMENT ON TABLE missing IS 'gone'"],
                 &["UPDATE t SET n = '1"],
                 &["WITH it AS (INSERT INTO t VALUES (1)) SELECT 1"],
                 &["ALTER TABLE t ADD n int"],
@@ -52,6 +55,7 @@ fn a_program_that_goes_on_after_a_failed_write_is_not_taken_at_its_word() {
                 &["SELECT 1 / 0", "SELECT '1"],
                 &["WITH it AS (SELECT id FROM t WHERE false FOR UPDATE) SELECT 1 FROM it"],
                 &["DELETE FROM t WHERE false", "COPY t TO STDOUT"],
+                &["SET work_mem = '8MB'", "SHOW work_mem", "(TABLE t)", "EXPLAIN DELETE FROM t"],
             ] {
                 let idle = result(db.psql(&[script, &["SELECT 1"]].concat(), ""));
                 assert_eq!(gist(&idle), "VERIFIED L2 NO_EFFECT", "{script:?}");
