@@ -113,8 +113,8 @@ impl ExportVerifier {
             self.feed_and(b"\n", visit);
         }
         self.checkpoint.clone()?;
-        let unsigned = self.checkpoint.as_ref().ok().filter(|it| self.tree.root() == *it.root);
-        if let (Some(newer), Some(_)) = (&self.newer, unsigned) {
+        let covering = self.checkpoint.as_ref().ok().filter(|it| self.tree.root() == *it.root);
+        if let (Some(newer), Some(_)) = (&self.newer, covering) {
             return Err(Rejection::new("newer_format", format!("{newer}; upgrade Attestor")));
         }
         let checkpoint = self.keys.open(&self.note, self.key.as_deref())?;

@@ -6,12 +6,19 @@ use std::io::{self, BufRead, BufReader, Cursor, Read};
 /// where a replacement character would silently change a value.
 const INVALID: u8 = 0xff;
 
-type ReadUnit = fn([u8; 2]) -> u16;
-
 #[derive(Clone, Copy)]
 enum ByteOrder {
     Little,
     Big,
+}
+
+impl ByteOrder {
+    fn read(self, pair: [u8; 2]) -> u16 {
+        match self {
+            Self::Little => u16::from_le_bytes(pair),
+            Self::Big => u16::from_be_bytes(pair),
+        }
+    }
 }
 
 /// The length of a file's byte-order mark, and the order of its bytes if it is UTF-16.
@@ -69,19 +76,13 @@ pub(crate) fn to_utf8<'a>(mut source: impl Read + 'a) -> io::Result<Box<dyn BufR
     let mut start = Vec::new();
     source.by_ref().take(3).read_to_end(&mut start)?;
     let (mark, order) = encoding(&start);
-    let unit = order.map(|order| -> ReadUnit {
-        match order {
-            ByteOrder::Little => u16::from_le_bytes,
-            ByteOrder::Big => u16::from_be_bytes,
-        }
-    });
     let mut start = Cursor::new(start);
     start.set_position(mark as u64);
     let rest = start.chain(source);
-    Ok(match unit {
-        Some(unit) => Box::new(BufReader::new(Utf16 {
+    Ok(match order {
+        Some(order) => Box::new(BufReader::new(Utf16 {
             source: rest,
-            unit,
+            order,
             undecoded: Vec::new(),
             decoded: Cursor::default(),
         })),
@@ -91,7 +92,7 @@ pub(crate) fn to_utf8<'a>(mut source: impl Read + 'a) -> io::Result<Box<dyn BufR
 
 struct Utf16<R> {
     source: R,
-    unit: ReadUnit,
+    order: ByteOrder,
     undecoded: Vec<u8>,
     decoded: Cursor<Vec<u8>>,
 }
@@ -108,7 +109,7 @@ impl<R: Read> Utf16<R> {
         }
         self.undecoded.extend(chunk.iter().take(length));
         let mut units: Vec<u16> =
-            self.undecoded.as_chunks().0.iter().map(|pair| (self.unit)(*pair)).collect();
+            self.undecoded.as_chunks().0.iter().map(|pair| self.order.read(*pair)).collect();
         // The first half of a pair waits for the second.
         units.pop_if(|unit| (0xd800..0xdc00).contains(unit));
         self.undecoded.drain(..units.len() * 2);
