@@ -9,6 +9,7 @@ use crate::support::{
 use attestor::Action;
 use attestor_postgres::Cluster;
 use serde_json::{Value, json};
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::time::Duration;
 
@@ -48,6 +49,9 @@ ledger.key_env = "KEY"
 [[requirements]]
 id = "closing"
 text = "A ticket that is reported as closed is closed."
+[[requirements]]
+id = "shipping"
+text = "An order that is reported as shipped is shipped."
 [targets.db]
 connector = "postgres"
 url_env = "DATABASE_URL"
@@ -63,16 +67,15 @@ verb = "close_ticket"
 verifies = ["closing"]
 "#
     );
-    project.write(
-        "attestor.toml",
-        config + &orders_config(&orders.server.url, "", "with.attempts = 1"),
-    );
-    project.check(&update(1, "shipped", "success"));
+    let rule = "with.attempts = 1\nverifies = [\"shipping\"]";
+    project.write("attestor.toml", config + &orders_config(&orders.server.url, "", rule));
+    project.check(&with(update(1, "shipped", "success"), "verb", "outside_the_package"));
     project.run("log prune --before 2999-01-01").expect(0, "evidence of 1 deed");
     project.write("first-key", project.run("key").stdout);
     project.run("key rotate --new-key-env NEW_KEY").expect(0, "");
     let project = project.with_variable("KEY", KEYS[1]);
 
+    orders.set(2, "shipped");
     orders.set(3, Orders::BROKEN);
     project.check_all(&[
         update(2, "shipped", "success"),
@@ -136,16 +139,30 @@ fn assert_opens_whole(archive: &Path) {
     project.run("log show open").expect(0, "attempt_abandoned");
     project.run("log verify --key first-key --since export").expect(0, "only grown");
 
-    let released =
-        std::fs::read_to_string(repository().join("host/attestor/components/released-cores"))
-            .unwrap();
-    let deed: Value =
-        serde_json::from_str(project.read("export/deeds.jsonl").lines().next().unwrap()).unwrap();
-    assert!(
-        released.lines().any(|it| it == deed["digests"]["core"]),
-        "add {} to released-cores",
-        deed["digests"]["core"]
-    );
+    assert_components_are_listed(&project);
+}
+
+/// A later release knows this one's core and connectors by that list alone.
+fn assert_components_are_listed(project: &Project) {
+    let list = repository().join("host/attestor/components/released");
+    let list = std::fs::read_to_string(list).unwrap();
+    let export = project.read("export/deeds.jsonl");
+    let deeds = export.lines().map(|it| serde_json::from_str::<Value>(it).unwrap());
+    let mut seen = BTreeSet::new();
+    for deed in deeds.filter(|it| it["target"] == "orders" || it["target"] == "db") {
+        let (core, connector) = (&deed["digests"]["core"], &deed["digests"]["components"][0]);
+        for (name, digest) in
+            [("core", core), (connector["name"].as_str().unwrap(), &connector["digest"])]
+        {
+            let line = format!("{}  {name}.wasm", digest.as_str().unwrap());
+            assert!(
+                list.lines().any(|it| it == line),
+                "the list of released components lacks {line}"
+            );
+            seen.insert(name.to_owned());
+        }
+    }
+    assert_eq!(Vec::from_iter(seen), ["core", "postgres", "rest"]);
 }
 
 #[test]

@@ -23,8 +23,8 @@ static CORE: LazyLock<Wasm> = LazyLock::new(|| Wasm::new(CORE_BYTES));
 pub(crate) static SCHEMA: LazyLock<Wasm> =
     LazyLock::new(|| Wasm::new(include_bytes!("../components/schema.wasm").as_slice()));
 
-/// The digests of the releases' cores, one on each line.
-const RELEASED_CORES: &str = include_str!("../components/released-cores");
+/// The components of every release, as `sha256sum` lists them.
+const RELEASED: &str = include_str!("../components/released");
 
 /// Where recorded components are kept, by digest.
 pub(crate) trait Shelf {
@@ -43,8 +43,14 @@ impl Shelf for HashMap<String, Wasm> {
     }
 }
 
+/// Whether a release shipped the component `name` with this digest.
+pub(crate) fn was_released(name: &str, digest: &str) -> bool {
+    let file = format!("{name}.wasm");
+    RELEASED.lines().any(|line| line.split_whitespace().eq([digest, &file]))
+}
+
 pub(crate) fn is_released_core(digest: &str) -> bool {
-    digest == CORE.digest() || RELEASED_CORES.lines().any(|it| it == digest)
+    digest == CORE.digest() || was_released("core", digest)
 }
 
 type Loaded<T> = HashMap<String, Arc<T>>;

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 #[derive(Clone, Debug)]
 pub(crate) enum Plugin {
-    Bundled(&'static [u8]),
+    Bundled { name: &'static str, wasm: &'static [u8] },
     File { path: PathBuf, sha256: Option<String> },
 }
 
@@ -28,7 +28,7 @@ impl Plugin {
             .iter()
             .find(|(bundled, _)| bundled.eq_ignore_ascii_case(name.trim()))
         {
-            Some((_, wasm)) => Ok(Some(Self::Bundled(wasm))),
+            Some((name, wasm)) => Ok(Some(Self::Bundled { name, wasm })),
             None => {
                 let (missing, names) =
                     (no_such("connector", name, names()), names().collect::<Vec<_>>().join(", "));

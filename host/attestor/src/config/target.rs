@@ -100,7 +100,7 @@ impl Target {
         let usual = connector
             .usual_url
             .clone()
-            .filter(|_| matches!(self.connector, Some(Plugin::Bundled(_))));
+            .filter(|_| matches!(self.connector, Some(Plugin::Bundled { .. })));
         self.url.clone().or(usual.map(Setting::Written))
     }
 

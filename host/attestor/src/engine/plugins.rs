@@ -72,7 +72,7 @@ pub(crate) fn read_component(path: &Path) -> io::Result<Wasm> {
 /// The pin is checked on the very bytes that will run.
 pub(crate) fn read(config: &Config, plugin: &Plugin, at: [&str; 3]) -> Result<Wasm, Error> {
     let (path, pin) = match plugin {
-        Plugin::Bundled(bytes) => return Ok(Wasm::new(*bytes)),
+        Plugin::Bundled { wasm, .. } => return Ok(Wasm::new(*wasm)),
         Plugin::File { path, sha256 } => (config.source.beside(path), sha256),
     };
     let refuse = |why: String| config.source.refuse(&at, format!("{}: {why}", path.display()));

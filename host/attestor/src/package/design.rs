@@ -1,10 +1,12 @@
 //! The design that a configuration supplies. No component is run for it.
 
-use crate::config::Rule;
+use crate::components::was_released;
+use crate::config::{Plugin, Rule};
 use crate::engine::plugins;
 use crate::{Config, Error, evidence};
 use attestor_sandbox::api::{Content, Design, Edge, Node};
 use attestor_sandbox::sha256_hex;
+use serde::Deserialize;
 
 pub(super) fn of(config: &Config) -> Result<Design, Error> {
     let mut design =
@@ -62,6 +64,44 @@ pub(super) fn of(config: &Config) -> Result<Design, Error> {
     Ok(design)
 }
 
+/// For verifying the package whose `design.json` this is. A configuration names a bundled connector
+/// and not its release, so it supplies that connector as any release shipped it.
+pub(super) fn for_package(config: &Config, document: &str) -> Result<Design, Error> {
+    let mut design = of(config)?;
+    take_released_hashes(&mut design, config, document, was_released);
+    Ok(design)
+}
+
+#[derive(Default, Deserialize)]
+struct Packaged {
+    nodes: Vec<PackagedNode>,
+}
+
+#[derive(Deserialize)]
+struct PackagedNode {
+    id: String,
+    hash: String,
+}
+
+fn take_released_hashes(
+    design: &mut Design,
+    config: &Config,
+    document: &str,
+    was_released: impl Fn(&str, &str) -> bool,
+) {
+    // The core says what is wrong with a document.
+    let packaged: Packaged = serde_json::from_str(document).unwrap_or_default();
+    for PackagedNode { id, hash } in packaged.nodes {
+        if let Some(target) = id.strip_prefix("connector:").and_then(|it| config.targets.get(it))
+            && let Some(Plugin::Bundled { name, .. }) = target.connector
+            && was_released(name, &hash)
+            && let Some(node) = design.nodes.iter_mut().find(|it| it.id == id)
+        {
+            node.content = Content::Component(hash);
+        }
+    }
+}
+
 /// One setting on each line, for a reviewer.
 fn shown(rule: &Rule) -> String {
     let mut json = serde_json::to_value(rule).unwrap_or_default();
@@ -79,4 +119,39 @@ fn shown(rule: &Rule) -> String {
             .map(|(key, value)| format!("with.{key} = {value}")),
     );
     lines.join("\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::json;
+
+    #[test]
+    fn a_bundled_connector_is_supplied_as_any_release_shipped_it() {
+        let text = r#"
+            requirements = [{ id = "r", text = "It is posted." }]
+            targets.chat = { connector = "slack", token_env = "TOKEN" }
+            rules = [{ id = "post", target = "chat", verb = "*", verifies = ["r"] }]"#;
+        let config = Config::parse(text, "attestor.toml".as_ref()).unwrap();
+        let released = [("slack", "old slack"), ("rest", "old rest")];
+        let hash_in = |design: Design| {
+            design.nodes.into_iter().find_map(|node| match node.content {
+                Content::Component(hash) => Some(hash),
+                _ => None,
+            })
+        };
+        let supplied = |hash: &str| {
+            let mut design = of(&config).unwrap();
+            let document = json!({"nodes": [{"id": "connector:chat", "hash": hash}]}).to_string();
+            take_released_hashes(&mut design, &config, &document, |name, hash| {
+                released.contains(&(name, hash))
+            });
+            hash_in(design).unwrap()
+        };
+        let own = hash_in(of(&config).unwrap()).unwrap();
+        assert_eq!(
+            ["old slack", "old rest", "unreleased"].map(supplied),
+            ["old slack", &own, &own]
+        );
+    }
 }

@@ -71,13 +71,13 @@ pub fn verify(
         .packages()?
         .verifier(&name, &documents, seal.as_deref(), means.key.as_deref())?
         .map_err(refused)?;
-    let documents = keeps_documents.then_some(documents);
     if let Some(path) = &means.case {
         verifier.give_case(&case::read(path)?)?.map_err(refused)?;
     }
     if let Some(config) = &means.config {
-        verifier.give_design(&design::of(config)?)?.map_err(refused)?;
+        verifier.give_design(&design::for_package(config, &documents.design)?)?.map_err(refused)?;
     }
+    let documents = keeps_documents.then_some(documents);
     if let Some(path) = &means.log {
         let export = Export::open(path)?;
         verifier.give_log(&export.note)?;

@@ -104,7 +104,7 @@ impl Product {
                     file: config.source.beside(path),
                     table: [table.to_owned(), name.clone()],
                 }),
-                Plugin::Bundled(_) => None,
+                Plugin::Bundled { .. } => None,
             })
             .collect();
         let folder = config.source.beside(".").canonicalize().unwrap_or_default();
