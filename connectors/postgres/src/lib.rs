@@ -30,6 +30,7 @@ mod read_back;
 mod routines;
 mod rows;
 mod schema_changes;
+mod schema_listing;
 mod schema_read_back;
 mod scrubbed;
 mod settings;

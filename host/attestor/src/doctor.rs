@@ -6,7 +6,7 @@ use crate::engine::files::GrantedFolder;
 use crate::engine::plugins::Plugins;
 use crate::{Config, Error, ErrorKind, Log};
 use attestor_ledger::Ledger;
-use attestor_postgres::Severity;
+use attestor_postgres::setup::{Severity, diagnose};
 use attestor_sandbox::Transport;
 use attestor_sandbox::api::{Level, Method, Request};
 use serde::Serialize;
@@ -65,9 +65,7 @@ pub fn doctor(config: &Config) -> Result<Vec<Diagnosis>, Error> {
         if plugins.connectors.get(name).is_some_and(|it| wants(&it.description, "postgres")) {
             match access.database(config, name) {
                 Ok(it) => {
-                    for (severity, detail) in
-                        attestor_postgres::diagnose(&it.address, &it.replication, it.timeout)
-                    {
+                    for (severity, detail) in diagnose(&it.address, &it.replication, it.timeout) {
                         note(&format!("target {name}"), Ok((health(severity), detail)));
                     }
                 }

@@ -8,15 +8,14 @@ mod change_log;
 mod cluster;
 mod connection;
 mod database;
-mod diagnose;
 #[cfg(feature = "fuzzing")]
 pub mod fuzzing;
 mod lexer;
 mod pgoutput;
-mod prepare;
 mod relations;
 mod relay;
 mod script;
+pub mod setup;
 mod standing_log;
 mod stream;
 mod tag;
@@ -31,9 +30,7 @@ pub use change_log::{ChangeLog, Position};
 pub use cluster::Cluster;
 pub use connection::Connection;
 pub use database::Reader;
-pub use diagnose::{Finding, Severity, diagnose};
 pub use postgres_protocol::escape::{escape_identifier, escape_literal};
-pub use prepare::Preparation;
 pub use relay::{Endpoint, Relay, StandingRelay, TaggedAction, Window};
 pub use script::{Event, ScriptEnd, run_script};
 

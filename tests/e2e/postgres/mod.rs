@@ -1,6 +1,7 @@
 //! Against real servers: each test runs on a throwaway cluster of every version.
 
 mod clients;
+mod connecting;
 mod failed_writes;
 mod faults;
 mod hidden;

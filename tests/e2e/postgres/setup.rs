@@ -1,7 +1,7 @@
-//! `pg init`, `doctor`, and logging in.
+//! `pg init` and `doctor`.
 
-use super::{ORDERS, PROVEN, on_each_version, on_each_version_with, result};
-use crate::support::{Output, gist};
+use super::{ORDERS, on_each_version, on_each_version_with};
+use crate::support::Output;
 
 #[test]
 fn an_owner_who_is_no_superuser_can_prepare_and_no_write_fails_after_it() {
@@ -59,35 +59,6 @@ fn an_owner_who_is_no_superuser_can_prepare_and_no_write_fails_after_it() {
         db.project.write("claim.json", "{\n\"changes\": {\"orders\": {\n\"updates\": 1}}}");
         run("sql --target db --claim claim.json -f ship.sql")
             .expect(2, "claim.json:3: unknown key `updates`; did you mean `update`?");
-    });
-}
-
-#[test]
-fn tls_is_used_and_checked_as_sslmode_asks() {
-    on_each_version(ORDERS, |db| {
-        let [ours, stranger] =
-            [(); 2].map(|()| rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap());
-        db.cluster.write("data/server.crt", &ours.cert.pem()).unwrap();
-        db.cluster.write("data/server.key", &ours.signing_key.serialize_pem()).unwrap();
-        db.cluster.write("data/pg_hba.conf", "hostssl all all 127.0.0.1/32 scram-sha-256").unwrap();
-        db.execute("ALTER SYSTEM SET ssl = on");
-        db.cluster.crash();
-        db.cluster.resume().unwrap();
-        db.project.write("ours.pem", ours.cert.pem());
-        db.project.write("stranger.pem", stranger.cert.pem());
-        let refused = "UNVERIFIABLE L2 NO_EFFECT nothing_bound";
-        for (options, expected) in [
-            ("", PROVEN),
-            ("sslmode=verify-full&sslrootcert=ours.pem", PROVEN),
-            ("sslmode=verify-full&sslrootcert=stranger.pem", refused),
-            ("sslmode=disable", refused),
-        ] {
-            let mut command = db.command("sql", "");
-            command
-                .arg("UPDATE orders SET status = repeat('x', 500); SELECT * FROM orders")
-                .env("DATABASE_URL", format!("{}?{options}", db.url()));
-            assert_eq!(gist(&result(command.spawn().unwrap())), expected, "{options}");
-        }
     });
 }
 

@@ -2,7 +2,7 @@
 
 use super::database::Database;
 use crate::{Config, Error, ErrorKind};
-use attestor_postgres::Preparation;
+use attestor_postgres::setup::Preparation;
 
 /// What it takes to prepare a Postgres target for L2.
 #[derive(Clone, Debug, serde::Serialize)]

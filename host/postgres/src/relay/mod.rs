@@ -3,6 +3,7 @@
 //! Around each statement that may write, it slips in probes that mark the transaction in the change
 //! log and read its counters and locks. The client sees none of that.
 
+mod endpoint;
 #[cfg(feature = "fuzzing")]
 pub(crate) mod fuzzing;
 mod plan;
@@ -19,6 +20,7 @@ mod tracker;
 mod watching;
 mod window;
 
+pub use endpoint::Endpoint;
 pub use standing::{StandingRelay, TaggedAction};
 pub(crate) use window::Traffic;
 pub use window::Window;
@@ -28,47 +30,11 @@ use crate::stream::Socket;
 use crate::witness::Witness;
 use crate::{Address, Binding, Error, nonce};
 use attestor_sandbox::lock;
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
-
-/// How a program reaches the relay. The password is made up, and is good for this action alone.
-#[derive(Clone)]
-pub struct Endpoint {
-    port: u16,
-    user: String,
-    password: String,
-    database: String,
-}
-
-impl Endpoint {
-    pub fn url(&self) -> String {
-        const RESERVED: &percent_encoding::AsciiSet =
-            &NON_ALPHANUMERIC.remove(b'_').remove(b'-').remove(b'.');
-        let [user, database] =
-            [&self.user, &self.database].map(|it| utf8_percent_encode(it, RESERVED));
-        format!(
-            "postgresql://{user}:{}@127.0.0.1:{}/{database}?sslmode=disable",
-            self.password, self.port
-        )
-    }
-
-    /// `DATABASE_URL`, and the variables that libpq reads.
-    pub fn variables(&self) -> [(&'static str, String); 7] {
-        [
-            ("DATABASE_URL", self.url()),
-            ("PGHOST", "127.0.0.1".to_owned()),
-            ("PGPORT", self.port.to_string()),
-            ("PGUSER", self.user.clone()),
-            ("PGPASSWORD", self.password.clone()),
-            ("PGDATABASE", self.database.clone()),
-            ("PGSSLMODE", "disable".to_owned()),
-        ]
-    }
-}
 
 /// Each thread with its client's connection.
 type Sessions = Vec<(JoinHandle<()>, Socket)>;
@@ -107,9 +73,8 @@ impl Relay {
         password: String,
         tags: Option<tagging::Tags>,
     ) -> Result<Self, Error> {
-        let (user, database) = (upstream.user.clone(), upstream.database.clone());
         let address = listener.local_addr()?;
-        let endpoint = Endpoint { port: address.port(), user, password, database };
+        let endpoint = Endpoint::new(&upstream, address.port(), password);
         let shared = Arc::new(Shared {
             upstream,
             timeout,

@@ -1,6 +1,7 @@
 //! Names each setting or privilege that a target lacks.
 
-use crate::{Address, Connection, Error, Preparation};
+use super::Preparation;
+use crate::{Address, Connection, Error};
 use std::time::Duration;
 
 #[derive(Clone, Copy, PartialEq)]
