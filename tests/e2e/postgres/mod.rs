@@ -2,6 +2,7 @@
 
 mod clients;
 mod connecting;
+mod dbhub;
 mod failed_writes;
 mod faults;
 mod hidden;
