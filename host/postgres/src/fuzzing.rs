@@ -32,6 +32,7 @@ pub fn pgoutput(input: &[u8]) {
 
 pub fn statements(sql: &[u8]) {
     lexer::last_name(sql);
+    crate::relay::fuzzing::removals(sql);
     for standard_strings in [true, false] {
         tag::tags(sql, standard_strings);
         let Some(all) = lexer::split(sql, standard_strings) else { continue };

@@ -26,6 +26,8 @@ pub(crate) enum Kind {
     Inert,
     /// Its transaction is marked even if it wrote nothing, so that the log can show as much.
     Write,
+    /// A write that may take data from a table with no trace of its rows.
+    Removal,
     CopyIn,
     /// A `DO` or `CALL` that may commit by itself.
     Routine,
@@ -141,11 +143,8 @@ impl Statement {
                 Kind::CopyIn
             }
             ["COPY", rest @ ..] if !rest.contains(&"TO") => Kind::Write,
-            [
-                "INSERT" | "UPDATE" | "DELETE" | "MERGE" | "NOTIFY" | "CREATE" | "ALTER" | "DROP"
-                | "TRUNCATE",
-                ..,
-            ] => Kind::Write,
+            ["ALTER" | "DROP" | "TRUNCATE", ..] => Kind::Removal,
+            ["INSERT" | "UPDATE" | "DELETE" | "MERGE" | "NOTIFY" | "CREATE", ..] => Kind::Write,
             ["DO", ..] if self.is_plain_block => Kind::Write,
             ["DO" | "CALL", ..] => Kind::Routine,
             [first, ..] if INERT.contains(first) => Kind::Inert,
@@ -236,6 +235,30 @@ pub(crate) fn comments(sql: &[u8], standard_strings: bool) -> Option<Vec<&[u8]>>
         };
         all.extend(tail.get(1..length.saturating_sub(3)).filter(|_| rest.starts_with(b"/*")));
         rest = rest.get(length..)?;
+    }
+    Some(all)
+}
+
+/// Where each token is, with all that stands in parentheses as one. `None` if something is never closed.
+pub(crate) fn outer_tokens(sql: &[u8]) -> Option<Vec<Range<usize>>> {
+    let (mut all, mut at, mut depth) = (Vec::<Range<usize>>::new(), 0, 0_usize);
+    while let Some(rest @ [byte, ..]) = sql.get(at..) {
+        if let [b' ' | b'\t'..=b'\r', ..] | [b'-', b'-', ..] | [b'/', b'*', ..] = rest {
+            at += blank_length(rest)?;
+            continue;
+        }
+        let is_word = starts_word(*byte) || byte.is_ascii_digit();
+        let end = at
+            + quoted_length(rest, true)?
+                .unwrap_or_else(|| if is_word { word_length(rest) } else { 1 });
+        // A doubled quote is part of its name.
+        let continues_name = *byte == b'"' && at > 0 && sql.get(at - 1) == Some(byte);
+        match all.last_mut() {
+            Some(last) if depth > 0 || continues_name => last.end = end,
+            _ => all.push(at..end),
+        }
+        depth = (depth + usize::from(*byte == b'(')).checked_sub(usize::from(*byte == b')'))?;
+        at = end;
     }
     Some(all)
 }

@@ -19,7 +19,8 @@ const FINGERPRINT: &str = "
 const MAX_AGE: Duration = Duration::from_secs(1);
 
 const RELATIONS: &str = "
-    SELECT c.oid, nspname || '.' || relname, (pg_identify_object_as_address(1259, c.oid, 0)).type, pg_relation_filenode(c.oid),
+    SELECT c.oid, nspname || '.' || relname,
+      CASE WHEN relkind IN ('r', 'p') THEN 'table' WHEN relkind IN ('i', 'I') THEN 'index' ELSE (pg_identify_object_as_address(1259, c.oid, 0)).type END, nullif(relfilenode, 0),
       CASE WHEN relispartition THEN pg_partition_root(c.oid)::oid END,
       CASE WHEN relkind = 'r' THEN coalesce(nullif(pg_stat_get_live_tuples(c.oid), 0), reltuples::bigint) END, c.xmin
     FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = relnamespace

@@ -1,5 +1,6 @@
 //! The fuzz target of the wire protocol, as the relay follows it.
 
+use super::backend::Backend;
 use super::tracker::Tracker;
 use crate::Binding;
 use crate::fuzzing::pieces;
@@ -20,8 +21,9 @@ pub fn wire(input: &[u8]) {
     let open = Mutex::new([("open".to_owned(), Arc::default())].into());
     for whole in [Some(Arc::clone(&binding)), None] {
         let (mut is_bound, takes_tags) = (whole.is_some(), whole.is_none());
-        let mut tracker =
-            Tracker::new(whole, &greeting, input.len().is_multiple_of(2).then_some(1));
+        let process = input.len().is_multiple_of(2).then_some(1);
+        let backend = Backend { process, catalogs: vec![1259], runs_blocks: true };
+        let mut tracker = Tracker::new(whole, &greeting, backend);
         for piece in pieces(input) {
             let [direction, tag, body @ ..] = piece else { continue };
             let (message, mut out, mut given) =
@@ -52,6 +54,10 @@ pub fn wire(input: &[u8]) {
     let binding = lock(&binding);
     assert!(binding.markers.values().all(|it| it.statement < binding.statements.len()));
     assert!(binding.traffic.tickets.is_empty() && binding.traffic.open.is_empty());
+}
+
+pub(crate) fn removals(sql: &[u8]) {
+    super::removal::removals(&crate::wire::lossy(sql));
 }
 
 pub(crate) fn blank_statement() -> attestor_sandbox::api::Statement {

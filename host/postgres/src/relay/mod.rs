@@ -3,14 +3,17 @@
 //! Around each statement that may write, it slips in probes that mark the transaction in the change
 //! log and read its counters and locks. The client sees none of that.
 
+mod backend;
 mod endpoint;
 #[cfg(feature = "fuzzing")]
 pub(crate) mod fuzzing;
 mod plan;
 mod probe;
 mod reading;
+mod removal;
 mod replies;
 mod requests;
+mod row_count;
 mod session;
 mod splice;
 mod standing;

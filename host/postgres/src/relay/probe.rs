@@ -1,6 +1,6 @@
 //! The statements that the relay adds to a client's.
 
-use super::reading;
+use super::reading::{self, Scope};
 use crate::binding::PREFIX;
 
 /// The settings that decide what a constant means. The server announces a change only at the end of
@@ -13,6 +13,8 @@ pub(super) enum Probe {
     Baseline { for_session: bool, may_hold_locks: bool },
     /// Follows a statement, and marks its transaction: `always`, or else if it has written.
     Marker { nonce: String, always: bool },
+    /// Goes before a statement that removes data, with the block that counts the rows.
+    RowCount(String),
     /// Follows a SET.
     Interim,
     /// Follows a commit. The counters last until the server is next idle, so this sees what deferred triggers did.
@@ -28,21 +30,26 @@ pub(super) enum Probe {
 }
 
 impl Probe {
+    pub fn scope(&self) -> Scope {
+        match self {
+            Self::Baseline { may_hold_locks, .. } => Scope::Start { with_locks: *may_hold_locks },
+            Self::Final => Scope::Committed,
+            _ => Scope::Locked,
+        }
+    }
+
     /// Every name and operator is qualified, so a client's `search_path` cannot bend it.
-    pub fn sql(&self) -> String {
+    pub fn sql(&self, catalogs: &[u32], sees_every_statement: bool) -> String {
         let trace = |is_local: bool| {
             format!(
                 "@set_config('trace_notify', 'on', {is_local}), @set_config('client_min_messages', \
                  COALESCE(@substring(@current_setting('client_min_messages'), 'debug.'), 'debug1'), {is_local})"
             )
         };
-        let reading = reading::expression(!matches!(
-            self,
-            Self::Final | Self::Baseline { may_hold_locks: false, .. }
-        ));
+        let reading = reading::expression(self.scope(), catalogs, sees_every_statement);
         let sql = match self {
             Self::Baseline { for_session, .. } => {
-                format!("SELECT {reading}, {}", trace(!for_session))
+                format!("SELECT {reading}, {}, @pg_stat_force_next_flush()", trace(!for_session))
             }
             Self::Interim => format!("SELECT {reading}, {}", trace(true)),
             Self::Final => format!("SELECT {reading}"),
@@ -62,6 +69,7 @@ impl Probe {
                     emit("")
                 )
             }
+            Self::RowCount(block) => block.clone(),
             Self::Untouched => "SELECT @pg_current_xact_id_if_assigned()".to_owned(),
             Self::Begin => "BEGIN".to_owned(),
             Self::Commit | Self::Release => "COMMIT".to_owned(),

@@ -1,30 +1,80 @@
 //! One look at a connection's counters and locks, and what changed between two.
+//!
+//! The server keeps no list of the tables that have counts, and asking for each table's costs time in a
+//! large database. So a look reads the catalogs and the locked tables, and all tables only where others may
+//! have counts. The scan counters of two small catalogs tell when that is: like the counts themselves, they
+//! outlast a transaction's end and last until the server hands them in.
 
 use crate::relations::{Relation, Relations};
 use crate::witness::PG_CLASS;
 use attestor_sandbox::api::{Operation, Touch};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-/// `@` stands for `pg_catalog.`. It is in hexadecimal because a name may have no spelling in the client's encoding.
-/// `OFFSET 0` keeps the planner from calling each counter twice.
-const READING: &str = "@encode(@convert_to(@json_build_array(\
-    @current_setting('client_min_messages'), @current_setting('trace_notify')::@bool, @current_setting('track_counts')::@bool, \
-    @current_setting('transaction_isolation'), @pg_snapshot_xmax(@pg_current_snapshot()), \
-    ARRAY(SELECT @json_build_array(oid::@int8, n, @pg_identify_object_as_address(1259, oid, 0)) FROM (SELECT oid, \
-      ARRAY[@pg_stat_get_xact_tuples_inserted(oid), @pg_stat_get_xact_tuples_updated(oid), @pg_stat_get_xact_tuples_deleted(oid)] n \
-      FROM @pg_class WHERE relkind OPERATOR(@=) ANY ('{r,m}') OFFSET 0) c WHERE n OPERATOR(@<>) '{0,0,0}'), \
-    LOCKS, \
-    @pg_stat_get_xact_numscans(1259))::@text, 'UTF8'), 'hex')";
+/// Each look adds one, so none means that no look has been made since the counters were handed in.
+const LOOKS: &str = "@pg_stat_get_xact_numscans(3576)";
+const NOTE_A_LOOK: &str = "(SELECT @count(trffromsql) FROM @pg_transform)";
 
-const LOCKS: &str = "ARRAY(SELECT @json_build_array(relation::@int8, mode, @pg_relation_filenode(relation)::@int8, @pg_identify_object_as_address(1259, relation, 0)) \
-      FROM @pg_locks WHERE pid OPERATOR(@=) @pg_backend_pid() AND relation OPERATOR(@>) '16383' \
-      AND mode OPERATOR(@<>) ALL ('{AccessShareLock,RowShareLock,SIReadLock}'))";
+/// Any means that code may run during COMMIT, where it can write to a table that was not locked before.
+const DEFERRALS: &str = "@pg_stat_get_xact_numscans(3601)";
+const NOTE_A_DEFERRAL: &str = "(SELECT @count(prsstart) FROM @pg_ts_parser)";
 
-/// Gathering the locks takes the server a while, and between transactions there are none.
-pub(super) fn expression(with_locks: bool) -> String {
-    READING.replace("LOCKS", if with_locks { LOCKS } else { "'{}'::@json[]" })
+/// When a look is made, which decides whose counts it needs.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Scope {
+    /// At the start, where any table may have counts that earlier statements left.
+    Start {
+        with_locks: bool,
+    },
+    /// After a statement. What it wrote and did not undo, it has locked.
+    Locked,
+    Committed,
 }
+
+/// `@` stands for `pg_catalog.`. It is in hexadecimal because a name may have no spelling in the client's encoding.
+/// If the relay `sees_every_statement` of the session, each transaction's counters are handed in once it is idle.
+pub(super) fn expression(scope: Scope, catalogs: &[u32], sees_every_statement: bool) -> String {
+    let counts = |oid: &str| {
+        let of = |verb| format!("@pg_stat_get_xact_tuples_{verb}({oid})");
+        format!("ARRAY[{}]", ["inserted", "updated", "deleted"].map(of).join(", "))
+    };
+    let all = "ARRAY(SELECT oid FROM @pg_class WHERE relkind OPERATOR(@=) ANY ('{r,m}'))";
+    let catalogs = Vec::from_iter(catalogs.iter().map(u32::to_string)).join(",");
+    let catalogs = format!("'{{{catalogs}}}'::@oid[]");
+    let all_if = |any| format!("CASE WHEN {any} OPERATOR(@>) 0 THEN {all} ELSE {catalogs} END");
+    let tables = match scope {
+        Scope::Start { .. } if !sees_every_statement => all.to_owned(),
+        Scope::Start { .. } => all_if(LOOKS),
+        Scope::Locked => catalogs.clone(),
+        Scope::Committed => all_if(DEFERRALS),
+    };
+    // An older snapshot may not show a trigger that is there.
+    let locks = match scope {
+        Scope::Start { with_locks: false } | Scope::Committed => "'{}'::@json[], NULL".to_owned(),
+        _ => format!(
+            "ARRAY(SELECT @json_build_array(relation::@int8, mode, @pg_relation_filenode(relation)::@int8, @pg_identify_object_as_address(1259, relation, 0), {}, \
+               CASE WHEN @current_setting('transaction_isolation') OPERATOR(@<>) 'read committed' \
+                 OR (SELECT @bool_or(tgdeferrable AND NOT tgisinternal) FROM @pg_trigger WHERE tgrelid OPERATOR(@=) relation) THEN {NOTE_A_DEFERRAL} END) \
+             FROM @pg_locks WHERE pid OPERATOR(@=) @pg_backend_pid() AND relation OPERATOR(@>) '16383' \
+               AND mode OPERATOR(@<>) ALL ('{{AccessShareLock,RowShareLock,SIReadLock}}')), \
+             CASE WHEN EXISTS (SELECT FROM @pg_cursor() WHERE is_holdable) THEN {NOTE_A_DEFERRAL} END",
+            counts("relation")
+        ),
+    };
+    // `OFFSET 0` keeps the planner from calling each counter twice.
+    format!(
+        "@encode(@convert_to(@json_build_array(\
+         @current_setting('client_min_messages'), @current_setting('trace_notify')::@bool, @current_setting('track_counts')::@bool, \
+         @current_setting('transaction_isolation'), @pg_snapshot_xmax(@pg_current_snapshot()), \
+         ARRAY(SELECT @json_build_array(oid::@int8, n, @pg_identify_object_as_address(1259, oid, 0)) \
+           FROM (SELECT oid, {} n FROM @unnest({tables}) oid OFFSET 0) c WHERE n OPERATOR(@<>) '{{0,0,0}}'), \
+         {locks}, {NOTE_A_LOOK}, {LOOKS}, {DEFERRALS})::@text, 'UTF8'), 'hex')",
+        counts("oid")
+    )
+}
+
+const FIRST_USER_OID: u32 = 16384;
 
 /// Inserts, updates and deletes.
 type Counts = [u64; 3];
@@ -62,54 +112,84 @@ pub(super) struct Reading {
     pub next_xid: u64,
     /// Under a stricter isolation, `next_xid` dates from the transaction's start.
     pub is_current: bool,
+    /// Whether it has the counts of every table.
+    pub is_whole: bool,
     is_counting: bool,
-    scans: u64,
+    looks: u64,
     counts: BTreeMap<u32, (Counts, Option<Relation>)>,
     locks: BTreeMap<u32, Lock>,
 }
 
 impl Reading {
-    pub fn parse(hex: &str) -> Option<Self> {
-        type Counted = Vec<(u32, Counts, Identity)>;
-        type Locked = Vec<(u32, String, Option<u32>, Identity)>;
-        let (level, traces, is_counting, isolation, next_xid, counted, locked, scans): (
-            String,
-            bool,
-            bool,
-            String,
-            String,
-            Counted,
-            Locked,
-            u64,
-        ) = serde_json::from_slice(&hex::decode(hex).ok()?).ok()?;
+    pub fn parse(hex: &str, scope: Scope) -> Option<Self> {
+        #[derive(Deserialize)]
+        struct Answer {
+            level: String,
+            traces: bool,
+            is_counting: bool,
+            isolation: String,
+            next_xid: String,
+            counted: Vec<(u32, Counts, Identity)>,
+            locked: Vec<(u32, String, Option<u32>, Identity, Counts, IgnoredAny)>,
+            _noted_deferral: IgnoredAny,
+            _noted_look: IgnoredAny,
+            looks: u64,
+            deferrals: u64,
+        }
+        let answer: Answer = serde_json::from_slice(&hex::decode(hex).ok()?).ok()?;
+        let counted = answer.counted.into_iter();
+        let mut counts: BTreeMap<_, _> = counted
+            .map(|(oid, counts, identity)| (oid, (counts, identity.relation(None))))
+            .collect();
         let mut locks: BTreeMap<u32, Lock> = BTreeMap::new();
-        for (oid, mode, file, identity) in locked {
+        for (oid, mode, file, identity, rows, _) in answer.locked {
             let lock = locks.entry(oid).or_default();
             lock.relation = identity.relation(file);
             lock.is_for_schema |= mode != "RowExclusiveLock";
             lock.is_exclusive |= mode == "AccessExclusiveLock";
+            let holds_rows = |it: &&Relation| ["table", "materialized view"].contains(&&*it.kind);
+            if let Some(table) =
+                lock.relation.as_ref().filter(holds_rows).filter(|_| rows != [0; 3])
+            {
+                counts.insert(oid, (rows, Some(Relation { file: None, ..table.clone() })));
+            }
         }
         locks.retain(|_, lock| {
             lock.relation.as_ref().is_none_or(|it| !it.name.starts_with("pg_toast"))
         });
         Some(Self {
-            was_tracing: traces && level.starts_with("debug"),
-            level,
-            next_xid: next_xid.parse().ok()?,
-            is_current: matches!(isolation.as_str(), "read committed" | "read uncommitted"),
-            is_counting,
-            scans,
-            counts: counted
-                .into_iter()
-                .map(|(oid, counts, identity)| (oid, (counts, identity.relation(None))))
-                .collect(),
+            was_tracing: answer.traces && answer.level.starts_with("debug"),
+            level: answer.level,
+            next_xid: answer.next_xid.parse().ok()?,
+            is_current: matches!(answer.isolation.as_str(), "read committed" | "read uncommitted"),
+            is_whole: match scope {
+                Scope::Start { .. } => true,
+                Scope::Locked => false,
+                Scope::Committed => answer.deferrals > 0,
+            },
+            is_counting: answer.is_counting,
+            looks: answer.looks,
+            counts,
             locks,
         })
     }
 
-    /// Each reading scans `pg_class` once more, unless the server has handed in its counters meanwhile.
+    /// False if the server has handed in its counters between the two.
     pub fn follows(&self, earlier: &Self) -> bool {
-        self.is_counting && earlier.is_counting && self.scans > earlier.scans
+        self.is_counting && earlier.is_counting && self.looks > earlier.looks
+    }
+
+    /// Keeps the last known counts of the tables that it did not read.
+    pub fn fill_from(&mut self, last: &Self) {
+        for (oid, counts) in last.counts.iter().filter(|_| !self.is_whole) {
+            if !self.locks.contains_key(oid) {
+                self.counts.entry(*oid).or_insert_with(|| counts.clone());
+            }
+        }
+    }
+
+    pub fn has_read(&self, oid: u32) -> bool {
+        self.is_whole || oid < FIRST_USER_OID || self.locks.contains_key(&oid)
     }
 
     /// What happened since `last`, and whether the counts are plain differences. TRUNCATE takes a table's

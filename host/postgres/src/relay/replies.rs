@@ -25,6 +25,10 @@ impl Tracker {
                 true
             }
             (b'E', _) => self.error(&message),
+            (b'N', Some(Awaited::Probe(Probe::RowCount(_)))) => {
+                self.count_rows(&message);
+                false
+            }
             (b'N', _) => self
                 .trace
                 .notice(&message, message.notified_channel().and_then(|it| self.decode(it))),
@@ -69,6 +73,17 @@ impl Tracker {
         }
     }
 
+    /// The counts are for the statement that follows their probe.
+    fn count_rows(&mut self, notice: &Message) {
+        let next = self.awaited.iter_mut().find_map(|awaited| match awaited {
+            Awaited::Statement(running) => Some(running),
+            _ => None,
+        });
+        if let Some(counts) = next.and_then(|running| running.row_counts.as_mut()) {
+            counts.hear(notice);
+        }
+    }
+
     /// False if the message is held back.
     fn statement_end(&mut self, message: &Message) -> bool {
         let tag = message.fields().text().map(lossy);
@@ -106,7 +121,7 @@ impl Tracker {
         }
         let holds = running.holds_tag;
         self.held = holds.then(|| message.clone());
-        running.statement.tag = tag;
+        (running.statement.tag, running.is_suspended) = (tag, message.tag == b's');
         if running.nonce.is_some() {
             if let Some(unanswered) = self.probed.replace(*running) {
                 self.lose_track_of(unanswered);
@@ -157,7 +172,9 @@ impl Tracker {
             running.statement.settings =
                 shaping.chain([("search_path".to_owned(), search_path(schemas))]).collect();
         }
-        let Some(reading) = row.first().and_then(|it| Reading::parse(it.as_deref()?)) else {
+        let Some(reading) =
+            row.first().and_then(|it| Reading::parse(it.as_deref()?, probe.scope()))
+        else {
             return self.miss_reading();
         };
         if *probe != Probe::Final {
@@ -173,7 +190,9 @@ impl Tracker {
                     self.trace.was_interrupted();
                 }
                 let sighting = self.sight(reading);
-                self.probed.iter_mut().for_each(|running| running.sighting = sighting.clone());
+                if let Some(running) = &mut self.probed {
+                    running.sighting = sighting.map(|it| it.with(running.row_counts.take()));
+                }
             }
         }
     }

@@ -1,6 +1,8 @@
 //! From the client to the server: notes what is asked, and adds the probes.
 
 use super::probe::Probe;
+use super::removal::removals;
+use super::row_count::{self, RowCounts};
 use super::splice::Splice;
 use super::tagging::Ownership;
 use super::tracker::{Awaited, Prepared, Running, Tracker};
@@ -103,7 +105,6 @@ impl Tracker {
             return self.routine(sql, out);
         }
         let (mut splice, mut steps) = (Splice::default(), Vec::new());
-        let texts = |probes: &[Probe]| probes.iter().map(Probe::sql).collect::<Vec<_>>();
         for (position, statement) in statements.iter().enumerate() {
             let text = self.decode_sql(sql.get(statement.range.clone())?);
             let mut running = self.as_owned(Running {
@@ -112,17 +113,19 @@ impl Tracker {
             });
             self.doubt_what_follows_an_end(sql, running.kind);
             // Beside another statement, not even a routine can commit.
-            let before = self.plan.before(if running.kind == Kind::Routine {
+            let mut before = self.plan.before(if running.kind == Kind::Routine {
                 Kind::Write
             } else {
                 running.kind
             });
+            before.extend(self.row_count_for(&mut running));
             let mut after = Vec::from_iter(self.arm(&mut running)?);
             after.extend(self.plan.after(running.control));
             if position + 1 == statements.len() {
                 after.extend(self.plan.at_end());
                 running.holds_tag = !after.is_empty();
             }
+            let texts = |probes: &[Probe]| Vec::from_iter(probes.iter().map(|it| self.sql_of(it)));
             splice.add_before(sql, statement, &texts(&before));
             splice.add_after(sql, statement, &texts(&after));
             steps.extend(before.into_iter().map(Awaited::Probe));
@@ -216,8 +219,9 @@ impl Tracker {
     ) -> Option<()> {
         self.count_request();
         let (marker, kind, control) = (self.arm(&mut running)?, running.kind, running.control);
-        let baseline = self.plan.before(kind);
-        self.send_probes(baseline, out);
+        let mut before = self.plan.before(kind);
+        before.extend(self.row_count_for(&mut running));
+        self.send_probes(before, out);
         message.append_to(out);
         self.awaited.push_back(Awaited::Statement(Box::new(running)));
         let after = self.plan.after(control);
@@ -229,6 +233,20 @@ impl Tracker {
         Some(())
     }
 
+    fn sql_of(&self, probe: &Probe) -> String {
+        let sees_every_statement =
+            self.ownership == Ownership::Whole && self.backend.process.is_some();
+        probe.sql(&self.backend.catalogs, sees_every_statement)
+    }
+
+    /// The probe that goes before a statement which removes data.
+    fn row_count_for(&self, running: &mut Running) -> Option<Probe> {
+        let sql = running.statement.sql.as_deref().filter(|_| running.kind == Kind::Removal)?;
+        let removals = Some(removals(sql)).filter(|all| !all.is_empty())?;
+        running.row_counts = Some(RowCounts::default());
+        self.backend.runs_blocks.then(|| Probe::RowCount(row_count::block(&removals)))
+    }
+
     fn send_probes(&mut self, probes: impl IntoIterator<Item = Probe>, out: &mut Vec<u8>) {
         let close = [b"P", b"S"].map(|kind| Message::new(b'C', &[kind, NAME, b"\0"]));
         let mut probes = probes.into_iter().peekable();
@@ -238,7 +256,7 @@ impl Tracker {
         // Closed first too, in case the last probe was cancelled half-way.
         close.iter().for_each(|message| self.send_hidden(message, out));
         for probe in probes {
-            self.send_hidden(&Message::parse(NAME, probe.sql().as_bytes(), &[]), out);
+            self.send_hidden(&Message::parse(NAME, self.sql_of(&probe).as_bytes(), &[]), out);
             self.send_hidden(&Message::bind(NAME, NAME, &[], Format::Text), out);
             Message::execute(NAME).append_to(out);
             self.awaited.push_back(Awaited::Probe(probe));

@@ -1,6 +1,7 @@
 //! One client's connection: its login, and the two threads that carry its messages.
 
 use super::Shared;
+use super::backend::Backend;
 use super::tracker::Tracker;
 use crate::stream::{Socket, Stream};
 use crate::wire::{self, CANCEL_REQUEST, Fields, GSS_REQUEST, Message, PROTOCOL_3, SSL_REQUEST};
@@ -15,7 +16,7 @@ const MAX_LOGIN_BYTES: u32 = 10_000;
 pub(super) fn serve(client: &Socket, shared: &Shared) {
     let mut requests = BufReader::with_capacity(64 << 10, client.clone());
     match greet(&mut requests, client.clone(), shared) {
-        Ok(Some((server, process))) => carry(requests, client, server, process, shared),
+        Ok(Some((server, backend))) => carry(requests, client, server, backend, shared),
         Ok(None) => {}
         Err(error) => {
             let refusal = match error {
@@ -35,7 +36,7 @@ fn greet(
     requests: &mut impl Read,
     mut client: Socket,
     shared: &Shared,
-) -> Result<Option<(Connection, Option<u32>)>, Error> {
+) -> Result<Option<(Connection, Backend)>, Error> {
     let (version, startup) = loop {
         let body = wire::read_body(requests, MAX_LOGIN_BYTES)?;
         match Fields(&body).u32().unwrap_or_default() {
@@ -79,23 +80,23 @@ fn greet(
         }
     }
     let mut server = Connection::log_in(&shared.upstream, &parameters, shared.timeout)?;
-    let process = server.own_process()?;
+    let backend = Backend::of(&mut server)?;
     server.stream.socket.set_timeout(None)?;
     send(&mut client, &[&[Message::new(b'R', &[&[0; 4]])], server.greeting.as_slice()].concat())?;
-    Ok(Some((server, process)))
+    Ok(Some((server, backend)))
 }
 
 fn carry(
     mut requests: BufReader<Socket>,
     client: &Socket,
     server: Connection,
-    process: Option<u32>,
+    backend: Backend,
     shared: &Shared,
 ) {
     let tracker = Mutex::new(Tracker::new(
         shared.tags.is_none().then(|| Arc::clone(&shared.binding)),
         &server.greeting,
-        process,
+        backend,
     ));
     let answered = Condvar::new();
     let Stream { reader: mut replies, mut writer, socket } = server.stream;

@@ -2,8 +2,10 @@
 //!
 //! It does no I/O. `requests` and `replies` feed it the two directions.
 
+use super::backend::Backend;
 use super::plan::Plan;
 use super::probe::{Probe, SHAPING};
+use super::row_count::RowCounts;
 use super::splice::Splice;
 use super::tagging::Ownership;
 use super::trace::Trace;
@@ -22,8 +24,7 @@ pub(super) struct Tracker {
     pub binding: Arc<Mutex<Binding>>,
     pub ownership: Ownership,
     pub server_has_left: bool,
-    /// Absent behind a pooler.
-    pub process: Option<u32>,
+    pub backend: Backend,
     pub plan: Plan,
     pub trace: Trace,
     pub readings: Option<Readings>,
@@ -77,6 +78,10 @@ pub(super) struct Running {
     /// What its probe answered: its transaction, and the marker's place in the log.
     pub marked_at: Option<(u64, u64)>,
     pub sighting: Option<Sighting>,
+    /// Present if it removes data.
+    pub row_counts: Option<RowCounts>,
+    /// It has run, and the client took only some of its rows, so it has no tag.
+    pub is_suspended: bool,
 }
 
 pub(super) enum Awaited {
@@ -130,6 +135,8 @@ impl Running {
             holds_tag: false,
             marked_at: None,
             sighting: None,
+            row_counts: None,
+            is_suspended: false,
         }
     }
 
@@ -143,14 +150,14 @@ impl Tracker {
     pub fn new(
         binding: Option<Arc<Mutex<Binding>>>,
         greeting: &[Message],
-        process: Option<u32>,
+        backend: Backend,
     ) -> Self {
         let mut tracker = Self {
             ownership: if binding.is_some() { Ownership::Whole } else { Ownership::Untagged },
             binding: binding.unwrap_or_default(),
             server_has_left: false,
-            process,
-            plan: Plan::new(process.is_some()),
+            plan: Plan::new(backend.process.is_some()),
+            backend,
             trace: Trace::default(),
             readings: None,
             settings: HashMap::new(),
@@ -236,7 +243,7 @@ impl Tracker {
 
     /// Puts a statement in the binding, with its marker if it may have one.
     pub fn record(&mut self, running: Running, has_marker: bool) {
-        let Running { mut statement, nonce, marked_at, sighting, .. } = running;
+        let Running { mut statement, nonce, marked_at, sighting, is_suspended, .. } = running;
         if statement.settings.is_empty() {
             // The probe never answered, so these are as the server last announced them.
             statement.settings.extend(
@@ -246,7 +253,7 @@ impl Tracker {
             );
         }
         statement.xid = marked_at.map(|(xid, _)| xid);
-        let succeeded = statement.tag.is_some();
+        let succeeded = statement.tag.is_some() || is_suspended;
         let mut binding = lock(&self.binding);
         let position = binding.add(statement);
         binding.markers.extend(
@@ -319,10 +326,10 @@ impl Tracker {
         let lost: Vec<_> = self.probed.take().into_iter().chain(waiting).collect();
         for mut running in lost.into_iter().filter(|it| it.kind != Kind::Inert) {
             // Behind a pooler, nothing tells whether it is still running.
-            running.statement.followed &= running.nonce.is_some() && self.process.is_some();
+            running.statement.followed &= running.nonce.is_some() && self.backend.process.is_some();
             self.record(running, true);
         }
-        lock(&self.binding).lost_backends.extend(self.process.filter(|_| !answered));
+        lock(&self.binding).lost_backends.extend(self.backend.process.filter(|_| !answered));
         // A client that leaves without COMMIT was told of its writes, and never saw them undone.
         self.end_transaction(answered && self.client_left && !self.failed);
         self.announce();
@@ -335,7 +342,7 @@ mod tests {
 
     #[test]
     fn a_statement_that_sql_deallocates_is_forgotten() {
-        let (mut tracker, out) = (Tracker::new(None, &[], None), &mut Vec::new());
+        let (mut tracker, out) = (Tracker::new(None, &[], Backend::default()), &mut Vec::new());
         for name in [b"a", b"b", b"c"] {
             tracker.request(Message::new(b'P', &[name, b"\0SELECT 1\0\0\0"]), out).unwrap();
             tracker.reply(Message::new(b'1', &[]), out);

@@ -1,10 +1,11 @@
 //! Turns the probes' readings into the watches of a transaction's statements.
 
 use super::reading::Reading;
+use super::row_count::RowCounts;
 use super::tracker::{Running, Tracker};
 use crate::lexer::Kind;
 use crate::witness::Span;
-use attestor_sandbox::api::Watch;
+use attestor_sandbox::api::{Touch, Watch};
 use attestor_sandbox::lock;
 use std::sync::Arc;
 
@@ -12,6 +13,8 @@ use std::sync::Arc;
 pub(super) struct Readings {
     first: Arc<Reading>,
     last: Arc<Reading>,
+    /// The `next_xid` of the last reading that had every table's counts.
+    whole_at: u64,
     /// No reading has been missed, or been of counters that started afresh.
     is_unbroken: bool,
     /// How many spans the binding had when it began.
@@ -29,6 +32,13 @@ pub(super) struct Sighting {
 }
 
 impl Sighting {
+    pub fn with(mut self, row_counts: Option<RowCounts>) -> Self {
+        if let Some(counts) = row_counts {
+            counts.add_to(&mut self.watch.touches);
+        }
+        self
+    }
+
     /// For a statement whose transaction has no id, as after a NOTIFY or a write to a foreign table.
     pub fn shows_a_write(&self) -> bool {
         !self.watch.notify_calls.is_empty()
@@ -45,12 +55,13 @@ impl Tracker {
         let last = Arc::new(reading);
         self.trace.take_calls();
         match self.readings.as_mut().filter(|it| it.committed.is_none()) {
-            Some(readings) => readings.last = last,
+            Some(readings) => (readings.whole_at, readings.last) = (last.next_xid, last),
             None => {
                 let earlier_spans = lock(&self.binding).sightings.spans.len();
                 let is_unbroken = self.open.is_empty();
                 self.readings = Some(Readings {
                     first: Arc::clone(&last),
+                    whole_at: last.next_xid,
                     last,
                     is_unbroken,
                     earlier_spans,
@@ -61,9 +72,10 @@ impl Tracker {
     }
 
     /// What has happened since the last reading.
-    pub fn sight(&mut self, reading: Reading) -> Option<Sighting> {
+    pub fn sight(&mut self, mut reading: Reading) -> Option<Sighting> {
         let readings = self.readings.as_mut()?;
         readings.is_unbroken &= reading.follows(&readings.last);
+        reading.fill_from(&readings.last);
         let (touches, is_exact) = reading.since(
             &readings.last,
             &readings.first,
@@ -71,7 +83,15 @@ impl Tracker {
         );
         let locks_known = readings.committed.is_none();
         let is_current = reading.is_current || !locks_known;
-        let xids = (readings.last.next_xid, is_current.then_some(reading.next_xid));
+        // A table that the last reading left out may have counts from a subtransaction undone before it.
+        let is_continued =
+            |touch: &Touch| touch.counts.is_empty() || readings.last.has_read(touch.oid);
+        let from = if touches.iter().all(is_continued) {
+            readings.last.next_xid
+        } else {
+            readings.whole_at
+        };
+        let xids = (from, is_current.then_some(reading.next_xid));
         readings.last = Arc::new(reading);
         Some(Sighting {
             xids: (is_exact && readings.is_unbroken).then_some(xids),
@@ -129,7 +149,7 @@ impl Tracker {
         let (notifying, mut readings) = (self.trace.end_transaction(), self.readings.take());
         let mut binding = lock(&self.binding);
         binding.unnamed_channel |= notifying.may_have_unnamed_channel();
-        binding.sightings.senders.extend(notifying.has_sent().then_some(self.process));
+        binding.sightings.senders.extend(notifying.has_sent().then_some(self.backend.process));
         for position in &self.open {
             if let Some(unmarked) =
                 binding.statements.get_mut(*position).filter(|it| it.xid.is_none() && it.followed)
