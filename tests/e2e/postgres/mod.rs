@@ -6,6 +6,7 @@ mod dbhub;
 mod failed_writes;
 mod faults;
 mod hidden;
+mod migrations;
 mod mismatches;
 mod pooler;
 mod property;
@@ -14,6 +15,7 @@ mod read_back;
 mod schema;
 mod setup;
 mod shapes;
+mod slots;
 mod tagged;
 mod verified;
 

@@ -1,0 +1,1 @@
+//! The migrations of real frameworks, under `run`.

@@ -1,0 +1,1 @@
+//! Replication slots and senders: who waits for one, and what is left for others.
