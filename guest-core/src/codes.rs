@@ -64,6 +64,8 @@ codes! {
     CLAIM_UNCHECKED "claim_unchecked": "The claim was not compared with a change log.", "";
     NOTHING_WRITTEN "nothing_written": "A verb that writes was reported to succeed, and nothing committed.",
         "Give the action a claim, which says what should have changed.";
+    UNEXPECTED_WRITE "unexpected_write": "The rule says that the verb does not write, and a change committed.",
+        "These changes are committed. Do not retry before you have looked at them.";
     FAILURE_CONFIRMED "failure_confirmed": "A failure was reported, and the intended state is not there.", "";
     CHANGED_DESPITE_FAILURE "changed_despite_failure": "A failure was reported, but the action took effect.",
         "Do not retry: the write is there.";

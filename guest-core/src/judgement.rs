@@ -30,6 +30,11 @@ pub fn judge(case: &Case) -> Judgement {
             "The verb writes and the tool reported success, but Postgres committed no change.";
         findings.reasons.push(codes::NOTHING_WRITTEN.reason(Level::L2, Class::Gap, message));
     }
+    if case.writes == Some(false) && case.relayed && findings.changed {
+        let message =
+            "The rule says that the verb does not write, but Postgres committed a change.";
+        findings.reasons.push(codes::UNEXPECTED_WRITE.reason(Level::L2, Class::Violation, message));
+    }
     let effect = effect::effect_of(findings.facts(outcome, writes));
 
     let mut reasons = report::reasons(case, outcome);

@@ -17,12 +17,13 @@ const RESOLVE_LOOSELY: &str = "
             WHERE relkind IN ('r', 'p', 'f') AND spelling.text IN (relname::text, nspname || '.' || relname))
     FROM json_array_elements_text($1) name";
 
-/// Whether the publication `$n` has the table `t`.
+/// Whether a publication has had the table `t` since before the transaction `$2`.
 macro_rules! published {
     ($publication:literal) => {
         concat!(
             "(t.relkind = 'r' AND t.relpersistence = 'p' AND EXISTS (SELECT FROM pg_publication p WHERE pubname = '", $publication,
-            "' AND (puballtables OR EXISTS (SELECT FROM pg_publication_rel WHERE prpubid = p.oid AND prrelid = t.oid))))"
+            "' AND (puballtables OR EXISTS (SELECT FROM pg_publication_rel WHERE prpubid = p.oid AND prrelid = t.oid",
+ " AND (age(xmin) BETWEEN 0 AND age($2::xid)) IS NOT TRUE))))"
         )
     };
 }
@@ -53,7 +54,11 @@ const TABLES: &str = concat!(
                         WHEN prosrc ~* 'return[[:space:]]+new' AND prosrc !~* 'tg_op|null' THEN tgtype & 8 END)
                       FROM pg_trigger JOIN pg_proc f ON f.oid = tgfoid WHERE tgrelid = t.oid AND tgtype & 3 = 3 AND tgenabled <> 'D')), 0)
                     | coalesce(bit_or((SELECT bit_or(CASE ev_type WHEN '3' THEN 4 WHEN '4' THEN 8 WHEN '2' THEN 16 END)
-                      FROM pg_rewrite WHERE ev_class IN (t.oid, c.oid) AND is_instead)), 0)
+                      FROM pg_rewrite WHERE ev_class IN (t.oid, c.oid) AND is_instead)), 0),
+                  bool_or(EXISTS (SELECT FROM pg_trigger WHERE tgrelid = t.oid AND tgdeferrable AND NOT tgisinternal)),
+                  bool_or(EXISTS (SELECT FROM pg_trigger WHERE tgrelid = t.oid AND NOT tgisinternal) OR t.relhasrules OR c.relhasrules
+                    OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal)
+                    OR EXISTS (SELECT FROM pg_constraint WHERE confrelid = t.oid AND (confdeltype IN ('c', 'n', 'd') OR confupdtype IN ('c', 'n', 'd'))))
                 FROM down JOIN pg_class t USING (oid) WHERE t.relkind <> 'p') leaves
      WHERE c.oid IN (SELECT unnest(ARRAY[it::oid, pg_partition_root(it::oid)::oid]) FROM json_array_elements_text($1) it)"
 );
@@ -74,6 +79,9 @@ pub struct Table {
     pub intercepts: bool,
     /// The operations of which a trigger or a rule may skip a row, as the bits of `tgtype`.
     skipped: u16,
+    pub has_deferred_trigger: bool,
+    /// A write to it runs no trigger, rule or cascade.
+    pub brings_nothing: bool,
     /// How many tables hold its rows: itself, its partitions or its heirs.
     pub leaves: usize,
     pub columns: Vec<Column>,
@@ -124,6 +132,11 @@ impl Table {
         within.values().sum::<usize>() >= self.leaves
     }
 
+    /// Whether it is one of these tables, or a part or an heir of one.
+    pub fn is_among(&self, oids: &[u32]) -> bool {
+        self.lineage.iter().any(|oid| oids.contains(oid))
+    }
+
     pub fn descends_from(&self, other: &Self) -> bool {
         self.lineage.contains(&other.oid)
     }
@@ -158,6 +171,7 @@ pub struct Catalog {
     /// By search path. Names from a claim or the configuration have `None`.
     names: BTreeMap<Option<String>, BTreeMap<String, Option<u32>>>,
     oids: BTreeSet<u32>,
+    first_xid: Option<u64>,
     tables: BTreeMap<u32, Table>,
     /// The partitions that the action dropped, each with its whole.
     dropped_parts: BTreeMap<u32, u32>,
@@ -165,6 +179,11 @@ pub struct Catalog {
 }
 
 impl Catalog {
+    /// A table that was published after this transaction began counts as not published.
+    pub fn as_of(first_xid: Option<u64>) -> Self {
+        Self { first_xid, ..Self::default() }
+    }
+
     pub fn want_named(&mut self, settings: &Settings, name: &str) {
         self.names.entry(Some(search_path(settings))).or_default().insert(name.to_owned(), None);
     }
@@ -204,8 +223,9 @@ impl Catalog {
             }
         }
         // With this path, the name of a type outside pg_catalog comes with its schema.
-        let rows =
-            select(host, over_list(TABLES, self.oids.iter().map(u32::to_string), "pg_catalog"))?;
+        let mut query = over_list(TABLES, self.oids.iter().map(u32::to_string), "pg_catalog");
+        query.parameters.push(text(self.first_xid.map(|xid| (xid as u32).to_string())));
+        let rows = select(host, query)?;
         self.tables.extend(rows.into_iter().filter_map(table).map(|table| (table.oid, table)));
         let of_tables = self
             .tables
@@ -215,6 +235,13 @@ impl Catalog {
             return Err(not_comparable("The name of a table or a column"));
         }
         Ok(())
+    }
+
+    /// Without the change log, every table is known by its counters alone.
+    pub fn unpublish(&mut self) {
+        for table in self.tables.values_mut() {
+            (table.publishes_inserts, table.publishes_changes) = (false, false);
+        }
     }
 
     /// The table that a statement's name for it meant.
@@ -297,7 +324,7 @@ fn search_path(settings: &Settings) -> String {
 }
 
 fn table(row: Vec<Option<String>>) -> Option<Table> {
-    let row: [String; 15] =
+    let row: [String; 17] =
         row.into_iter().map(Option::unwrap_or_default).collect::<Vec<_>>().try_into().ok()?;
     let [
         oid,
@@ -315,6 +342,8 @@ fn table(row: Vec<Option<String>>) -> Option<Table> {
         foreign,
         leaves,
         skips,
+        defers,
+        brings,
     ] = row;
     let list = |text: &str| {
         if let Ok(Value::Array(items)) = json::parse(text) { items } else { Vec::new() }
@@ -345,6 +374,8 @@ fn table(row: Vec<Option<String>>) -> Option<Table> {
         is_foreign: foreign == "t",
         intercepts: intercepts == "t",
         skipped: skips.parse().ok()?,
+        has_deferred_trigger: defers == "t",
+        brings_nothing: brings != "t",
         leaves: leaves.parse().ok()?,
         columns: list(&columns).iter().filter_map(column).collect(),
         root: root.parse().ok()?,

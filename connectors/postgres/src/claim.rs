@@ -1,5 +1,6 @@
 //! A claim is the account of counts: it must equal what committed.
 
+use crate::allowances::{Allowances, Share};
 use crate::catalog::Table;
 use crate::context::Context;
 use crate::effect::Effect;
@@ -10,16 +11,24 @@ use attestor_sdk::postgres::Operation;
 use attestor_sdk::{Account, Gap};
 use std::collections::BTreeMap;
 
-/// By table and operation: the rows claimed, the rows changed, and one of the changes.
-type Counts<'a> = BTreeMap<(&'a str, Operation), (u64, u64, Option<&'a Effect<'a>>)>;
+/// By table and operation.
+type Counts<'a> = BTreeMap<(&'a str, Operation), Count<'a>>;
 
-/// Returns how many rows `also` accounts for.
+#[derive(Default)]
+struct Count<'a> {
+    claimed: u64,
+    changed: u64,
+    example: Option<&'a Effect<'a>>,
+    allowed: Share,
+}
+
 pub fn check<'a>(
     context: &Context<'a>,
     claim: &Account,
-    effects: &[&Effect],
+    allowances: &Allowances<'a>,
     findings: &mut Findings,
-) -> u64 {
+) {
+    let effects: Vec<_> = context.steps.iter().flat_map(|step| &step.effects).collect();
     let mut counts = Counts::new();
     let (mut tables, mut unseen) = (Vec::new(), Vec::new());
     let said_emptied: Vec<_> = claim
@@ -73,7 +82,7 @@ pub fn check<'a>(
             {
                 unseen.push((name, operation));
             }
-            let (claimed, ..) = counts.entry((name, operation)).or_default();
+            let Count { claimed, .. } = counts.entry((name, operation)).or_default();
             *claimed = if is_removal(operation) { 1 } else { claimed.saturating_add(count) };
         }
     }
@@ -84,19 +93,10 @@ pub fn check<'a>(
             "statement_not_checked",
             "The claim names a table that the action may have renamed.",
         ));
-        return 0;
+        return;
     }
-    let is_side_effect = |name: &str, operation: Operation| {
-        context.bounds.also.iter().any(|(table, it, _)| {
-            *it == operation
-                && context.catalog.called(table).is_some_and(|table| table.name == name)
-        })
-    };
-    let meant = counts.iter().filter(|((name, operation), _)| {
-        !is_removal(*operation) && (counts.len() == 1 || !is_side_effect(name, *operation))
-    });
-    let base = meant.fold(0, |sum: u64, (_, (claimed, ..))| sum.saturating_add(*claimed)).max(1);
-    for &effect in effects {
+    for (step, effect) in context.steps.iter().flat_map(|it| std::iter::repeat(it).zip(&it.effects))
+    {
         let is_named = tables.iter().any(|table| table.name == effect.name);
         let parent = match effect.table.filter(|_| effect.operation == Operation::Truncate) {
             Some(part) if said_emptied.iter().any(|it| as_emptied(it).oid == part.oid) => None,
@@ -106,19 +106,19 @@ pub fn check<'a>(
                 .find(|it| part.descends_from(it) && it.is_covered_by(&emptied)),
             None => tables.iter().copied().find(|table| !is_named && effect.is_within(table)),
         };
-        let (_, changed, example) = counts
+        let Count { changed, example, allowed, .. } = counts
             .entry((parent.map_or(effect.name, |it| &it.name), effect.operation))
             .or_default();
         *changed = if is_removal(effect.operation) { 1 } else { *changed + effect.count };
         *example = example.or(Some(effect));
+        *allowed = allowances.share(step, effect).plus(std::mem::take(allowed));
     }
 
     for table in tables.iter().filter(|table| table.is_partitioned) {
         count_moves_as_updates(&mut counts, &table.name);
     }
 
-    let mut excused = 0;
-    for (&(name, operation), &(claimed, changed, example)) in &counts {
+    for ((name, operation), Count { claimed, changed, example, allowed }) in counts {
         let surplus = changed.saturating_sub(claimed);
         match example {
             _ if changed < claimed && unseen.contains(&(name, operation)) => {
@@ -142,14 +142,22 @@ pub fn check<'a>(
                     ),
                 );
             }
-            Some(effect) if surplus > context.allowance(effect, base) && claimed > 0 => {
+            _ if surplus <= allowed.excused => {}
+            Some(effect) if surplus <= allowed.excused + allowed.unsure => {
+                let did = context.phrase(effect, changed);
+                let message = format!(
+                    "Postgres {did}. The claim says {claimed}, and `also` covers the rest only if the SQL did not write them itself, which it does not tell."
+                );
+                findings.gap(Gap::new("footprint_unknown", message));
+            }
+            Some(effect) if claimed > 0 => {
                 findings.violation(
                     "row_count_exceeded",
                     count_differs(name, changed, "claim says", claimed),
                 );
                 effect.show(findings);
             }
-            Some(effect) if surplus > context.allowance(effect, base) => {
+            Some(effect) => {
                 let is_named = tables.iter().any(|table| table.name == name);
                 findings.unexpected(
                     effect,
@@ -157,24 +165,23 @@ pub fn check<'a>(
                     &context.phrase(effect, changed),
                     "the claim leaves out",
                 );
-                findings.suggest_also(effect, surplus, base);
+                findings.suggest(allowed.suggestion);
             }
-            _ => excused += surplus,
+            None => {}
         }
     }
-    excused
 }
 
 /// A row that a trigger or a routine moved between partitions is a delete and an insert. Only the claim tells.
 fn count_moves_as_updates(counts: &mut Counts, table: &str) {
     let surplus = |operation| {
         let counted = counts.iter().find(|(key, _)| **key == (table, operation));
-        counted.map_or(0, |(_, &(claimed, changed, _))| i128::from(changed) - i128::from(claimed))
+        counted.map_or(0, |(_, it)| i128::from(it.changed) - i128::from(it.claimed))
     };
     let moved =
         surplus(Operation::Insert).min(surplus(Operation::Delete)).min(-surplus(Operation::Update));
     let moved = u64::try_from(moved).unwrap_or(0);
-    for ((_, operation), (_, changed, _)) in
+    for ((_, operation), Count { changed, .. }) in
         counts.iter_mut().filter(|((name, it), _)| *name == table && !is_removal(*it))
     {
         *changed =

@@ -73,7 +73,9 @@ impl Comparison<'_> {
                         edit.subject(self.table)
                     ),
                 );
-                self.settle(edit, column, None);
+                let name = Value::String(format!("{}.{}", self.table.name, column.name));
+                self.findings.suggest(Some(format!("auto_columns = [{name}]")));
+                self.findings.show(edit.difference(self.table, &column.name, None));
             }
         }
     }
@@ -98,7 +100,7 @@ impl Comparison<'_> {
                     code,
                     differs(&edit.subject(self.table), &column.name, observed, expected),
                 );
-                self.settle(edit, column, expected);
+                self.findings.show(edit.difference(self.table, &column.name, expected));
             }
         }
     }
@@ -109,14 +111,6 @@ impl Comparison<'_> {
             column.name,
             edit.subject(self.table)
         )));
-    }
-
-    fn settle(&mut self, edit: &Edit, column: &Column, expected: Cell) {
-        self.findings.suggest(&format!(
-            "auto_columns = [{}]",
-            Value::String(format!("{}.{}", self.table.name, column.name))
-        ));
-        self.findings.show(edit.difference(self.table, &column.name, expected));
     }
 }
 

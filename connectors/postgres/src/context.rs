@@ -10,6 +10,7 @@ use crate::listing::{is_removal, removal};
 use crate::names::unqualified;
 use crate::settings::Bounds;
 use crate::tokens::words;
+use crate::unlogged_rows::ReadRows;
 use attestor_sdk::postgres::{Operation, Statement};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -40,6 +41,9 @@ pub struct Context<'a> {
     pub catalog: &'a Catalog,
     pub steps: &'a [Step<'a>],
     pub stored: Stored,
+    pub read_rows: ReadRows,
+    /// The tables that the action's functions and blocks could write to by themselves.
+    pub named_in_code: Vec<u32>,
     pub has_claim: bool,
     /// Whether the counters cover every transaction.
     pub is_watched: bool,
@@ -47,7 +51,7 @@ pub struct Context<'a> {
     inexact: BTreeSet<&'a str>,
     /// By transaction, the names of the temporary tables that it used.
     temporary: BTreeSet<(Option<u64>, &'a str)>,
-    /// The words of any DDL in upper case, each with the last statement that holds it.
+    /// The names that DDL may have given another meaning, in upper case, each with the last such statement.
     pub schema_words: BTreeMap<String, usize>,
 }
 
@@ -68,7 +72,10 @@ impl<'a> Context<'a> {
             temporary.extend(names.map(|(_, name)| (statement.xid, name)));
             inexact.extend(step.doubts.iter().map(|doubt| doubt.name));
             match &step.footprint {
-                Footprint::Ddl(ddl) if ddl.aims.is_empty() || ddl.is_temporary => {}
+                Footprint::Ddl(ddl) if ddl.is_temporary => {}
+                Footprint::Ddl(ddl) if !ddl.renames => schema_words.extend(
+                    ddl.reshaped().map(|it| (unqualified(it).to_uppercase(), step.position)),
+                ),
                 Footprint::Ddl(_) | Footprint::Other(_) => {
                     let words = words(statement.sql.as_deref().unwrap_or_default());
                     schema_words.extend(
@@ -81,12 +88,15 @@ impl<'a> Context<'a> {
                 ),
             }
         }
-        let is_watched = steps.iter().all(|step| step.statement.watched);
+        let is_watched =
+            steps.iter().all(|step| step.statement.watched || step.footprint.is_concurrent());
         Self {
             bounds,
             catalog,
             steps,
             stored: Stored::default(),
+            read_rows: ReadRows::new(),
+            named_in_code: Vec::new(),
             has_claim,
             is_watched,
             inexact,
@@ -103,6 +113,18 @@ impl<'a> Context<'a> {
         self.catalog
             .named(&step.statement.settings, &write.table)
             .filter(|_| !is_unsure && !self.is_temporary(step.statement, &write.table))
+    }
+
+    /// The step's writes to lasting tables. `None` unless its SQL tells each table that it writes.
+    pub fn tables_written<'s>(&self, step: &'s Step) -> Option<Vec<(&'s Write, &'a Table)>> {
+        let writes = Some(step.footprint.writes()).filter(|writes| !writes.is_empty())?;
+        let lasting = writes.iter().filter(|it| !self.is_temporary(step.statement, &it.table));
+        lasting.map(|it| Some((it, self.table_of(step, it).filter(|it| !it.is_view)?))).collect()
+    }
+
+    pub fn code_may_name(&self, effect: &Effect) -> bool {
+        self.bounds.tables().next().is_none()
+            || effect.table.is_none_or(|table| table.is_among(&self.named_in_code))
     }
 
     /// `name` is as SQL.
@@ -131,17 +153,5 @@ impl<'a> Context<'a> {
         } else {
             phrase(effect.operation, count, effect.name)
         }
-    }
-
-    /// How many rows like these `also` allows beside `base` rows that were meant.
-    pub fn allowance(&self, effect: &Effect, base: u64) -> u64 {
-        let applies =
-            |table: &str| self.catalog.called(table).is_some_and(|table| effect.is_within(table));
-        let allowed = self
-            .bounds
-            .also
-            .iter()
-            .filter(|(table, operation, _)| *operation == effect.operation && applies(table));
-        allowed.map(|(.., rows)| rows.saturating_mul(base)).max().unwrap_or(0)
     }
 }

@@ -6,7 +6,7 @@ use crate::findings::Findings;
 use crate::footprint::Footprint;
 use attestor_sdk::expect::for_diff;
 use attestor_sdk::json::Value;
-use attestor_sdk::postgres::{Operation, Row, Statement, Touch};
+use attestor_sdk::postgres::{ChangeSet, Operation, Row, Statement, Touch};
 use attestor_sdk::{Difference, shorten};
 
 pub struct Effect<'a> {
@@ -107,6 +107,18 @@ impl<'a> Effect<'a> {
         }
     }
 
+    pub fn logged(set: &'a ChangeSet, catalog: &'a Catalog) -> Self {
+        let (table, name) = catalog.counted_as(set.table_oid, &set.table, set.operation);
+        let version = |row: &'a Option<Row>| row.as_ref().map(|row| Version(&set.columns, row));
+        let edits = set
+            .rows
+            .iter()
+            .map(|it| Edit { old: version(&it.old), new: version(&it.new), moved: false })
+            .collect();
+        let ChangeSet { operation, count, full_identity, .. } = *set;
+        Self { name, table, operation, count, edits, full_identity, is_counted: false }
+    }
+
     /// `effects` are those that the log does not have.
     pub fn of(
         statement: &'a Statement,
@@ -114,26 +126,7 @@ impl<'a> Effect<'a> {
         catalog: &'a Catalog,
         mut effects: Vec<Self>,
     ) -> Vec<Self> {
-        for set in &statement.changes {
-            let (table, name) = catalog.counted_as(set.table_oid, &set.table, set.operation);
-            let version = |row: &'a Option<Row>| row.as_ref().map(|row| Version(&set.columns, row));
-            let edits = set
-                .rows
-                .iter()
-                .map(|it| Edit { old: version(&it.old), new: version(&it.new), moved: false })
-                .collect();
-
-            Self {
-                name,
-                table,
-                operation: set.operation,
-                count: set.count,
-                edits,
-                full_identity: set.full_identity,
-                is_counted: false,
-            }
-            .join(&mut effects);
-        }
+        statement.changes.iter().for_each(|set| Self::logged(set, catalog).join(&mut effects));
         for write in footprint.writes().iter().filter(|it| {
             it.operations.contains(&Operation::Update)
                 && !it.operations.contains(&Operation::Delete)

@@ -1,14 +1,15 @@
 //! Gathers reasons, and keeps them few enough to read.
 
 use crate::effect::Effect;
-use crate::settings::OPERATIONS;
-use attestor_sdk::json::Value;
-use attestor_sdk::postgres::Operation;
-use attestor_sdk::{Class, Difference, Gap, Level, Reason};
+use crate::tokens::on_one_line;
+use attestor_sdk::postgres::{Operation, Statement};
+use attestor_sdk::{Class, Difference, Gap, Level, Reason, shorten};
 use std::collections::BTreeSet;
+use std::ops::{Deref, DerefMut};
 
 const SENTENCES_PER_CODE: usize = 3;
 const DIFF_LINES: usize = 20;
+const QUOTED_CHARACTERS: usize = 60;
 
 #[derive(Default)]
 pub struct Findings {
@@ -62,17 +63,9 @@ impl Findings {
         effect.show(self);
     }
 
-    /// `extra` rows came with `base` that were meant.
-    pub fn suggest_also(&mut self, effect: &Effect, extra: u64, base: u64) {
-        if let Some((name, _)) =
-            OPERATIONS.iter().find(|(_, operation)| *operation == effect.operation)
-        {
-            self.suggest(&format!(
-                "also.{}.{name} = {}",
-                Value::from(effect.name),
-                extra.div_ceil(base)
-            ));
-        }
+    /// For findings about one statement, whose start each gap then quotes.
+    pub fn about<'a>(&'a mut self, statement: &'a Statement) -> About<'a> {
+        About { found: Self::default(), statement, all: self }
     }
 
     pub fn computed<'a>(&mut self, columns: impl Iterator<Item = &'a str>, level: Level) {
@@ -83,12 +76,11 @@ impl Findings {
         }
     }
 
-    pub fn suggest(&mut self, line: &str) {
-        self.add(
-            Class::Note,
-            "setting_would_settle",
-            format!("If that is as it should be, add to the target: {line}"),
-        );
+    pub fn suggest(&mut self, line: Option<String>) {
+        if let Some(line) = line {
+            let message = format!("If that is as it should be, add to the target: {line}");
+            self.add(Class::Note, "setting_would_settle", message);
+        }
     }
 
     pub fn show(&mut self, difference: Difference) {
@@ -103,6 +95,38 @@ impl Findings {
 
     pub fn has(&self, class: Class) -> bool {
         self.reasons.iter().any(|reason| reason.class == class)
+    }
+}
+
+/// It hands its findings on when it is dropped.
+pub struct About<'a> {
+    found: Findings,
+    statement: &'a Statement,
+    all: &'a mut Findings,
+}
+
+impl Deref for About<'_> {
+    type Target = Findings;
+
+    fn deref(&self) -> &Findings {
+        &self.found
+    }
+}
+
+impl DerefMut for About<'_> {
+    fn deref_mut(&mut self) -> &mut Findings {
+        &mut self.found
+    }
+}
+
+impl Drop for About<'_> {
+    fn drop(&mut self) {
+        let gaps = self.found.reasons.iter_mut().filter(|it| it.class == Class::Gap);
+        for (gap, sql) in gaps.zip(self.statement.sql.iter().cycle()) {
+            let start = shorten(&on_one_line(sql), QUOTED_CHARACTERS);
+            gap.message = format!("{} (in `{start}`).", gap.message.trim_end_matches('.'));
+        }
+        self.all.absorb(std::mem::take(&mut self.found));
     }
 }
 

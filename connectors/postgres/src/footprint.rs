@@ -5,12 +5,13 @@ use crate::catalog::Table;
 use crate::constant::Constant;
 use crate::ddl::Ddl;
 use crate::scrubbed::is_scrubbed;
-use crate::tokens::words;
+use crate::tokens::{is_word, tokens, words};
 use crate::writes;
 use attestor_sdk::postgres::{Operation, Statement};
 use sqlparser::ast;
 use sqlparser::dialect::PostgreSqlDialect;
 use sqlparser::parser::Parser;
+use sqlparser::tokenizer::Token;
 
 pub enum Footprint {
     /// It names no table to write, though it may call a function that does.
@@ -21,7 +22,7 @@ pub enum Footprint {
     /// Not even its tables are known.
     Opaque,
     Ddl(Ddl),
-    /// Anything else, such as GRANT, by its first word.
+    /// Anything else, such as CREATE ROLE, by its first word.
     Other(String),
 }
 
@@ -71,9 +72,14 @@ impl Footprint {
                 Some("SELECT" | "VALUES" | "TABLE" | "FETCH" | "MOVE" | "DECLARE" | "NOTIFY"),
                 Some(_),
             ) => Self::Read,
-            (Some(word @ ("CREATE" | "ALTER" | "DROP" | "TRUNCATE")), Some(sql)) => parse(sql)
-                .as_ref()
-                .and_then(Ddl::of)
+            (
+                Some(
+                    word @ ("CREATE" | "ALTER" | "DROP" | "TRUNCATE" | "COMMENT" | "GRANT"
+                    | "REVOKE"),
+                ),
+                Some(sql),
+            ) => Ddl::of(sql, || parse(sql))
+                .filter(|_| !is_scrubbed(sql) || !words.iter().any(|word| is_scrubbed(word)))
                 .map_or_else(|| Self::Other(word.to_owned()), Self::Ddl),
             (Some("INSERT" | "UPDATE" | "DELETE" | "MERGE" | "WITH" | "COPY"), Some(sql)) => {
                 let has_join = words.iter().any(|word| word == "JOIN");
@@ -97,6 +103,11 @@ impl Footprint {
         }
     }
 
+    /// Whether it is an index's, which commits by itself and writes no row.
+    pub fn is_concurrent(&self) -> bool {
+        matches!(self, Self::Ddl(ddl) if ddl.is_concurrent)
+    }
+
     pub fn writes(&self) -> &[Write] {
         match self {
             Self::Write(write) => std::slice::from_ref(write),
@@ -113,6 +124,39 @@ fn parse(sql: &str) -> Option<ast::Statement> {
     }
     // The parser wants to see where a COPY ends.
     let ended = format!("{}\n;", sql.trim_end().trim_end_matches(';'));
-    let [statement] = Parser::parse_sql(&PostgreSqlDialect {}, &ended).ok()?.try_into().ok()?;
+    let dialect = &PostgreSqlDialect {};
+    let parsed = Parser::parse_sql(dialect, &ended).or_else(|_| {
+        Parser::new(dialect).with_tokens(without_subscripts(&ended)).parse_statements()
+    });
+    let [statement] = parsed.ok()?.try_into().ok()?;
     Some(statement)
+}
+
+/// The parser knows `SET a.field = …` and not `SET a[1] = …`. Both set a part of the column.
+fn without_subscripts(sql: &str) -> Vec<Token> {
+    let all = tokens(sql);
+    let (mut kept, mut rest) = (Vec::new(), all.as_slice());
+    while let Some(token) = rest.split_off_first() {
+        let is_target =
+            kept.last().is_some_and(|last| *last == Token::Comma || is_word(last, "set"));
+        kept.push(token.clone());
+        if !is_target || rest.first() != Some(&Token::LBracket) {
+            continue;
+        }
+        let mut depth = 0_usize;
+        let is_of_target = |it: &&Token| {
+            depth = (depth + usize::from(**it == Token::LBracket))
+                .saturating_sub(usize::from(**it == Token::RBracket));
+            depth > 0 || matches!(it, Token::RBracket | Token::Period | Token::Word(_))
+        };
+        let (_, after) = rest.split_at(rest.iter().take_while(is_of_target).count());
+        let is_keyword = |it: &Token| ["from", "where"].iter().any(|word| is_word(it, word));
+        if after.first() == Some(&Token::Eq)
+            && !rest.iter().take(rest.len() - after.len()).any(is_keyword)
+        {
+            kept.extend([Token::Period, Token::make_word("part", None)]);
+            rest = after;
+        }
+    }
+    kept
 }

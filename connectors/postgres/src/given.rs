@@ -1,14 +1,16 @@
 //! The SQL that the agent gave a tool, held against the SQL that the tool ran.
 
 use crate::context::Step;
+use crate::effect::Effect;
 use crate::findings::Findings;
 use crate::footprint::{Footprint, Write};
-use crate::names::unqualified;
+use crate::names::{may_mean, unqualified};
 use crate::read_back::written_out;
 use crate::scrubbed::{is_scrubbed, not_comparable};
-use crate::settings::Bounds;
+use crate::settings::{Allowance, Bounds};
 use crate::spelling::Spelling;
-use attestor_sdk::postgres::Statement;
+use crate::tokens::on_one_line;
+use attestor_sdk::postgres::{Operation, Statement};
 use attestor_sdk::{Call, Gap, shorten};
 
 pub struct Given(Vec<(Statement, Footprint)>);
@@ -50,6 +52,7 @@ impl Given {
         ran: &[Statement],
         steps: &[Step],
         bounds: &Bounds,
+        has_claim: bool,
         findings: &mut Findings,
     ) {
         let mut unasked: Vec<_> = ran.iter().map(|it| Some((Spelling::of(it), it))).collect();
@@ -59,7 +62,10 @@ impl Given {
             let is_it = |(ran, _): &mut (Option<Spelling>, &Statement)| {
                 spelled.as_ref().zip(ran.as_ref()).is_some_and(|(given, ran)| given.may_run_as(ran))
             };
-            let found = unasked.iter_mut().find_map(|it| it.take_if(is_it));
+            // An attempt that failed may have been followed by one that did not.
+            let found =
+                (unasked.iter_mut().find_map(|it| it.take_if(|it| it.1.committed && is_it(it))))
+                    .or_else(|| unasked.iter_mut().find_map(|it| it.take_if(is_it)));
             let what = match found {
                 _ if footprint.writes().is_empty() && !matches!(footprint, Footprint::Ddl(_)) => {
                     continue;
@@ -71,20 +77,40 @@ impl Given {
                     }
                     continue;
                 }
+                Some((_, ran)) if ran.tag.as_ref().is_some_and(|it| it.ends_with(" 0")) => continue,
+                // After an error, the answer may tell of it in words.
+                Some((_, undone))
+                    if !has_claim && ran.iter().all(|it| it.tag.is_some() && it.followed) =>
+                {
+                    let sql = shorten(&on_one_line(undone.sql.as_deref().unwrap_or_default()), 160);
+                    let message = format!(
+                        "The tool reported success, and the write that it was given was rolled back: {sql}"
+                    );
+                    return findings.violation("missing_change", message);
+                }
                 Some(_) => "did not commit",
-                None => "did not reach Postgres as it was, or failed there",
+                None => "did not reach Postgres as it was",
             };
             missed.get_or_insert(what);
         }
-        let is_allowed = |name: &str, operation| {
-            bounds.also.iter().any(|(table, allowed, _)| {
-                *allowed == operation && format!(".{name}").ends_with(&format!(".{table}"))
-            })
+        let is_stray = |step: &&Step| unasked.get(step.position).is_some_and(Option::is_some);
+        let meant: u64 = steps.iter().filter(|it| !is_stray(it)).filter_map(Step::reported).sum();
+        // A tool may keep a log of its own, in a table that it was not asked to write to.
+        let is_allowed = |effect: &Effect| {
+            let is_given =
+                |it: &Footprint| it.writes().iter().any(|it| may_mean(&it.table, effect.name));
+            let alike = steps.iter().flat_map(|it| &it.effects).filter(|it| it.name == effect.name);
+            let rows: u64 = alike.map(|it| it.count).sum();
+            let allows = |line: &Allowance| {
+                (line.operation, &line.cause) == (Some(Operation::Insert), &None)
+                    && format!(".{}", effect.name).ends_with(&format!(".{}", line.name))
+                    && rows <= line.count.saturating_mul(meant.max(1))
+            };
+            effect.operation == Operation::Insert
+                && !self.any(is_given)
+                && bounds.also.iter().any(allows)
         };
-        let strays = steps.iter().filter(|step| {
-            unasked.get(step.position).is_some_and(Option::is_some)
-                && step.effects.iter().any(|it| !is_allowed(it.name, it.operation))
-        });
+        let strays = steps.iter().filter(is_stray).filter(|it| !it.effects.iter().all(is_allowed));
         let mut other_sql = None;
         for step in strays {
             let sql =

@@ -30,6 +30,8 @@ pub struct Goal<'a> {
     /// The WHERE clause says more than the key, so it may have matched no row.
     pub is_conditional: bool,
     pub xid: Option<u64>,
+    /// How many statements name it.
+    pub mentions: usize,
 }
 
 pub struct Sighting {
@@ -79,8 +81,7 @@ pub fn with_goals<T>(
                 .ok_or_else(|| unknown("The SQL does not name its rows by their primary key"))?
         {
             let (key, values): (Vec<_>, &[_]) = key;
-            let assigned = assignments(write, table, values)
-                .filter(|(column, _)| !bounds.is_automatic(&table.name, &column.name));
+            let assigned = assignments(write, table, values);
             let assigned: Vec<_> =
                 assigned.map(|(column, constant)| (column, constant.clone())).collect();
             key.iter()
@@ -118,12 +119,17 @@ pub fn with_goals<T>(
             values: (write.operations != [Operation::Delete]).then_some(values),
             is_conditional: write.is_conditional(table),
             xid: statement.xid,
+            mentions: 1,
         };
         // Going back in time, an earlier statement speaks for the columns that no later one set.
         let is_insert = write.operations.contains(&Operation::Insert);
         match goals.iter_mut().find(|later| later.subject_in_full() == goal.subject_in_full()) {
-            Some(later) if !inserted.contains(&goal.subject_in_full()) => later.add_earlier(&goal),
-            Some(_) => {}
+            Some(later) => {
+                later.mentions += 1;
+                if !inserted.contains(&goal.subject_in_full()) {
+                    later.add_earlier(&goal);
+                }
+            }
             None => goals.push(goal.clone()),
         }
         inserted.extend(is_insert.then(|| goal.subject_in_full()));
@@ -202,7 +208,8 @@ impl Goal<'_> {
         );
         self.is_conditional |= earlier.is_conditional;
     }
-    fn subject_in_full(&self) -> String {
+
+    pub fn subject_in_full(&self) -> String {
         self.table.name.clone()
             + &self
                 .key

@@ -14,6 +14,7 @@ mod constant;
 mod context;
 mod counters;
 mod ddl;
+mod definition;
 mod effect;
 mod failed_writes;
 mod findings;
@@ -24,15 +25,19 @@ mod listing;
 mod matching;
 mod names;
 mod notifications;
+mod origin;
 mod proven;
 mod reach;
 mod read_back;
 mod routines;
+mod row_limit;
 mod rows;
 mod schema_changes;
 mod schema_listing;
+mod schema_objects;
 mod schema_read_back;
 mod scrubbed;
+mod sequences;
 mod settings;
 mod spelling;
 mod statement;
@@ -40,11 +45,13 @@ mod statement;
 mod tests;
 mod tokens;
 mod told;
+mod unlogged_rows;
+mod without_log;
 mod writes;
 
 use attestor_sdk::json::FieldError;
 use attestor_sdk::{
-    Call, Connector, Description, Gap, Host, Interpretation, Level, Observation, Settings,
+    Call, Connector, Description, Gap, Host, Interpretation, Level, Observation, Outcome, Settings,
 };
 use footprint::Footprint;
 use settings::Bounds;
@@ -75,17 +82,22 @@ impl Connector for Postgres {
             )
         });
         Interpretation {
-            outcome: None,
+            outcome: (call.outcome() == Some(Outcome::Success) && told::tells_of_error(call))
+                .then_some(Outcome::Failure),
             writes: writes.then_some(true),
             locators: read_back::locators(&statements),
         }
     }
 
-    fn observe(call: &Call, _: Option<&str>, host: &mut dyn Host) -> Result<Observation, Gap> {
+    fn look_before(call: &Call, host: &mut dyn Host) -> Option<String> {
+        read_back::rows_to_delete(call, &Bounds::read(&call.settings).ok()?, host)
+    }
+
+    fn observe(call: &Call, before: Option<&str>, host: &mut dyn Host) -> Result<Observation, Gap> {
         let bounds = Bounds::read(&call.settings)?;
         match host.activity() {
             Some(activity) => Ok(proven::observe(call, &activity, &bounds, host)),
-            None => read_back::of_sql_that_ran_elsewhere(call, &bounds, host),
+            None => read_back::of_sql_that_ran_elsewhere(call, before, &bounds, host),
         }
     }
 }

@@ -4,8 +4,10 @@ use crate::context::Step;
 use crate::counters::{count, touches};
 use crate::findings::{notified, phrase, rows};
 use crate::notifications::Channel;
+use crate::row_limit::rows_lost;
 use crate::schema_listing::of_schema;
-use attestor_sdk::postgres::Operation;
+use crate::sequences;
+use attestor_sdk::postgres::{Operation, Statement, Touch};
 use attestor_sdk::{Account, TableChanges};
 use std::collections::BTreeMap;
 
@@ -19,7 +21,11 @@ pub struct Listing {
 }
 
 impl Listing {
-    pub fn of(steps: &[Step], channels: &BTreeMap<String, Channel>) -> Self {
+    pub fn of(
+        statements: &[Statement],
+        steps: &[Step],
+        channels: &BTreeMap<String, Channel>,
+    ) -> Self {
         let mut counts: BTreeMap<(&str, Operation), u64> = BTreeMap::new();
         for effect in steps.iter().flat_map(|step| &step.effects) {
             *counts.entry((effect.name, effect.operation)).or_default() += effect.count;
@@ -51,6 +57,7 @@ impl Listing {
             .collect();
         let removals = phrases.len();
         phrases.extend(of_schema(steps));
+        phrases.extend(sequences::phrases(statements));
         phrases.extend(
             written.into_iter().map(|((name, operation), count)| phrase(operation, count, name)),
         );
@@ -77,7 +84,7 @@ pub fn is_removal(operation: Operation) -> bool {
     matches!(operation, Operation::Truncate | Operation::Drop)
 }
 
-/// `dropped public.orders (about 500 rows)`.
+/// `dropped public.orders (500 rows)`, with the server's estimate where they were not all counted.
 pub fn removal(steps: &[Step], name: &str, operation: Operation) -> String {
     let all = || steps.iter().flat_map(|step| touches(step.statement));
     let oids: Vec<_> = all().filter(|it| it.name == name).map(|it| it.oid).collect();
@@ -85,10 +92,16 @@ pub fn removal(steps: &[Step], name: &str, operation: Operation) -> String {
         count(it, operation) > 0
             && (it.name == name || it.whole.is_some_and(|whole| oids.contains(&whole)))
     });
-    let estimates: BTreeMap<_, _> =
-        parts.filter_map(|it| Some((it.oid, it.rows_before?))).collect();
-    let size = Some(estimates.values().sum())
+    let size_of = |part: &Touch| {
+        let counted = all().filter(|it| it.oid == part.oid).find_map(rows_lost);
+        let estimate =
+            part.rows_before.max(counted.map(|(rows, _)| rows)).map(|rows| (rows, false));
+        Some((part.oid, counted.filter(|(_, are_all)| *are_all).or(estimate)?))
+    };
+    let sizes: BTreeMap<_, _> = parts.filter_map(size_of).collect();
+    let about = if sizes.values().all(|(_, is_exact)| *is_exact) { "" } else { "about " };
+    let size = Some(sizes.values().map(|(rows, _)| rows).sum())
         .filter(|sum| *sum > 0)
-        .map(|sum| format!(" (about {})", rows(sum)));
+        .map(|sum| format!(" ({about}{})", rows(sum)));
     phrase(operation, 1, name) + &size.unwrap_or_default()
 }

@@ -1,16 +1,15 @@
 //! Holds the notifications that were delivered against the statements, the claim and `also`.
 
-use crate::context::Step;
+use crate::context::{Context, Step};
+use crate::effect::Effect;
 use crate::findings::{Findings, notified};
 use crate::footprint::Footprint;
-use crate::names::folded;
+use crate::origin::is_made_by;
 use crate::scrubbed::{is_scrubbed, not_comparable};
-use crate::settings::Bounds;
-use crate::tokens::tokens;
-use attestor_sdk::json::Value;
+use crate::settings::Allowance;
+use crate::tokens::{is_word, name, tokens};
 use attestor_sdk::postgres::BoundActivity;
 use attestor_sdk::{Account, Gap};
-use sqlparser::ast::Ident;
 use sqlparser::tokenizer::Token;
 use std::collections::BTreeMap;
 
@@ -73,14 +72,10 @@ pub fn by_channel(activity: &BoundActivity, steps: &[Step]) -> BTreeMap<String, 
 /// The channel of a NOTIFY, and of each `pg_notify` in the text. `None` is one that is computed.
 fn named_channels(step: &Step) -> Vec<Option<String>> {
     let tokens = tokens(step.statement.sql.as_deref().unwrap_or_default());
-    let is = |token: &Token, name: &str| matches!(token, Token::Word(word) if word.value.eq_ignore_ascii_case(name));
-    if let [verb, Token::Word(channel), ..] = tokens.as_slice()
-        && is(verb, "notify")
+    if let [verb, channel, ..] = tokens.as_slice()
+        && is_word(verb, "notify")
     {
-        return vec![Some(folded(&Ident {
-            quote_style: channel.quote_style,
-            ..Ident::new(&channel.value)
-        }))];
+        return vec![name(channel)];
     }
     let channel = |[_, _, argument, next]: &[Token; 4]| match (argument, next) {
         (Token::SingleQuotedString(name), Token::Comma | Token::DoubleColon) => Some(name.clone()),
@@ -95,9 +90,57 @@ fn named_channels(step: &Step) -> Vec<Option<String>> {
     };
     tokens
         .array_windows()
-        .filter(|[name, open, _, _]| is(name, "pg_notify") && *open == Token::LParen)
+        .filter(|[name, open, _, _]| is_word(name, "pg_notify") && *open == Token::LParen)
         .map(channel)
         .collect()
+}
+
+/// How many notifications `also` allows on a channel.
+fn allowance(context: &Context, channel: &str, base: u64) -> u64 {
+    let mut by_cause = BTreeMap::new();
+    for line in context.bounds.also.iter().filter(|it| it.operation.is_none() && it.name == channel)
+    {
+        let cause = line.cause.as_ref().map(|(name, it)| (context.catalog.called(name), *it));
+        let rows_of = |step: &Step| {
+            let (table, operation) = cause.and_then(|(table, it)| Some((table?, it)))?;
+            let is_cause = |it: &&Effect| it.operation == operation && it.is_within(table);
+            // A trigger for each statement runs even if no row matched.
+            let is_written = (context.tables_written(step).iter().flatten())
+                .any(|(write, it)| it.is_within(table) && write.operations.contains(&operation));
+            Some(
+                step.effects
+                    .iter()
+                    .filter(is_cause)
+                    .map(|it| it.count)
+                    .sum::<u64>()
+                    .max(is_written.into()),
+            )
+        };
+        let rows = cause.map_or(base, |_| context.steps.iter().filter_map(rows_of).sum());
+        let most =
+            by_cause.entry(cause.map(|(table, it)| (table.map(|it| it.oid), it))).or_default();
+        *most = line.count.saturating_mul(rows).max(*most);
+    }
+    by_cause.into_values().fold(0, u64::saturating_add)
+}
+
+/// The line that would allow `count` notifications from the change that first called for one.
+fn suggestion(context: &Context, channel: &str, count: u64) -> Option<String> {
+    let notifies = |step: &&Step| {
+        step.statement.watches.iter().flat_map(|it| &it.notify_calls).any(|(it, _)| it == channel)
+    };
+    let step = context.steps.iter().find(notifies)?;
+    let named = context.tables_written(step).unwrap_or_default();
+    let cause = step.effects.iter().max_by_key(|it| (is_made_by(&named, it), it.count))?;
+    let alike = context.steps.iter().flat_map(|it| &it.effects);
+    let alike = alike.filter(|it| (it.name, it.operation) == (cause.name, cause.operation));
+    let line = Allowance {
+        name: channel.to_owned(),
+        operation: None,
+        count: count.div_ceil(alike.map(|it| it.count).sum::<u64>().max(1)),
+        cause: Some((cause.name.to_owned(), cause.operation)),
+    };
+    line.line()
 }
 
 /// `base` is the number of rows that the action meant to change.
@@ -105,7 +148,7 @@ pub fn check(
     activity: &BoundActivity,
     channels: &BTreeMap<String, Channel>,
     claim: Option<&Account>,
-    bounds: &Bounds,
+    context: &Context,
     base: u64,
     findings: &mut Findings,
 ) {
@@ -127,7 +170,7 @@ pub fn check(
         let (channel, claimed) =
             (channels.get(name).unwrap_or(&silent), claimed.get(name).copied());
         let meant = claimed.unwrap_or(channel.asked);
-        let allowed = meant.saturating_add(bounds.notifications_per_row(name).saturating_mul(base));
+        let allowed = meant.saturating_add(allowance(context, name, base));
         let sent = notified(channel.at_least, name);
         // The SQL's own may have been folded into one, and so left room for another's.
         let may_be_masked = claimed.is_none()
@@ -135,7 +178,16 @@ pub fn check(
             && channel.at_least > 1
             && channel.calls > allowed
             && channel.at_most <= allowed;
-        if may_be_masked || (channel.at_most > allowed && channel.may_be_asked && claim.is_none()) {
+        // `also` does not cover those that the SQL itself sends past the claim.
+        let may_be_own = channel.asked > meant && (meant + 1..=allowed).contains(&channel.at_least);
+        if may_be_own {
+            let message = format!(
+                "Postgres {sent}. The claim says {meant}, and the SQL itself asks for more."
+            );
+            findings.gap(Gap::new("notifications_not_counted", message));
+        } else if may_be_masked
+            || (channel.at_most > allowed && channel.may_be_asked && claim.is_none())
+        {
             findings.gap(Gap::new(
                 "footprint_unknown",
                 format!(
@@ -152,11 +204,7 @@ pub fn check(
                     (None, None) => format!("Postgres {sent}, which the SQL did not ask for."),
                 },
             );
-            findings.suggest(&format!(
-                "also.{}.notify = {}",
-                Value::from(name.as_str()),
-                (channel.at_least - meant).div_ceil(base)
-            ));
+            findings.suggest(suggestion(context, name, channel.at_least - meant));
         } else if let Some(claimed) =
             claimed.filter(|claimed| channel.at_most < *claimed && is_whole)
         {

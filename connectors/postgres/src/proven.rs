@@ -5,17 +5,18 @@ use crate::catalog::Catalog;
 use crate::context::{Context, Step};
 use crate::counters::{Totals, count, holds_users_rows, touches};
 use crate::effect::Effect;
-use crate::findings::{Findings, rows};
+use crate::findings::Findings;
 use crate::footprint::Footprint;
 use crate::listing::{Listing, is_removal};
 use crate::routines::unseen_commits;
-use crate::rows::{assignments, key_conditions};
+use crate::rows::assignments;
 use crate::settings::Bounds;
 use crate::{
-    claim, notifications, reach, read_back, schema_changes, schema_read_back, statement, told,
+    claim, failed_writes, notifications, origin, reach, read_back, row_limit, schema_changes,
+    schema_read_back, statement, told, unlogged_rows, without_log,
 };
 use attestor_sdk::postgres::{BoundActivity, Operation};
-use attestor_sdk::{Call, Change, Class, Gap, Host, Level, Observation, Reason};
+use attestor_sdk::{Call, Change, Class, Gap, Host, Level, Observation, Outcome, Reason};
 use std::time::Duration;
 
 pub fn observe(
@@ -41,6 +42,14 @@ pub fn observe(
             .into();
         }
         Some(problem) => {
+            without_log::find_breaches(
+                call,
+                activity,
+                bounds,
+                host,
+                &mut findings,
+                &mut observation,
+            );
             let code = ["log_unavailable", "log_behind"]
                 .into_iter()
                 .find(|it| *it == problem.code)
@@ -53,6 +62,9 @@ pub fn observe(
     if let Err(gap) = result {
         observation.look_again_ms = gap.look_again.map(|wait| wait.as_millis() as u64);
         findings.gap(gap);
+    }
+    if let Some(read) = without_log::of_sql_that_never_ran(call, activity, bounds, host) {
+        (observation.read_back, findings.differences) = (read.read_back, read.differences);
     }
     let lacks_log = activity.log_problem.is_some()
         || findings.reasons.iter().any(|it| it.code == "table_not_published");
@@ -68,7 +80,7 @@ pub fn observe(
     Observation { reasons: findings.reasons, differences: findings.differences, ..observation }
 }
 
-fn judge(
+pub fn judge(
     call: &Call,
     activity: &BoundActivity,
     bounds: &Bounds,
@@ -78,7 +90,7 @@ fn judge(
 ) -> Result<(), Gap> {
     let (claim, statements) = (call.action.claim.as_ref(), &activity.statements);
     let footprints: Vec<_> = statements.iter().map(Footprint::of).collect();
-    let mut catalog = Catalog::default();
+    let mut catalog = Catalog::as_of(statements.iter().filter_map(|it| it.xid).min());
     for (statement, footprint) in statements.iter().zip(&footprints).filter(|(it, _)| it.committed)
     {
         footprint
@@ -98,10 +110,11 @@ fn judge(
         }
     }
     let claimed = claim.iter().flat_map(|claim| &claim.changes).map(|entry| &entry.table);
-    claimed
-        .chain(bounds.also.iter().map(|(table, ..)| table))
-        .for_each(|name| catalog.want_called(name));
+    claimed.chain(bounds.tables()).for_each(|name| catalog.want_called(name));
     let loaded = catalog.load(host);
+    if activity.log_problem.is_some() {
+        catalog.unpublish();
+    }
 
     let totals = Totals::of(statements);
     let step = |(position, (statement, footprint))| {
@@ -109,14 +122,12 @@ fn judge(
         let effects = Effect::of(statement, &footprint, &catalog, counted.certain);
         Step { position, statement, footprint, effects, doubts: counted.doubtful }
     };
-    let (steps, undone): (Vec<_>, Vec<_>) = statements
-        .iter()
-        .zip(footprints)
-        .enumerate()
-        .map(step)
-        .partition(|it| it.statement.committed);
+    let (steps, undone): (Vec<_>, Vec<_>) =
+        statements.iter().zip(footprints).enumerate().map(step).partition(|it| {
+            it.statement.committed || (it.statement.stands && it.footprint.is_concurrent())
+        });
     let channels = notifications::by_channel(activity, &steps);
-    let listing = Listing::of(&steps, &channels);
+    let listing = Listing::of(statements, &steps, &channels);
     observation.observed = Some(listing.account.clone());
     if !listing.is_empty() {
         observation.change = Change::Changed;
@@ -134,11 +145,14 @@ fn judge(
     for step in undone.iter().filter(|it| it.statement.stands && it.statement.followed && !failed) {
         statement::check_uncommitted(step, claim.is_some(), findings);
     }
-    let caveat = told::check(call, activity, &steps, bounds, findings);
+    let mut context = Context::new(bounds, &catalog, &steps, claim.is_some());
+    let caveat = told::check(call, activity, &context, findings);
     let compared = loaded.and_then(|()| {
-        let mut context = Context::new(bounds, &catalog, &steps, claim.is_some());
-        let rows_meant = compare(call, &mut context, host, findings)?;
-        notifications::check(activity, &channels, claim, bounds, rows_meant, findings);
+        let rows_meant = compare(call, activity, &mut context, host, findings)?;
+        notifications::check(activity, &channels, claim, &context, rows_meant, findings);
+        if claim.is_none() && call.outcome() == Some(Outcome::Success) {
+            failed_writes::check(activity, host, findings)?;
+        }
         schema_changes::check(&steps, host, findings)?;
         schema_read_back::of_committed(&context, &steps, host, findings)?;
         reach::check(activity, &steps, host, findings)?;
@@ -183,56 +197,49 @@ fn judge(
 /// Compares the rows, and returns how many the action meant to change, or 1 if none.
 fn compare(
     call: &Call,
+    activity: &BoundActivity,
     context: &mut Context,
     host: &mut dyn Host,
     findings: &mut Findings,
 ) -> Result<u64, Gap> {
     let (claim, steps, bounds) = (call.action.claim.as_ref(), context.steps, context.bounds);
-    for step in steps.iter().filter(|step| step.effects.iter().any(Effect::has_every_row)) {
+    let has_log = activity.log_problem.is_none();
+    let is_compared =
+        |it: &Effect| has_log && (it.has_every_row() || unlogged_rows::is_worth_reading(it));
+    for step in steps.iter().filter(|step| step.effects.iter().any(is_compared)) {
         let writes = step.footprint.writes().iter().flat_map(|it| it.clauses.iter().chain([it]));
         for write in writes {
             let Some(table) = context.table_of(step, write) else { continue };
-            let keys = key_conditions(write, table)
-                .flat_map(|(column, constants)| constants.iter().map(move |it| (column, it)));
-            for (column, constant) in
-                write.values.iter().flat_map(|values| assignments(write, table, values)).chain(keys)
-            {
+            // Any condition helps to find the rows that the log does not have.
+            let lacks_rows = step.effects.iter().any(|it| it.is_counted);
+            let conditions = write.conditions.iter().flat_map(|(name, constants)| {
+                let column = table.column(name).filter(|it| it.is_key || lacks_rows);
+                constants.iter().filter_map(move |it| Some((column?, it)))
+            });
+            let assigned = write.values.iter().flat_map(|values| assignments(write, table, values));
+            for (column, constant) in assigned.chain(conditions) {
                 context.stored.want(&step.statement.settings, constant, column);
             }
         }
     }
     let fetched = context.stored.fetch(host);
+    if has_log {
+        context.read_rows = unlogged_rows::read(context, host);
+    }
+    context.named_in_code = origin::named_in_code(context, activity, host)?;
 
     let context = &*context;
-    let effects: Vec<_> = steps.iter().flat_map(|step| &step.effects).collect();
-    let by_claim = claim.map(|claim| claim::check(context, claim, &effects, findings));
-    let mut allowances = Allowances::of(context);
-    let by_statements: u64 =
-        steps.iter().map(|step| statement::check(context, step, &mut allowances, findings)).sum();
-    steps.iter().for_each(|step| statement::check_doubts(context, step, &mut allowances, findings));
-    let (removals, writes): (Vec<&Effect>, Vec<_>) =
-        effects.iter().partition(|it| is_removal(it.operation));
-    let changed = writes
-        .iter()
-        .map(|effect| effect.count)
-        .sum::<u64>()
-        .saturating_sub(by_statements.max(by_claim.unwrap_or(0)));
-    match (bounds.max_rows, removals.first()) {
-        (Some(limit), _) if changed > limit => {
-            findings.violation(
-                "row_limit_exceeded",
-                format!("Postgres changed {}. `max_rows` allows {limit}.", rows(changed)),
-            );
-        }
-        (Some(_), Some(removed)) => {
-            let message = format!(
-                "Postgres {}, and keeps no count that `max_rows` could be held against.",
-                context.phrase(removed, 1)
-            );
-            findings.gap(Gap::new("too_many_rows", message));
-        }
-        _ => {}
+    let allowances = Allowances::of(context, claim);
+    if let Some(claim) = claim {
+        claim::check(context, claim, &allowances, findings);
     }
+    for step in steps {
+        statement::check(context, step, &allowances, &mut findings.about(step.statement));
+    }
+    for step in steps {
+        statement::check_doubts(step, &allowances, &mut findings.about(step.statement));
+    }
+    row_limit::check(context, &allowances.total(), findings);
     for step in steps.iter().filter(|_| claim.is_none()) {
         if let Footprint::Write(write) = &step.footprint
             && let Some(table) = context.table_of(step, write).filter(|table| table.intercepts)
@@ -241,8 +248,15 @@ fn compare(
                 .zip(statement::rows_named(write, table))
                 .is_some_and(|(reported, named)| reported < named)
         {
-            read_back::find_swallowed(step.statement, bounds, host, findings)?;
+            read_back::find_swallowed(
+                step.statement,
+                bounds,
+                host,
+                &mut findings.about(step.statement),
+            )?;
         }
     }
-    fetched.map(|()| changed.max(1))
+    let written = steps.iter().flat_map(|it| &it.effects).filter(|it| !is_removal(it.operation));
+    let written: u64 = written.map(|it| it.count).sum();
+    fetched.map(|()| written.saturating_sub(allowances.total().excused).max(1))
 }

@@ -6,6 +6,7 @@ use crate::context::Step;
 use crate::counters::touches;
 use crate::findings::Findings;
 use crate::footprint::Footprint;
+use crate::sequences::{calls_in, has_run};
 use crate::tokens::{raw_words, words};
 use attestor_sdk::postgres::{BoundActivity, Query};
 use attestor_sdk::{Gap, Host};
@@ -16,7 +17,7 @@ macro_rules! hazards {
     () => {
         r"SELECT CASE WHEN (lanispl AND NOT lanpltrusted) OR probin ~ '(dblink|http|pg_background|adminpack|aws_\w+)(\.\w+)?$'
                   OR text ~* '\mcopy\M[^;]*\m(program|to)\s+[''%$]|\mlo_export\M|track_counts' THEN 'escapes'
-                WHEN text ~* 'client_min_messages|trace_notify' THEN 'mutes' END AS kind, proname::text AS name
+                WHEN text ~* 'client_min_messages|trace_notify' THEN 'mutes' WHEN text ~* '\msetval\M' THEN 'sets' END AS kind, proname::text AS name
           FROM pg_proc p JOIN pg_language l ON l.oid = prolang, concat(prosrc, proconfig) text WHERE p.oid >= 16384
           UNION ALL SELECT 'foreign', relname FROM pg_class WHERE relkind = 'f'"
     };
@@ -47,7 +48,8 @@ const REACHED: &str = concat!(
       UNION ALL SELECT '', false, false, proname FROM calls JOIN pg_language l ON l.oid = prolang AND lanname NOT IN ('c', 'internal')
         WHERE classid IN ('pg_operator'::regclass, 'pg_cast'::regclass, 'pg_type'::regclass)
           OR (classid = 'pg_constraint'::regclass AND objid IN (SELECT oid FROM pg_constraint WHERE contypid <> 0))
-      UNION ALL SELECT verb, false, false, proname FROM calls, unnest('{create,alter,drop,grant,revoke,comment}'::text[]) verb WHERE classid = 'pg_event_trigger'::regclass),
+      UNION ALL SELECT verb, false, false, proname FROM calls, unnest('{create,alter,drop,grant,revoke,comment}'::text[]) verb WHERE classid = 'pg_event_trigger'::regclass
+        AND objid NOT IN (SELECT oid FROM pg_event_trigger WHERE evtname = 'attestor_keeps_writes_working')),
     keyed AS MATERIALIZED (SELECT lower(coalesce(substring(name FROM '\w+'), '')) AS key, * FROM edges),
     reached (word, writes, is_deferred, is_code) AS (
       SELECT word COLLATE "C", text ~* '\m(insert|update|delete|merge|truncate|copy)\M', false, false FROM json_array_elements_text($1) text, regexp_split_to_table(lower(text) || ' ', '\W+') word
@@ -101,7 +103,22 @@ pub fn check(
         );
     }
 
-    let unwatched: Vec<_> = steps.iter().filter(|step| !step.statement.watched).collect();
+    let is_block = |seed: &&String| words(seed).first().is_some_and(|it| it == "DO");
+    let may_have_set = seeds.iter().filter(is_block).any(|seed| says(seed, "setval"))
+        || (activity.statements.iter().filter(|it| !has_run(it)).flat_map(|it| &it.sql))
+            .chain(activity.other_sql.iter().flatten())
+            .any(|sql| !calls_in(sql).is_empty());
+    if may_have_set {
+        unseen(
+            "write_out_of_sight",
+            "The action may have set a sequence, which cannot be seen.".to_owned(),
+        );
+    }
+
+    let unwatched: Vec<_> = steps
+        .iter()
+        .filter(|step| !step.statement.watched && !step.footprint.is_concurrent())
+        .collect();
     let mutes_itself =
         seeds.iter().any(|seed| says(seed, "client_min_messages") || says(seed, "trace_notify"));
     let present =
@@ -119,6 +136,11 @@ pub fn check(
             "write_out_of_sight",
             format!("{how} could have called {name}, which works outside the transaction."),
         );
+    }
+    if let Some(name) = reached.get("sets") {
+        let message =
+            format!("The action could have called {name}, which may set a sequence unseen.");
+        unseen("write_out_of_sight", message);
     }
     if let Some(name) = reached.get("foreign") {
         unseen("write_out_of_sight", foreign(name));
@@ -142,7 +164,7 @@ pub fn check(
 }
 
 /// A statement without its constants, which are data. A DO block's is code.
-fn code_in(sql: &str) -> String {
+pub fn code_in(sql: &str) -> String {
     let words = words(sql);
     if words.first().is_none_or(|it| it == "DO") { sql.to_owned() } else { words.join(" ") }
 }

@@ -1,16 +1,16 @@
 //! L1: what the rows that the SQL names show, once they are read back by their primary keys.
 
 use crate::catalog::text;
-use crate::findings::Findings;
+use crate::findings::{Findings, rows};
 use crate::footprint::Footprint;
-use crate::goal::{unknown, with_goals};
+use crate::goal::{Goal, unknown, with_goals};
 use crate::names::unqualified;
 use crate::schema_read_back;
 use crate::settings::Bounds;
 use crate::tokens;
 use crate::told::known_count;
-use attestor_sdk::json::Value;
-use attestor_sdk::postgres::Statement;
+use attestor_sdk::json::{self, Value};
+use attestor_sdk::postgres::{Operation, Statement};
 use attestor_sdk::{Call, Change, Found, Gap, Host, Level, Observation, Outcome};
 use std::collections::BTreeSet;
 
@@ -68,20 +68,72 @@ pub fn locators(statements: &[Statement]) -> Vec<String> {
     Vec::from_iter(statements.iter().flat_map(tables).collect::<BTreeSet<_>>())
 }
 
+fn without_brackets(statements: &[Statement]) -> Vec<&Statement> {
+    let is_bracket = |it: &Statement| matches!(Footprint::of(it), Footprint::Other(word) if ["BEGIN", "START", "COMMIT", "END"].contains(&word.as_str()));
+    statements.iter().filter(|it| !is_bracket(it)).collect()
+}
+
+/// Before the tool runs: which of the rows that its SQL deletes are there, as a JSON list.
+pub fn rows_to_delete(call: &Call, bounds: &Bounds, host: &mut dyn Host) -> Option<String> {
+    let statements = written_out(call)?;
+    let deletes = |it: &Statement| matches!(Footprint::of(it), Footprint::Write(it) if it.operations == [Operation::Delete]);
+    statements.iter().find(|it| deletes(it))?;
+    let present = with_goals(&without_brackets(&statements), None, bounds, host, |goals, host| {
+        let mut present = Vec::new();
+        for goal in goals.iter().filter(|it| it.values.is_none()) {
+            present.extend(goal.read(host)?.xmin.map(|_| Value::String(goal.subject_in_full())));
+        }
+        Ok(present)
+    });
+    Some(Value::Array(present.ok()?).to_string())
+}
+
+/// `before` is what `rows_to_delete` found.
 pub fn of_sql_that_ran_elsewhere(
     call: &Call,
+    before: Option<&str>,
     bounds: &Bounds,
     host: &mut dyn Host,
 ) -> Result<Observation, Gap> {
     let statements = written_out(call)
         .ok_or_else(|| unknown("The action has no `sql` among its arguments that can be read"))?;
-    let is_bracket = |it: &Statement| matches!(Footprint::of(it), Footprint::Other(word) if ["BEGIN", "START", "COMMIT", "END"].contains(&word.as_str()));
-    let statements: Vec<_> = statements.iter().filter(|it| !is_bracket(it)).collect();
+    let statements = without_brackets(&statements);
     let has_ddl = statements.iter().any(|it| matches!(Footprint::of(it), Footprint::Ddl(_)));
     if reported_count(call) == Some(0) && !has_ddl {
         return Err(unknown("The tool reported that no row changed"));
     }
-    observe(call, &statements, bounds, host)
+    observe(call, &statements, before, bounds, host)
+}
+
+/// For SQL that ran elsewhere, and whose rows are all as it would leave them: whether it can have changed as
+/// many as the tool reported. A row that is not there looks the same whether or not it ever was.
+fn count_differs(call: &Call, goals: &[Goal], before: Option<&str>) -> Result<Option<String>, Gap> {
+    let Some(reported) = reported_count(call).filter(|_| call.outcome() == Some(Outcome::Success))
+    else {
+        return Ok(None);
+    };
+    let before = before.and_then(|it| json::parse(it).ok());
+    let was_there = |goal: &Goal| {
+        let subject = Value::String(goal.subject_in_full());
+        before.as_ref().and_then(Value::as_array).is_some_and(|it| it.contains(&subject))
+    };
+    let named: usize = goals.iter().map(|goal| goal.mentions).sum();
+    let unseen: Vec<_> = goals.iter().filter(|it| it.values.is_none() && !was_there(it)).collect();
+    let told = format!("The tool reported {}", rows(reported as u64));
+    match unseen.first() {
+        _ if goals.iter().any(|it| it.table.has_heirs()) && reported > named => {
+            Err(unknown("A table that inherits from this one may have a row with the same key"))
+        }
+        _ if reported > named => Ok(Some(format!("{told}, and the SQL names {named}."))),
+        Some(goal) if reported + unseen.len() > named => match before {
+            Some(_) => Ok(Some(format!("{told}, and {} was not there before.", goal.subject()))),
+            None => Err(Gap::new(
+                "row_not_seen_before",
+                format!("{} is not there, and nothing shows that it was before.", goal.subject()),
+            )),
+        },
+        _ => Ok(None),
+    }
 }
 
 fn reported_count(call: &Call) -> Option<usize> {
@@ -99,6 +151,12 @@ pub fn of_bound_statements(
     if call.has_failed() {
         return Ok(Observation::default());
     }
+    let has_failed = |it: &&Statement| it.followed && it.xid.is_none() && it.tag.is_none();
+    if statements.iter().any(|it| has_failed(&it) && !matches!(Footprint::of(it), Footprint::Read))
+    {
+        return Err(unknown("A write failed, or its answer was lost"));
+    }
+    let statements: Vec<_> = statements.iter().filter(|it| !has_failed(it)).collect();
     if statements.iter().any(|it| it.xid.is_none() || !it.followed) {
         return Err(unknown("A statement's transaction is not known"));
     }
@@ -111,11 +169,11 @@ pub fn of_bound_statements(
     let may_stand = |it: &&Statement| {
         it.stands || call.outcome() == Some(Outcome::Unknown) || xids_that_stand.contains(&it.xid)
     };
-    let writes: Vec<_> = statements.iter().filter(wrote).filter(may_stand).collect();
+    let writes: Vec<_> = statements.into_iter().filter(wrote).filter(may_stand).collect();
     if writes.iter().any(|it| !it.stands) && call.outcome() == Some(Outcome::Success) {
         return Err(unknown("A savepoint was rolled back, and only the log tells what it undid"));
     }
-    observe(call, &writes, bounds, host)
+    observe(call, &writes, None, bounds, host)
 }
 
 /// Looks for a row that a statement named by its key, and that is still older than the statement.
@@ -154,13 +212,14 @@ pub fn find_swallowed(
 fn observe(
     call: &Call,
     statements: &[&Statement],
+    before: Option<&str>,
     bounds: &Bounds,
     host: &mut dyn Host,
 ) -> Result<Observation, Gap> {
     let footprints: Vec<_> = statements.iter().map(|it| Footprint::of(it)).collect();
     let both: Vec<_> = statements.iter().copied().zip(&footprints).collect();
     let Some(of_schema) = schema_read_back::observe(call, &both, host)? else {
-        return observe_rows(call, statements, bounds, host);
+        return observe_rows(call, statements, before, bounds, host);
     };
     let is_ddl = |(_, it): &&(_, &Footprint)| matches!(it, Footprint::Ddl(_));
     let rest: Vec<_> =
@@ -170,7 +229,7 @@ fn observe(
         _ if rest.is_empty() => Ok(of_schema),
         Some(Outcome::Success) if is_missing => Ok(of_schema),
         Some(Outcome::Success) if !both.iter().skip_while(is_ddl).any(|it| is_ddl(&it)) => {
-            observe_rows(call, &rest, bounds, host)
+            observe_rows(call, &rest, before, bounds, host)
         }
         _ => Err(unknown("The SQL changes both rows and the schema")),
     }
@@ -179,6 +238,7 @@ fn observe(
 fn observe_rows(
     call: &Call,
     statements: &[&Statement],
+    before: Option<&str>,
     bounds: &Bounds,
     host: &mut dyn Host,
 ) -> Result<Observation, Gap> {
@@ -220,6 +280,9 @@ fn observe_rows(
         }
         if let (None, Some(gap)) = (&sentence, gap) {
             return Err(gap);
+        }
+        if sentence.is_none() && goals.iter().all(|goal| goal.xid.is_none()) {
+            sentence = count_differs(call, goals, before)?;
         }
         let first = goals.first().ok_or_else(|| unknown("The SQL names no row"))?;
         let is_ours = goals.iter().any(|goal| goal.xid.is_some() && goal.values.is_some());

@@ -2,6 +2,7 @@
 
 use crate::catalog::{over_list, select};
 use crate::findings::Findings;
+use crate::footprint::Footprint;
 use crate::tokens::{raw_words, words};
 use attestor_sdk::postgres::Statement;
 use attestor_sdk::{Gap, Host};
@@ -25,7 +26,8 @@ pub fn unseen_commits(
             .count()
             > allowed + conflict_clauses(body)
     };
-    let mut is_unseen = statements.iter().any(|it| !it.followed);
+    let is_read_back = |it: &Statement| it.stands && Footprint::of(it).is_concurrent();
+    let mut is_unseen = statements.iter().any(|it| !it.followed && !is_read_back(it));
     let mut procedures = Vec::new();
     for Statement { sql, tag, .. } in statements {
         let words = words(sql.as_deref().unwrap_or_default());

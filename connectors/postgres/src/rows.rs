@@ -43,7 +43,29 @@ pub fn key_conditions<'a>(
 }
 
 /// Of the effect's rows, `surplus` are a trigger's, and are accounted for.
-pub fn check<'a>(
+pub fn check(
+    context: &Context,
+    step: &Step,
+    write: &Write,
+    effect: &Effect,
+    surplus: u64,
+    findings: &mut Findings,
+) {
+    if let Some(rows) = context.read_rows.get(&(step.position, effect.operation)) {
+        let mut found = Findings::default();
+        let read = Effect::logged(rows, context.catalog);
+        compare(context, step, write, &read, surplus, &mut found);
+        // A read-back shows the rows as the whole transaction left them.
+        let of_table =
+            context.steps.iter().flat_map(|it| &it.effects).filter(|it| it.name == effect.name);
+        if !found.has(Class::Violation) || (of_table.count() == 1 && rows.count == effect.count) {
+            return findings.absorb(found);
+        }
+    }
+    compare(context, step, write, effect, surplus, findings);
+}
+
+fn compare<'a>(
     context: &Context<'a>,
     step: &Step,
     write: &'a Write,
@@ -69,8 +91,6 @@ pub fn check<'a>(
     });
     let (offer, write) = (clause_for(Operation::Insert), clause.unwrap_or(write));
     let stored = |constant, column| context.stored.get(&step.statement.settings, constant, column);
-    let is_compared =
-        |(column, _): &(&Column, _)| !context.bounds.is_automatic(&table.name, &column.name);
     let sets_columns = effect.operation == Operation::Update && !write.columns.is_empty();
     if sets_columns && !effect.full_identity {
         let message = format!(
@@ -80,17 +100,19 @@ pub fn check<'a>(
         findings.add(Class::Note, "columns_not_compared", message);
     }
     if !effect.has_every_row() {
-        let has_values = write
-            .values
-            .iter()
-            .any(|values| assignments(write, table, values).any(|it| is_compared(&it)));
+        // Unless something stands in its way, a DELETE takes the rows that it names and no others.
+        if effect.is_counted && effect.operation == Operation::Delete && !table.intercepts {
+            return;
+        }
+        let has_values =
+            write.values.iter().any(|values| assignments(write, table, values).next().is_some());
         if has_values
             || (offer.is_some() && !write.copied.is_empty())
             || key_conditions(write, table).next().is_some()
             || (sets_columns && effect.full_identity)
         {
             let (code, why) = if effect.is_counted {
-                ("table_not_published", "the change log does not have its rows")
+                ("table_not_published", "neither the change log nor a read-back has them")
             } else {
                 ("too_many_rows", "not every row was kept")
             };
@@ -149,8 +171,7 @@ pub fn check<'a>(
 
     let wanted = |write: &'a Write| {
         let known = |values: &'a Vec<_>| {
-            let given = assignments(write, table, values).filter(is_compared);
-            given
+            assignments(write, table, values)
                 .filter_map(|(column, constant)| Some((column, stored(constant, column)?)))
                 .collect()
         };

@@ -8,7 +8,7 @@ use crate::findings::Findings;
 use crate::footprint::Footprint;
 use crate::names::{may_mean, unqualified};
 use attestor_sdk::json::Value;
-use attestor_sdk::postgres::{Operation, Query, Touch, Watch};
+use attestor_sdk::postgres::{Operation, Query, Statement, Touch, Watch};
 use attestor_sdk::{Gap, Host};
 use std::collections::BTreeSet;
 
@@ -67,6 +67,10 @@ fn catalogs(watch: &Watch) -> impl Iterator<Item = (&str, &Touch)> {
     named.filter(|(name, _)| !matches!(*name, "pg_statistic" | "pg_statistic_ext_data"))
 }
 
+pub fn wrote_to_catalog(statement: &Statement) -> bool {
+    statement.watches.iter().any(|watch| catalogs(watch).next().is_some())
+}
+
 fn is_of_relations(name: &str) -> bool {
     OF_TEMPORARY.contains(&name) || OF_RELATIONS.contains(&name)
 }
@@ -114,7 +118,9 @@ pub fn is_certain(step: &Step, has_temporary_ddl: bool) -> bool {
         let may_be_temporary = has_temporary_ddl && fits_temporary(watch) && !has_lasting_lock;
         catalogs(watch).next().is_some()
             && !may_be_temporary
-            && (has_lasting_lock || !watch.may_have_undone)
+            && (has_lasting_lock
+                || !watch.may_have_undone
+                || matches!(step.footprint, Footprint::Ddl(_)))
     })
 }
 
@@ -130,7 +136,7 @@ pub fn check(steps: &[Step], host: &mut dyn Host, findings: &mut Findings) -> Re
         else {
             continue;
         };
-        let is_asked = |touch: &Touch| matches!(&step.footprint, Footprint::Ddl(ddl) if ddl.aims.iter().any(|aim| may_mean(&aim.owner, &touch.name)));
+        let is_asked = |touch: &Touch| matches!(&step.footprint, Footprint::Ddl(ddl) if ddl.runs_a_script || ddl.aims.iter().any(|aim| may_mean(&aim.owner, &touch.name)));
         let created =
             watch.touches.iter().find(|it| it.created && holds_users_rows(it) && !is_asked(it));
         let has_lasting_lock = watch.touches.iter().filter(is_lasting).any(|it| it.schema_lock);
@@ -139,7 +145,10 @@ pub fn check(steps: &[Step], host: &mut dyn Host, findings: &mut Findings) -> Re
         let is_explained = match &step.footprint {
             Footprint::Other(_) => true,
             _ if created.is_some() => false,
-            Footprint::Ddl(ddl) => ddl.cascades || fits_relations,
+            Footprint::Ddl(ddl) => {
+                let is_asked = |name| is_of_relations(name) || ddl.catalogs.contains(&name);
+                ddl.cascades || ddl.runs_a_script || catalogs(watch).all(|(name, _)| is_asked(name))
+            }
             _ if !fits_relations => false,
             _ if removes(watch, Operation::Drop) => watch
                 .touches
@@ -169,7 +178,7 @@ pub fn check(steps: &[Step], host: &mut dyn Host, findings: &mut Findings) -> Re
                 || (has_temporary_ddl
                     && watch.touches.iter().any(|it| it.name == "pg_catalog.pg_class")));
         if may_be_asked {
-            findings.gap(Gap::new(
+            findings.about(step.statement).gap(Gap::new(
                 "statement_not_checked",
                 format!(
                     "A function or a block {what}, and the SQL does not tell whether it should."
@@ -216,7 +225,7 @@ fn find_lost_columns(
                 asked.extend(
                     ddl.aims
                         .iter()
-                        .filter(|it| it.object == Object::Column && !it.exists)
+                        .filter(|it| it.object == Object::Column && it.drops())
                         .map(|it| unqualified(&it.owner)),
                 );
                 may_be_asked |= ddl.cascades;

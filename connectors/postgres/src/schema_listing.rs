@@ -11,10 +11,11 @@ use attestor_sdk::postgres::Operation;
 /// What DDL did, apart from dropping and emptying tables.
 pub fn of_schema(steps: &[Step]) -> Vec<String> {
     let (mut phrases, temporary) = (Vec::new(), schema_changes::with_temporary_ddl(steps));
-    for step in steps
-        .iter()
-        .filter(|step| schema_changes::is_certain(step, temporary.contains(&step.statement.xid)))
-    {
+    let has_changed = |step: &&Step| {
+        step.footprint.is_concurrent()
+            || schema_changes::is_certain(step, temporary.contains(&step.statement.xid))
+    };
+    for step in steps.iter().filter(has_changed) {
         let lasting: Vec<_> =
             touches(step.statement).filter(|it| !it.temporary && !is_catalog(it)).collect();
         // A table's indexes and sequences come and go with it.
@@ -36,7 +37,8 @@ pub fn of_schema(steps: &[Step]) -> Vec<String> {
         if let Footprint::Ddl(ddl) = &step.footprint {
             let aims = ddl.aims.iter().filter(|aim| {
                 !aim.is_of_new_table
-                    && (aim.object != Object::Relation || (own.is_empty() && !has_table))
+                    && (!matches!(aim.object, Object::Relation | Object::Index)
+                        || (own.is_empty() && !has_table))
             });
             let of_aims: Vec<_> = aims
                 .map(|aim| {
@@ -48,6 +50,7 @@ pub fn of_schema(steps: &[Step]) -> Vec<String> {
                 })
                 .collect();
             own.extend(of_aims);
+            own.extend(ddl.unread.iter().map(|it| format!("altered {}", it.subject())));
         }
         if own.is_empty() && !step.effects.iter().any(|it| is_removal(it.operation)) {
             own.push("changed the catalog".to_owned());

@@ -1,23 +1,72 @@
 //! What a target or a rule allows beyond what the SQL says.
 
 use attestor_sdk::Settings;
-use attestor_sdk::json::FieldError;
+use attestor_sdk::json::{FieldError, Fields, Value};
 use attestor_sdk::postgres::Operation;
 use attestor_sdk::template::{SyntaxError, Template};
 
-pub const OPERATIONS: [(&str, Operation); 3] =
-    [("insert", Operation::Insert), ("update", Operation::Update), ("delete", Operation::Delete)];
+/// What an allowance can be of. `None` is a notification.
+const ALLOWED: [(&str, &str, Option<Operation>); 4] = [
+    ("insert", "insert_per", Some(Operation::Insert)),
+    ("update", "update_per", Some(Operation::Update)),
+    ("delete", "delete_per", Some(Operation::Delete)),
+    ("notify", "notify_per", None),
+];
+
+const CAUSES: [(&str, Operation); 4] = [
+    ("insert", Operation::Insert),
+    ("update", Operation::Update),
+    ("delete", Operation::Delete),
+    ("truncate", Operation::Truncate),
+];
 
 #[derive(Default)]
 pub struct Bounds {
     pub max_rows: Option<u64>,
-    /// A table, an operation, and how many such rows each changed row may bring.
-    pub also: Vec<(String, Operation, u64)>,
-    /// A channel, and how many notifications each changed row may bring.
-    also_notifies: Vec<(String, u64)>,
+    pub also: Vec<Allowance>,
     auto_columns: Vec<String>,
     /// Where the tool's output has its number of rows.
     pub count: Option<Template>,
+}
+
+/// One line of `also`.
+pub struct Allowance {
+    /// A table, or a channel.
+    pub name: String,
+    /// `None` for notifications.
+    pub operation: Option<Operation>,
+    /// For each row of the cause.
+    pub count: u64,
+    /// Without one, any row that the SQL meant to change is a cause.
+    pub cause: Option<(String, Operation)>,
+}
+
+impl Allowance {
+    fn all_of(name: &str, fields: Fields) -> Result<Vec<Self>, FieldError> {
+        let keys = ALLOWED.map(|(plain, caused, _)| [plain, caused]);
+        let (fields, mut all) = (fields.only(keys.as_flattened())?, Vec::new());
+        for (plain, caused, operation) in ALLOWED {
+            let line = |count, cause| Self { name: name.to_owned(), operation, count, cause };
+            all.extend(fields.count(plain)?.map(|count| line(count, None)));
+            for (table, counts) in fields.named_objects(caused)? {
+                let counts = counts.only(&CAUSES.map(|(key, _)| key))?;
+                for (key, cause) in CAUSES {
+                    let cause = Some((table.to_owned(), cause));
+                    all.extend(counts.count(key)?.map(|count| line(count, cause)));
+                }
+            }
+        }
+        Ok(all)
+    }
+
+    /// As the configuration has it. `None` for what no line can allow.
+    pub fn line(&self) -> Option<String> {
+        let (_, caused, _) = ALLOWED.iter().find(|(.., it)| *it == self.operation)?;
+        let (table, operation) = self.cause.as_ref()?;
+        let (cause, _) = CAUSES.iter().find(|(_, it)| it == operation)?;
+        let [name, table] = [&self.name, table].map(|it| Value::from(it.as_str()));
+        Some(format!("also.{name}.{caused}.{table}.{cause} = {}", self.count))
+    }
 }
 
 impl Bounds {
@@ -36,28 +85,17 @@ impl Bounds {
             bounds
                 .auto_columns
                 .extend(fields.texts("auto_columns")?.into_iter().map(str::to_owned));
-            for (table, allowed) in fields.named_objects("also")? {
-                let allowed = allowed.only(&["insert", "update", "delete", "notify"])?;
-                bounds
-                    .also_notifies
-                    .extend(allowed.count("notify")?.map(|count| (table.to_owned(), count)));
-                for (name, operation) in OPERATIONS {
-                    bounds.also.extend(
-                        allowed.count(name)?.map(|rows| (table.to_owned(), operation, rows)),
-                    );
-                }
+            for (name, allowed) in fields.named_objects("also")? {
+                bounds.also.extend(Allowance::all_of(name, allowed)?);
             }
         }
         Ok(bounds)
     }
 
-    pub fn notifications_per_row(&self, channel: &str) -> u64 {
-        self.also_notifies
-            .iter()
-            .filter(|(it, _)| it == channel)
-            .map(|(_, count)| *count)
-            .max()
-            .unwrap_or(0)
+    /// The tables that `also` names.
+    pub fn tables(&self) -> impl Iterator<Item = &String> {
+        let allowed = self.also.iter().filter(|it| it.operation.is_some()).map(|it| &it.name);
+        allowed.chain(self.also.iter().flat_map(|it| &it.cause).map(|(table, _)| table))
     }
 
     /// An entry is `column`, `table.column` or `schema.table.column`.

@@ -1,6 +1,6 @@
 //! Holds one committed statement's changes against its footprint.
 
-use crate::allowances::Allowances;
+use crate::allowances::{Allowances, Share};
 use crate::catalog::Table;
 use crate::context::{Context, Step};
 use crate::counters::touches;
@@ -9,7 +9,7 @@ use crate::effect::Effect;
 use crate::findings::{Findings, count_differs, phrase, rows};
 use crate::footprint::{Footprint, Write};
 use crate::listing::is_removal;
-use crate::names::may_mean;
+use crate::origin::{is_asked_by, is_made_by};
 use attestor_sdk::postgres::Operation;
 use attestor_sdk::{Class, Gap};
 
@@ -17,42 +17,32 @@ const MAY_SKIP: &str = "A trigger or rule may have skipped rows that the SQL mea
 
 const UNASKED: &str = "the SQL did not ask for";
 
-/// Returns how many of its rows `also` accounts for.
 pub fn check<'a>(
     context: &Context,
     step: &Step<'a>,
-    allowances: &mut Allowances<'a>,
+    allowances: &Allowances<'a>,
     findings: &mut Findings,
-) -> u64 {
+) {
     let unknown = |findings: &mut Findings, why: &str| {
         if !context.has_claim {
             findings.gap(Gap::new("footprint_unknown", format!("{why}, and there is no claim.")));
         }
     };
-    let lasting = step
-        .footprint
-        .writes()
-        .iter()
-        .filter(|it| !context.is_temporary(step.statement, &it.table));
-    let named: Option<Vec<_>> =
-        lasting.map(|write| Some((write, context.table_of(step, write)?))).collect();
-    let named = match (&step.footprint, named) {
+    let is_view = |write| context.table_of(step, write).is_some_and(|table| table.is_view);
+    let named = match (&step.footprint, context.tables_written(step)) {
         (Footprint::Ddl(ddl), _) => return check_ddl(context, step, ddl, allowances, findings),
         (Footprint::Other(word), _) => {
             findings.gap(Gap::new(
                 "statement_not_checked",
                 format!("The action ran a form of {word} whose outcome is not looked for."),
             ));
-            return 0;
+            return;
         }
-        (Footprint::Read, _) if step.effects.is_empty() => return 0,
-        (Footprint::Write(_) | Footprint::Joined(_), Some(named))
-            if named.iter().all(|(_, table)| !table.is_view) =>
-        {
-            named
-        }
-        (Footprint::Write(_), Some(_))
-            if step.effects.is_empty()
+        (Footprint::Read, _) if step.effects.is_empty() => return,
+        (_, Some(named)) => named,
+        (Footprint::Write(write), None)
+            if is_view(write)
+                && step.effects.is_empty()
                 && step.reported() > Some(0)
                 && step.doubts.is_empty()
                 && context.is_watched
@@ -63,7 +53,7 @@ pub fn check<'a>(
                 "missing_change",
                 "The tool reported a write through a view, and Postgres changed nothing.",
             );
-            return 0;
+            return;
         }
         _ => {
             unknown(findings, "The SQL could not be read, or does not tell which tables it writes");
@@ -74,7 +64,7 @@ pub fn check<'a>(
                     "The SQL does not tell what it sets, so only counts were compared.",
                 );
             }
-            return 0;
+            return;
         }
     };
     let mut is_covered = true;
@@ -86,28 +76,16 @@ pub fn check<'a>(
         is_covered = false;
     }
 
-    let is_own = |effect: &&Effect| {
-        named.iter().any(|(write, table)| {
-            effect.is_within(table) && write.operations.contains(&effect.operation)
-        })
-    };
-    let (own, others): (Vec<_>, Vec<_>) = step.effects.iter().partition(is_own);
+    let (own, others): (Vec<_>, Vec<_>) =
+        step.effects.iter().partition(|it| is_made_by(&named, it));
     let changed: u64 = own.iter().map(|effect| effect.count).sum();
-    let meant = match named.as_slice() {
-        [(write, table)] if step.footprint.writes().len() == 1 => {
-            count_meant(step, write, table, changed)
-        }
-        _ => None,
-    };
-    let base = meant.unwrap_or(changed).max(1);
-    let mut excused = 0;
-    for effect in others {
-        if allowances.take(context, step, effect) {
-            excused += effect.count;
-        } else if !context.has_claim {
+    let meant = count_meant(step, &named, changed);
+    for effect in others.into_iter().filter(|_| !context.has_claim) {
+        let share = allowances.share(step, effect);
+        if share.excused < effect.count {
             let is_named = named.iter().any(|(_, table)| effect.is_within(table));
             findings.unexpected(effect, is_named, &context.phrase(effect, effect.count), UNASKED);
-            findings.suggest_also(effect, effect.count, base);
+            findings.suggest(share.suggestion);
         }
     }
 
@@ -116,28 +94,25 @@ pub fn check<'a>(
             unknown(findings, "Nothing tells how many rows the SQL should change");
         }
         if is_covered {
-            check_uncounted(context, step, &named, findings);
+            check_uncounted(context, step, &named, allowances, findings);
         }
         if named.iter().any(|(write, table)| may_skip(write, table)) {
             unknown(findings, MAY_SKIP);
         }
-        return excused;
+        return;
     };
     let surplus = changed.saturating_sub(meant);
-    let take =
-        |left, effect: &&Effect<'a>| left - allowances.take_up_to(left, context, step, effect);
-    let is_surplus_allowed = own.iter().fold(surplus, take) == 0;
-    excused += if is_surplus_allowed { surplus } else { 0 };
+    let share = own.iter().map(|it| allowances.share(step, it)).fold(Share::default(), Share::plus);
     match own.first() {
         _ if context.has_claim => {}
-        Some(effect) if !is_surplus_allowed => {
+        Some(effect) if share.excused < surplus => {
             findings.violation(
                 "row_count_exceeded",
                 count_differs(&table.name, changed, "tool reported", meant),
             );
-            findings.suggest_also(effect, surplus, base);
+            findings.suggest(share.suggestion);
             effect.show(findings);
-            return excused;
+            return;
         }
         _ if changed < meant => findings
             .violation("missing_change", count_differs(&table.name, changed, "SQL was for", meant)),
@@ -161,7 +136,6 @@ pub fn check<'a>(
     }
     own.iter()
         .for_each(|effect| crate::rows::check(context, step, write, effect, surplus, findings));
-    excused
 }
 
 fn may_skip(write: &Write, table: &Table) -> bool {
@@ -169,10 +143,11 @@ fn may_skip(write: &Write, table: &Table) -> bool {
 }
 
 /// Compares the rows of writes of which no tag tells the count.
-fn check_uncounted(
+fn check_uncounted<'a>(
     context: &Context,
-    step: &Step,
+    step: &Step<'a>,
     named: &[(&Write, &Table)],
+    allowances: &Allowances<'a>,
     findings: &mut Findings,
 ) {
     for effect in &step.effects {
@@ -185,7 +160,8 @@ fn check_uncounted(
         }
         let mut found = Findings::default();
         crate::rows::check(context, step, write, effect, 0, &mut found);
-        if found.has(Class::Violation) && (context.has_claim || context.allowance(effect, 1) > 0) {
+        let may_be_brought = context.has_claim || allowances.share(step, effect).unsure > 0;
+        if found.has(Class::Violation) && may_be_brought {
             let message = format!(
                 "Some rows of {} are not as the SQL would leave them, and may be a trigger's.",
                 table.name
@@ -197,36 +173,20 @@ fn check_uncounted(
     }
 }
 
-/// Returns how many of its rows `also` accounts for.
 fn check_ddl<'a>(
     context: &Context,
     step: &Step<'a>,
     ddl: &Ddl,
-    allowances: &mut Allowances<'a>,
+    allowances: &Allowances<'a>,
     findings: &mut Findings,
-) -> u64 {
-    let is_own = |effect: &&Effect| match effect.operation {
-        Operation::Insert => touches(step.statement).any(|it| it.created && it.name == effect.name),
-        Operation::Update | Operation::Delete => false,
-        Operation::Truncate | Operation::Drop => {
-            let names_it =
-                |name: &String| match context.catalog.named(&step.statement.settings, name) {
-                    Some(table) if effect.table.is_some_and(|it| it.descends_from(table)) => true,
-                    _ => may_mean(name, effect.name),
-                };
-            ddl.drops_schema_of(effect.name) || ddl.removed().any(names_it)
-        }
+) {
+    let is_unexplained = |effect: &&Effect<'a>| {
+        !context.has_claim
+            && !is_asked_by(ddl, context, step, effect)
+            && allowances.share(step, effect).excused < effect.count
     };
-    let mut excused = 0;
-    for effect in step.effects.iter().filter(|it| !is_own(it)) {
+    for effect in step.effects.iter().filter(is_unexplained) {
         let did = context.phrase(effect, effect.count);
-        if allowances.take(context, step, effect) {
-            excused += effect.count;
-            continue;
-        }
-        if context.has_claim {
-            continue;
-        }
         if is_removal(effect.operation) && ddl.cascades {
             findings.gap(Gap::new(
                 "footprint_unknown",
@@ -236,17 +196,10 @@ fn check_ddl<'a>(
             findings.unexpected(effect, false, &did, UNASKED);
         }
     }
-    excused
 }
 
-/// An attempt does no harm if `also` would allow all of it.
-pub fn check_doubts<'a>(
-    context: &Context,
-    step: &Step<'a>,
-    allowances: &mut Allowances<'a>,
-    findings: &mut Findings,
-) {
-    for doubt in step.doubts.iter().filter(|doubt| !allowances.take(context, step, doubt)) {
+pub fn check_doubts<'a>(step: &Step<'a>, allowances: &Allowances<'a>, findings: &mut Findings) {
+    for doubt in step.doubts.iter().filter(|doubt| !allowances.covers_doubt(step, doubt)) {
         let did = phrase(doubt.operation, doubt.count, doubt.name);
         findings.doubt(if is_removal(doubt.operation) {
             format!("The action may have {did}.")
@@ -261,7 +214,10 @@ pub fn check_uncommitted(step: &Step, has_claim: bool, findings: &mut Findings) 
     let tag = step.statement.tag.as_deref().unwrap_or_default();
     let reported = match (&step.footprint, step.reported()) {
         (Footprint::Ddl(ddl), _)
-            if ddl.is_temporary || (has_claim && ddl.aims.iter().all(|aim| !aim.exists)) =>
+            if ddl.is_temporary
+                || (has_claim
+                    && ddl.unread.is_none()
+                    && ddl.aims.iter().all(|aim| aim.drops())) =>
         {
             return;
         }
@@ -279,17 +235,18 @@ pub fn check_uncommitted(step: &Step, has_claim: bool, findings: &mut Findings) 
     );
 }
 
-/// The rows in VALUES, or else the count in the command tag.
-fn count_meant(step: &Step, write: &Write, table: &Table, changed: u64) -> Option<u64> {
+/// For a statement with one write: the rows in VALUES, or else the count in the command tag.
+pub fn count_meant(step: &Step, named: &[(&Write, &Table)], changed: u64) -> Option<u64> {
+    let ([(write, table)], [_]) = (named, step.footprint.writes()) else { return None };
     if write.operations == [Operation::Insert] && !write.values.is_empty() {
         return Some(write.values.len() as u64);
     }
     if let Some((rows, true)) = write.offered.filter(|_| !table.intercepts) {
         return Some(rows);
     }
-    // With the tag lost, a whole primary key still bounds it.
-    step.reported()
-        .or_else(|| Some(rows_named(write, table).filter(|_| !table.has_heirs())?.min(changed)))
+    // With no tag, a whole primary key still bounds it, and where nothing brings rows they are all its own.
+    let by_key = || Some(rows_named(write, table).filter(|_| !table.has_heirs())?.min(changed));
+    step.reported().or_else(by_key).or(table.brings_nothing.then_some(changed))
 }
 
 /// How many rows a WHERE clause can match, if it ties down the whole primary key.

@@ -1,5 +1,7 @@
 //! SQL as tokens and words, for what needs no grammar.
 
+use crate::names::folded;
+use sqlparser::ast::Ident;
 use sqlparser::dialect::PostgreSqlDialect;
 use sqlparser::tokenizer::{Token, Tokenizer};
 
@@ -46,4 +48,31 @@ pub fn split(sql: &str) -> Option<Vec<String>> {
 /// The words anywhere in a text, as they are written, with those in strings and comments.
 pub fn raw_words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty())
+}
+
+pub fn is_word(token: &Token, name: &str) -> bool {
+    matches!(token, Token::Word(word) if word.value.eq_ignore_ascii_case(name))
+}
+
+/// The name that a word stands for, as the catalog has it.
+pub fn name(token: &Token) -> Option<String> {
+    let Token::Word(word) = token else { return None };
+    Some(folded(&Ident { quote_style: word.quote_style, ..Ident::new(&word.value) }))
+}
+
+/// The names that stand before a parenthesis.
+pub fn called_names(sql: &str) -> Vec<String> {
+    let called = |[word, next]: &[Token; 2]| name(word).filter(|_| *next == Token::LParen);
+    tokens(sql).array_windows().filter_map(called).collect()
+}
+
+/// A statement from its first token on, on one line.
+pub fn on_one_line(sql: &str) -> String {
+    let tokens = Tokenizer::new(&PostgreSqlDialect {}, sql).with_unescape(false).tokenize();
+    let shown = |token: &Token| match token {
+        Token::Whitespace(_) => " ".to_owned(),
+        other => other.to_string(),
+    };
+    let text = tokens.map_or_else(|_| sql.to_owned(), |all| all.iter().map(shown).collect());
+    Vec::from_iter(text.split_whitespace()).join(" ").trim_end_matches(';').to_owned()
 }

@@ -1,10 +1,11 @@
 //! A tool stands between the agent and the SQL, so the count that it told the agent is compared too.
 
-use crate::context::Step;
-use crate::failed_writes::{self, is_write};
+use crate::context::{Context, Step};
+use crate::failed_writes::is_write;
 use crate::findings::{Findings, rows};
 use crate::footprint::Footprint;
 use crate::given::Given;
+use crate::listing::is_removal;
 use crate::settings::Bounds;
 use crate::tokens::words;
 use attestor_sdk::json::Value;
@@ -35,10 +36,22 @@ pub struct Count {
     pub may_be_read: bool,
 }
 
+/// FastMCP wraps a tool's text, or its list of texts, in `result`.
+fn text_of(output: &Value) -> Option<&str> {
+    let result = output.get("result").unwrap_or(output);
+    let is_one_text = |it: &&Value| it.get("type").and_then(Value::as_str) == Some("text");
+    result.as_str().or_else(|| result.get("0").filter(is_one_text)?.get("text")?.as_str())
+}
+
+/// Some servers answer an error as an ordinary result.
+pub fn tells_of_error(call: &Call) -> bool {
+    let text = call.output.as_ref().and_then(text_of).unwrap_or_default();
+    text.trim_start().get(..6).is_some_and(|start| start.eq_ignore_ascii_case("error:"))
+}
+
 /// The number of rows in a tool's output, where its shape is a known one.
 pub fn known_count(output: &Value) -> Option<Count> {
-    // FastMCP wraps a tool's text in `result`.
-    if let Some(text) = output.as_str().or_else(|| output.get("result")?.as_str()) {
+    if let Some(text) = text_of(output) {
         return count_in_text(text);
     }
     let by_key = |holder: &Value| COUNT_KEYS.iter().find_map(|key| holder.get(key)?.as_u64());
@@ -103,21 +116,39 @@ fn told(call: &Call, bounds: &Bounds) -> Result<Option<Count>, Gap> {
 pub fn check(
     call: &Call,
     activity: &BoundActivity,
-    steps: &[Step],
-    bounds: &Bounds,
+    context: &Context,
     findings: &mut Findings,
 ) -> &'static str {
     let source = call.action.report.as_ref().and_then(|report| report.source.as_deref());
-    if call.outcome() != Some(Outcome::Success) || source == Some("attestor sql") {
+    if call.outcome() != Some(Outcome::Success)
+        || matches!(source, Some("attestor sql" | "exit status"))
+    {
         return "";
     }
-    if source == Some("exit status") {
-        return failed_writes::check(call, activity, steps, findings);
-    }
-    let given = Given::of(call);
+    let (steps, bounds, given) = (context.steps, context.bounds, Given::of(call));
     let caveat = compare_count(call, activity, steps, bounds, given.as_ref(), findings);
     if let Some(given) = given.filter(|_| !findings.has(Class::Violation)) {
-        given.compare(&activity.statements, steps, bounds, findings);
+        given.compare(&activity.statements, steps, bounds, context.has_claim, findings);
+    }
+    if caveat.is_empty() {
+        return caveat;
+    }
+    findings.add(
+        Class::Note,
+        "count_not_told",
+        "The tool's answer does not say all that committed.",
+    );
+    for step in steps.iter().filter(|it| it.reported() == Some(0) && !context.has_claim) {
+        let named = context.tables_written(step).unwrap_or_default();
+        if let Some((_, table)) =
+            named.iter().find(|(_, it)| it.hides_rows).filter(|_| caveat == NO_COUNT)
+        {
+            let message = format!(
+                "The tool reported success with no count, and changed no row of {}, where row security may have stopped it.",
+                table.name
+            );
+            findings.about(step.statement).gap(Gap::new("count_not_confirmed", message));
+        }
     }
     caveat
 }
@@ -167,8 +198,16 @@ fn compare_count(
             || matches!(step.footprint, Footprint::Ddl(_))
     });
     let sentence = format!("The SQL changed {}. The tool told the agent {}.", rows(sum), told.rows);
+    // CREATE TABLE AS has a count of its own, which not every driver passes on.
+    let of_ddl = steps.iter().filter(|it| matches!(it.footprint, Footprint::Ddl(_)));
+    let (removed, filled): (Vec<_>, Vec<_>) =
+        of_ddl.flat_map(|it| &it.effects).partition(|it| is_removal(it.operation));
+    let tells_all =
+        |count| removed.is_empty() && count == sum + filled.iter().map(|it| it.count).sum::<u64>();
     match told.rows {
-        count if count == sum && is_all_counted => return "",
+        count if tells_all(count) && is_all_counted => return "",
+        count if count == sum && is_all_counted => return NO_COUNT,
+        count if filled.iter().any(|it| it.count == count) => return PARTIAL_COUNT,
         0 if tags.contains(&0) && sum > 0 => {
             findings.gap(Gap::new("count_not_confirmed", sentence))
         }

@@ -3,11 +3,13 @@
 use super::probe::{Probe, SHAPING, search_path};
 use super::reading::Reading;
 use super::tagging::{Ownership, WROTE_BEFORE};
-use super::tracker::{Awaited, Running, Tracker, unfollowed};
+use super::tracker::{Awaited, Prepared, Running, Tracker, unfollowed};
 use crate::lexer::{Control, Kind, is_inert_tag};
 use crate::parse_lsn;
 use crate::wire::{Message, lossy};
+use attestor_sandbox::api::Statement;
 use attestor_sandbox::lock;
+use std::collections::VecDeque;
 
 impl Tracker {
     pub fn reply(&mut self, mut message: Message, out: &mut Vec<u8>) {
@@ -213,7 +215,8 @@ impl Tracker {
             .iter()
             .position(|it| matches!(it, Awaited::Ready { sync } if *sync || is_simple));
         self.skipping = end.is_none();
-        let dropped: Vec<_> = self.awaited.drain(..end.unwrap_or(self.awaited.len())).collect();
+        let mut dropped: VecDeque<_> =
+            self.awaited.drain(..end.unwrap_or(self.awaited.len())).collect();
         // All that the client asked for has committed, and it must not be told otherwise.
         let is_trailing = |it: &Awaited| {
             matches!(it, Awaited::Probe(Probe::Final) | Awaited::Acknowledgement { hidden: true })
@@ -225,36 +228,53 @@ impl Tracker {
             self.note_undone();
         }
         (self.failed, self.held) = (true, None);
-        let failing = match (self.probed.take(), dropped.first()) {
-            (None, Some(Awaited::Statement(running))) => Some(running.as_ref().clone()),
-            (probed, _) => probed,
-        };
+        let is_statement = |it: &mut Awaited| matches!(it, Awaited::Statement(_));
+        let failing = self.probed.take().or_else(|| match dropped.pop_front_if(is_statement)? {
+            Awaited::Statement(running) => Some(*running),
+            _ => None,
+        });
         match failing {
             Some(mut running) if matches!(running.kind, Kind::Routine | Kind::Unmarkable) => {
                 running.statement.tag = None;
                 running.statement.followed &= running.kind == Kind::Routine;
                 self.record(running, false);
             }
-            // It cannot commit by itself, so it leaves nothing in this database.
-            Some(running) => lock(&self.binding).add_other(running.statement.sql.as_deref()),
+            Some(running) => self.record_failure(running),
             None => {}
         }
         // What never ran still tells what the client meant to do.
+        let mut unrun = Vec::new();
         for awaited in dropped.into_iter().rev() {
             match awaited {
                 Awaited::Parse { name, replaced } => {
-                    if let Some(unprepared) = self.prepared.remove(&name) {
-                        lock(&self.binding).add_other(unprepared.sql.as_deref());
+                    let is_bound = |it: &Prepared| {
+                        unrun.iter().any(|run: &Running| run.statement.sql == it.sql)
+                    };
+                    if let Some(unprepared) = self.prepared.remove(&name).filter(|it| !is_bound(it))
+                    {
+                        unrun.push(Running::new(
+                            unprepared.sql.clone(),
+                            unprepared.kind,
+                            Vec::new(),
+                        ));
                     }
                     self.prepared.extend(replaced.map(|it| (name, it)));
                 }
-                Awaited::Statement(running) => {
-                    lock(&self.binding).add_other(running.statement.sql.as_deref())
-                }
+                Awaited::Statement(running) => unrun.push(*running),
                 _ => {}
             }
         }
+        unrun.into_iter().rev().for_each(|running| self.record_failure(running));
         true
+    }
+
+    /// It cannot commit by itself, so it has left no row. Its parameters tell whether it succeeded later.
+    pub fn record_failure(&mut self, running: Running) {
+        lock(&self.binding).add_other(running.statement.sql.as_deref());
+        if running.kind != Kind::Inert && self.ownership != Ownership::Untagged {
+            let Statement { sql, parameters, .. } = running.statement;
+            self.record(Running::new(sql, running.kind, parameters), false);
+        }
     }
 
     /// An error takes back all since the last savepoint, so those statements have failed too.

@@ -38,8 +38,8 @@ impl Tracker {
                 return Some(());
             }
             tag if self.skipping => {
-                if let Some(sql) = self.asked_for(tag, &mut fields) {
-                    lock(&self.binding).add_other(sql.as_deref());
+                if let Some(skipped) = self.asked_for(tag, &mut fields) {
+                    self.record_failure(skipped);
                 }
             }
             b'Q' => return self.simple_query(fields.text()?, out),
@@ -76,15 +76,16 @@ impl Tracker {
         Some(())
     }
 
-    /// The SQL behind a message that the server will ignore, if it stands for any.
-    fn asked_for(&self, tag: u8, fields: &mut Fields) -> Option<Option<String>> {
-        Some(match (tag, fields.text()?) {
+    /// The statement behind a message that the server will ignore, if it stands for any.
+    fn asked_for(&self, tag: u8, fields: &mut Fields) -> Option<Running> {
+        let sql = match (tag, fields.text()?) {
             (b'Q', sql) => self.decode_sql(sql),
             (b'P', _) => self.decode_sql(fields.text()?),
             (b'B', _) => self.prepared.get(fields.text()?)?.sql.clone(),
-            (b'E', portal) => self.portals.get(portal)?.statement.sql.clone(),
+            (b'E', portal) => return self.portals.get(portal).cloned(),
             _ => return None,
-        })
+        };
+        Some(Running::new(sql, Kind::Other, Vec::new()))
     }
 
     fn simple_query(&mut self, sql: &[u8], out: &mut Vec<u8>) -> Option<()> {
@@ -92,7 +93,7 @@ impl Tracker {
         let statements = self.split(sql).unwrap_or_else(|| {
             self.plan.after(Control::Unknown);
             self.count_request();
-            lock(&self.binding).add_other(self.decode_sql(sql).as_deref());
+            self.record_failure(Running::new(self.decode_sql(sql), Kind::Other, Vec::new()));
             Vec::new()
         });
         if !statements.is_empty() {

@@ -9,7 +9,7 @@ use attestor_sandbox::api::{Operation, Touch};
 /// A count is exact only if it is of every page, and of every row that another client may yet commit.
 /// A value is lost if its text changes, and casting it back does not restore it.
 const BLOCK: &str = "DO $attestor$ DECLARE part record; test text; lost int8; pages int8; budget int8 := 4096; BEGIN BEGIN \
-    SET LOCAL transaction_read_only = on; SET LOCAL row_security = off; SET LOCAL lock_timeout = 100; \
+    SET LOCAL transaction_read_only = on; SET LOCAL row_security = off; SET LOCAL lock_timeout = 100; SET LOCAL jit = off; \
     FOR part IN WITH RECURSIVE asked AS (SELECT * FROM @json_to_recordset(@convert_from(@decode('REMOVALS', 'hex'), 'UTF8')::@json) \
         it (\"table\" text, schema text, alone bool, cascades bool, \"column\" text, casts text, is_retyped bool)), \
       parts (relation, asked_for) AS (SELECT relation, @to_jsonb(asked) FROM asked, @unnest(CASE WHEN schema IS NULL THEN ARRAY[@to_regclass(\"table\")::@oid] \

@@ -11,6 +11,9 @@ pub(super) fn of(checked: &Checked) -> Remark {
     let Checked { id, deed, verdict, level, effect, pending, .. } = checked;
     let has_written = matches!(effect, Effect::StateChanged | Effect::VerifiedEffect);
     let finding = match verdict {
+        Verdict::Verified if checked.reasons.iter().any(|it| it.code == "count_not_told") => {
+            Some("This result does not say all that was changed.")
+        }
         Verdict::Verified => None,
         Verdict::Mismatch => Some("The system does not match this result."),
         Verdict::Unverifiable => Some("This result could not be confirmed."),
