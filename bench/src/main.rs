@@ -17,11 +17,12 @@ use anyhow::{Result, ensure};
 
 type Group = fn() -> Result<()>;
 
-const GROUPS: [(&str, Group); 6] = [
+const GROUPS: [(&str, Group); 7] = [
     ("sealing", sealing::run),
     ("checking", checking::run),
     ("l2", postgres::verdict),
     ("relay", postgres::relay),
+    ("probes", postgres::probes),
     ("log", log::run),
     ("scale", scale::run),
 ];

@@ -30,8 +30,7 @@ struct Stack {
 
 impl Stack {
     fn start() -> Result<Self> {
-        let programs = std::env::split_paths(&prepared("ATTESTOR_BENCH_POSTGRES")?).last();
-        let programs = programs.context("there is no Postgres")?;
+        let programs = programs()?;
         let (cluster, project) = (Cluster::start(&programs, "fsync = on")?, Project::new(CONFIG)?);
         let url = cluster.url("postgres");
         connect(&url)?.execute(ORDERS)?;
@@ -56,6 +55,11 @@ impl Stack {
         command.args(arguments.split(' ')).arg(url);
         command
     }
+}
+
+fn programs() -> Result<PathBuf> {
+    let newest = std::env::split_paths(&prepared("ATTESTOR_BENCH_POSTGRES")?).last();
+    newest.context("there is no Postgres")
 }
 
 fn connect(url: &str) -> Result<Connection> {
@@ -90,20 +94,64 @@ pub fn verdict() -> Result<()> {
     Ok(())
 }
 
+pub fn probes() -> Result<()> {
+    let programs = programs()?;
+    let start = |tables: usize| {
+        let (cluster, project) = (Cluster::start(&programs, "")?, Project::new(CONFIG)?);
+        let mut direct = connect(&cluster.url("postgres"))?;
+        direct.execute(ORDERS)?;
+        for table in 0..tables {
+            direct
+                .execute(&format!("CREATE TABLE other_{table} (id int PRIMARY KEY, note text)"))?;
+        }
+        output(
+            project
+                .command("pg init --target db --apply")?
+                .env("DATABASE_URL", cluster.url("postgres")),
+        )?;
+        direct.execute("VACUUM ANALYZE")?;
+        Ok::<_, anyhow::Error>((cluster, project))
+    };
+    let (alone, crowded) = (start(0)?, start(6000)?);
+    let mut script = tempfile::NamedTempFile::new()?;
+    script.write_all(b"UPDATE orders SET status = 'shipped' WHERE id = 1")?;
+    let updates = |(cluster, project): &(Cluster, Project)| {
+        let mut run = project.command("run --target db --")?;
+        run.env("DATABASE_URL", cluster.url("postgres")).arg(programs.join("pgbench"));
+        let started = Instant::now();
+        let printed = output(run.args(["--no-vacuum", "-t", "100", "-f"]).arg(script.path()))?;
+        Ok::<_, anyhow::Error>((per_transaction(&printed)? * 100, started.elapsed()))
+    };
+    let [beside_many, beside_none, whole_beside_many, whole_beside_none] = medians(15, |_| {
+        let ((many, whole_many), (none, whole_none)) = (updates(&crowded)?, updates(&alone)?);
+        Ok([many, none, whole_many, whole_none])
+    })?;
+    let work = "100 UPDATEs with their probes, beside 6,000 tables";
+    compare((work, beside_many), ("the same beside none", beside_none), Target::AtMost(1.5));
+    let work = "The whole `attestor run` of them, to its verdict";
+    compare((work, whole_beside_many), ("the same beside none", whole_beside_none), Target::None);
+    Ok(())
+}
+
+/// From what pgbench printed.
+fn per_transaction(printed: &str) -> Result<Duration> {
+    let rate = printed.lines().find_map(|it| it.strip_prefix("tps = ")?.split(' ').next());
+    let rate: f64 = rate.context("pgbench printed no rate")?.parse()?;
+    Ok(Duration::from_secs_f64(rate.recip()))
+}
+
 pub fn relay() -> Result<()> {
     let stack = Stack::start()?;
     let direct = stack.cluster.url("postgres");
     ensure!(stack.pgbench("--initialize", &direct).stderr(Stdio::null()).status()?.success());
     let server = direct.split(['@', '/']).nth(3).context("no host")?;
     let (relayed, forwarded) = (stack.relay_url()?, stack.url_at(&start_forwarder(server)?)?);
-    let per_transaction = |url: &str| {
-        let printed = output(&mut stack.pgbench("--select-only --no-vacuum -c 8 -j 2 -T 3", url))?;
-        let rate = printed.lines().find_map(|it| it.strip_prefix("tps = ")?.split(' ').next());
-        let rate: f64 = rate.context("pgbench printed no rate")?.parse()?;
-        Ok::<_, anyhow::Error>(Duration::from_secs_f64(rate.recip()))
+    let reads = |url: &str| {
+        per_transaction(&output(
+            &mut stack.pgbench("--select-only --no-vacuum -c 8 -j 2 -T 3", url),
+        )?)
     };
-    let [ours, theirs] =
-        medians(5, |_| Ok([per_transaction(&relayed)?, per_transaction(&forwarded)?]))?;
+    let [ours, theirs] = medians(5, |_| Ok([reads(&relayed)?, reads(&forwarded)?]))?;
     let work = "A transaction of untagged read-only pgbench, through the relay";
     compare((work, ours), ("a plain TCP forwarder", theirs), Target::AtLeast(0.8));
     Ok(())

@@ -1,18 +1,35 @@
-"""A server that runs `run`, or else `sql`, on its one connection, and answers with `tell` whatever came of it."""
+"""A server that runs `run`, or else `sql`, and answers with `tell` whatever came of it.
+
+With `hang_up` it uses a connection of its own, and closes that. It runs `later` after its answer, once there is a file `go`.
+"""
 
 import contextlib
 import json
 import os
 import sys
+import time
 
 import psycopg
 
-with psycopg.connect(os.environ["DSN"], autocommit=True) as connection:
+
+def connect():
+    return psycopg.connect(os.environ["DSN"], autocommit=True)
+
+
+with connect() as kept:
     for line in sys.stdin:
         request = json.loads(line)
         arguments = request["params"]["arguments"]
+        connection = connect() if "hang_up" in arguments else kept
         if sql := arguments.get("run", arguments.get("sql")):
             with contextlib.suppress(psycopg.Error):
                 connection.execute(sql)
-        content = [{"type": "text", "text": json.dumps(arguments["tell"])}]
+        if connection is not kept:
+            connection.close()
+        content = [{"type": "text", "text": json.dumps(arguments.get("tell", "ok"))}]
         print(json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": {"content": content}}), flush=True)
+        if later := arguments.get("later"):
+            while not os.path.exists("go"):
+                time.sleep(0.01)
+            kept.execute(later)
+            os.remove("go")

@@ -162,12 +162,18 @@ impl<'a> Credits<'a> {
         for (effect, origin) in &effects {
             self.earn_by(step, effect, origin.own + origin.unsure, true);
         }
-        // A trigger for each statement runs even if no row matched.
+        // A trigger runs even for a statement that matches no row, and for a new row that then meets a conflict.
         for (write, table) in context.tables_written(step).unwrap_or_default() {
             for &operation in &write.operations {
-                if !step.effects.iter().any(|it| it.operation == operation && it.is_within(table)) {
-                    self.earn(step, table, operation, 1, |_| true);
-                }
+                let offered = write.offered.filter(|_| operation == Operation::Insert);
+                let alike = step
+                    .effects
+                    .iter()
+                    .filter(|it| it.operation == operation && it.is_within(table));
+                let unseen = offered
+                    .map_or(1, |(rows, _)| rows)
+                    .saturating_sub(alike.map(|it| it.count).sum());
+                self.earn(step, table, operation, unseen, |_| true);
             }
         }
 

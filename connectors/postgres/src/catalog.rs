@@ -22,8 +22,9 @@ macro_rules! published {
     ($publication:literal) => {
         concat!(
             "(t.relkind = 'r' AND t.relpersistence = 'p' AND EXISTS (SELECT FROM pg_publication p WHERE pubname = '", $publication,
-            "' AND (puballtables OR EXISTS (SELECT FROM pg_publication_rel WHERE prpubid = p.oid AND prrelid = t.oid",
- " AND (age(xmin) BETWEEN 0 AND age($2::xid)) IS NOT TRUE))))"
+            "' AND (puballtables OR EXISTS (SELECT FROM (SELECT xmin FROM pg_publication_rel WHERE prpubid = p.oid AND prrelid = t.oid
+                UNION ALL SELECT xmin FROM pg_publication_namespace WHERE pnpubid = p.oid AND pnnspid = t.relnamespace) entries (writer)
+              WHERE (age(writer) BETWEEN 0 AND age($2::xid)) IS NOT TRUE))))"
         )
     };
 }

@@ -150,7 +150,10 @@ pub fn judge(
     let compared = loaded.and_then(|()| {
         let rows_meant = compare(call, activity, &mut context, host, findings)?;
         notifications::check(activity, &channels, claim, &context, rows_meant, findings);
-        if claim.is_none() && call.outcome() == Some(Outcome::Success) {
+        if claim.is_none()
+            && call.outcome() == Some(Outcome::Success)
+            && !findings.has(Class::Violation)
+        {
             failed_writes::check(activity, host, findings)?;
         }
         schema_changes::check(&steps, host, findings)?;

@@ -49,7 +49,7 @@ const REACHED: &str = concat!(
         WHERE classid IN ('pg_operator'::regclass, 'pg_cast'::regclass, 'pg_type'::regclass)
           OR (classid = 'pg_constraint'::regclass AND objid IN (SELECT oid FROM pg_constraint WHERE contypid <> 0))
       UNION ALL SELECT verb, false, false, proname FROM calls, unnest('{create,alter,drop,grant,revoke,comment}'::text[]) verb WHERE classid = 'pg_event_trigger'::regclass
-        AND objid NOT IN (SELECT oid FROM pg_event_trigger WHERE evtname = 'attestor_keeps_writes_working')),
+        AND objid NOT IN (SELECT oid FROM pg_event_trigger WHERE evtname IN ('attestor_before_ddl', 'attestor_after_ddl'))),
     keyed AS MATERIALIZED (SELECT lower(coalesce(substring(name FROM '\w+'), '')) AS key, * FROM edges),
     reached (word, writes, is_deferred, is_code) AS (
       SELECT word COLLATE "C", text ~* '\m(insert|update|delete|merge|truncate|copy)\M', false, false FROM json_array_elements_text($1) text, regexp_split_to_table(lower(text) || ' ', '\W+') word

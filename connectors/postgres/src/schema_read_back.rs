@@ -43,7 +43,7 @@ const EVENT_TRIGGERS: &str = r"
     SELECT array_to_string(evttags, ','), lanname NOT IN ('plpgsql', 'sql')
       OR regexp_replace(prosrc, '\x27[^\x27]*\x27', '', 'g') ~* '\m(execute|perform|call|create|alter|drop|grant|revoke|comment)\M'
     FROM pg_event_trigger JOIN pg_proc p ON p.oid = evtfoid JOIN pg_language l ON l.oid = prolang
-    WHERE evtenabled <> 'D' AND evtname <> 'attestor_keeps_writes_working'";
+    WHERE evtenabled <> 'D' AND evtname NOT IN ('attestor_before_ddl', 'attestor_after_ddl')";
 
 struct Wanted<'a> {
     statement: &'a Statement,

@@ -120,6 +120,10 @@ pub fn check(
     findings: &mut Findings,
 ) -> &'static str {
     let source = call.action.report.as_ref().and_then(|report| report.source.as_deref());
+    if source == Some("between calls") && context.bounds.max_rows.is_none() {
+        let message = "No call asked for this, and the target has no `max_rows` to hold it to.";
+        findings.gap(Gap::new("footprint_unknown", message));
+    }
     if call.outcome() != Some(Outcome::Success)
         || matches!(source, Some("attestor sql" | "exit status"))
     {

@@ -1,10 +1,12 @@
 //! Tests a configuration against the world, and says how to fix what is wrong. It seals nothing.
 
 use crate::components::Components;
+use crate::config::Rule;
 use crate::engine::access::{Access, Link, wants};
 use crate::engine::files::GrantedFolder;
 use crate::engine::plugins::Plugins;
 use crate::{Config, Error, ErrorKind, Log};
+use attestor_json::Value;
 use attestor_ledger::Ledger;
 use attestor_postgres::setup::{Severity, diagnose};
 use attestor_sandbox::Transport;
@@ -71,6 +73,9 @@ pub fn doctor(config: &Config) -> Result<Vec<Diagnosis>, Error> {
                 }
                 Err(error) => note(&format!("target {name}"), Err(error)),
             }
+            for warning in allowances_without_cause(config, name) {
+                note(&format!("target {name}"), Ok((Health::Warning, warning)));
+            }
             continue;
         }
         let asks_for_more = |level: Option<Level>| level.is_some_and(|level| level != Level::L0);
@@ -114,6 +119,32 @@ pub fn doctor(config: &Config) -> Result<Vec<Diagnosis>, Error> {
         }
     }
     Ok(all)
+}
+
+/// Such a line lets any write at all bring those updates or deletes.
+fn allowances_without_cause(config: &Config, target: &str) -> Vec<String> {
+    let of_rule = |rule: &'_ Rule| match &rule.observe {
+        Some(observed) => rule.bounds.clone().filter(|_| observed == target),
+        None => rule.with.clone().filter(|_| rule.target == target),
+    };
+    let own = config.targets.get(target).and_then(|it| it.with.clone());
+    let mut warnings = Vec::new();
+    for settings in own.into_iter().chain(config.rules.iter().filter_map(of_rule)) {
+        let settings = attestor_json::parse(&settings).unwrap_or(Value::Null);
+        for (table, allowed) in
+            settings.get("also").and_then(Value::as_object).into_iter().flatten()
+        {
+            let table = Value::from(table.as_str());
+            let warning = |operation| {
+                let rows = allowed.get(operation)?;
+                Some(format!(
+                    "`also.{table}.{operation} = {rows}` names no cause, so any write may bring those rows; write it as `also.{table}.{operation}_per.TABLE.OPERATION = {rows}`"
+                ))
+            };
+            warnings.extend(["update", "delete"].into_iter().filter_map(warning));
+        }
+    }
+    warnings
 }
 
 fn health(severity: Severity) -> Health {

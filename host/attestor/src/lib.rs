@@ -58,7 +58,10 @@ pub use log::{Log, Record, Replayed, Trust, VerifiedLog, verify_export};
 #[doc(hidden)]
 pub use {
     doctor::{Diagnosis, Health, doctor},
-    engine::{Prepared, Proxy, ProxyOptions, Pruned, Service, prepare_postgres},
+    engine::{
+        PostgresSetup, Prepared, Proxy, ProxyOptions, Pruned, Service, prepare_postgres,
+        set_up_postgres,
+    },
     input::read_file,
     log::{
         Rehearsal, Rehearsed, judge_recording, read_checkpoint, read_key,

@@ -95,7 +95,8 @@ impl Binding {
 
     /// Forgets all but what the connections are doing.
     pub(crate) fn clear(&mut self) {
-        *self = Self { traffic: std::mem::take(&mut self.traffic), ..Self::default() };
+        let (traffic, key) = (std::mem::take(&mut self.traffic), std::mem::take(&mut self.key));
+        *self = Self { traffic, key, ..Self::default() };
     }
 
     /// A copy with just the statements at these positions, which are in order.
@@ -129,6 +130,11 @@ impl Binding {
             }
             _ => self.lacks_other_sql = true,
         }
+    }
+
+    /// Its statements, if none marked a transaction, so that the log could have nothing of them.
+    pub(crate) fn without_log(&self) -> Option<Vec<Statement>> {
+        (self.markers.is_empty() && self.lost_backends.is_empty()).then(|| self.statements.clone())
     }
 
     /// `read` is the statements with what the change log holds of them.

@@ -4,11 +4,11 @@
 //! is in commit order, so what has not come by then did not commit.
 
 use crate::binding::PREFIX;
-use crate::connection::pins;
 use crate::pgoutput::Collector;
+use crate::slots::{Patience, unavailable};
 use crate::wire::{Fields, Message};
 use crate::{
-    Address, Binding, CHANGES_PUBLICATION, Connection, Error, INSERTS_PUBLICATION, format_lsn,
+    Binding, CHANGES_PUBLICATION, Connection, Error, INSERTS_PUBLICATION, LogSource, format_lsn,
     nonce, parse_lsn,
 };
 use attestor_sandbox::api::{BoundActivity, Problem, Statement};
@@ -17,9 +17,6 @@ use serde::{Deserialize, Serialize};
 use std::time::{Duration, Instant};
 
 const POLL: Duration = Duration::from_millis(10);
-
-/// A short `l2_timeout` is for the log, and must not make logging in fail.
-const MIN_PATIENCE: Duration = Duration::from_secs(5);
 
 /// Where in a durable slot an action begins. A stored format.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -31,16 +28,13 @@ pub struct Position {
 }
 
 enum Slot {
-    /// It goes when this connection does, so nothing is left behind to fill a disk.
     Temporary(Box<Connection>, String),
     Durable(Position),
     Unavailable(Problem),
 }
 
 pub struct ChangeLog {
-    database: Address,
-    replication: Address,
-    timeout: Duration,
+    source: LogSource,
     slot: Slot,
     /// How far the slot may be advanced once the action's deed is durable.
     pub read_to: Option<u64>,
@@ -51,36 +45,25 @@ pub(crate) fn problem(code: &str, message: impl Into<String>) -> Problem {
 }
 
 impl ChangeLog {
-    /// Call it before the action. If the log cannot be had, `collect` says why. `running` are the temporary
-    /// slots of actions that are under way: a new slot would wait for their transactions, and a copy does not.
-    pub fn open(
-        database: Address,
-        replication: Address,
-        slot: Option<&str>,
-        running: &[String],
-        timeout: Duration,
-    ) -> Self {
-        let mut log = Self {
-            database,
-            replication,
-            timeout,
-            slot: Slot::Unavailable(problem("", "")),
-            read_to: None,
-        };
-        log.slot = log.open_slot(slot, running).unwrap_or_else(|error| {
-            Slot::Unavailable(problem("log_unavailable", error.to_string()))
+    /// Call it before the action, with its `sql` if that is known. If the log cannot be had, `collect` says why.
+    pub fn open(source: LogSource, durable: Option<&str>, sql: Option<&str>) -> Self {
+        let slot = source.prepared_database().and_then(|mut database| {
+            let patience = source.patience(&mut database, sql);
+            let Some(slot) = durable else {
+                let (connection, name) = source.temporary_slot(&mut database, patience)?;
+                return Ok(Slot::Temporary(Box::new(connection), name));
+            };
+            make_durable_slot(&source, &mut database, slot, patience)?;
+            position_in(slot, &mut database, source.timeout).map(Slot::Durable).map_err(unavailable)
         });
-        log
+        let slot =
+            slot.unwrap_or_else(|it| Slot::Unavailable(problem("log_unavailable", it.message)));
+        Self { source, slot, read_to: None }
     }
 
     /// For a later look.
-    pub fn resume(
-        database: Address,
-        replication: Address,
-        position: Position,
-        timeout: Duration,
-    ) -> Self {
-        Self { database, replication, timeout, slot: Slot::Durable(position), read_to: None }
+    pub fn resume(source: LogSource, position: Position) -> Self {
+        Self { source, slot: Slot::Durable(position), read_to: None }
     }
 
     pub fn position(&self) -> Option<&Position> {
@@ -92,98 +75,6 @@ impl ChangeLog {
 
     pub fn require_available(&self) -> Result<(), Problem> {
         if let Slot::Unavailable(problem) = &self.slot { Err(problem.clone()) } else { Ok(()) }
-    }
-
-    /// Starts to stream a temporary slot.
-    pub(crate) fn into_stream(self) -> Result<Connection, Problem> {
-        match self.slot {
-            Slot::Temporary(mut connection, name) => start(&mut connection, &name, 0)
-                .map(|()| *connection)
-                .map_err(|error| problem("log_unavailable", error.to_string())),
-            Slot::Unavailable(problem) => Err(problem),
-            Slot::Durable(_) => Err(problem("log_unavailable", "a durable slot is not streamed")),
-        }
-    }
-
-    pub fn temporary_slot(&self) -> Option<&str> {
-        if let Slot::Temporary(_, name) = &self.slot { Some(name) } else { None }
-    }
-
-    fn copy_slot(&self, original: &str, name: &str) -> Result<Connection, Error> {
-        let (mut connection, [original, name]) =
-            (self.replicate()?, [original, name].map(escape_literal));
-        connection.execute(&format!(
-            "SELECT pg_catalog.pg_copy_logical_replication_slot({original}, {name}, true)"
-        ))?;
-        Ok(connection)
-    }
-
-    fn open_slot(&self, durable: Option<&str>, running: &[String]) -> Result<Slot, Error> {
-        let refuse = |why: &str| Err(Error::Protocol(why.to_owned()));
-        let mut database = self.connect(&self.database, &[])?;
-        if database.value("SHOW wal_level")?.as_deref() != Some("logical") {
-            return refuse("the server's wal_level is not logical");
-        }
-        // A change that is older than the publication cannot be decoded.
-        let publications = format!(
-            "SELECT count(*) FROM pg_catalog.pg_publication WHERE pubname IN ('{INSERTS_PUBLICATION}', '{CHANGES_PUBLICATION}')"
-        );
-        if database.value(&publications)?.as_deref() != Some("2") {
-            return refuse("the database has not been prepared by `attestor pg init`");
-        }
-        let Some(slot) = durable else {
-            let name = format!("attestor_{}", nonce()?);
-            let copied = running.iter().find_map(|original| self.copy_slot(original, &name).ok());
-            return Ok(Slot::Temporary(
-                Box::new(copied.map_or_else(|| self.create_slot(&name, "TEMPORARY"), Ok)?),
-                name,
-            ));
-        };
-        // A slot that exists keeps the log by itself, even if nothing can replicate just now.
-        if confirmed(&mut database, slot)?.is_none()
-            && let Err(error) = self.create_slot(slot, "")
-            && error.sqlstate() != Some("42710")
-        {
-            return Err(error);
-        }
-        let history = history(&mut database)?;
-        // Another process may still be making it.
-        let deadline = Instant::now() + self.timeout;
-        while confirmed(&mut database, slot)?.is_none() {
-            pause(deadline)?;
-        }
-        let lsn = database
-            .value("SELECT pg_catalog.pg_current_wal_flush_lsn()")?
-            .as_deref()
-            .and_then(parse_lsn)
-            .unwrap_or(0);
-        Ok(Slot::Durable(Position {
-            slot: slot.to_owned(),
-            lsn: lsn.max(confirmed(&mut database, slot)?.unwrap_or(0)),
-            history,
-        }))
-    }
-
-    fn create_slot(&self, name: &str, kind: &str) -> Result<Connection, Error> {
-        let mut connection = self.replicate()?;
-        // Making a slot waits for every open transaction that has written.
-        let patience = self.timeout.max(MIN_PATIENCE).as_millis().min(i32::MAX as u128);
-        connection.execute(&format!("SET lock_timeout = {patience}"))?;
-        connection.execute(&format!(
-            "CREATE_REPLICATION_SLOT {} {kind} LOGICAL pgoutput NOEXPORT_SNAPSHOT",
-            escape_identifier(name)
-        ))?;
-        Ok(connection)
-    }
-
-    fn replicate(&self) -> Result<Connection, Error> {
-        let mut connection = self.connect(&self.replication, &[("replication", "database")])?;
-        connection.execute(&(pins() + "SET idle_session_timeout = 0"))?;
-        Ok(connection)
-    }
-
-    fn connect(&self, address: &Address, parameters: &[(&str, &str)]) -> Result<Connection, Error> {
-        Connection::open_pinned(address, parameters, self.timeout.max(MIN_PATIENCE))
     }
 
     /// What the bound statements committed, or why that is not known. `scrub` is applied to each value.
@@ -205,7 +96,9 @@ impl ChangeLog {
         deadline: Instant,
         scrub: &dyn Fn(&str) -> String,
     ) -> Result<Vec<Statement>, Problem> {
-        self.require_available()?;
+        if let Err(problem) = self.require_available() {
+            return binding.without_log().ok_or(problem);
+        }
         let is_durable = self.position().is_some();
         let failed = |error: Error| match error {
             Error::Timeout => problem("log_behind", "it had not caught up within `l2_timeout`"),
@@ -217,7 +110,7 @@ impl ChangeLog {
             }
             error => problem("log_lost", error.to_string()),
         };
-        let mut database = self.connect(&self.database, &[]).map_err(failed)?;
+        let mut database = self.source.connect(&self.source.database).map_err(failed)?;
         let fence = emit_fence(&mut database, binding, deadline, failed)?;
 
         let mut durable;
@@ -227,7 +120,7 @@ impl ChangeLog {
             }
             Slot::Durable(position) => {
                 let position = position.clone();
-                durable = self.own(&position, deadline).map_err(failed)?;
+                durable = self.own(&position, &mut database, deadline).map_err(failed)?;
                 // Asked only now that nobody else can move the slot.
                 let is_whole = confirmed(&mut database, &position.slot)
                     .map_err(failed)?
@@ -246,15 +139,22 @@ impl ChangeLog {
             Slot::Unavailable(problem) => return Err(problem.clone()),
         };
         let mut collector = Collector::new(binding, &fence, scrub);
-        stream_to_fence(stream, &mut collector, deadline, self.timeout).map_err(failed)?;
+        stream_to_fence(stream, &mut collector, deadline, self.source.timeout).map_err(failed)?;
         self.read_to = collector.fence_end.filter(|_| !collector.ambiguous);
         collector.finish()
     }
 
     /// A slot has one owner at a time, so this waits its turn.
-    fn own(&self, position: &Position, deadline: Instant) -> Result<Connection, Error> {
+    fn own(
+        &self,
+        position: &Position,
+        database: &mut Connection,
+        deadline: Instant,
+    ) -> Result<Connection, Error> {
         loop {
-            let mut connection = self.replicate()?;
+            let for_turn = deadline.saturating_duration_since(Instant::now());
+            let patience = Patience { for_turn, for_others: Duration::ZERO, is_standing: false };
+            let mut connection = self.source.take_turn(database, false, patience)?;
             match start(&mut connection, &position.slot, position.lsn) {
                 Err(error) if error.sqlstate() == Some("55006") => {
                     (0..5).try_for_each(|_| pause(deadline))?
@@ -268,11 +168,46 @@ impl ChangeLog {
     pub fn acknowledge(&self, lsn: u64) {
         let advance = |position: &Position| {
             let (slot, lsn) = (escape_literal(&position.slot), format_lsn(lsn));
-            self.connect(&self.replication, &[])?
+            self.source
+                .connect(&self.source.replication)?
                 .execute(&format!("SELECT pg_catalog.pg_replication_slot_advance({slot}, '{lsn}')"))
         };
         self.position().map(advance);
     }
+}
+
+/// A slot that exists keeps the log by itself, even if nothing can replicate just now.
+fn make_durable_slot(
+    source: &LogSource,
+    database: &mut Connection,
+    slot: &str,
+    patience: Patience,
+) -> Result<(), Problem> {
+    if confirmed(database, slot).map_err(unavailable)?.is_some() {
+        return Ok(());
+    }
+    let mut sender = source.take_turn(database, true, patience).map_err(unavailable)?;
+    match source.create_slot(&mut sender, database, slot, "", patience) {
+        // Another process has just made it.
+        Err(problem) if problem.code == "42710" => Ok(()),
+        made => made,
+    }
+}
+
+fn position_in(
+    slot: &str,
+    database: &mut Connection,
+    timeout: Duration,
+) -> Result<Position, Error> {
+    let history = history(database)?;
+    // Another process may still be making it.
+    let deadline = Instant::now() + timeout;
+    while confirmed(database, slot)?.is_none() {
+        pause(deadline)?;
+    }
+    let flushed = database.value("SELECT pg_catalog.pg_current_wal_flush_lsn()")?;
+    let lsn = flushed.as_deref().and_then(parse_lsn).max(confirmed(database, slot)?).unwrap_or(0);
+    Ok(Position { slot: slot.to_owned(), lsn, history })
 }
 
 fn history(database: &mut Connection) -> Result<String, Error> {
@@ -325,7 +260,7 @@ fn has_settled(database: &mut Connection, binding: &Binding) -> Result<bool, Err
     Ok(database.value(&running)?.as_deref() == Some("f"))
 }
 
-fn start(connection: &mut Connection, slot: &str, lsn: u64) -> Result<(), Error> {
+pub(crate) fn start(connection: &mut Connection, slot: &str, lsn: u64) -> Result<(), Error> {
     let options = format!(
         "proto_version '1', publication_names '{INSERTS_PUBLICATION},{CHANGES_PUBLICATION}', messages 'true'"
     );

@@ -1,11 +1,9 @@
-//! A small blocking client: logging in, and queries whose values are text.
+//! A small blocking client, for queries whose values are text.
 
 use crate::stream::Stream;
-use crate::wire::{self, Message, PROTOCOL_3};
+use crate::wire::{self, CANCEL_REQUEST, Message};
 use crate::{Address, Error};
-use postgres_protocol::authentication::md5_hash;
-use postgres_protocol::authentication::sasl::{ChannelBinding, SCRAM_SHA_256, ScramSha256};
-use std::io::Write;
+use std::io::{Read, Write};
 use std::time::Duration;
 
 /// Values are compared as text, so whatever shapes that text is pinned. A pooler keeps these for each client.
@@ -62,77 +60,6 @@ impl Connection {
             .map(|(key, value)| (key.as_bytes(), value.as_bytes()))
             .collect();
         Self::log_in(address, &parameters, timeout)
-    }
-
-    pub(crate) fn log_in(
-        address: &Address,
-        parameters: &[(&[u8], &[u8])],
-        timeout: Duration,
-    ) -> Result<Self, Error> {
-        let mut connection = Self { stream: Stream::open(address, timeout)?, greeting: Vec::new() };
-        let mut options: Vec<u8> = address.options.clone().unwrap_or_default().into();
-        let mut startup = PROTOCOL_3.to_be_bytes().to_vec();
-        let mut add =
-            |key: &[u8], value: &[u8]| startup.extend([key, b"\0", value, b"\0"].concat());
-        add(b"user", address.user.as_bytes());
-        add(b"database", address.database.as_bytes());
-        for &(key, value) in parameters {
-            match key {
-                b"options" => options.extend([b" ", value].concat()),
-                _ => add(key, value),
-            }
-        }
-        if !options.is_empty() {
-            add(b"options", &options);
-        }
-        startup.push(0);
-        connection.stream.writer.write_all(&wire::frame(&startup))?;
-        connection.authenticate(address)?;
-        while connection.greeting.last().is_none_or(|message| message.tag != b'Z') {
-            let message = connection.expect()?;
-            connection.greeting.push(message);
-        }
-        Ok(connection)
-    }
-
-    fn authenticate(&mut self, address: &Address) -> Result<(), Error> {
-        let password = address.password.as_bytes();
-        let mut scram: Option<ScramSha256> = None;
-        loop {
-            let message = self.expect()?;
-            let mut fields = message.fields();
-            let answer = match (message.tag, fields.u32(), &mut scram) {
-                // A server that skips its half of SCRAM has not shown that it knows the password.
-                (b'R', Some(0), None) => return Ok(()),
-                (b'R', Some(3), None) => [password, b"\0"].concat(),
-                (b'R', Some(5), None) => {
-                    let salt = fields.0.try_into().unwrap_or_default();
-                    (md5_hash(address.user.as_bytes(), password, salt) + "\0").into()
-                }
-                (b'R', Some(10), None) => {
-                    let first = scram
-                        .insert(ScramSha256::new(password, ChannelBinding::unsupported()))
-                        .message();
-                    [SCRAM_SHA_256.as_bytes(), b"\0", &(first.len() as u32).to_be_bytes(), first]
-                        .concat()
-                }
-                (b'R', Some(11), Some(exchange)) => {
-                    exchange.update(fields.0)?;
-                    exchange.message().to_vec()
-                }
-                (b'R', Some(12), Some(exchange)) => {
-                    exchange.finish(fields.0)?;
-                    scram = None;
-                    continue;
-                }
-                _ => {
-                    return Err(Error::Protocol(
-                        "the server asks for a way to log in that is not supported".to_owned(),
-                    ));
-                }
-            };
-            self.send(&[Message::new(b'p', &[&answer])])?;
-        }
     }
 
     /// Runs any number of statements, and returns all their rows.
@@ -197,6 +124,13 @@ impl Connection {
         }
     }
 
+    /// Asks the server to give up what this connection is running. It returns once the server has acted.
+    pub(crate) fn cancel(&self, address: &Address, timeout: Duration) -> Result<(), Error> {
+        let key = self.greeting.iter().filter(|it| it.tag == b'K').flat_map(|it| it.body.clone());
+        let request = Vec::from_iter(CANCEL_REQUEST.to_be_bytes().into_iter().chain(key));
+        send_cancel(address, &request, timeout)
+    }
+
     /// The server process that this connection has to itself. `None` behind a pooler, which announces a made-up one.
     pub(crate) fn own_process(&mut self) -> Result<Option<u32>, Error> {
         let announced =
@@ -205,6 +139,20 @@ impl Connection {
             self.value("SELECT pg_catalog.pg_backend_pid()")?.and_then(|it| it.parse().ok());
         Ok(announced.filter(|_| announced == running))
     }
+}
+
+pub(crate) fn send_cancel(
+    address: &Address,
+    request: &[u8],
+    timeout: Duration,
+) -> Result<(), Error> {
+    if let Some((_, current)) = address.servers().next() {
+        let mut server = Stream::open(current, address, timeout)?;
+        server.writer.write_all(&wire::frame(request))?;
+        // The server closes the connection once it has acted.
+        server.reader.read_exact(&mut [0]).ok();
+    }
+    Ok(())
 }
 
 pub(crate) fn server_error(message: Message) -> Error {

@@ -140,6 +140,10 @@ impl Database for Reader {
             return Err(Problem { code: "denied".to_owned(), message });
         }
         let timeout = self.timeout.min(budget);
+        // The query's own comes later, and so wins.
+        let path = self.address.search_path.iter().map(|it| ("search_path".to_owned(), it.clone()));
+        let query =
+            &Query { settings: path.chain(query.settings.clone()).collect(), ..query.clone() };
         let kept = lock(&self.idle).pop();
         let was_kept = kept.is_some();
         Ok(match self.run(kept, query, timeout) {

@@ -224,6 +224,24 @@ pub(crate) fn next(sql: &[u8], from: usize, standard_strings: bool) -> Option<Op
         .then(|| start.map(|start| Statement::new(sql, start..sql.len(), false, words)))
 }
 
+/// Whether it holds nothing but statements that write only through a function.
+pub(crate) fn only_selects(sql: &str) -> bool {
+    let selects = |it: &Statement| {
+        it.kind() == Kind::Inert
+            || it
+                .words
+                .first()
+                .is_some_and(|it| ["SELECT", "TABLE", "VALUES"].contains(&it.as_str()))
+    };
+    split(sql.as_bytes(), true).is_some_and(|all| all.iter().all(selects))
+}
+
+/// For text that may not be SQL at all.
+pub(crate) fn has_a_write(text: &str) -> bool {
+    let writes = |it: &Statement| !matches!(it.kind(), Kind::Inert | Kind::Other);
+    split(text.as_bytes(), true).is_some_and(|all| all.iter().any(writes))
+}
+
 /// The text inside each comment of the form `/* … */`.
 pub(crate) fn comments(sql: &[u8], standard_strings: bool) -> Option<Vec<&[u8]>> {
     let (mut all, mut rest) = (Vec::new(), sql);
@@ -301,6 +319,16 @@ fn word_length(text: &[u8]) -> usize {
 
 fn starts_word(byte: u8) -> bool {
     byte.is_ascii_alphabetic() || byte == b'_' || !byte.is_ascii()
+}
+
+/// The text from its first token on.
+pub(crate) fn past_blanks(mut text: &[u8]) -> &[u8] {
+    while let [b' ' | b'\t'..=b'\r', ..] | [b'-', b'-', ..] | [b'/', b'*', ..] = text
+        && let Some(rest) = blank_length(text).and_then(|length| text.get(length..))
+    {
+        text = rest;
+    }
+    text
 }
 
 /// One white space, or one comment.

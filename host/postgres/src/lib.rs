@@ -4,6 +4,7 @@
 mod address;
 mod binary;
 mod binding;
+mod certificate;
 mod change_log;
 mod cluster;
 mod connection;
@@ -11,12 +12,15 @@ mod database;
 #[cfg(feature = "fuzzing")]
 pub mod fuzzing;
 mod lexer;
+mod login;
 mod pgoutput;
 mod relations;
 mod relay;
 mod script;
 pub mod setup;
+mod slots;
 mod standing_log;
+mod standing_slot;
 mod stream;
 mod tag;
 mod tls;
@@ -31,8 +35,9 @@ pub use cluster::Cluster;
 pub use connection::Connection;
 pub use database::Reader;
 pub use postgres_protocol::escape::{escape_identifier, escape_literal};
-pub use relay::{Endpoint, Relay, StandingRelay, TaggedAction, Window};
+pub use relay::{CallRelay, Endpoint, Relay, StandingRelay, TaggedAction, Window, Work};
 pub use script::{Event, ScriptEnd, run_script};
+pub use slots::LogSource;
 
 use attestor_sandbox::api::Problem;
 

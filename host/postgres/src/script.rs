@@ -29,11 +29,13 @@ pub fn run_script(
     timeout: Duration,
     mut hear: impl FnMut(Event),
 ) -> ScriptEnd {
-    let opened = Connection::log_in(
-        address,
-        &[(b"client_encoding", b"UTF8"), (b"application_name", b"attestor")],
-        timeout,
-    );
+    // A pooler may refuse a path at login, so the usual one is left unsaid.
+    let path = address.search_path.as_ref().filter(|it| it.trim_matches('"') != "public");
+    let own = [("client_encoding", "UTF8"), ("application_name", "attestor")];
+    let parameters = own.into_iter().chain(path.map(|it| ("search_path", it.as_str())));
+    let parameters =
+        Vec::from_iter(parameters.map(|(key, value)| (key.as_bytes(), value.as_bytes())));
+    let opened = Connection::log_in(address, &parameters, timeout);
     let mut connection =
         match opened.and_then(|it| Ok(it.stream.socket.set_timeout(None).map(|()| it)?)) {
             Ok(connection) => connection,
@@ -43,6 +45,10 @@ pub fn run_script(
         !connection.greeting.iter().any(|it| it.body == b"standard_conforming_strings\0off\0");
     let mut rest = sql.as_bytes();
     loop {
+        rest = match past_meta_commands(rest) {
+            Ok(rest) => rest,
+            Err(error) => return ScriptEnd::Failed(error),
+        };
         // What cannot be split is left for the server to refuse in its own words.
         let whole =
             || Some(lexer::Statement { range: 0..rest.len(), ..lexer::Statement::default() });
@@ -65,12 +71,29 @@ pub fn run_script(
         ) {
             Ok(None) => {}
             Ok(Some(error)) => return ScriptEnd::Failed(error),
-            Err(error) if lexer::next(rest, 0, standard_strings) == Some(None) => {
+            Err(error)
+                if past_meta_commands(rest)
+                    .is_ok_and(|it| lexer::next(it, 0, standard_strings) == Some(None)) =>
+            {
                 return ScriptEnd::Lost(error);
             }
             Err(error) => return ScriptEnd::Failed(error),
         }
     }
+}
+
+/// pg_dump's `\restrict` only forbids other backslash commands, and none is run here anyway.
+fn past_meta_commands(mut script: &[u8]) -> Result<&[u8], Error> {
+    while let command @ [b'\\', ..] = lexer::past_blanks(script) {
+        let name = lossy(command.split(u8::is_ascii_whitespace).next().unwrap_or_default());
+        if !["\\restrict", "\\unrestrict"].contains(&name.as_str()) {
+            return Err(Error::Protocol(format!(
+                "{name} is a command of psql; use `attestor run -- psql -f`"
+            )));
+        }
+        script = command.splitn(2, |byte| *byte == b'\n').nth(1).unwrap_or_default();
+    }
+    Ok(script)
 }
 
 /// The lines after a `COPY … FROM STDIN`, up to `\.`, and then the rest of the script.

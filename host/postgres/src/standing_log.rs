@@ -24,7 +24,7 @@ pub(crate) const KEY_LENGTH: usize = 32;
 
 /// The spools by their key. Absent once the stream has ended.
 #[derive(Default)]
-pub(crate) struct StandingLog(Mutex<Option<HashMap<String, Weak<Spool>>>>);
+pub(crate) struct StandingLog(Mutex<Option<HashMap<String, Vec<Weak<Spool>>>>>);
 
 /// One action's share of the log.
 pub(crate) struct Spool {
@@ -51,18 +51,17 @@ pub(crate) struct Transaction {
 }
 
 impl StandingLog {
-    pub fn follow(stream: Connection) -> Arc<Self> {
-        let log = Arc::new(Self(Mutex::new(Some(HashMap::new()))));
-        let shared = Arc::clone(&log);
-        std::thread::spawn(move || {
-            let Err(error) = shared.sort(stream);
-            let spools = lock(&shared.0).take().unwrap_or_default();
-            spools
-                .values()
-                .filter_map(Weak::upgrade)
-                .for_each(|it| it.change(|kept| kept.end = Some(error.to_string())));
-        });
-        log
+    pub fn open() -> Self {
+        Self(Mutex::new(Some(HashMap::new())))
+    }
+
+    /// Reads until the stream breaks, or `go_on` fails. That is told how far the log has been read.
+    pub fn follow(&self, stream: Connection, go_on: impl FnMut(u64) -> Result<(), Error>) {
+        let Err(error) = self.sort(stream, go_on);
+        let spools = lock(&self.0).take().unwrap_or_default();
+        for spool in spools.values().flatten().filter_map(Weak::upgrade) {
+            spool.change(|kept| kept.end = Some(error.to_string()));
+        }
     }
 
     /// `None` if the stream has ended.
@@ -77,13 +76,19 @@ impl StandingLog {
             (Arc::new(Spool { kept: Mutex::new(kept), grown: Condvar::new() }), lock(&self.0));
         let spools = spools.as_mut()?;
         if spools.len() == spools.capacity() {
-            spools.retain(|_, it| it.strong_count() > 0);
+            spools.retain(|_, all| all.iter().any(|it| it.strong_count() > 0));
         }
-        spools.insert(key.to_owned(), Arc::downgrade(&spool));
+        let of_key = spools.entry(key.to_owned()).or_default();
+        of_key.retain(|it| it.strong_count() > 0);
+        of_key.push(Arc::downgrade(&spool));
         Some(spool)
     }
 
-    fn sort(&self, stream: Connection) -> Result<std::convert::Infallible, Error> {
+    fn sort(
+        &self,
+        stream: Connection,
+        mut go_on: impl FnMut(u64) -> Result<(), Error>,
+    ) -> Result<std::convert::Infallible, Error> {
         let unreadable =
             || Error::Protocol("the change log holds a message that cannot be read".to_owned());
         let (mut stream, mut tables, mut current) =
@@ -109,6 +114,7 @@ impl StandingLog {
                 let at = done.to_be_bytes();
                 stream.send(&[Message::new(b'd', &[b"r", &at, &at, &at, &[0; 9]])])?;
                 answered = Instant::now();
+                go_on(done)?;
             }
         }
     }
@@ -164,8 +170,8 @@ impl StandingLog {
     fn deliver(&self, mut transaction: Transaction) {
         let nonces = std::mem::take(&mut transaction.nonces);
         let keys: HashSet<_> = nonces.iter().filter_map(|it| it.get(..KEY_LENGTH)).collect();
-        for spool in keys.into_iter().filter_map(|key| lock(&self.0).as_ref()?.get(key)?.upgrade())
-        {
+        let spools = keys.into_iter().filter_map(|key| lock(&self.0).as_ref()?.get(key).cloned());
+        for spool in spools.flatten().filter_map(|it| it.upgrade()) {
             spool.change(|kept| {
                 match transaction
                     .append_to(&mut kept.messages)

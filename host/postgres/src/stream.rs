@@ -1,9 +1,9 @@
 //! A connection to the server as two halves, so that one thread can read while another writes.
 
-use crate::address::SslMode;
+use crate::address::{Server, SslMode};
 use crate::tls::{Tls, tls_session};
 use crate::wire::{self, SSL_REQUEST};
-use crate::{Address, Error};
+use crate::{Address, Error, certificate};
 use std::io::{self, BufReader, Read, Write};
 use std::net::{Shutdown, TcpStream, ToSocketAddrs};
 use std::os::unix::net::UnixStream;
@@ -14,6 +14,8 @@ pub(crate) struct Stream {
     pub reader: BufReader<Box<dyn Read + Send>>,
     pub writer: Box<dyn Write + Send>,
     pub socket: Socket,
+    /// For channel binding.
+    pub certificate_hash: Option<Vec<u8>>,
 }
 
 #[derive(Clone)]
@@ -23,8 +25,8 @@ pub(crate) enum Socket {
 }
 
 impl Stream {
-    pub fn open(address: &Address, timeout: Duration) -> Result<Self, Error> {
-        let mut socket = Socket::connect(address, timeout)?;
+    pub fn open(server: &Server, address: &Address, timeout: Duration) -> Result<Self, Error> {
+        let mut socket = Socket::connect(server, timeout)?;
         socket.set_timeout(Some(timeout))?;
         let mut offered = [b'N'];
         if address.ssl_mode != SslMode::Disable && matches!(socket, Socket::Tcp(_)) {
@@ -36,11 +38,14 @@ impl Stream {
                 ));
             }
         }
+        let mut certificate_hash = None;
         let (reader, writer): (Box<dyn Read + Send>, Box<dyn Write + Send>) = if offered == *b"S" {
-            let mut session = tls_session(address)?;
+            let mut session = tls_session(&server.host, address)?;
             while session.is_handshaking() {
                 session.complete_io(&mut socket)?;
             }
+            certificate_hash =
+                session.peer_certificates().and_then(|all| certificate::hash(all.first()?));
             let half = Tls {
                 session: Arc::new(Mutex::new(session)),
                 socket: socket.clone(),
@@ -50,19 +55,23 @@ impl Stream {
         } else {
             (Box::new(socket.clone()), Box::new(socket.clone()))
         };
-        Ok(Self { reader: BufReader::with_capacity(64 << 10, reader), writer, socket })
+        Ok(Self {
+            reader: BufReader::with_capacity(64 << 10, reader),
+            writer,
+            socket,
+            certificate_hash,
+        })
     }
 }
 
 impl Socket {
-    fn connect(address: &Address, timeout: Duration) -> io::Result<Self> {
-        if address.host.starts_with('/') {
-            return Ok(Self::Unix(
-                UnixStream::connect(format!("{}/.s.PGSQL.{}", address.host, address.port))?.into(),
-            ));
+    fn connect(server: &Server, timeout: Duration) -> io::Result<Self> {
+        let (host, port) = (server.ip.as_ref().unwrap_or(&server.host), server.port);
+        if host.starts_with('/') {
+            return Ok(Self::Unix(UnixStream::connect(format!("{host}/.s.PGSQL.{port}"))?.into()));
         }
         let mut result = Err(io::Error::other("the host has no address"));
-        for candidate in (address.host.as_str(), address.port).to_socket_addrs()? {
+        for candidate in (host.as_str(), port).to_socket_addrs()? {
             result = result.or_else(|_| TcpStream::connect_timeout(&candidate, timeout));
         }
         let stream = result?;

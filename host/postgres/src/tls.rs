@@ -1,18 +1,21 @@
 //! TLS to the server, as `sslmode` asks for it.
 
 use crate::address::SslMode;
+use crate::certificate::check_signature;
 use crate::stream::Socket;
 use crate::{Address, Error};
 use attestor_sandbox::lock;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::crypto::{CryptoProvider, verify_tls12_signature, verify_tls13_signature};
 use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::{
     ClientConfig, ClientConnection, DigitallySignedStruct, RootCertStore, SignatureScheme,
 };
 use std::io::{self, Read, Write};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 /// The session is never locked while the socket is waited on.
@@ -66,7 +69,7 @@ impl Write for Tls {
     deprecated,
     reason = "ring lacks post-quantum key exchange, but builds with just a C compiler"
 )]
-pub(crate) fn tls_session(address: &Address) -> Result<ClientConnection, Error> {
+pub(crate) fn tls_session(host: &str, address: &Address) -> Result<ClientConnection, Error> {
     let failed = |error: &dyn std::fmt::Display| {
         Error::Protocol(format!("TLS could not be set up: {error}"))
     };
@@ -90,15 +93,33 @@ pub(crate) fn tls_session(address: &Address) -> Result<ClientConnection, Error> 
         checks_name: address.ssl_mode == SslMode::VerifyFull,
         provider: Arc::clone(&provider),
     };
+    let own = address.client_certificate.as_ref().map(|files| own_certificate(files, &provider));
+    let own = own.transpose().map_err(|error| failed(&error))?;
     let builder = ClientConfig::builder_with_provider(provider)
         .with_safe_default_protocol_versions()
         .map_err(|error| failed(&error))?;
-    let config = builder
-        .dangerous()
-        .with_custom_certificate_verifier(Arc::new(verifier))
-        .with_no_client_auth();
-    let name = ServerName::try_from(address.host.clone()).map_err(|error| failed(&error))?;
+    let builder = builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier));
+    let config = match own {
+        Some(own) => builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(own))),
+        None => builder.with_no_client_auth(),
+    };
+    let name = ServerName::try_from(host.to_owned()).map_err(|error| failed(&error))?;
     ClientConnection::new(config.into(), name).map_err(|error| failed(&error))
+}
+
+/// The certificate is not parsed, so it may be of version 1, as the recipe in Postgres's manual makes it.
+fn own_certificate(
+    [certificate, key]: &[PathBuf; 2],
+    provider: &CryptoProvider,
+) -> Result<CertifiedKey, String> {
+    let chain = CertificateDer::pem_file_iter(certificate).and_then(Iterator::collect);
+    let chain = chain.map_err(|error| format!("{}: {error}", certificate.display()))?;
+    let unusable = |error: &dyn std::fmt::Display| {
+        format!("{} must hold a private key in PEM with no passphrase: {error}", key.display())
+    };
+    let key = PrivateKeyDer::from_pem_file(key).map_err(|error| unusable(&error))?;
+    let key = provider.key_provider.load_private_key(key).map_err(|error| unusable(&error))?;
+    Ok(CertifiedKey::new(chain, key))
 }
 
 /// Checks as much as `sslmode` asks for. As in libpq, `require` alone encrypts and trusts anyone.
@@ -141,12 +162,12 @@ impl ServerCertVerifier for Verifier {
         certificate: &CertificateDer,
         signed: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        verify_tls12_signature(
-            message,
-            certificate,
-            signed,
-            &self.provider.signature_verification_algorithms,
-        )
+        let algorithms = &self.provider.signature_verification_algorithms;
+        if self.roots.is_some() {
+            return verify_tls12_signature(message, certificate, signed, algorithms);
+        }
+        check_signature(message, certificate, signed, algorithms)?;
+        Ok(HandshakeSignatureValid::assertion())
     }
 
     fn verify_tls13_signature(
@@ -155,12 +176,12 @@ impl ServerCertVerifier for Verifier {
         certificate: &CertificateDer,
         signed: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        verify_tls13_signature(
-            message,
-            certificate,
-            signed,
-            &self.provider.signature_verification_algorithms,
-        )
+        let algorithms = &self.provider.signature_verification_algorithms;
+        if self.roots.is_some() {
+            return verify_tls13_signature(message, certificate, signed, algorithms);
+        }
+        check_signature(message, certificate, signed, algorithms)?;
+        Ok(HandshakeSignatureValid::assertion())
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {

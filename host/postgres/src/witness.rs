@@ -79,6 +79,14 @@ impl Witness {
         Ok((Self { connection, own_channel, traces_notify }, relations))
     }
 
+    /// Its connection, for a query that must commit.
+    pub fn out_of_transaction(&mut self) -> Option<&mut Connection> {
+        if self.own_channel.take().is_some() {
+            self.connection.execute("ROLLBACK").ok()?;
+        }
+        Some(&mut self.connection)
+    }
+
     /// What it fails to learn stays as doubtful as the relay left it.
     pub fn testify(witness: Option<&mut Self>, binding: &mut Binding) {
         let Some(witness) = witness else {
@@ -101,7 +109,9 @@ impl Witness {
             return Ok(Vec::new());
         }
         let own = self.own_channel.as_ref().filter(|_| !senders.contains(&None));
-        let own = own.ok_or("a connection pooler hides which client sent a notification")?;
+        let own = own.ok_or(
+            "nothing listened for them, or a connection pooler hides which client sent one",
+        )?;
         let calls =
             binding.statements.iter().flat_map(|it| &it.watches).flat_map(|it| &it.notify_calls);
         let channels: BTreeSet<_> = calls.map(|(channel, _)| escape_identifier(channel)).collect();

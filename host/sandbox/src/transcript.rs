@@ -76,8 +76,18 @@ impl Transcript {
     }
 
     pub fn change_log(&self) -> ChangeLog {
-        let is_complete = |exchange: &Exchange| matches!(exchange, Exchange::Activity { activity: Some(it) } if it.connected && it.log_problem.is_none());
-        if self.exchanges.iter().any(is_complete) { ChangeLog::Complete } else { ChangeLog::Unread }
+        let of_exchange = |exchange: &Exchange| match exchange {
+            Exchange::Activity { activity: Some(it) } if it.connected => {
+                Some(it.log_problem.is_none())
+            }
+            _ => None,
+        };
+        match self.exchanges.iter().filter_map(of_exchange).max() {
+            Some(true) => ChangeLog::Complete,
+            // The command tags and the counters can still show a breach.
+            Some(false) => ChangeLog::Partial,
+            None => ChangeLog::Unread,
+        }
     }
 }
 

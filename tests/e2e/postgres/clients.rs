@@ -1,12 +1,15 @@
 //! Real clients get the same results through the relay as without it.
 
-use super::{Db, PROVEN, on_each_version};
+use super::{Db, on_each_version};
 use crate::support::{Output, gist, prepared, python, repository};
 use std::ffi::OsString;
 use std::process::Command;
 
 const SCHEMA: &str = "CREATE TABLE t (id int PRIMARY KEY, name text, at timestamptz, amount numeric(8, 2), parent int REFERENCES t INITIALLY DEFERRED);
     CREATE PROCEDURE answer(INOUT n int) LANGUAGE plpgsql AS 'BEGIN COMMIT; n := 42; END'";
+
+/// Each script goes on after writes that fail, and nothing else is amiss.
+const LOST_WRITE: &str = "UNVERIFIABLE L2 STATE_CHANGED statement_not_checked";
 
 /// Runs `program` directly, behind the service's relay with no tag, and behind an action's. Returns that action's gist.
 fn compare(db: &Db, program: &[OsString]) -> String {
@@ -61,7 +64,7 @@ fn psql() {
         ];
         assert_eq!(
             compare(db, &program),
-            "UNVERIFIABLE L2 STATE_CHANGED footprint_unknown notifications_not_counted side_effects_not_seen statement_not_followed"
+            "UNVERIFIABLE L2 STATE_CHANGED footprint_unknown statement_not_checked notifications_not_counted side_effects_not_seen statement_not_followed"
         );
     });
 }
@@ -69,7 +72,7 @@ fn psql() {
 #[test]
 fn psycopg() {
     on_each_version(SCHEMA, |db| {
-        assert_eq!(compare(db, &[python().into(), script("client.py")]), PROVEN)
+        assert_eq!(compare(db, &[python().into(), script("client.py")]), LOST_WRITE)
     });
 }
 
@@ -78,7 +81,7 @@ fn node_postgres() {
     on_each_version(SCHEMA, |db| {
         assert_eq!(
             compare(db, &["node".into(), "--no-deprecation".into(), script("client.cjs")]),
-            PROVEN
+            LOST_WRITE
         )
     });
 }

@@ -23,6 +23,7 @@ fn dbhub_unmodified() {
             (SHIP, PROVEN),
             ("SELECT * FROM orders WHERE id < 3", "VERIFIED L2 NO_EFFECT"),
             ("UPDATE orders SET total = 2 WHERE id = 2; DELETE FROM orders WHERE id > 299", PROVEN),
+            ("CREATE TABLE copied AS SELECT * FROM orders WHERE id < 6", PROVEN),
             ("UPDATE nothing SET n = 1", "VERIFIED L2 FAILED_EFFECT"),
             ("UPDATE spreads SET n = 1 WHERE id = 1", "MISMATCH L2 STATE_CHANGED unexpected_table"),
         ] {
@@ -46,7 +47,8 @@ fn dbhub_unmodified() {
         [(102, "UPDATE spreads SET n = 0 WHERE id = 9"), (103, SHIP)]
             .into_iter()
             .for_each(|(id, sql)| session.send(call(id, sql)));
-        db.wait_until("count(*) = 3 FROM pg_replication_slots");
+        // Each call has a connection that listens for its notifications.
+        db.wait_until("count(*) = 3 FROM pg_stat_activity WHERE query LIKE '%LISTEN%' AND state = 'idle in transaction'");
         drop(other);
         let mut responses = [(); 3].map(|()| session.message());
         responses.sort_by_key(|it| it["id"].as_u64());

@@ -2,7 +2,6 @@
 
 use super::{PROVEN, on_each_version, result};
 use crate::support::{gist, prepared, python};
-use serde_json::json;
 
 const LOST_WRITE: &str = "UNVERIFIABLE L2 REPORTED_EFFECT statement_not_checked";
 
@@ -60,14 +59,45 @@ fn a_program_that_goes_on_after_a_failed_write_is_not_taken_at_its_word() {
                 let idle = result(db.psql(&[script, &["SELECT 1"]].concat(), ""));
                 assert_eq!(gist(&idle), "VERIFIED L2 NO_EFFECT", "{script:?}");
             }
-            let half = result(db.psql(&[duplicate, update], ""));
-            assert_eq!(gist(&half), PROVEN);
-            assert_eq!(
-                half["summary"],
-                json!(
-                    "Postgres updated 1 row in public.t. Another write failed, and the program went on."
-                )
-            );
         },
     );
+}
+
+#[test]
+fn a_failed_write_beside_committed_ones_is_a_gap_until_it_is_made_good() {
+    let schema = "CREATE TABLE accounts (id int PRIMARY KEY, balance int CHECK (balance >= 0)); INSERT INTO accounts VALUES (1, 0), (2, 0);
+        CREATE FUNCTION debit() RETURNS void LANGUAGE sql AS 'UPDATE accounts SET balance = -1'";
+    on_each_version(schema, |db| {
+        let half_done = "UNVERIFIABLE L2 STATE_CHANGED statement_not_checked";
+        let change =
+            |id, by| format!("UPDATE accounts SET balance = balance + {by} WHERE id = {id}");
+        let (credit, debit, top_up) = (&change(2, 5), &change(1, -5), &change(1, 5));
+        let half = result(db.psql(&[credit, debit, "SELECT 1"], ""));
+        assert_eq!(gist(&half), half_done);
+        assert!(half["summary"].as_str().unwrap().contains(debit), "{half}");
+        for (script, claim, expected) in [
+            ([credit, "SELECT debit()"].as_slice(), "", half_done),
+            (&[credit, "SELECT count(*) / 0 FROM accounts"], "", PROVEN),
+            (&[credit, debit], r#"{"accounts": {"update": 1}}"#, PROVEN),
+            (&[debit, top_up, debit], "", PROVEN),
+            (&[top_up, debit, debit], "", half_done),
+            (&["BEGIN", credit, debit, "ROLLBACK", top_up, debit], "", half_done),
+            (
+                &["BEGIN", credit, debit, "ROLLBACK", top_up, "BEGIN", credit, debit, "COMMIT"],
+                "",
+                PROVEN,
+            ),
+        ] {
+            let found = result(db.psql(&[script, &["SELECT 1"]].concat(), claim));
+            assert_eq!(gist(&found), expected, "{script:?}");
+        }
+
+        // The same text with other parameters is another write.
+        let program = "import contextlib, psycopg\ndb = psycopg.connect(autocommit=True)\nfor it in [(-5, 1), (5, 2)]:\n  \
+            with contextlib.suppress(psycopg.Error): db.execute('UPDATE accounts SET balance = balance + %s WHERE id = %s', it)";
+        let mut command = db.command("run", "");
+        command.env("PYTHONPATH", prepared("ATTESTOR_TEST_PYTHONPATH"));
+        let child = command.arg("--").arg(python()).args(["-c", program]).spawn().unwrap();
+        assert_eq!(gist(&result(child)), half_done);
+    });
 }

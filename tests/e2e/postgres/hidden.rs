@@ -41,7 +41,7 @@ fn schema() -> String {
         after("mails_once", "PERFORM pg_notify('mail', 'same') FROM generate_series(1, 3); PERFORM pg_advisory_xact_lock(8)"),
         after("undoes", "BEGIN DELETE FROM keyless; DELETE FROM customers; NOTIFY mail; RAISE 'no'; EXCEPTION WHEN OTHERS THEN NULL; END"),
         after("scratches", "CREATE TEMP TABLE scratch (id serial PRIMARY KEY, body text) ON COMMIT DROP; INSERT INTO scratch (body) VALUES ('a'); ANALYZE scratch; TRUNCATE scratch"),
-        after("counts", "PERFORM nextval('tickets'), setval('tickets', 90)"),
+        after("counts", "PERFORM nextval('tickets')"),
     ]
     .concat()
 }
@@ -304,7 +304,7 @@ fn an_attempt_that_may_have_been_undone_is_a_gap_at_every_level() {
     ];
     on_each_version(&schema.concat(), |db| {
         db.execute(
-            "CREATE TABLE fresh (id int PRIMARY KEY); INSERT INTO fresh VALUES (1), (2), (3)",
+            "CREATE UNLOGGED TABLE fresh (id int PRIMARY KEY); INSERT INTO fresh VALUES (1), (2), (3)",
         );
         assert_cases(
             db,
@@ -316,11 +316,7 @@ fn an_attempt_that_may_have_been_undone_is_a_gap_at_every_level() {
                     "UNVERIFIABLE L2 STATE_CHANGED table_not_published unexplained_attempt",
                 ),
                 ("DELETE FROM fresh WHERE id > 2", "", PROVEN),
-                (
-                    "DELETE FROM fresh WHERE id = 2",
-                    "",
-                    "UNVERIFIABLE L2 VERIFIED_EFFECT table_not_published",
-                ),
+                ("DELETE FROM fresh WHERE id = 2", "", PROVEN),
                 (&touch("later"), "", UNEXPECTED),
                 (
                     "INSERT INTO swallows VALUES (7) ON CONFLICT (id) DO UPDATE SET n = 1",

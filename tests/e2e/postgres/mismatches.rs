@@ -81,7 +81,11 @@ fn what_triggers_rules_and_cascades_do_is_caught() {
             cascade["observed"]["changes"],
             json!({"public.orders": {"delete": 1}, "public.lines": {"delete": 4}})
         );
-        assert!(cascade["reasons"].to_string().contains(r#"also.\"public.lines\".delete = 4"#));
+        assert!(
+            cascade["reasons"]
+                .to_string()
+                .contains(r#"also.\"public.lines\".delete_per.\"public.orders\".delete = 4"#)
+        );
         let nothing = "MISMATCH L2 NO_EFFECT missing_change";
         assert_cases(
             db,
@@ -160,11 +164,9 @@ fn what_triggers_rules_and_cascades_do_is_caught() {
         );
 
         let proposed = db.project.run("pg init --target db --json").json()["proposals"].to_string();
-        for line in [
-            r#"also.\"public.audit\".insert = 1"#,
-            r#"also.\"public.lines\".delete = 100"#,
-            "stamped.note",
-        ] {
+        for line in
+            [r#"also.\"public.audit\".insert_per.\"public.audited\".update = 1"#, "stamped.note"]
+        {
             assert!(proposed.contains(line), "{proposed}");
         }
         db.configure("also.\"public.audit\".insert = 2\nalso.lines.delete = 3\nauto_columns = [\"stamped.note\"]\nmax_rows = 2");

@@ -1,5 +1,7 @@
 //! Against real servers: each test runs on a throwaway cluster of every version.
 
+mod allowances;
+mod answers;
 mod clients;
 mod connecting;
 mod dbhub;
@@ -11,7 +13,9 @@ mod mismatches;
 mod pooler;
 mod property;
 mod proxied;
+mod publications;
 mod read_back;
+mod removals;
 mod schema;
 mod setup;
 mod shapes;

@@ -1,7 +1,7 @@
 //! MCP servers for Postgres, behind the proxy and the relay.
 
 use super::{Db, ORDERS, PROVEN, on_each_version};
-use crate::support::{Session, gist, prepared, python, repository};
+use crate::support::gist;
 use serde_json::{Value, json};
 
 pub const SHIP: &str = "UPDATE orders SET status = 'shipped' WHERE id = 1";
@@ -17,11 +17,7 @@ pub fn gist_of(db: &Db, response: &Value) -> String {
 fn what_the_server_tells_the_agent_is_compared_too() {
     on_each_version(ORDERS, |db| {
         db.configure("[[rules]]\nid = \"counted\"\ntarget = \"db\"\nverb = \"counted\"\nwith.count = \"{output.done.n}\"");
-        let mut command = db.project.command("proxy --target db --budget 60s --");
-        command.arg(python()).arg(repository().join("tests/mcp/teller.py"));
-        let mut session = Session::spawn(
-            command.env("PYTHONPATH", prepared("ATTESTOR_TEST_PYTHONPATH")).env("DSN", db.url()),
-        );
+        let mut session = db.teller();
         let (three, entangled) = (
             "UPDATE orders SET total = 1 WHERE id < 4",
             "UNVERIFIABLE L2 REPORTED_EFFECT not_attributed",
@@ -137,7 +133,7 @@ fn what_the_server_tells_the_agent_is_compared_too() {
             ),
             (
                 "query",
-                json!({"sql": "UPDATE nothing SET n = 1", "tell": "Error: no such table"}),
+                json!({"sql": "UPDATE nothing SET n = 1", "tell": "There is no such table"}),
                 "UNVERIFIABLE L2 REPORTED_EFFECT statement_not_checked",
             ),
             (
@@ -161,7 +157,9 @@ fn what_the_server_tells_the_agent_is_compared_too() {
             wrong.extend((found != expected).then(|| format!("{arguments}: {found}")));
         }
         assert!(wrong.is_empty(), "{wrong:#?}");
-        let summary = db.project.last_result()["summary"].take();
+        let results = db.project.run("log list --json").lines();
+        let summary =
+            results.into_iter().rfind(|it| it["verb"] == "query").unwrap()["summary"].take();
         assert_eq!(
             summary,
             "Postgres updated 3 rows in public.orders. Only the SQL was checked: no count could be read from the tool's answer."

@@ -1,7 +1,8 @@
 //! L1, on servers that keep no change log.
 
 use super::{ORDERS, assert_cases, on_each_version_with, result, triggered};
-use crate::support::{VERIFIED, gap, gist};
+use crate::service::Served;
+use crate::support::{VERIFIED, gap, gist, with};
 use serde_json::json;
 
 const NO_LOG: &str = "wal_level = replica";
@@ -92,6 +93,44 @@ fn sql_that_ran_elsewhere_is_read_back_by_its_key() {
 }
 
 #[test]
+fn a_reported_count_must_be_one_that_the_sql_could_have_had() {
+    on_each_version_with(NO_LOG, |db| {
+        db.execute(ORDERS);
+        let differs = "MISMATCH L1 FAILED_EFFECT row_differs";
+        let action =
+            |sql: &str| json!({"verb": "query", "target": "db", "arguments": {"sql": sql}});
+        let report = |count: u32| json!({"outcome": "success", "output": {"rowCount": count}});
+        let (keep, never_there) = (
+            "UPDATE orders SET status = 'paid' WHERE id IN (1, 2)",
+            "DELETE FROM orders WHERE id = 999999",
+        );
+        for (sql, count, expected) in [
+            (keep, 2, VERIFIED),
+            (keep, 500, differs),
+            (never_there, 1, &gap("row_not_seen_before")),
+            (never_there, 500, differs),
+        ] {
+            assert_eq!(
+                db.project.gist(&with(action(sql), "report", report(count))),
+                expected,
+                "{sql}"
+            );
+        }
+
+        // An attempt that is begun first looks at the row.
+        let served = Served::start(&db.project);
+        for (id, sql, expected) in
+            [("a", "DELETE FROM orders WHERE id = 1", VERIFIED), ("b", never_there, differs)]
+        {
+            served.post("/v1/attempts", &with(action(sql), "id", id)).json(201);
+            db.execute(sql);
+            let result = served.post(&format!("/v1/attempts/{id}/report"), &report(1)).json(201);
+            assert_eq!(gist(&result), expected, "{sql}");
+        }
+    });
+}
+
+#[test]
 fn a_secret_in_a_key_or_a_value_is_a_gap() {
     const SECRET: &str = "s3cret-t0ken";
     on_each_version_with(NO_LOG, |db| {
@@ -137,10 +176,21 @@ fn through_the_relay_only_our_own_version_of_a_row_counts() {
                 (
                     "UPDATE orders SET total = 1 WHERE id = 1; SELECT 1/0",
                     "",
-                    "UNVERIFIABLE L2 FAILED_EFFECT log_unavailable",
+                    "MISMATCH L2 STATE_CHANGED committed_despite_failure log_unavailable",
+                ),
+                (
+                    "UPDATE orders SET total = 2 WHERE id < 3",
+                    r#"{"orders": {"update": 1}}"#,
+                    "MISMATCH L2 STATE_CHANGED row_count_exceeded log_unavailable",
                 ),
             ],
         );
+        db.configure("verify = \"L1\"\nmax_rows = 1");
+        assert_eq!(
+            db.gist("UPDATE orders SET total = 3 WHERE id <= 200"),
+            "MISMATCH L2 STATE_CHANGED row_limit_exceeded log_unavailable"
+        );
+        db.configure("verify = \"L1\"");
         for theirs in [
             "UPDATE orders SET status = 'returned' WHERE id = 1",
             "DELETE FROM orders WHERE id = 1",
@@ -152,7 +202,7 @@ fn through_the_relay_only_our_own_version_of_a_row_counts() {
             );
             assert_eq!(
                 gist(&result(db.psql(&[ship, &direct], ""))),
-                "UNVERIFIABLE L2 REPORTED_EFFECT log_unavailable row_superseded"
+                "UNVERIFIABLE L2 STATE_CHANGED log_unavailable row_superseded"
             );
         }
     });

@@ -78,7 +78,7 @@ fn ddl_is_held_against_the_catalog() {
                     "",
                     "MISMATCH L2 STATE_CHANGED committed_despite_failure",
                 ),
-                ("GRANT SELECT ON orders TO PUBLIC", "", not_checked),
+                ("CREATE ROLE auditor", "", not_checked),
                 ("DO $$ BEGIN CREATE TABLE inside (); END $$", "{}", not_checked),
                 ("UPDATE builds SET n = 1 WHERE id = 1", "", unasked),
                 (
@@ -143,7 +143,7 @@ fn a_drop_or_a_truncate_is_named_and_must_be_claimed() {
         assert_eq!(
             (&named["summary"], &named["observed"]["changes"]),
             (
-                &"Postgres dropped public.a (about 301 rows), truncated public.cache (about 301 rows).".into(),
+                &"Postgres dropped public.a (301 rows), truncated public.cache (301 rows).".into(),
                 &json!({"public.a": {"drop": true}, "public.cache": {"truncate": true}})
             )
         );
@@ -226,8 +226,6 @@ fn a_drop_or_a_truncate_is_named_and_must_be_claimed() {
                 ),
             ],
         );
-        db.configure("max_rows = 10");
-        assert_eq!(db.gist("TRUNCATE f"), "UNVERIFIABLE L2 STATE_CHANGED too_many_rows");
     });
 }
 

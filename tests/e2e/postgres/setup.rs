@@ -12,15 +12,13 @@ fn an_owner_who_is_no_superuser_can_prepare_and_no_write_fails_after_it() {
              CREATE TABLE keyless (n int); CREATE TABLE deferred (n int PRIMARY KEY DEFERRABLE); CREATE UNLOGGED TABLE unlogged (n int PRIMARY KEY);
              CREATE TABLE computed (n int PRIMARY KEY, twice int GENERATED ALWAYS AS (n * 2) STORED); ALTER TABLE computed REPLICA IDENTITY FULL"
         ));
-        let url =
-            |login: &str| format!("postgres://{login}@{}", db.url().split_once('@').unwrap().1);
         db.configure("log_url_env = \"LOG_URL\"");
         let run = |arguments: &str| {
             Output::from(
                 db.project
                     .command(arguments)
-                    .env("DATABASE_URL", url("app:p%40ss"))
-                    .env("LOG_URL", url("reader:log"))
+                    .env("DATABASE_URL", db.url_of("app:p%40ss"))
+                    .env("LOG_URL", db.url_of("reader:log"))
                     .output()
                     .unwrap(),
             )
@@ -36,7 +34,8 @@ fn an_owner_who_is_no_superuser_can_prepare_and_no_write_fails_after_it() {
             db.execute("ALTER ROLE reader REPLICATION; SELECT count(*) FROM pg_publication"),
             "0"
         );
-        run("pg init --target db --apply").expect(0, "public.keyless: it has no primary key");
+        run("pg init --target db --apply --publish-updates")
+            .expect(0, "public.keyless: it has no primary key");
         assert!(
             !run("pg init --target db --apply")
                 .expect(0, "The database is prepared")

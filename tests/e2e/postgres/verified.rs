@@ -91,10 +91,10 @@ fn true_reports_verify_while_pgbench_writes_to_the_same_rows() {
             ("SELECT hidden()", "", unknown),
             ("SELECT hidden()", r#"{"keyless": {"update": 1}}"#, PROVEN),
             ("INSERT INTO keyless VALUES (2)", "", PROVEN),
-            ("UPDATE keyless SET n = 3", "", "UNVERIFIABLE L2 STATE_CHANGED table_not_published footprint_unknown"),
+            ("UPDATE keyless SET n = 3", "", PROVEN),
             ("CREATE TEMP TABLE orders (id int); INSERT INTO orders VALUES (1)", "", "VERIFIED L2 NO_EFFECT"),
             ("TRUNCATE big", "", PROVEN),
-            ("CREATE INDEX CONCURRENTLY ON big (n)", "", "UNVERIFIABLE L2 REPORTED_EFFECT statement_not_followed"),
+            ("CREATE INDEX CONCURRENTLY ON big (n)", "", PROVEN),
         ]);
         let zoned = "SET LOCAL TIME ZONE 'Asia/Tokyo'; UPDATE typed SET at = '2027-01-05 09:00'";
         assert_eq!(gist(&result(db.psql(&[zoned], ""))), PROVEN);

@@ -324,6 +324,12 @@ pub struct Relayed {
     /// A file that holds the account of all that will change
     #[arg(long, value_name = "FILE")]
     pub claim: Option<PathBuf>,
+    /// The action's id [default: a new one]
+    #[arg(long)]
+    pub id: Option<String>,
+    /// Who acts, for the deed
+    #[arg(long, value_name = "NAME")]
+    pub actor: Option<String>,
 }
 
 #[derive(clap::Args)]
@@ -364,6 +370,18 @@ fn duration(text: &str) -> Result<std::time::Duration, &'static str> {
 pub enum PgCommand {
     /// Print the SQL that lets Attestor read the change log
     Init {
+        /// A Postgres target in the configuration
+        #[arg(long)]
+        target: String,
+        /// Run it too
+        #[arg(long)]
+        apply: bool,
+        /// Publish updates and deletes even if the role cannot make the event trigger; a table that loses its key then refuses them
+        #[arg(long)]
+        publish_updates: bool,
+    },
+    /// Print the SQL that takes out all that Attestor put in
+    Remove {
         /// A Postgres target in the configuration
         #[arg(long)]
         target: String,

@@ -21,7 +21,7 @@ mod terminal;
 
 use anyhow::Result;
 use arguments::{Arguments, Command, KeyCommand, PgCommand};
-use attestor::{Config, ErrorKind};
+use attestor::{Config, ErrorKind, PostgresSetup};
 use clap::{CommandFactory, Parser};
 use status::Status;
 use std::path::Path;
@@ -78,8 +78,16 @@ fn run(command: Command, file: Option<&Path>, terminal: &mut Terminal) -> Result
         Command::Run { relayed, pass_env, command } => {
             postgres::run(config()?, &relayed, &pass_env, &command, terminal)
         }
-        Command::Pg(PgCommand::Init { target, apply }) => {
-            postgres::init(&config()?, &target, apply, terminal)
+        Command::Pg(PgCommand::Init { target, apply, publish_updates }) => {
+            let setup = if publish_updates {
+                PostgresSetup::PrepareWithUpdates
+            } else {
+                PostgresSetup::Prepare
+            };
+            postgres::set_up(&config()?, &target, setup, apply, terminal)
+        }
+        Command::Pg(PgCommand::Remove { target, apply }) => {
+            postgres::set_up(&config()?, &target, PostgresSetup::Remove, apply, terminal)
         }
         Command::Proxy(proxied) => proxy::run(config()?, proxied, terminal),
         Command::Serve { listen } => serve::run(config()?, listen, terminal),

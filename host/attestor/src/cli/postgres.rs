@@ -1,11 +1,11 @@
-//! `sql`, `run` and `pg init`.
+//! `sql`, `run` and `pg`.
 
 use crate::arguments::Relayed;
 use crate::render;
 use crate::status::Status;
 use crate::terminal::{DIM, Terminal};
 use anyhow::{Context, Result, ensure};
-use attestor::{Action, Attestor, Checked, Config, Effect, Outcome, Verdict};
+use attestor::{Action, Attestor, Checked, Config, PostgresSetup};
 use serde_json::{Value, json};
 use std::ffi::OsString;
 use std::path::Path;
@@ -65,15 +65,22 @@ pub fn run(
     })
 }
 
-pub fn init(config: &Config, target: &str, apply: bool, terminal: &mut Terminal) -> Result<Status> {
-    let prepared = attestor::prepare_postgres(config, target, apply)?;
+pub fn set_up(
+    config: &Config,
+    target: &str,
+    setup: PostgresSetup,
+    apply: bool,
+    terminal: &mut Terminal,
+) -> Result<Status> {
+    let prepared = attestor::set_up_postgres(config, target, setup, apply)?;
     if terminal.wants_json {
         terminal.json(&prepared);
         return Ok(Status::Passed);
     }
-    prepared.statements.iter().for_each(|statement| terminal.say(statement));
+    prepared.statements.iter().flat_map(|it| it.lines()).for_each(|line| terminal.say(line));
     let mut comment = |text: &str| terminal.line(&[(DIM, "-- "), (DIM, text)]);
     comment(match (prepared.statements.is_empty(), apply) {
+        (true, _) if setup == PostgresSetup::Remove => "The database has nothing of Attestor's.",
         (true, _) => "The database is prepared.",
         (false, true) => "This has been run.",
         (false, false) => "Nothing has been run. Add --apply to run it.",
@@ -82,19 +89,29 @@ pub fn init(config: &Config, target: &str, apply: bool, terminal: &mut Terminal)
         .blind_spots
         .iter()
         .for_each(|spot| comment(&format!("The log will not show every change to {spot}.")));
-    if !prepared.proposals.is_empty() {
-        comment(
-            "Triggers and cascades seem to do more. Copy the lines that you expect into the target:",
-        );
-        prepared.proposals.iter().for_each(|line| comment(&format!("  {line}")));
+    let lists = [
+        (
+            &prepared.proposals,
+            "These lines are proposed for the target. Copy those that you expect:",
+        ),
+        (
+            &prepared.deleting_cascades,
+            "These cascades delete rows, and are not proposed. Each is a MISMATCH until a claim or its line allows it:",
+        ),
+    ];
+    for (lines, heading) in lists.into_iter().filter(|(lines, _)| !lines.is_empty()) {
+        comment(heading);
+        lines.iter().for_each(|line| comment(&format!("  {line}")));
     }
     Ok(Status::Passed)
 }
 
-fn action(verb: &str, Relayed { target, claim }: &Relayed, arguments: Value) -> Result<Action> {
-    let action = Action::parse(
-        &json!({"verb": verb, "target": target, "arguments": arguments}).to_string(),
-    )?;
+fn action(verb: &str, relayed: &Relayed, arguments: Value) -> Result<Action> {
+    let Relayed { target, claim, id, actor } = relayed;
+    let mut action =
+        json!({"verb": verb, "target": target, "arguments": arguments, "id": id, "actor": actor});
+    action.as_object_mut().into_iter().for_each(|it| it.retain(|_, value| !value.is_null()));
+    let action = Action::parse(&action.to_string())?;
     let with_claim = |file: &Path, action: Action| {
         let claim = attestor::read_file(file)?;
         action.with_claim(&claim).map_err(|error| {
@@ -110,11 +127,5 @@ fn action(verb: &str, Relayed { target, claim }: &Relayed, arguments: Value) -> 
 /// A failure that is truly reported is VERIFIED, and still must not look like success to a script.
 fn conclude(checked: &Checked, terminal: &mut Terminal) -> Status {
     render::result(terminal, checked);
-    let went_through =
-        checked.outcome == Some(Outcome::Success) || checked.effect == Effect::VerifiedEffect;
-    if checked.verdict == Verdict::Verified && !went_through {
-        Status::TrueFailure
-    } else {
-        checked.verdict.into()
-    }
+    if render::is_true_failure(checked) { Status::TrueFailure } else { checked.verdict.into() }
 }

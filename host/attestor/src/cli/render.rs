@@ -2,7 +2,7 @@
 
 use crate::terminal::{BAD, DIM, GOOD, PLAIN, Terminal, UNSURE};
 use anstyle::Style;
-use attestor::{Checked, Class, Difference, Level, Verdict};
+use attestor::{Checked, Class, Difference, Effect, Level, Outcome, Verdict};
 
 /// How many lines of a diff are shown. `--json` has them all.
 const DIFF_LINES: usize = 10;
@@ -54,14 +54,23 @@ pub fn result(terminal: &mut Terminal, checked: &Checked) {
     terminal.line(&[(DIM, &format!("  {}", footer(checked)))]);
 }
 
+/// The report is true, and what it says is that the action did not go through.
+pub fn is_true_failure(checked: &Checked) -> bool {
+    let went_through =
+        checked.outcome == Some(Outcome::Success) || checked.effect == Effect::VerifiedEffect;
+    checked.verdict == Verdict::Verified && !went_through
+}
+
 pub fn headline(terminal: &mut Terminal, checked: &Checked) {
-    let (style, mark) = mark(checked.verdict);
+    let has_failed = is_true_failure(checked);
+    let (style, mark) = if has_failed { (PLAIN.bold(), "–") } else { mark(checked.verdict) };
     let level = match checked.level {
         Level::L0 => "Claimed",
         Level::L1 => "Checked",
         Level::L2 => "Proven",
     };
     let verdict = match checked.verdict {
+        Verdict::Verified if has_failed => "Did not go through",
         Verdict::Verified => "Matches",
         Verdict::Mismatch => "Doesn't match",
         Verdict::Unverifiable => "Can't check",

@@ -29,6 +29,7 @@ const KEYS: &[&str] = &[
     "log_url_env",
     "slot",
     "l2_timeout",
+    "slot_timeout",
     "relay",
     "relay_password_env",
     "late_window",
@@ -37,6 +38,8 @@ const KEYS: &[&str] = &[
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 
 const DEFAULT_L2_TIMEOUT: Duration = Duration::from_secs(30);
+
+const DEFAULT_SLOT_TIMEOUT: Duration = Duration::from_secs(2);
 
 const DEFAULT_LATE_WINDOW: Duration = Duration::from_secs(60);
 
@@ -57,6 +60,7 @@ pub(crate) struct Target {
     pub log_url_env: Option<String>,
     pub slot: Option<String>,
     pub l2_timeout: Duration,
+    pub slot_timeout: Duration,
     /// Where `serve` keeps a relay open.
     pub relay: Option<SocketAddr>,
     pub relay_password_env: Option<String>,
@@ -138,6 +142,7 @@ impl Target {
                 },
             )?,
             l2_timeout: fields.duration("l2_timeout")?.unwrap_or(DEFAULT_L2_TIMEOUT),
+            slot_timeout: fields.duration("slot_timeout")?.unwrap_or(DEFAULT_SLOT_TIMEOUT),
             relay: fields.read(
                 "relay",
                 r#"an address on loopback, such as "127.0.0.1:6432""#,
@@ -163,7 +168,8 @@ impl Target {
 }
 
 fn check_written_url(url: &str) -> Result<(), String> {
-    if !url.trim().starts_with("postgres") {
+    let has_keywords = url.split("://").next().is_some_and(|start| start.contains('='));
+    if !url.trim().starts_with("postgres") && !has_keywords {
         return BaseUrl::parse(url).map(drop).map_err(|error| error.to_string());
     }
     match attestor_postgres::Address::parse(url).map_err(|error| error.to_string())?.has_password()

@@ -4,7 +4,7 @@ use super::access::{Access, resolve};
 use crate::config::Setting;
 use crate::{Config, Error, ErrorKind};
 use attestor_http::Scrubber;
-use attestor_postgres::{Address, Reader};
+use attestor_postgres::{Address, LogSource, Reader};
 use attestor_sandbox::api::{Problem, Query};
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,6 +17,7 @@ pub(crate) struct Database {
     pub slot: Option<String>,
     pub timeout: Duration,
     pub l2_timeout: Duration,
+    slot_timeout: Duration,
     pub url_variable: Option<String>,
 }
 
@@ -51,8 +52,18 @@ impl Database {
             slot: target.slot.clone(),
             timeout: target.timeout,
             l2_timeout: target.l2_timeout,
+            slot_timeout: target.slot_timeout,
             url_variable: url.variable().cloned(),
         })
+    }
+
+    pub fn log_source(&self) -> LogSource {
+        LogSource {
+            database: self.address.clone(),
+            replication: self.replication.clone(),
+            timeout: self.l2_timeout,
+            slot_timeout: self.slot_timeout,
+        }
     }
 }
 

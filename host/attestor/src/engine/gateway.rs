@@ -4,6 +4,17 @@ use super::database::Database;
 use crate::Config;
 use attestor_postgres::{Endpoint, Relay};
 
+/// With these, libpq would go around the relay, or ask of it what only the server offers.
+const OF_THE_SERVER: [&str; 7] = [
+    "PGHOSTADDR",
+    "PGSERVICE",
+    "PGSSLROOTCERT",
+    "PGSSLNEGOTIATION",
+    "PGCHANNELBINDING",
+    "PGREQUIREAUTH",
+    "PGGSSENCMODE",
+];
+
 /// What a tool needs to reach Postgres through the relay.
 pub struct Gateway {
     endpoint: Endpoint,
@@ -35,8 +46,7 @@ impl Gateway {
             .iter()
             .map(String::as_str)
             .filter(|name| !given.iter().any(|it| it == name));
-        for name in withheld.chain(["PGHOSTADDR", "PGSERVICE", "PGSSLROOTCERT", "PGCHANNELBINDING"])
-        {
+        for name in withheld.chain(OF_THE_SERVER) {
             command.env_remove(name);
         }
         command

@@ -22,7 +22,7 @@ mod upkeep;
 pub use amend::Amended;
 pub use attempt::Attempt;
 pub use gateway::Gateway;
-pub use prepare::{Prepared, prepare_postgres};
+pub use prepare::{PostgresSetup, Prepared, prepare_postgres, set_up_postgres};
 pub use proxy::{Proxy, ProxyOptions};
 pub use service::Service;
 pub(crate) use service::tokens;

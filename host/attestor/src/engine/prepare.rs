@@ -1,11 +1,14 @@
-//! `pg init`.
+//! `pg init` and `pg remove`.
 
 use super::database::Database;
 use crate::{Config, Error, ErrorKind};
-use attestor_postgres::setup::Preparation;
+use attestor_postgres::setup::{Preparation, Proposals};
 
-/// What it takes to prepare a Postgres target for L2.
-#[derive(Clone, Debug, serde::Serialize)]
+/// Enough for a hand's work, and far short of a table.
+const PROPOSED_MAX_ROWS: u64 = 100;
+
+/// What it takes to prepare a Postgres target for L2, or to undo that.
+#[derive(Clone, Debug, Default, serde::Serialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Prepared {
@@ -15,19 +18,72 @@ pub struct Prepared {
     pub blind_spots: Vec<String>,
     /// Lines for the target's configuration, guessed from its triggers and cascades.
     pub proposals: Vec<String>,
+    /// The lines that would allow each cascade that deletes. They are not proposed.
+    pub deleting_cascades: Vec<String>,
+}
+
+/// What to do to a Postgres target.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum PostgresSetup {
+    Prepare,
+    /// Publishes updates and deletes even where the role cannot make the event trigger. A table that
+    /// then loses its key refuses them until Attestor next acts on the database.
+    PrepareWithUpdates,
+    Remove,
 }
 
 /// Works out the SQL that prepares a Postgres target and, if `apply` is set, runs it.
 pub fn prepare_postgres(config: &Config, target: &str, apply: bool) -> Result<Prepared, Error> {
-    let Database { address, replication, timeout, .. } = Database::of(config, target)?;
-    let failed = |error| Error::new(ErrorKind::Config, format!("{}: {error}", address.origin()));
-    let mut preparation = Preparation::plan(&address, &replication, timeout).map_err(failed)?;
-    if apply {
-        preparation.apply().map_err(failed)?;
-    }
-    Ok(Prepared {
-        statements: preparation.statements,
-        blind_spots: preparation.blind_spots,
-        proposals: preparation.proposals,
-    })
+    set_up_postgres(config, target, PostgresSetup::Prepare, apply)
+}
+
+/// Works out the SQL for `setup` and, if `apply` is set, runs it.
+pub fn set_up_postgres(
+    config: &Config,
+    target: &str,
+    setup: PostgresSetup,
+    apply: bool,
+) -> Result<Prepared, Error> {
+    let Database { address, replication, timeout, slot, .. } = Database::of(config, target)?;
+    let mut prepared = Prepared::default();
+    let mut work = || {
+        let mut plans = Vec::new();
+        if setup == PostgresSetup::Remove {
+            plans.push(Preparation::removal(&address, &replication, timeout)?);
+            plans.extend(
+                slot.as_ref()
+                    .map(|it| Preparation::slot_removal(&replication, it, timeout))
+                    .transpose()?,
+            );
+        } else {
+            let with_updates = setup == PostgresSetup::PrepareWithUpdates;
+            let mut plan = Preparation::plan(&address, &replication, timeout, with_updates)?;
+            let Proposals { lines, deleting_cascades } = plan.proposals()?;
+            let limit =
+                (!has_max_rows(config, target)).then(|| format!("max_rows = {PROPOSED_MAX_ROWS}"));
+            prepared.proposals = limit.into_iter().chain(lines).collect();
+            prepared.deleting_cascades = deleting_cascades;
+            plans.push(plan);
+        }
+        for mut plan in plans {
+            if apply {
+                plan.apply()?;
+            }
+            prepared.statements.append(&mut plan.statements);
+            prepared.blind_spots.append(&mut plan.blind_spots);
+        }
+        Ok(())
+    };
+    work().map_err(|error: attestor_postgres::Error| {
+        Error::new(ErrorKind::Config, format!("{}: {error}", address.origin()))
+    })?;
+    Ok(prepared)
+}
+
+fn has_max_rows(config: &Config, target: &str) -> bool {
+    let settings = config.targets.get(target).and_then(|it| it.with.as_deref());
+    settings
+        .and_then(|it| attestor_json::parse(it).ok())
+        .is_some_and(|it| it.get("max_rows").is_some())
 }

@@ -49,12 +49,22 @@ impl Attestor {
         action: Action,
         tool: impl FnOnce(&Gateway) -> String + Send,
     ) -> Result<Checked, Error> {
+        self.relay_sql(action, None, tool)
+    }
+
+    /// `sql` is all that the tool will run, where that is known.
+    pub(super) fn relay_sql(
+        &mut self,
+        action: Action,
+        sql: Option<&str>,
+        tool: impl FnOnce(&Gateway) -> String + Send,
+    ) -> Result<Checked, Error> {
         let database = self.access.database(&self.config, &action.call.target)?;
         let relay =
             Relay::start(database.address.clone(), database.timeout).map_err(relay_failed)?;
         let gateway = Gateway::to(&relay, &database, &self.config);
         let attempt = self.begin_as(action, LEASE, Some(Relayed::default()))?;
-        let mut log = self.open_log(&attempt, &database, &[])?;
+        let mut log = self.open_log(&attempt, &database, sql)?;
         let scrubber = self.access.scrubber.clone();
         let (report, gathered) = self.keeping_lease(&attempt, || {
             relay.watch(&database.replication);
@@ -69,7 +79,7 @@ impl Attestor {
         &mut self,
         attempt: &Attempt,
         database: &Database,
-        running: &[String],
+        sql: Option<&str>,
     ) -> Result<ChangeLog, Error> {
         // Held from the very start, so that no other process acknowledges what this one has yet to read.
         let hold = |this: &mut Self, lsn| {
@@ -78,15 +88,7 @@ impl Attestor {
             })
         };
         hold(self, 0)?;
-        let open = || {
-            ChangeLog::open(
-                database.address.clone(),
-                database.replication.clone(),
-                database.slot.as_deref(),
-                running,
-                database.l2_timeout,
-            )
-        };
+        let open = || ChangeLog::open(database.log_source(), database.slot.as_deref(), sql);
         let log = self.keeping_lease(attempt, open)?;
         hold(self, log.position().map_or(0, |position| position.lsn))?;
         Ok(log)
@@ -126,12 +128,7 @@ impl Attestor {
             return Ok(None);
         };
         let database = self.access.database(&self.config, &hearing.action.call.target)?;
-        let mut log = ChangeLog::resume(
-            database.address,
-            database.replication,
-            position.clone(),
-            database.l2_timeout,
-        );
+        let mut log = ChangeLog::resume(database.log_source(), position.clone());
         let activity = log.collect(binding, Instant::now() + database.l2_timeout, &|text| {
             self.access.scrubber.text(text)
         });

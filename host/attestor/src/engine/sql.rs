@@ -23,7 +23,7 @@ impl Attestor {
             )
         })?;
         let timeout = self.access.database(&self.config, &action.call.target)?.timeout;
-        self.relay(action, |gateway| {
+        self.relay_sql(action, Some(sql), |gateway| {
             let mut last_tag = None;
             let say = |event| match event {
                 Event::Row(values) => hear(&values.iter().map(|it| it.as_deref().unwrap_or_default()).collect::<Vec<_>>().join(" | ")),

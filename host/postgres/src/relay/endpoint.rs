@@ -1,7 +1,7 @@
 //! The address that a program gets in place of the server's.
 
 use crate::Address;
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use crate::address::encode;
 
 /// How a program reaches the relay. The password is made up, and is good for this action alone.
 #[derive(Clone)]
@@ -10,22 +10,29 @@ pub struct Endpoint {
     pub(super) user: String,
     pub(super) password: String,
     pub(super) database: String,
+    driver: String,
+    parameters: Vec<String>,
 }
 
 impl Endpoint {
     pub(super) fn new(upstream: &Address, port: u16, password: String) -> Self {
-        Self { port, user: upstream.user.clone(), password, database: upstream.database.clone() }
+        let Address { user, database, driver, driver_parameters, .. } = upstream.clone();
+        // SQLAlchemy hands each parameter to its driver, and not all of those know this one.
+        let plain = driver.is_empty().then(|| "sslmode=disable".to_owned());
+        let parameters = plain.into_iter().chain(driver_parameters).collect();
+        Self { port, user, password, database, driver, parameters }
     }
 
+    /// With all of the target's parameters but those for reaching the server.
     pub fn url(&self) -> String {
-        const RESERVED: &percent_encoding::AsciiSet =
-            &NON_ALPHANUMERIC.remove(b'_').remove(b'-').remove(b'.');
-        let [user, database] =
-            [&self.user, &self.database].map(|it| utf8_percent_encode(it, RESERVED));
-        format!(
-            "postgresql://{user}:{}@127.0.0.1:{}/{database}?sslmode=disable",
-            self.password, self.port
-        )
+        let Self { port, password, driver, .. } = self;
+        let (user, database) = (encode(&self.user), encode(&self.database));
+        let url = format!("postgresql{driver}://{user}:{password}@127.0.0.1:{port}/{database}");
+        if self.parameters.is_empty() {
+            url
+        } else {
+            format!("{url}?{}", self.parameters.join("&"))
+        }
     }
 
     /// `DATABASE_URL`, and the variables that libpq reads.
@@ -39,5 +46,31 @@ impl Endpoint {
             ("PGDATABASE", self.database.clone()),
             ("PGSSLMODE", "disable".to_owned()),
         ]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_url_keeps_what_is_the_drivers() {
+        for (upstream, query) in [
+            (
+                "postgres://a:b@h/d?schema=My%20Shop&ssl=true&sslcert=c&password=e&pgbouncer=true&options=-cx",
+                "postgresql://a:p@127.0.0.1:1/d?sslmode=disable&schema=My%20Shop&pgbouncer=true",
+            ),
+            (
+                "postgresql+asyncpg://a:b@h,i/d?ssl=require",
+                "postgresql+asyncpg://a:p@127.0.0.1:1/d",
+            ),
+            (
+                "user=a dbname=d channel_binding=require application_name='x&y'",
+                "postgresql://a:p@127.0.0.1:1/d?sslmode=disable&application_name=x%26y",
+            ),
+        ] {
+            let endpoint = Endpoint::new(&Address::parse(upstream).unwrap(), 1, "p".to_owned());
+            assert_eq!(endpoint.url(), query);
+        }
     }
 }

@@ -4,6 +4,7 @@
 //! log and read its counters and locks. The client sees none of that.
 
 mod backend;
+mod calls;
 mod endpoint;
 #[cfg(feature = "fuzzing")]
 pub(crate) mod fuzzing;
@@ -23,12 +24,13 @@ mod tracker;
 mod watching;
 mod window;
 
+pub(crate) use calls::Traffic;
 pub use endpoint::Endpoint;
 pub use standing::{StandingRelay, TaggedAction};
-pub(crate) use window::Traffic;
-pub use window::Window;
+pub use window::{CallRelay, Window, Work};
 
-use crate::relations::Relations;
+use crate::relations::{Relation, Relations};
+use crate::setup::publish_new_tables;
 use crate::stream::Socket;
 use crate::witness::Witness;
 use crate::{Address, Binding, Error, nonce};
@@ -57,7 +59,8 @@ struct Shared {
     /// Present where only tagged transactions are bound, each to its own action.
     tags: Option<tagging::Tags>,
     witness: Mutex<Option<Witness>>,
-    calls: Mutex<window::Calls>,
+    /// The relations as they were when new tables were last published.
+    published: Mutex<Option<Relations>>,
     closing: AtomicBool,
     /// To break off statements that outlast the action.
     servers: Mutex<Vec<std::sync::Weak<Socket>>>,
@@ -85,7 +88,7 @@ impl Relay {
             binding: Arc::default(),
             tags,
             witness: Mutex::default(),
-            calls: Mutex::default(),
+            published: Mutex::default(),
             closing: false.into(),
             servers: Mutex::default(),
         });
@@ -100,16 +103,34 @@ impl Relay {
 
     /// Call it before the action. `direct` reaches the same database without a pooler.
     pub fn watch(&self, direct: &Address) {
-        if let Some((witness, relations)) = self.witness(direct) {
+        if let Some((witness, relations)) = self.witness(direct, true) {
             lock(&self.shared.binding).sightings.relations = relations;
             *lock(&self.shared.witness) = Some(witness);
         }
     }
 
-    fn witness(&self, direct: &Address) -> Option<(Witness, Relations)> {
-        [direct, &self.shared.upstream].into_iter().find_map(|address| {
-            Witness::open(address, self.shared.timeout, self.shared.tags.is_none()).ok()
-        })
+    fn witness(&self, direct: &Address, listens: bool) -> Option<(Witness, Relations)> {
+        let open = |address| Witness::open(address, self.shared.timeout, listens).ok();
+        let (witness, relations) = [direct, &self.shared.upstream].into_iter().find_map(open)?;
+        self.publish(direct, &relations);
+        Some((witness, relations))
+    }
+
+    /// Gives the change log the tables that are new since the last action. Without that, the counters stand in.
+    fn publish(&self, direct: &Address, relations: &Relations) {
+        let Shared { published, upstream, timeout, .. } = &*self.shared;
+        let is_same = |then: &Relations| {
+            let is_unchanged = |(oid, now): (_, &Relation)| {
+                then.get(oid).is_some_and(|it| it.writer == now.writer)
+            };
+            Arc::ptr_eq(then, relations) || relations.iter().all(is_unchanged)
+        };
+        let mut published = lock(published);
+        if published.as_ref().is_some_and(is_same)
+            || publish_new_tables(upstream, direct, *timeout).is_ok()
+        {
+            *published = Some(Arc::clone(relations));
+        }
     }
 
     /// Takes nothing more from clients, and waits until `deadline` for the statements that are still running.

@@ -3,6 +3,7 @@
 use super::Shared;
 use super::backend::Backend;
 use super::tracker::Tracker;
+use crate::connection::send_cancel;
 use crate::stream::{Socket, Stream};
 use crate::wire::{self, CANCEL_REQUEST, Fields, GSS_REQUEST, Message, PROTOCOL_3, SSL_REQUEST};
 use crate::{Connection, Error};
@@ -42,10 +43,7 @@ fn greet(
         match Fields(&body).u32().unwrap_or_default() {
             SSL_REQUEST | GSS_REQUEST => client.write_all(b"N")?,
             CANCEL_REQUEST => {
-                let mut server = Stream::open(&shared.upstream, shared.timeout)?;
-                server.writer.write_all(&wire::frame(&body))?;
-                // The server closes the connection once it has acted.
-                return Ok(server.reader.read(&mut [0]).map(|_| None).unwrap_or_default());
+                return send_cancel(&shared.upstream, &body, shared.timeout).map(|()| None);
             }
             version => break (version, body),
         }
@@ -99,7 +97,7 @@ fn carry(
         backend,
     ));
     let answered = Condvar::new();
-    let Stream { reader: mut replies, mut writer, socket } = server.stream;
+    let Stream { reader: mut replies, mut writer, socket, .. } = server.stream;
     let socket = Arc::new(socket);
     let mut servers = lock(&shared.servers);
     servers.retain(|it| it.strong_count() > 0);
@@ -129,6 +127,7 @@ fn carry(
             });
             // What the client left running goes on, and its answers still tell what it did.
             lock(&tracker).client_left = true;
+            lock(&tracker).announce();
             send(&mut writer, &[Message::new(b'H', &[]), Message::new(b'X', &[])]).ok();
         });
         pump(&mut replies, &mut client.clone(), |message, out, _| {

@@ -184,7 +184,9 @@ impl Tracker {
     /// Lets the end of a call know what this connection is in the middle of. Call it after each message.
     pub fn announce(&mut self) {
         let is_busy = match self.ownership {
-            Ownership::Whole => !self.awaited.is_empty(),
+            Ownership::Whole => {
+                !self.awaited.is_empty() || (self.client_left && !self.open.is_empty())
+            }
             Ownership::Tagged => {
                 !self.server_has_left && (self.plan.is_in_transaction || self.awaits_a_statement())
             }

@@ -1,164 +1,152 @@
-//! For a program that outlives its actions, such as an MCP server: which of its transactions are one call's.
+//! A relay for a program that outlives its actions, such as an MCP server. Each call has a window of time.
 
 use super::Relay;
+use super::calls::Calls;
+use crate::change_log::problem;
+use crate::standing_slot::{Share, StandingSlot};
 use crate::witness::Witness;
-use crate::{Address, Binding};
-use attestor_sandbox::api::{Problem, Statement};
+use crate::{Binding, Error, LogSource, lexer, nonce};
+use attestor_sandbox::api::{BoundActivity, Problem};
 use attestor_sandbox::lock;
-use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-/// What the connections are in the middle of.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Traffic {
-    /// How many statements have come through.
-    pub requests: u64,
-    /// One for each connection that awaits an answer, numbered in order.
-    pub tickets: BTreeSet<u64>,
-    pub next_ticket: u64,
-    /// The statements whose transactions have not ended.
-    pub open: BTreeSet<usize>,
-}
+/// A tool may answer just before it commits, or before the relay has seen it hang up.
+const END_GRACE: Duration = Duration::from_secs(1);
 
-/// The calls since the relay was last at rest.
-#[derive(Default)]
-pub(super) struct Calls {
-    all: Vec<Call>,
-    /// A transaction was left open between two calls.
-    has_loose_end: bool,
-}
-
-struct Call {
-    /// The strings among its arguments.
-    texts: Vec<String>,
-    is_running: bool,
-    overlaps: Vec<usize>,
+pub struct CallRelay {
+    pub relay: Relay,
+    slot: Arc<StandingSlot>,
+    key: String,
+    /// With the log since the relay was last at rest.
+    calls: Mutex<(Calls, Share)>,
 }
 
 /// The time of one call.
 pub struct Window {
     call: usize,
-    first_statement: usize,
     first_request: u64,
     witness: Option<Witness>,
-    /// Known from the start to share a transaction with an earlier call.
-    pub is_entangled: bool,
+    log: Share,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Owner {
-    This,
-    Another,
-    Unknown,
+/// Statements whose transactions have ended.
+pub struct Work {
+    pub binding: Binding,
+    witness: Option<Witness>,
+    log: Share,
 }
 
-const SPANS_CALLS: &str = "a transaction stayed open from one call to the next";
-const OVERLAPPED: &str =
-    "calls overlapped, and a transaction's SQL is not in the arguments of just one";
+impl CallRelay {
+    /// `timeout` is for logging in to the server.
+    pub fn start(source: LogSource, timeout: Duration) -> Result<Self, Error> {
+        let (relay, key) = (Relay::start(source.database.clone(), timeout)?, nonce()?);
+        let slot = StandingSlot::new(source);
+        let calls = Mutex::new((Calls::default(), slot.share(&key, false)));
+        let relations = relay.witness(&slot.source.replication, false).map(|(_, it)| it);
+        let mut binding = lock(&relay.shared.binding);
+        (binding.key, binding.sightings.relations) = (key.clone(), relations.unwrap_or_default());
+        drop(binding);
+        Ok(Self { relay, slot, key, calls })
+    }
 
-impl Relay {
-    /// Call it before the call is passed on. `texts` are the strings among its arguments.
-    pub fn open_window(&self, direct: &Address, texts: Vec<String>) -> Window {
-        let (witness, relations) = self.witness(direct).unzip();
-        let (mut calls, mut binding) = (lock(&self.shared.calls), lock(&self.shared.binding));
-        let overlaps: Vec<_> = (0..calls.all.len())
-            .filter(|it| calls.all.get(*it).is_some_and(|it| it.is_running))
-            .collect();
-        if overlaps.is_empty()
-            && binding.traffic.open.is_empty()
-            && binding.traffic.tickets.is_empty()
-        {
-            (*calls, binding.sightings.relations) = Default::default();
+    /// Call it before the call is passed on. `texts` are the strings among its arguments. It also returns
+    /// what the program has done since the last call.
+    pub fn open_window(&self, texts: Vec<String>) -> (Window, Option<Work>) {
+        let log = self.slot.share(&self.key, texts.iter().any(|it| lexer::has_a_write(it)));
+        let (witness, relations) = self.relay.witness(&self.slot.source.replication, true).unzip();
+        let (mut calls, mut binding) = (lock(&self.calls), lock(&self.relay.shared.binding));
+        let between = take_the_rest(&mut calls, &binding);
+        if calls.0.are_idle() && binding.traffic.is_at_rest() {
+            (*calls, binding.sightings.relations) =
+                ((Calls::default(), log.clone()), Arc::default());
             binding.clear();
-        } else if overlaps.is_empty() {
-            calls.has_loose_end |= !binding.traffic.open.is_empty();
         }
         if binding.sightings.relations.is_empty() {
             binding.sightings.relations = relations.unwrap_or_default();
         }
-        let call = calls.all.len();
-        calls.all.iter_mut().filter(|it| it.is_running).for_each(|it| it.overlaps.push(call));
-        calls.all.push(Call { texts, is_running: true, overlaps });
-        let is_entangled = calls.has_loose_end && !binding.traffic.open.is_empty();
-        Window {
-            call,
-            first_statement: binding.statements.len(),
-            first_request: binding.traffic.requests,
-            witness,
-            is_entangled,
-        }
+        let (call, first_request) = (calls.0.begin(texts, &binding), binding.traffic.requests);
+        (Window { call, first_request, witness, log }, between)
     }
 
-    /// Call it once the call is answered. It waits until `deadline` for what is still running.
-    pub fn close_window(&self, window: Window, deadline: Instant) -> Result<Binding, Problem> {
-        let issued = lock(&self.shared.binding).traffic.next_ticket;
-        let is_busy =
-            || lock(&self.shared.binding).traffic.tickets.first().is_some_and(|it| *it < issued);
-        while is_busy() && Instant::now() < deadline {
+    /// Call it once the call is answered. It waits for what is still running.
+    pub fn close_window(&self, window: Window) -> Result<Work, Problem> {
+        let Window { call, first_request, mut witness, log } = window;
+        let (binding, answered) = (&self.relay.shared.binding, Instant::now());
+        let issued = lock(binding).traffic.next_ticket;
+        let (mut calls, whole, is_running) = loop {
+            let (calls, whole) = (lock(&self.calls), lock(binding));
+            let oldest = whole.traffic.tickets.first().copied();
+            let is_running = oldest.is_some_and(|it| it < issued);
+            let waited = answered.elapsed();
+            let may_end = !is_running
+                && (waited < END_GRACE || oldest.is_some())
+                && !whole.traffic.open.is_empty()
+                && calls.0.has_open_transaction(call, &whole);
+            if !(is_running || may_end) || waited >= self.slot.source.timeout {
+                break (calls, whole, is_running);
+            }
+            drop((calls, whole));
             std::thread::sleep(Duration::from_millis(1));
-        }
-        let was_busy = is_busy();
-        let (mut calls, whole) = (lock(&self.shared.calls), lock(&self.shared.binding));
-        let own = calls.share_of(&window, &whole);
-        let is_alone = calls.all.get(window.call).is_some_and(|it| it.overlaps.is_empty());
-        calls.has_loose_end |= own == Err(SPANS_CALLS);
-        calls.all.get_mut(window.call).into_iter().for_each(|call| call.is_running = false);
-        let problem =
-            |code: &str, why: &str| Problem { code: code.to_owned(), message: why.to_owned() };
-        if was_busy {
+        };
+        let (is_alone, own) = (calls.0.is_alone(call), calls.0.end(call, &whole));
+        if is_running {
             return Err(problem(
                 "log_behind",
                 "a statement was still running when `l2_timeout` passed",
             ));
         }
         let mut binding = whole.only(&own.map_err(|why| problem("not_attributed", why))?);
-        binding.connected = whole.traffic.requests > window.first_request;
+        binding.connected = whole.traffic.requests > first_request;
         drop((calls, whole));
-        Witness::testify({ window.witness }.as_mut(), &mut binding);
+        Witness::testify(witness.as_mut(), &mut binding);
         if !is_alone {
             binding.delivered = Some(Err("calls overlapped".to_owned()));
         }
-        Ok(binding)
+        Ok(Work { binding, witness, log })
+    }
+
+    /// What the program has done that is no call's, if no call is running.
+    pub fn between_calls(&self) -> Option<Work> {
+        let is_worth_it =
+            |binding: &Binding| !binding.statements.is_empty() && binding.traffic.is_at_rest();
+        // A share is asked for without the locks, since opening the slot takes time.
+        let has_work =
+            is_worth_it(&lock(&self.relay.shared.binding)) && lock(&self.calls).0.are_idle();
+        let log = has_work.then(|| self.slot.share(&self.key, false));
+        let (mut calls, mut binding) = (lock(&self.calls), lock(&self.relay.shared.binding));
+        let work = take_the_rest(&mut calls, &binding);
+        if let Some(log) = log.filter(|_| calls.0.are_idle() && binding.traffic.is_at_rest()) {
+            let relations = std::mem::take(&mut binding.sightings.relations);
+            binding.clear();
+            (*calls, binding.sightings.relations) = ((Calls::default(), log), relations);
+        }
+        work
+    }
+
+    /// For when the program has ended: waits for the statements that it left running.
+    pub fn settle(&self) {
+        let deadline = Instant::now() + self.slot.source.timeout;
+        let is_running = || !lock(&self.relay.shared.binding).traffic.tickets.is_empty();
+        while is_running() && Instant::now() < deadline {
+            std::thread::sleep(Duration::from_millis(1));
+        }
+    }
+
+    /// What the statements committed. `scrub` is applied to each value.
+    pub fn collect(&self, work: Work, scrub: &dyn Fn(&str) -> String) -> BoundActivity {
+        let Work { mut binding, mut witness, log } = work;
+        binding.scrub(scrub);
+        if binding.delivered.is_none() {
+            witness = self.relay.witness(&self.slot.source.replication, false).map(|(it, _)| it);
+            Witness::testify(witness.as_mut(), &mut binding);
+        }
+        let database = witness.as_mut().and_then(Witness::out_of_transaction);
+        binding.activity(self.slot.read(&log, &binding, database, scrub))
     }
 }
 
-impl Calls {
-    /// The positions of a call's statements.
-    fn share_of(&self, window: &Window, binding: &Binding) -> Result<Vec<usize>, &'static str> {
-        let this = self.all.get(window.call).filter(|_| !window.is_entangled).ok_or(SPANS_CALLS)?;
-        let owner = |statement: &Statement| {
-            let sql =
-                statement.sql.as_deref().map(|it| it.trim_end().trim_end_matches(';').trim_end());
-            let is_in = |call: &Call| {
-                sql.is_some_and(|sql| call.texts.iter().any(|text| text.contains(sql)))
-            };
-            match (is_in(this), this.overlaps.iter().filter_map(|it| self.all.get(*it)).any(is_in))
-            {
-                _ if this.overlaps.is_empty() => Owner::This,
-                (true, false) => Owner::This,
-                (false, true) => Owner::Another,
-                _ => Owner::Unknown,
-            }
-        };
-        if !this.overlaps.is_empty() && binding.has_overflowed() {
-            return Err(OVERLAPPED);
-        }
-        let (mut own, mut by_transaction) = (Vec::new(), BTreeMap::new());
-        for (position, statement) in binding.statements.iter().enumerate() {
-            let is_earlier = position < window.first_statement;
-            let owner = if is_earlier { Owner::Another } else { owner(statement) };
-            let shares_transaction = statement
-                .xid
-                .and_then(|xid| by_transaction.insert(xid, owner))
-                .is_some_and(|other| other != owner);
-            match owner {
-                Owner::Unknown => return Err(OVERLAPPED),
-                _ if shares_transaction => return Err(SPANS_CALLS),
-                Owner::This if binding.traffic.open.contains(&position) => return Err(SPANS_CALLS),
-                Owner::This => own.push(position),
-                Owner::Another => {}
-            }
-        }
-        Ok(own)
-    }
+fn take_the_rest((calls, log): &mut (Calls, Share), binding: &Binding) -> Option<Work> {
+    let rest = Some(calls.take_the_rest(binding)).filter(|rest| !rest.is_empty())?;
+    Some(Work { binding: binding.only(&rest), witness: None, log: log.clone() })
 }

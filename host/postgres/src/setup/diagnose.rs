@@ -25,8 +25,10 @@ const OF_DATABASE: &[(Severity, &str)] = &[
     ),
     (
         Severity::Failure,
-        "SELECT 'every replication slot is taken; raise max_replication_slots'
-         WHERE (SELECT count(*) FROM pg_replication_slots) >= current_setting('max_replication_slots')::int",
+        "SELECT format('fewer than three %s are free, and two are left to standbys; raise %s', what, setting)
+         FROM (SELECT 'replication slots', 'max_replication_slots', count(*) FROM pg_replication_slots WHERE NOT (temporary AND slot_name ^@ 'attestor_')
+           UNION ALL SELECT 'WAL senders', 'max_wal_senders', count(*) FROM pg_stat_replication WHERE NOT application_name ^@ 'attestor') taken (what, setting, count)
+         WHERE count + 3 > current_setting(setting)::int",
     ),
     (
         Severity::Failure,
@@ -100,20 +102,23 @@ fn look(
             "the target's URL is that of a connection pooler, behind which notifications cannot be counted exactly".to_owned(),
         ));
     }
-    let Preparation { statements, blind_spots, .. } =
-        Preparation::plan(database, replication, timeout)?;
-    if !statements.is_empty() {
-        let is_new = statements.iter().any(|it| it.starts_with("CREATE"));
-        let (severity, what) = if is_new {
-            (Severity::Failure, "are missing")
-        } else {
-            (Severity::Warning, "are out of date")
-        };
-        found.push((
-            severity,
-            format!("the publications {what}; run `attestor pg init --apply` for this target"),
-        ));
-    }
+    let Preparation { statements, blind_spots, is_first, is_unguarded, .. } =
+        Preparation::plan(database, replication, timeout, false)?;
+    // Each action adds new tables by itself.
+    let is_behind =
+        statements.iter().any(|it| !it.starts_with("ALTER PUBLICATION") || it.contains(" DROP "));
+    let trouble = match (is_first, is_behind, is_unguarded) {
+        (true, ..) => Some((Severity::Failure, "the publications are missing")),
+        (_, true, true) => Some((
+            Severity::Warning,
+            "there is no event trigger, so a table that loses its key would refuse updates and deletes",
+        )),
+        (_, true, false) => Some((Severity::Warning, "the publications are out of date")),
+        _ => None,
+    };
+    found.extend(trouble.map(|(severity, what)| {
+        (severity, format!("{what}; run `attestor pg init --apply` for this target"))
+    }));
     found.extend(
         blind_spots.into_iter().map(|spot| {
             (Severity::Warning, format!("the log does not show every change to {spot}"))

@@ -1,127 +1,222 @@
-//! The SQL that prepares a database, worked out from its catalog. It never makes a write fail.
+//! The SQL that prepares a database, or undoes that, worked out from its catalog. It never makes a write fail.
 
-use crate::{Address, CHANGES_PUBLICATION, Connection, Error, INSERTS_PUBLICATION};
+use super::Proposals;
+use super::event_trigger::{self, Installed};
+use super::publications::{self, Changes, LEDGERS};
+use crate::{Address, CHANGES_PUBLICATION, Connection, Error, INSERTS_PUBLICATION, escape_literal};
 use std::time::Duration;
 
-/// Each ordinary table, whether this role may publish it, why its updates must not be published if
-/// there is a reason, and whether it is in each publication.
-const TABLES: &str = "
-    SELECT format('%I.%I', n.nspname, c.relname), pg_has_role(c.relowner, 'USAGE'),
-      CASE
-        WHEN c.relpersistence <> 'p' THEN 'it is unlogged'
-        WHEN c.relreplident = 'f' THEN CASE WHEN current_setting('server_version_num')::int >= 180000
-          AND EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attgenerated <> '' AND NOT attisdropped)
-          THEN 'it has REPLICA IDENTITY FULL and a generated column' END
-        WHEN key.indexrelid IS NULL THEN 'it has no primary key that is checked at once; add one, or set REPLICA IDENTITY FULL'
-        WHEN current_setting('server_version_num')::int >= 180000
-          AND EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attgenerated <> '' AND attnum = ANY (key.indkey))
-          THEN 'its key has a generated column'
-      END,
-      c.relpersistence <> 'p' OR EXISTS (SELECT FROM pg_publication p WHERE pubname = $1 AND (puballtables
-        OR EXISTS (SELECT FROM pg_publication_rel WHERE prpubid = p.oid AND prrelid = c.oid))),
-      EXISTS (SELECT FROM pg_publication_rel JOIN pg_publication p ON p.oid = prpubid WHERE pubname = $2 AND prrelid = c.oid)
-    FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-    LEFT JOIN pg_index key ON key.indrelid = c.oid AND key.indimmediate AND key.indisvalid
-      AND CASE c.relreplident WHEN 'd' THEN key.indisprimary WHEN 'i' THEN key.indisreplident END
-    WHERE c.relkind = 'r' AND c.oid >= 16384 AND c.relpersistence <> 't' AND n.nspname <> 'information_schema'
-    ORDER BY 1";
+/// The comment that records the operator's wish.
+const WITHOUT_TRIGGER: &str = "Published without the event trigger, as the operator asked";
 
-/// What triggers and cascades appear to write: a table and an operation, or a column that they set.
-const SIDE_EFFECTS: &str = r#"
-    WITH bodies AS (SELECT tgrelid, prosrc FROM pg_trigger JOIN pg_proc p ON p.oid = tgfoid WHERE NOT tgisinternal AND tgenabled <> 'D'),
-    writes AS (
-      SELECT c.oid, lower(left(m[1], 6)) AS operation, 1 AS rows
-      FROM bodies, regexp_matches(prosrc, '\m(insert\s+into|update|delete\s+from)\s+(?:"?(\w+)"?\.)?"?(\w+)', 'gi') m
-      JOIN pg_class c ON c.relkind IN ('r', 'p') AND c.oid >= 16384 AND lower(c.relname) = lower(m[3])
-      WHERE m[2] IS NULL OR lower(m[2]) = lower(c.relnamespace::regnamespace::text)
-      UNION SELECT conrelid, 'delete', 100 FROM pg_constraint WHERE confdeltype = 'c' AND conparentid = 0
-      UNION SELECT conrelid, 'update', 100 FROM pg_constraint WHERE (confdeltype IN ('n', 'd') OR confupdtype IN ('c', 'n', 'd')) AND conparentid = 0)
-    SELECT format('also.%s.%s = %s', to_json(relnamespace::regnamespace || '.' || relname), operation, max(rows))
-    FROM writes JOIN pg_class USING (oid) GROUP BY relnamespace, relname, operation
-    UNION ALL
-    SELECT format('auto_columns = %s', json_agg(DISTINCT relname || '.' || attname))
-    FROM bodies, regexp_matches(prosrc, '(?:^|;|\mbegin|\mthen|\melse)\s*new\."?(\w+)"?\s*:?=', 'gi') m, pg_attribute, pg_class c
-    WHERE attrelid = tgrelid AND c.oid = tgrelid AND NOT c.relispartition AND lower(attname) = lower(m[1]) HAVING count(*) > 0
-    ORDER BY 1"#;
+/// Each table takes a lock, of which a server has only so many.
+const STATEMENTS_PER_TRANSACTION: usize = 500;
 
 pub struct Preparation {
-    /// Empty when the database is prepared.
+    /// Empty when nothing is left to do.
     pub statements: Vec<String>,
     /// Tables whose changes the log will not show, each with the reason.
     pub blind_spots: Vec<String>,
-    /// Lines for the target's configuration. They are guesses from the text of triggers.
-    pub proposals: Vec<String>,
+    /// As things stand, a table that loses its key would refuse updates and deletes.
+    pub is_unguarded: bool,
+    pub is_first: bool,
     connection: Connection,
 }
 
+/// What the database has of Attestor's.
+struct Found {
+    has_inserts: bool,
+    has_changes: bool,
+    is_superuser: bool,
+    /// The publication of inserts is for all tables, and so for a ledger's.
+    exposes_a_ledger: bool,
+    publishes_changes: bool,
+    accepts_the_risk: bool,
+    trigger: Installed,
+}
+
+impl Found {
+    fn by(connection: &mut Connection) -> Result<Self, Error> {
+        let publication =
+            |name| format!("SELECT FROM pg_catalog.pg_publication p WHERE pubname = '{name}'");
+        let (inserts, changes) =
+            (publication(INSERTS_PUBLICATION), publication(CHANGES_PUBLICATION));
+        let row = connection.execute(&format!(
+            "SELECT EXISTS ({inserts}), EXISTS ({changes}), current_setting('is_superuser')::bool,
+               EXISTS ({inserts} AND puballtables) AND EXISTS ({LEDGERS}),
+               EXISTS ({changes} AND p.oid IN (SELECT prpubid FROM pg_catalog.pg_publication_rel)),
+               EXISTS ({changes} AND obj_description(oid, 'pg_publication') = '{WITHOUT_TRIGGER}')"
+        ))?;
+        let flag = |at: usize| row.first().and_then(|it| it.get(at)?.as_deref()) == Some("t");
+        Ok(Self {
+            has_inserts: flag(0),
+            has_changes: flag(1),
+            is_superuser: flag(2),
+            exposes_a_ledger: flag(3),
+            publishes_changes: flag(4),
+            accepts_the_risk: flag(5),
+            trigger: event_trigger::installed(connection)?,
+        })
+    }
+}
+
+/// As the log's role if that is a superuser, and otherwise as the tables' owner.
+fn connect(
+    database: &Address,
+    replication: &Address,
+    timeout: Duration,
+) -> Result<Connection, Error> {
+    let is_superuser = |connection: &mut Connection| {
+        connection.value("SHOW is_superuser").is_ok_and(|it| it.as_deref() == Some("on"))
+    };
+    let other =
+        (replication.user != database.user).then(|| Connection::open(replication, timeout).ok());
+    let superuser = other.flatten().and_then(|mut it| is_superuser(&mut it).then_some(it));
+    superuser.map_or_else(|| Connection::open(database, timeout), Ok)
+}
+
 impl Preparation {
-    /// Acts as the log's role if that is a superuser, and otherwise as the tables' owner.
+    /// `accepts_the_risk` publishes updates and deletes even where the event trigger cannot be made.
     pub fn plan(
         database: &Address,
         replication: &Address,
         timeout: Duration,
+        accepts_the_risk: bool,
     ) -> Result<Self, Error> {
-        let is_superuser = |connection: &mut Connection| {
-            connection.value("SHOW is_superuser").is_ok_and(|it| it.as_deref() == Some("on"))
-        };
-        let superuser = Connection::open(replication, timeout)
-            .ok()
-            .and_then(|mut it| is_superuser(&mut it).then_some(it));
-        let mut connection = superuser.map_or_else(|| Connection::open(database, timeout), Ok)?;
-        let (mut statements, mut blind_spots) = (Vec::new(), Vec::new());
-
-        let existing =
-            connection.execute("SELECT pubname FROM pg_catalog.pg_publication")?.concat();
-        let is_new = |name: &str| !existing.contains(&Some(name.to_owned()));
-        let takes_all = is_new(INSERTS_PUBLICATION) && is_superuser(&mut connection);
-        if is_new(INSERTS_PUBLICATION) {
-            let scope = if takes_all { " FOR ALL TABLES" } else { "" };
-            statements.push(format!("CREATE PUBLICATION {INSERTS_PUBLICATION}{scope} WITH (publish = 'insert, truncate');"));
-        }
-        if is_new(CHANGES_PUBLICATION) {
-            statements.push(format!(
+        let mut connection = connect(database, replication, timeout)?;
+        let found = Found::by(&mut connection)?;
+        let installs =
+            found.trigger != Installed::Yes && event_trigger::can_be_installed(&mut connection)?;
+        let is_guarded = installs || found.trigger != Installed::No;
+        let publishes = is_guarded || accepts_the_risk || found.accepts_the_risk;
+        let changes = if publishes { Changes::Publish } else { Changes::Withdraw };
+        let mut plan = Self::of_tables(connection, &found, changes)?;
+        let mut first = if installs { event_trigger::statements() } else { Vec::new() };
+        if !found.has_changes {
+            first.push(format!(
                 "CREATE PUBLICATION {CHANGES_PUBLICATION} WITH (publish = 'update, delete');"
             ));
         }
-        let [inserts, changes] =
-            [INSERTS_PUBLICATION, CHANGES_PUBLICATION].map(crate::escape_literal);
-        for row in connection.execute(&TABLES.replace("$1", &inserts).replace("$2", &changes))? {
-            let [Some(table), Some(owned), obstacle, Some(has_inserts), Some(has_changes)] =
-                row.as_slice()
-            else {
-                continue;
-            };
-            let mut wanted = Vec::new();
-            if has_inserts == "f" && !takes_all {
-                wanted.push(format!(
-                    "ALTER PUBLICATION {INSERTS_PUBLICATION} ADD TABLE ONLY {table};"
-                ));
-            }
-            match (obstacle, has_changes == "t") {
-                (None, false) => wanted.push(format!(
-                    "ALTER PUBLICATION {CHANGES_PUBLICATION} ADD TABLE ONLY {table};"
-                )),
-                // It lost its key after it was published, and its updates fail until it is taken out.
-                (Some(_), true) => wanted.push(format!(
-                    "ALTER PUBLICATION {CHANGES_PUBLICATION} DROP TABLE ONLY {table};"
-                )),
-                _ => {}
-            }
-            if owned == "f" && !wanted.is_empty() {
-                blind_spots.push(format!("{table}: another role owns it"));
-            } else {
-                statements.append(&mut wanted);
-                blind_spots.extend(obstacle.as_ref().map(|why| format!("{table}: {why}")));
-            }
+        if !is_guarded && publishes && !found.accepts_the_risk {
+            first.push(format!(
+                "COMMENT ON PUBLICATION {CHANGES_PUBLICATION} IS '{WITHOUT_TRIGGER}';"
+            ));
         }
-        let proposals = connection.execute(SIDE_EFFECTS)?.into_iter().flatten().flatten().collect();
-        Ok(Self { statements, blind_spots, proposals, connection })
+        plan.statements.splice(..0, first);
+        plan.blind_spots.extend((!publishes).then(|| {
+            "any table: this role cannot make the event trigger that keeps publishing harmless, so updates and deletes are counted and read back".to_owned()
+        }));
+        Ok(plan)
     }
 
-    /// All or nothing. It gives up rather than queue the application behind a lock.
+    fn of_tables(
+        mut connection: Connection,
+        found: &Found,
+        changes: Changes,
+    ) -> Result<Self, Error> {
+        let replaces = found.exposes_a_ledger && found.is_superuser;
+        let is_new = replaces || !found.has_inserts;
+        let tables = publications::plan(&mut connection, changes, found.is_superuser, is_new)?;
+        let first = [
+            replaces.then(|| format!("DROP PUBLICATION {INSERTS_PUBLICATION};")),
+            is_new.then(|| {
+                format!(
+                    "CREATE PUBLICATION {INSERTS_PUBLICATION} WITH (publish = 'insert, truncate');"
+                )
+            }),
+        ];
+        Ok(Self {
+            statements: first.into_iter().flatten().chain(tables.statements).collect(),
+            blind_spots: tables.blind_spots,
+            is_unguarded: found.publishes_changes && found.trigger == Installed::No,
+            is_first: !found.has_inserts || !found.has_changes,
+            connection,
+        })
+    }
+
+    /// Takes out all that `plan` puts in.
+    pub fn removal(
+        database: &Address,
+        replication: &Address,
+        timeout: Duration,
+    ) -> Result<Self, Error> {
+        let mut connection = connect(database, replication, timeout)?;
+        let found = Found::by(&mut connection)?;
+        let has_schema = connection.value("SELECT to_regnamespace('attestor_setup')")?.is_some();
+        let statements = [
+            found.has_changes.then(|| format!("DROP PUBLICATION {CHANGES_PUBLICATION};")),
+            found.has_inserts.then(|| format!("DROP PUBLICATION {INSERTS_PUBLICATION};")),
+            has_schema.then(|| event_trigger::REMOVAL.to_owned()),
+        ];
+        let statements = statements.into_iter().flatten().collect();
+        Ok(Self {
+            statements,
+            blind_spots: Vec::new(),
+            is_unguarded: false,
+            is_first: false,
+            connection,
+        })
+    }
+
+    /// A slot is the log's role's to drop.
+    pub fn slot_removal(
+        replication: &Address,
+        slot: &str,
+        timeout: Duration,
+    ) -> Result<Self, Error> {
+        let mut connection = Connection::open(replication, timeout)?;
+        let query = format!(
+            "SELECT format('SELECT pg_drop_replication_slot(%L);', slot_name) FROM pg_catalog.pg_replication_slots WHERE slot_name = {}",
+            escape_literal(slot)
+        );
+        let statements = Vec::from_iter(connection.value(&query)?);
+        Ok(Self {
+            statements,
+            blind_spots: Vec::new(),
+            is_unguarded: false,
+            is_first: false,
+            connection,
+        })
+    }
+
+    pub fn proposals(&mut self) -> Result<Proposals, Error> {
+        Proposals::find(&mut self.connection)
+    }
+
+    /// It gives up rather than queue the application behind a lock for long.
     pub fn apply(&mut self) -> Result<(), Error> {
-        self.connection
-            .execute(&format!("SET lock_timeout = '5s'; {}", self.statements.join("\n")))
-            .map(drop)
+        self.run("5s")
+    }
+
+    fn run(&mut self, lock_timeout: &str) -> Result<(), Error> {
+        for statements in self.statements.chunks(STATEMENTS_PER_TRANSACTION) {
+            let begin = format!(
+                "BEGIN; SET LOCAL lock_timeout = '{lock_timeout}'; SET LOCAL search_path = pg_catalog;"
+            );
+            self.connection.execute(&(begin + &statements.join("\n")))?;
+            publications::withdraw_keyless(&mut self.connection)?;
+            self.connection.execute("COMMIT")?;
+        }
+        Ok(())
+    }
+}
+
+/// Keeps a prepared database's publications up to date, as far as a role has the right. An error is worth another try.
+pub(crate) fn publish_new_tables(
+    database: &Address,
+    replication: &Address,
+    timeout: Duration,
+) -> Result<(), Error> {
+    let mut connection = connect(database, replication, timeout)?;
+    let found = Found::by(&mut connection)?;
+    if !found.has_inserts || !found.has_changes {
+        return Err(Error::Protocol("the database has not been prepared".to_owned()));
+    }
+    let is_safe = found.trigger != Installed::No || found.accepts_the_risk;
+    let changes = if is_safe { Changes::Publish } else { Changes::Leave };
+    match Preparation::of_tables(connection, &found, changes)?.run("100ms") {
+        // Another role owns the publication.
+        Err(error) if error.sqlstate() == Some("42501") => Ok(()),
+        result => result,
     }
 }

@@ -10,7 +10,7 @@ import { proofCard, proofSign } from "./proof.js";
 import { fill, state } from "./region.js";
 import { linkTo } from "./route.js";
 import { verifyAction } from "./verify.js";
-import { EFFECTS, LEVELS, VERDICTS, badge, mark } from "./words.js";
+import { EFFECTS, LEVELS, badge, mark, signOf } from "./words.js";
 
 /** @typedef {import("./route.js").View} View */
 /** @typedef {import("./verify.js").Verification} Verification */
@@ -86,7 +86,7 @@ const notice = (...children) => element("p", { class: "notice unsure" }, ...chil
  * @param {boolean} isLatest
  */
 function headline({ deed, caveat, evidence }, verification, isLatest) {
-  const sign = VERDICTS[deed.verdict];
+  const sign = signOf(deed);
   return element(
     "section",
     { class: `card headline ${sign.tone}`, "aria-label": "Verdict" },

@@ -1,7 +1,7 @@
 // An action's deeds in order, and the public facts of the one that is shown.
 import { card, element, facts, named } from "./dom.js";
 import { linkTo } from "./route.js";
-import { VERDICTS, badge, levelName, time } from "./words.js";
+import { badge, levelName, signOf, time } from "./words.js";
 
 /** @typedef {import("./verify.js").Deed} Deed */
 
@@ -20,7 +20,7 @@ export function deedsCard(deeds, shown, view) {
         { href: linkTo({ ...view, deed: String(deed.index) }), "aria-current": deed === shown && "true" },
         `Deed ${deed.index}`,
       ),
-      badge(VERDICTS[deed.verdict]),
+      badge(signOf(deed)),
       element(
         "span",
         { class: "quiet" },

@@ -6,7 +6,7 @@ import { filterForm, queryOf } from "./filters.js";
 import { fill, state } from "./region.js";
 import { linkTo } from "./route.js";
 import { loadBars } from "./timeline.js";
-import { EFFECTS, VERDICTS, badge, count, levelName, time } from "./words.js";
+import { EFFECTS, badge, count, levelName, signOf, time } from "./words.js";
 
 /** @typedef {import("./route.js").View} View */
 
@@ -96,7 +96,7 @@ function row({ leaf, summary }, view) {
   const deed = JSON.parse(leaf);
   const tag = (/** @type {string} */ text) => element("span", { class: "tag" }, text);
   return [
-    badge(VERDICTS[deed.verdict]),
+    badge(signOf(deed)),
     element(
       "div",
       {},

@@ -13,6 +13,16 @@ export const VERDICTS = {
 };
 export const VERDICT_NAMES = /** @type {Verdict[]} */ (Object.keys(VERDICTS));
 
+/**
+ * A failure that is truly reported is VERIFIED, and must not look like success.
+ * @param {{ verdict: Verdict, outcome: string | null, effect: Effect }} deed
+ * @returns {Sign}
+ */
+export const signOf = ({ verdict, outcome, effect }) =>
+  verdict === "VERIFIED" && outcome !== "success" && effect !== "VERIFIED_EFFECT"
+    ? { mark: "–", label: "Did not go through", tone: "plain" }
+    : VERDICTS[verdict];
+
 export const LEVELS = { L0: "Claimed", L1: "Checked", L2: "Proven" };
 
 /** In the order of the WIT's `effect`, since the core is asked for a caveat by position. */

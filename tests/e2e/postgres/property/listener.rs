@@ -8,7 +8,7 @@ use std::process::{Child, ChildStdout, Stdio};
 
 const FENCE: &str = "listener_fence";
 
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Notification {
     pub channel: String,
     pub payload: String,

@@ -1,4 +1,4 @@
-//! Random schemas, triggers, statements, claims and concurrent writers: no verdict may be false.
+//! Random schemas, triggers, settings, statements, claims and concurrent writers: no verdict may be false.
 //!
 //! `ATTESTOR_PROPERTY_CASES` is the number of cases on each version. Their seeds count up from
 //! `ATTESTOR_PROPERTY_SEED`, so a failure's seed and one case run it again.
@@ -9,22 +9,27 @@ mod listener;
 mod oracle;
 mod schema;
 mod script;
+mod settings;
 mod snapshot;
 mod tally;
+mod truth;
 mod writers;
 
 use super::{Db, on_each_version_with};
 use crate::support::setting;
 use case::Case;
 use claim::Claim;
-use oracle::{Oracle, Truth};
+use oracle::{Oracle, Triggers};
 use serde_json::Value;
+use settings::{Excuse, Settings};
 use std::cell::RefCell;
 use std::io::{Write, stderr};
 use tally::Tally;
+use truth::Facts;
 use writers::Writers;
 
 const DEFAULT_CASES: u64 = 40;
+const CASES_FOR_A_SHARE: u64 = 500;
 /// Its cases include hidden writes and notifications that the change log alone would miss.
 const DEFAULT_SEED: u64 = 250;
 
@@ -53,6 +58,9 @@ fn no_verdict_on_a_random_case_is_false() {
         if chosen_cases.is_some() {
             writeln!(stderr(), "\n{counts}").unwrap();
         }
+        if cases >= CASES_FOR_A_SHARE && run.tally.has_too_many_gaps() {
+            vacuous.borrow_mut().push(format!("over a tenth UNVERIFIABLE among {counts}"));
+        }
         // Shares of a handful of cases say nothing.
         if cases >= DEFAULT_CASES && run.tally.is_vacuous() {
             vacuous.borrow_mut().push(format!("too few VERIFIED or MISMATCH among {counts}"));
@@ -76,17 +84,31 @@ struct Failure {
 
 impl Run<'_> {
     fn check(&mut self, case: &Case) -> Result<(), Failure> {
-        let rehearsal = self.oracle.rehearse(case);
-        let claim = case.claim(&rehearsal.effects);
+        // A true claim must be known before the action.
+        let rehearsal = self.oracle.rehearse(case, &case.script.statements, Triggers::Fire);
+        let (project, proposed) =
+            (&self.db.project, || Settings { lines: self.db.accept_proposals() });
+        let settings =
+            case.settings.as_ref().map_or_else(proposed, |it| Settings { lines: it.lines.clone() });
+        self.db.configure(&settings.lines.join("\n"));
+        let facts = Facts { case, settings: &settings, claim: None, rehearsal: &rehearsal };
+        let claim = case.claim(
+            &rehearsal.effects,
+            &facts.unexcused(&rehearsal.effects, &[Excuse::Must, Excuse::May]),
+        );
         let claim_json = claim.as_ref().map(Claim::json);
 
-        let project = &self.db.project;
-        let mut command = self.db.command("sql", "");
+        let mut command = self.db.command(if case.script.goes_on { "run" } else { "sql" }, "");
         if let Some(claim) = &claim_json {
             project.write("claim.json", claim.to_string());
             command.args(["--claim", "claim.json"]);
         }
-        command.arg(case.script.sql());
+        if case.script.goes_on {
+            project.write("script.sql", case.script.sql());
+            command.arg("--").arg(self.db.programs.join("psql")).args(["-Xf", "script.sql"]);
+        } else {
+            command.arg(case.script.sql());
+        }
         let init = || {
             project.run("pg init --target db --apply").expect(0, "");
         };
@@ -103,17 +125,18 @@ impl Run<'_> {
             self.tally.count(result);
             Some(verdict)
         });
-        let truth = self.oracle.truth(case, claim.as_ref(), &effects, rehearsal.failed);
+        let truth = Facts { claim: claim.as_ref(), ..facts }.truth(&mut self.oracle);
         let fault = match verdict {
             None => "no verdict",
             Some(_) if effects != rehearsal.effects => "other effects behind the relay",
-            Some("VERIFIED") if truth != Truth::True => "false VERIFIED",
-            Some("MISMATCH") if truth != Truth::False => "false MISMATCH",
+            Some("VERIFIED") if !truth.may_verify => "false VERIFIED",
+            Some("MISMATCH") if !truth.may_mismatch => "false MISMATCH",
             Some(_) => return Ok(()),
         };
         let details = format!(
-            "-- schema\n{}-- pg init\n{}{}-- SQL, beside {} writers\n{}\n-- claim\n{}\n\
-             -- difference, by which the report is {truth:?}\n{effects}-- in rehearsal\n{}-- result\n{stdout}{stderr}",
+            "-- settings\n{}\n-- schema\n{}-- pg init\n{}{}-- SQL, beside {} writers\n{}\n-- claim\n{}\n\
+             -- difference, with {truth:?}\n{effects}-- in rehearsal\n{}-- result\n{stdout}{stderr}",
+            settings.lines.join("\n"),
             case.schema.sql_before_init(),
             case.schema.sql_after_init(),
             case.script.functions,

@@ -1,29 +1,22 @@
-//! Whether a report is true, from snapshots and Postgres alone.
+//! What a case does, from snapshots and Postgres alone.
 
 use super::case::Case;
-use super::claim::Claim;
 use super::listener::Listener;
-use super::schema::{RESET, REWRITTEN};
-use super::script::ASKED;
+use super::schema::RESET;
 use super::snapshot::{Effects, Snapshot};
 use crate::postgres::Db;
 use attestor_postgres::Connection;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Truth {
-    True,
-    False,
-    /// A function did something, and nothing says what it was meant to do.
-    NothingAsked,
-}
-
 pub struct Rehearsal {
     pub effects: Effects,
+    /// Whether that is what gets reported.
     pub failed: bool,
+    /// A write failed, or an error undid one, and the script went on.
+    pub lost_a_write: bool,
 }
 
 #[derive(Clone, Copy)]
-enum Triggers {
+pub enum Triggers {
     Fire,
     /// Cascades are triggers too.
     Silenced,
@@ -55,58 +48,31 @@ impl Oracle {
         (Effects { changes, notifications: self.listener.drain() }, outcome)
     }
 
-    /// What the script does without Attestor. A true claim must be known before the action.
-    pub fn rehearse(&mut self, case: &Case) -> Rehearsal {
-        self.run(case, &case.script.statements, Triggers::Fire)
-    }
-
-    pub fn truth(
+    /// What statements do without Attestor.
+    pub fn rehearse(
         &mut self,
         case: &Case,
-        claim: Option<&Claim>,
-        effects: &Effects,
-        failed: bool,
-    ) -> Truth {
-        let is_true = match claim {
-            Some(claim) => claim_holds(claim, effects) && !has_wrong_constant(effects),
-            None if failed => *effects == Effects::default(),
-            None => return self.truth_of_statements(case, effects),
-        };
-        if is_true { Truth::True } else { Truth::False }
-    }
-
-    /// What statements ask for is what they do when no trigger interferes.
-    fn truth_of_statements(&mut self, case: &Case, effects: &Effects) -> Truth {
-        let plain = case.script.without_calls();
-        let asked = self.run(case, &plain, Triggers::Silenced).effects;
-        if *effects == asked {
-            Truth::True
-        } else if plain != case.script.statements
-            && self.run(case, &plain, Triggers::Fire).effects == asked
-        {
-            Truth::NothingAsked
-        } else {
-            Truth::False
-        }
-    }
-
-    fn run(&mut self, case: &Case, statements: &[String], triggers: Triggers) -> Rehearsal {
+        statements: &[String],
+        triggers: Triggers,
+    ) -> Rehearsal {
         let role = match triggers {
             Triggers::Fire => "origin",
             Triggers::Silenced => "replica",
         };
-        let (effects, failed) = self.observe(
+        let (effects, (failed, lost_a_write)) = self.observe(
             case,
             || {},
             |connection| {
                 connection.execute(&format!("SET session_replication_role = {role}")).unwrap();
-                let failed =
-                    statements.iter().any(|statement| connection.execute(statement).is_err());
+                let outcome = match case.script.goes_on {
+                    true => (false, loses_a_write(connection, statements)),
+                    false => (statements.iter().any(|it| connection.execute(it).is_err()), false),
+                };
                 connection.execute("ROLLBACK; RESET session_replication_role").unwrap();
-                failed
+                outcome
             },
         );
-        Rehearsal { effects, failed }
+        Rehearsal { effects, failed, lost_a_write }
     }
 
     fn execute(&mut self, sql: &str) {
@@ -114,15 +80,23 @@ impl Oracle {
     }
 }
 
-fn claim_holds(claim: &Claim, effects: &Effects) -> bool {
-    let mut actual = Claim::of(effects);
-    actual.notifications.retain(|channel, _| {
-        let mut sent = effects.notifications.iter().filter(|it| it.channel == *channel);
-        claim.notifications.contains_key(channel) || sent.any(|it| !it.payload.starts_with(ASKED))
-    });
-    claim.changes == actual.changes && claim.notifications == actual.notifications
-}
-
-fn has_wrong_constant(effects: &Effects) -> bool {
-    effects.changes.iter().any(|change| change.row.contains(REWRITTEN))
+/// Runs every statement, whatever came of the last.
+fn loses_a_write(connection: &mut Connection, statements: &[String]) -> bool {
+    // The writes of the open transaction, and how many of them came before its savepoint.
+    let (mut open, mut kept, mut has_lost) = (None::<u32>, 0, false);
+    for statement in statements {
+        let writes = ["INSERT", "UPDATE", "DELETE", "TRUNCATE", "DROP", "SELECT drawn"];
+        let is_write = writes.iter().any(|it| statement.starts_with(it));
+        if connection.execute(statement).is_err() {
+            has_lost |= is_write || open > Some(0);
+        }
+        match statement.as_str() {
+            "BEGIN" => open = Some(0),
+            "COMMIT" | "ROLLBACK" => open = None,
+            "SAVEPOINT s" => kept = open.unwrap_or(0),
+            "ROLLBACK TO s" => open = Some(kept),
+            _ => open = open.map(|it| it + u32::from(is_write)),
+        }
+    }
+    has_lost
 }

@@ -3,13 +3,14 @@
 //! A snapshot cannot count a row that changed twice, so each cause of change has keys of its own:
 //! statements those below 100, each trigger a hundred above that, and cascades those from 900.
 
+use super::settings::Kind;
 use fastrand::Rng;
 
 pub const CHANNELS: [&str; 2] = ["alerts", "jobs"];
 /// Each write of a script has ten keys, of which those that end in 1 to 4 exist.
 pub const KEYS_PER_WRITE: u32 = 10;
 const FIRST_SERIAL_KEY: u32 = 60;
-const STATEMENT_KEYS: usize = 100;
+pub const STATEMENT_KEYS: usize = 100;
 const FIRST_CASCADE_KEY: u32 = 900;
 
 /// The note that a statement sets where the SQL shows the value, and what a trigger may make of it.
@@ -18,7 +19,7 @@ pub const REWRITTEN: &str = "rewritten";
 
 pub const RESET: &str = "DISCARD TEMP; DROP SCHEMA IF EXISTS drawn CASCADE; CREATE SCHEMA drawn;";
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Operation {
     Insert,
     Update,
@@ -75,10 +76,19 @@ enum Timing {
 enum Deed {
     Write(Operation, usize),
     Truncate(usize),
-    Swallow { every: u32 },
+    Swallow {
+        every: u32,
+    },
     Rewrite,
-    UseTemporaryTable { on_commit: &'static str },
-    Notify { channel: &'static str, count: u32 },
+    /// Sets a column that no statement does, and no snapshot shows.
+    Stamp,
+    UseTemporaryTable {
+        on_commit: &'static str,
+    },
+    Notify {
+        channel: &'static str,
+        count: u32,
+    },
 }
 
 #[derive(Clone, Copy)]
@@ -86,6 +96,13 @@ enum Block {
     Plain,
     ExceptionKept,
     ExceptionUndone,
+}
+
+/// What each row of a cause brings.
+pub struct SideEffect {
+    pub kind: Kind,
+    pub cause: Kind,
+    pub count: u32,
 }
 
 pub struct Schema {
@@ -131,7 +148,7 @@ impl Schema {
     fn add_trigger(&mut self, rng: &mut Rng, ordinary_tables: usize) {
         let table = rng.usize(..ordinary_tables);
         let other = (table + rng.usize(1..ordinary_tables)) % ordinary_tables;
-        let deed = match rng.u32(..12) {
+        let deed = match rng.u32(..13) {
             0..2 => Deed::Write(Operation::draw(rng), other),
             2..5 => {
                 let index = self.tables.len();
@@ -145,15 +162,17 @@ impl Schema {
             }
             6 => Deed::Swallow { every: rng.u32(1..=2) },
             7 => Deed::Rewrite,
+            12 => Deed::Stamp,
             8 => Deed::UseTemporaryTable { on_commit: pick(rng, &["DROP", "PRESERVE ROWS"]) },
             _ => Deed::Notify { channel: pick(rng, &CHANNELS), count: rng.u32(1..=3) },
         };
         let event = match deed {
             Deed::Rewrite => pick(rng, &[Operation::Insert, Operation::Update]),
+            Deed::Stamp => Operation::Update,
             _ => Operation::draw(rng),
         };
         let (timing, block) = match deed {
-            Deed::Swallow { .. } | Deed::Rewrite => (Timing::Before, Block::Plain),
+            Deed::Swallow { .. } | Deed::Rewrite | Deed::Stamp => (Timing::Before, Block::Plain),
             _ => (
                 pick(rng, &[Timing::Before, Timing::After, Timing::Deferred]),
                 pick(
@@ -185,6 +204,49 @@ impl Schema {
         });
         let children = self.references().filter(|it| it.1 == table).map(|it| it.0);
         triggered.chain(children).chain([table]).collect()
+    }
+
+    pub fn side_effects(&self) -> Vec<SideEffect> {
+        let kind = |table: usize, operation: Operation| {
+            (self.tables[table].name.clone(), format!("{operation:?}").to_lowercase())
+        };
+        let of_triggers = self.triggers.iter().filter_map(|trigger| {
+            let (effect, count) = match trigger.deed {
+                Deed::Write(operation, table) => (kind(table, operation), 1),
+                Deed::Notify { channel, count } => {
+                    ((channel.to_owned(), "notify".to_owned()), count)
+                }
+                _ => return None,
+            };
+            Some(SideEffect { kind: effect, cause: kind(trigger.table, trigger.event), count })
+        });
+        let of_cascades = self.tables.iter().enumerate().filter_map(|(child, table)| {
+            let Reference { parent, on_delete } = table.reference.as_ref()?;
+            let operation =
+                if *on_delete == "CASCADE" { Operation::Delete } else { Operation::Update };
+            Some(SideEffect {
+                kind: kind(child, operation),
+                cause: kind(*parent, Operation::Delete),
+                count: 1,
+            })
+        });
+        of_triggers.chain(of_cascades).collect()
+    }
+
+    pub fn swallows(&self) -> bool {
+        self.triggers.iter().any(|it| matches!(it.deed, Deed::Swallow { .. }))
+    }
+
+    pub fn stamps(&self, table: &str) -> bool {
+        self.triggers
+            .iter()
+            .any(|it| matches!(it.deed, Deed::Stamp) && self.tables[it.table].name == table)
+    }
+
+    pub fn shows_old_rows(&self, table: &str) -> bool {
+        self.tables
+            .iter()
+            .any(|it| it.name == table && it.full_identity && it.storage != Storage::Unlogged)
     }
 
     pub fn is_referred_to(&self, table: usize) -> bool {
@@ -267,7 +329,7 @@ impl Table {
         }
     }
 
-    /// The change log misses some or all writes to it.
+    /// The change log misses some or all writes to it, or would without another `pg init`.
     fn draw_unpublished(rng: &mut Rng, index: usize) -> Self {
         let table = Self::draw(rng, index);
         match rng.u32(..3) {
@@ -287,8 +349,9 @@ impl Table {
         let name = &self.name;
         let id = if self.serial == Serial::Key { "serial" } else { "int" };
         let key = if self.keyed { " PRIMARY KEY" } else { "" };
-        let mut columns =
-            format!("id {id}{key}, n int DEFAULT 0 CHECK (n >= 0), note text, parent int");
+        let mut columns = format!(
+            "id {id}{key}, n int DEFAULT 0 CHECK (n >= 0), note text, stamp int, parent int"
+        );
         if let Some(Reference { parent, on_delete }) = self.reference {
             columns += &format!(" REFERENCES {} ON DELETE {on_delete}", schema.tables[parent].name);
         }
@@ -385,6 +448,7 @@ impl Deed {
             Self::Rewrite => {
                 format!("IF NEW.note = '{CONSTANT}' THEN NEW.note := '{REWRITTEN}'; END IF")
             }
+            Self::Stamp => "NEW.stamp := 1".to_owned(),
             Self::UseTemporaryTable { on_commit } => format!(
                 "CREATE TEMP TABLE IF NOT EXISTS scratch{number} (id int) ON COMMIT {on_commit}; \
                  INSERT INTO pg_temp.scratch{number} VALUES ({row}.id)"

@@ -12,6 +12,8 @@ pub struct Script {
     pub statements: Vec<String>,
     /// The definitions of those that it calls.
     pub functions: String,
+    /// psql runs it, goes on after an error, and exits with 0.
+    pub goes_on: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -52,7 +54,8 @@ impl Script {
                 statements.push(statement);
             }
         }
-        let fails = chance(author.rng, 12);
+        let goes_on = chance(author.rng, 10);
+        let fails = !goes_on && chance(author.rng, 12);
         if in_transaction {
             statements.insert(0, "BEGIN".to_owned());
             if !fails || author.rng.bool() {
@@ -63,11 +66,18 @@ impl Script {
         if fails {
             statements.push(author.failure());
         }
-        Self { statements, functions: author.functions }
+        if goes_on {
+            statements.insert(author.rng.usize(..=statements.len()), author.failure());
+        }
+        Self { statements, functions: author.functions, goes_on }
     }
 
     pub fn sql(&self) -> String {
         self.statements.join(";\n")
+    }
+
+    pub fn sets_a_column_of(&self, table: &str) -> bool {
+        self.statements.iter().any(|it| it.starts_with(&format!("UPDATE {table} ")))
     }
 
     pub fn without_calls(&self) -> Vec<String> {

@@ -12,18 +12,21 @@ pub struct Snapshot(BTreeMap<String, Contents>);
 struct Contents {
     /// TRUNCATE gives a table new files, which tells it from a DELETE of every row.
     files: String,
-    rows: BTreeMap<u32, String>,
+    rows: BTreeMap<usize, String>,
 }
 
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Change {
     pub table: String,
     pub operation: &'static str,
     /// As it ended, or as it was when deleted. Empty for a change to the whole table.
     pub row: String,
+    pub key: usize,
+    /// More than one for a change to the whole table.
+    pub rows: usize,
 }
 
-#[derive(Default, PartialEq)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Effects {
     pub changes: BTreeSet<Change>,
     pub notifications: Vec<Notification>,
@@ -55,25 +58,33 @@ impl Snapshot {
     pub fn changes_until(self, later: &Self) -> BTreeSet<Change> {
         let mut changes = BTreeSet::new();
         for (table, mut before) in self.0 {
-            let mut note = |operation, row: &str| {
-                changes.insert(Change { table: table.clone(), operation, row: row.to_owned() });
+            let all = before.rows.len();
+            let mut note = |operation, key, row: &str| {
+                let rows = if row.is_empty() { all } else { 1 };
+                changes.insert(Change {
+                    table: table.clone(),
+                    operation,
+                    row: row.to_owned(),
+                    key,
+                    rows,
+                });
             };
             let Some(after) = later.0.get(&table) else {
-                note("drop", "");
+                note("drop", 0, "");
                 continue;
             };
             if after.files != before.files {
-                note("truncate", "");
+                note("truncate", 0, "");
                 before.rows.clear();
             }
             for (id, row) in &after.rows {
                 match before.rows.remove(id) {
-                    None => note("insert", row),
-                    Some(old) if old != *row => note("update", row),
+                    None => note("insert", *id, row),
+                    Some(old) if old != *row => note("update", *id, row),
                     Some(_) => {}
                 }
             }
-            before.rows.values().for_each(|row| note("delete", row));
+            before.rows.iter().for_each(|(id, row)| note("delete", *id, row));
         }
         changes
     }
@@ -81,7 +92,7 @@ impl Snapshot {
 
 impl fmt::Display for Effects {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        for Change { table, operation, row } in &self.changes {
+        for Change { table, operation, row, .. } in &self.changes {
             writeln!(out, "{operation} {table} {row}")?;
         }
         for Notification { channel, payload } in &self.notifications {

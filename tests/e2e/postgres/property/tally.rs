@@ -28,6 +28,10 @@ impl Tally {
         count("VERIFIED") * 4 < self.total() || count("MISMATCH") * 10 < self.total()
     }
 
+    pub fn has_too_many_gaps(&self) -> bool {
+        self.verdicts.get("UNVERIFIABLE").is_some_and(|count| count * 10 > self.total())
+    }
+
     fn total(&self) -> u64 {
         self.verdicts.values().sum()
     }

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 use attestor::Level;
-use attestor_postgres::{Address, ChangeLog, Cluster, Connection};
+use attestor_postgres::{Address, ChangeLog, Cluster, Connection, LogSource};
 use std::collections::BTreeSet;
 use std::time::Duration;
 
@@ -50,9 +50,14 @@ impl Database {
 
     /// Its tables leave the publications when the schema goes.
     fn publish(&self, connection: &mut Connection) -> Result<()> {
-        ChangeLog::open(self.address()?, Address::parse(&self.log_url)?, None, &[], TIMEOUT)
-            .require_available()
-            .map_err(|it| anyhow::anyhow!(it.message))?;
+        let (database, replication) = (self.address()?, Address::parse(&self.log_url)?);
+        ChangeLog::open(
+            LogSource { database, replication, timeout: TIMEOUT, slot_timeout: TIMEOUT },
+            None,
+            None,
+        )
+        .require_available()
+        .map_err(|it| anyhow::anyhow!(it.message))?;
         let (schema, mut as_log_role) = (&self.schema, connect(&Address::parse(&self.log_url)?)?);
         for name in connection.execute("SELECT pubname FROM pg_publication WHERE pubname IN ('attestor_inserts', 'attestor_changes') AND NOT puballtables")?.into_iter().flatten().flatten() {
             let add = format!("ALTER PUBLICATION {name} ADD TABLE {schema}.work_orders, {schema}.sites");

@@ -10,12 +10,10 @@ use crate::{Action, Attempt, Attestor, Checked, Error, ErrorKind};
 use attestor_http::Scrubber;
 use attestor_json::Value;
 use attestor_mcp::{Answer, Audit, Auditor, Outcome, Remark, ToolCall};
-use attestor_postgres::{ChangeLog, Relay, Window};
-use attestor_sandbox::api::Problem;
+use attestor_postgres::{CallRelay, ChangeLog, Window, Work};
 use attestor_sandbox::lock;
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
-use std::time::Instant;
 
 /// A client's name for itself is cut to this, so that it cannot get its calls refused.
 const MAX_NAME_CHARACTERS: usize = 120;
@@ -23,15 +21,17 @@ const MAX_NAME_CHARACTERS: usize = 120;
 const MAX_ENGINES: usize = 16;
 
 pub(super) struct Desk {
-    engines: Engines,
-    target: String,
-    options: ProxyOptions,
+    pub engines: Engines,
+    pub target: String,
+    pub options: ProxyOptions,
     /// For calls that bring no trace of their own.
-    trace: String,
-    relayed: Option<(Relay, Database)>,
-    scrubber: Scrubber,
-    /// The attempts that are open, each with its temporary slot if it has one.
-    open: Mutex<BTreeMap<String, Option<String>>>,
+    pub trace: String,
+    pub relayed: Option<(CallRelay, Database)>,
+    pub scrubber: Scrubber,
+    /// What calls found to have been done before they began.
+    pub between_calls: Mutex<Vec<Work>>,
+    /// The attempts that are open.
+    open: Mutex<BTreeSet<String>>,
 }
 
 pub(super) struct Reception(pub Arc<Desk>);
@@ -39,7 +39,7 @@ pub(super) struct Reception(pub Arc<Desk>);
 struct Call {
     desk: Arc<Desk>,
     attempt: Attempt,
-    /// The log is absent where it is known beforehand to be of no use.
+    /// With its place in the durable slot, if the target has one.
     relayed: Option<(Window, Option<ChangeLog>)>,
 }
 
@@ -48,7 +48,7 @@ impl Desk {
         attestor: Attestor,
         target: String,
         options: ProxyOptions,
-        relayed: Option<(Relay, Database)>,
+        relayed: Option<(CallRelay, Database)>,
     ) -> Result<Arc<Self>, Error> {
         let (trace, scrubber) = (random_hex()?, attestor.access.scrubber.clone());
         let desk = Arc::new(Self {
@@ -58,6 +58,7 @@ impl Desk {
             trace,
             relayed,
             scrubber,
+            between_calls: Mutex::default(),
             open: Mutex::default(),
         });
         let weak = Arc::downgrade(&desk);
@@ -73,7 +74,7 @@ impl Desk {
 
     /// If this fails an attempt lapses, and its report then comes as an amendment.
     fn renew_leases(&self) {
-        let ids: Vec<_> = lock(&self.open).keys().cloned().collect();
+        let ids: Vec<_> = lock(&self.open).iter().cloned().collect();
         if !ids.is_empty() {
             let renew = |engine: &mut Attestor| {
                 engine.commit(|sealer| {
@@ -104,21 +105,13 @@ impl Desk {
         let attempt = self.engines.with(|engine| {
             engine.begin_as(action, LEASE, self.relayed.as_ref().map(|_| Relayed::default()))
         })?;
-        let running: Vec<_> = lock(&self.open).values().flatten().cloned().collect();
-        lock(&self.open).insert(attempt.id().to_owned(), None);
+        lock(&self.open).insert(attempt.id().to_owned());
         let relayed = self.relayed.as_ref().map(|(relay, database)| {
-            let window = relay.open_window(&database.replication, texts);
-            // A new slot would wait for the open transaction, which this very call may be about to end.
-            let log = (!window.is_entangled)
-                .then(|| {
-                    self.engines.with(|engine| engine.open_log(&attempt, database, &running)).ok()
-                })
-                .flatten();
-            lock(&self.open).insert(
-                attempt.id().to_owned(),
-                log.as_ref().and_then(ChangeLog::temporary_slot).map(str::to_owned),
-            );
-            (window, log)
+            let open = |engine: &mut Attestor| engine.open_log(&attempt, database, None);
+            let durable = database.slot.as_ref().and_then(|_| self.engines.with(open).ok());
+            let (window, between_calls) = relay.open_window(texts);
+            lock(&self.between_calls).extend(between_calls);
+            (window, durable)
         });
         Ok(Call { desk: Arc::clone(self), attempt, relayed })
     }
@@ -151,14 +144,10 @@ impl Call {
         else {
             return desk.engines.with(|engine| engine.finish(attempt, report));
         };
-        let no_log = Problem {
-            code: "log_unavailable".to_owned(),
-            message: "its place could not be kept in the ledger".to_owned(),
-        };
-        let gathered =
-            relay.close_window(window, Instant::now() + database.l2_timeout).and_then(|binding| {
-                Ok(gather(log.as_mut().ok_or(no_log)?, binding, database, &desk.scrubber))
-            });
+        let gathered = relay.close_window(window).map(|work| match &mut log {
+            Some(log) => gather(log, work.binding, database, &desk.scrubber),
+            None => (relay.collect(work, &|text| desk.scrubber.text(text)), None),
+        });
         let gathered = gathered.unwrap_or_else(|problem| (unknown_activity(problem), None));
         desk.engines.with(|engine| engine.finish_relayed(attempt, log.as_ref(), gathered, report))
     }
@@ -195,7 +184,7 @@ impl Audit for Call {
     }
 }
 
-fn object<const N: usize>(members: [(&str, Option<Value>); N]) -> String {
+pub(super) fn object<const N: usize>(members: [(&str, Option<Value>); N]) -> String {
     Value::Object(
         members.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect(),
     )

@@ -1,7 +1,7 @@
 //! `attestor proxy`: every tool call between an MCP client and its server becomes an action.
 
+mod between_calls;
 mod desk;
-
 mod remark;
 
 use super::Gateway;
@@ -10,11 +10,12 @@ use super::relay::relay_failed;
 use crate::components::BUNDLED_CONNECTORS;
 use crate::{Attestor, Config, Error, ErrorKind};
 use attestor_mcp::{Conversation, HttpProxy, serve_stdio};
-use attestor_postgres::Relay;
+use attestor_postgres::CallRelay;
 use desk::{Desk, Reception};
 use std::ffi::OsString;
 use std::net::SocketAddr;
 use std::process::{Command, ExitStatus};
+use std::sync::Arc;
 use std::time::Duration;
 
 /// The target of calls when none is named.
@@ -80,8 +81,8 @@ impl Proxy {
             let Attestor { access, config, .. } = &mut self.attestor;
             let database = access.database(config, &self.target)?;
             let relay =
-                Relay::start(database.address.clone(), database.timeout).map_err(relay_failed)?;
-            let gateway = Gateway::to(&relay, &database, config);
+                CallRelay::start(database.log_source(), database.timeout).map_err(relay_failed)?;
+            let gateway = Gateway::to(&relay.relay, &database, config);
             let direct = database.url_variable.as_ref().and_then(|name| config.variable(name));
             let repoint = |text: &OsString| {
                 let known = [URL_PLACEHOLDER]
@@ -103,8 +104,11 @@ impl Proxy {
             gateway.apply_to(&mut command);
             relayed = Some((relay, database));
         }
-        let conversation = self.conversation(relayed)?;
-        serve_stdio(conversation, command.args(arguments)).map_err(|error| {
+        let (conversation, desk) = self.conversation(relayed)?;
+        let watch = between_calls::Watch::start(desk);
+        let status = serve_stdio(conversation, command.args(arguments));
+        watch.finish();
+        status.map_err(|error| {
             Error::new(ErrorKind::Input, format!("could not start {}: {error}", program.display()))
         })
     }
@@ -117,20 +121,18 @@ impl Proxy {
         announce: impl FnOnce(&str),
     ) -> Result<(), Error> {
         let failed = |error: std::io::Error| Error::new(ErrorKind::Input, error.to_string());
-        let proxy = HttpProxy::bind(self.conversation(None)?, url, address).map_err(failed)?;
+        let proxy = HttpProxy::bind(self.conversation(None)?.0, url, address).map_err(failed)?;
         announce(&proxy.url().map_err(failed)?);
         proxy.serve().map_err(failed)
     }
 
     fn conversation(
         self,
-        relayed: Option<(Relay, super::database::Database)>,
-    ) -> Result<Conversation, Error> {
+        relayed: Option<(CallRelay, super::database::Database)>,
+    ) -> Result<(Conversation, Arc<Desk>), Error> {
         let budget = self.options.budget;
-        Ok(Conversation::new(
-            Box::new(Reception(Desk::start(self.attestor, self.target, self.options, relayed)?)),
-            budget,
-        ))
+        let desk = Desk::start(self.attestor, self.target, self.options, relayed)?;
+        Ok((Conversation::new(Box::new(Reception(Arc::clone(&desk))), budget), desk))
     }
 }
 

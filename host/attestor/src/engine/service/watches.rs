@@ -116,13 +116,9 @@ impl Watches {
             let listener = TcpListener::bind(address).map_err(|error| {
                 config.source.refuse(&at, format!("could not listen on {address}: {error}"))
             })?;
-            let relay = StandingRelay::start(
-                listener,
-                [database.address, database.replication],
-                password,
-                [database.timeout, database.l2_timeout],
-            )
-            .map_err(relay_failed)?;
+            let relay =
+                StandingRelay::start(listener, database.log_source(), password, database.timeout)
+                    .map_err(relay_failed)?;
             if let Err(problem) = relay.prepare() {
                 warn(&format!(
                     "the change log of `{name}` cannot be read so far: {}",
