@@ -41,7 +41,7 @@ pub fn read(context: &Context, host: &mut dyn Host) -> ReadRows {
     }
     let mut all = ReadRows::new();
     for (step, write, table, effect) in queries.into_iter().take(MAX_STATEMENTS) {
-        let (columns, query) = query(context, step, write, table);
+        let (columns, query) = query(context, step, write, table, effect.operation);
         let rows = select(host, query).unwrap_or_default();
         let count = rows.len() as u64;
         let row = |values| RowChange { old: None, new: Some(Row { values, unsent: Vec::new() }) };
@@ -62,7 +62,13 @@ pub fn read(context: &Context, host: &mut dyn Host) -> ReadRows {
 }
 
 /// The rows that the step's transaction wrote last, among those that its SQL could mean.
-fn query(context: &Context, step: &Step, write: &Write, table: &Table) -> (Vec<String>, Query) {
+fn query(
+    context: &Context,
+    step: &Step,
+    write: &Write,
+    table: &Table,
+    operation: Operation,
+) -> (Vec<String>, Query) {
     let clauses = || write.clauses.iter().chain([write]);
     let assigned: Vec<_> = clauses()
         .flat_map(|it| it.values.iter().flat_map(move |values| assignments(it, table, values)))
@@ -97,6 +103,10 @@ fn query(context: &Context, step: &Step, write: &Write, table: &Table) -> (Vec<S
         parameters.extend(values.into_iter().map(text));
     }
     conditions.extend(conditions.is_empty().then(|| FIRST_PAGES.to_owned()));
+    // A row that ON CONFLICT updates keeps the lock that was taken on it, and a new one has none.
+    if write.offered.is_some() && write.operations.contains(&Operation::Update) {
+        conditions.push(format!("(xmax = 0) = {}", operation == Operation::Insert));
+    }
     let sql = format!(
         "SELECT {} FROM {} WHERE xmin = $1::xid AND {} LIMIT {}",
         Vec::from_iter(columns.iter().map(|it| quote(it))).join(", "),

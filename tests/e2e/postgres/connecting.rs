@@ -116,7 +116,7 @@ fn what_psql_takes_is_taken() {
 fn a_drivers_own_parameters_reach_it() {
     let tenant = "CREATE SCHEMA tenant; CREATE TABLE tenant.orders (LIKE orders INCLUDING ALL); INSERT INTO tenant.orders VALUES (1, 'paid');";
     on_each_version(&[ORDERS, tenant].concat(), |db| {
-        let program = "const sql = require('postgres')(process.env.DATABASE_URL);
+        let program = "const sql = require('postgres').default(process.env.DATABASE_URL);
             sql`UPDATE orders SET status = ${'shipped'} WHERE id = ${1}`.then(() => sql.end())";
         let mut command = db.command("run", "");
         command.env("DATABASE_URL", db.url() + "?search_path=tenant");
@@ -156,7 +156,7 @@ fn sql_loads_what_pg_dump_wrote() {
             .run("sql --target db -f dump.sql --id load --actor restorer")
             .expect(0, "Proven · Matches");
         assert_eq!(db.execute("SELECT string_agg(name, ',') FROM named"), "\\restrict a,b");
-        assert_eq!(db.project.run("log show load --json").json()["actor"], "restorer");
+        assert_eq!(db.project.run("log show load --json").json()["leaf"]["actor"], "restorer");
 
         db.project.write("other.sql", "\\connect source\nDELETE FROM people;");
         db.project.run("sql --target db -f other.sql").expect(3, "\\connect is a command of psql");

@@ -9,6 +9,9 @@ use std::process::{Command, Stdio};
 const SHIP: &str = "UPDATE orders SET status = 'shipped' WHERE id = 1";
 const DURABLE: &str = "slot = \"kept\"";
 
+/// The relay cannot read the counters after such a commit.
+const ONLY_IN_THE_LOG: &str = "BEGIN; UPDATE orders SET total = 1; COMMIT AND CHAIN; ROLLBACK";
+
 /// Makes the slot with a first action, and then keeps it busy without acknowledging anything.
 fn occupy_slot(db: &Db) -> Reader {
     db.configure(DURABLE);
@@ -60,7 +63,7 @@ fn a_log_that_is_held_back_is_amended_even_after_a_restart() {
             ("UNVERIFIABLE L2 VERIFIED_EFFECT log_behind", &true.into())
         );
         assert_eq!(
-            gist(&db.sql("UPDATE orders SET total = 1", r#"{"orders": {"update": 1}}"#)),
+            gist(&db.sql(ONLY_IN_THE_LOG, r#"{"orders": {"update": 1}}"#)),
             "UNVERIFIABLE L2 REPORTED_EFFECT log_behind footprint_unknown"
         );
         let first = db.project.deeds();
@@ -121,7 +124,7 @@ fn an_action_that_ran_while_nothing_could_replicate_is_amended() {
 fn a_slot_that_was_moved_on_is_never_read_as_no_change() {
     on_each_version(ORDERS, |db| {
         let reader = occupy_slot(db);
-        db.sql("UPDATE orders SET total = 1; SELECT 1/0", "");
+        db.sql(&format!("{ONLY_IN_THE_LOG}; SELECT 1/0"), "");
         drop(reader);
         db.wait_until("NOT active FROM pg_replication_slots");
         db.execute("SELECT pg_replication_slot_advance('kept', pg_current_wal_lsn())");
@@ -216,7 +219,7 @@ fn a_connection_that_drops_at_commit_gets_the_true_answer_from_the_log() {
 fn a_restart_in_the_middle_of_an_action_never_gives_a_wrong_verdict() {
     on_each_version(ORDERS, |db| {
         for (target, expected) in [
-            ("", "UNVERIFIABLE L2 FAILED_EFFECT log_lost"),
+            ("", "MISMATCH L2 STATE_CHANGED committed_despite_failure log_lost"),
             ("slot = \"kept\"", "MISMATCH L2 STATE_CHANGED committed_despite_failure"),
         ] {
             db.configure(target);

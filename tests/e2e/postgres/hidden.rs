@@ -152,8 +152,7 @@ fn assert_hidden_changes_are_seen(db: &Db, counted: impl Fn(&'static str) -> &'s
         (&reset["verdict"], &reset["summary"]),
         (
             &"MISMATCH".into(),
-            &"Postgres dropped public.customers (about 500 rows), which the claim leaves out."
-                .into()
+            &"Postgres dropped public.customers (500 rows), which the claim leaves out.".into()
         )
     );
 }
@@ -173,7 +172,7 @@ impl Db {
         self.configure("log_url_env = \"LOG_URL\"");
         assert!(
             self.project
-                .command("pg init --target db --apply")
+                .command("pg init --target db --apply --publish-updates")
                 .envs(self.variables.clone())
                 .output()
                 .unwrap()

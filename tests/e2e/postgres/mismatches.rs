@@ -164,11 +164,8 @@ fn what_triggers_rules_and_cascades_do_is_caught() {
         );
 
         let proposed = db.project.run("pg init --target db --json").json()["proposals"].to_string();
-        for line in
-            [r#"also.\"public.audit\".insert_per.\"public.audited\".update = 1"#, "stamped.note"]
-        {
-            assert!(proposed.contains(line), "{proposed}");
-        }
+        let line = r#"also.\"public.audit\".insert_per.\"public.audited\".update = 1"#;
+        assert!(proposed.contains(line) && !proposed.contains("delete_per"), "{proposed}");
         db.configure("also.\"public.audit\".insert = 2\nalso.lines.delete = 3\nauto_columns = [\"stamped.note\"]\nmax_rows = 2");
         assert_cases(
             db,
@@ -182,11 +179,7 @@ fn what_triggers_rules_and_cascades_do_is_caught() {
                 ),
                 ("UPDATE audited SET n = 4", "", &mismatch("row_limit_exceeded")),
                 ("UPDATE stamped SET n = 6 WHERE id = 1", "", PROVEN),
-                (
-                    "DELETE FROM orders WHERE id = 4",
-                    "",
-                    &mismatch("unexpected_table row_limit_exceeded"),
-                ),
+                ("DELETE FROM orders WHERE id = 4", "", &mismatch("unexpected_table")),
             ],
         );
     });

@@ -57,6 +57,14 @@ fn on_each_version(schema: &str, test: impl Fn(&mut Db)) {
 }
 
 fn on_each_version_with(settings: &str, test: impl Fn(&mut Db)) {
+    on_each_server(settings, |db| {
+        test(db);
+        db.cluster.crash();
+        db.project.assert_verifies_and_replays();
+    });
+}
+
+fn on_each_server(settings: &str, test: impl Fn(&mut Db)) {
     let mut versions = Vec::new();
     for programs in servers() {
         let cluster = Cluster::start(&programs, settings).unwrap();
@@ -65,8 +73,6 @@ fn on_each_version_with(settings: &str, test: impl Fn(&mut Db)) {
         db.configure("");
         versions.push(db.execute("SELECT current_setting('server_version_num')::int / 10000"));
         test(&mut db);
-        db.cluster.crash();
-        db.project.assert_verifies_and_replays();
     }
     assert_eq!(versions, ["15", "18"]);
 }

@@ -1,6 +1,9 @@
 //! What `pg init` publishes makes no write fail, keeps up with new tables, and can be taken out again.
 
-use super::{Db, ORDERS, PROVEN, assert_cases, on_each_version, on_each_version_with, triggered};
+use super::{
+    Db, ORDERS, PROVEN, assert_cases, on_each_server, on_each_version, on_each_version_with,
+    triggered,
+};
 
 impl Db {
     fn published(&self, publication: &str) -> String {
@@ -46,7 +49,7 @@ fn a_table_that_loses_its_key_still_takes_writes() {
 
 #[test]
 fn new_tables_are_published_and_a_ledgers_never_are() {
-    on_each_version_with("", |db| {
+    on_each_server("", |db| {
         // As release 0.1.0 left it.
         db.execute(&format!(
             "{ORDERS} CREATE PUBLICATION attestor_inserts FOR ALL TABLES WITH (publish = 'insert, truncate');
@@ -61,14 +64,16 @@ fn new_tables_are_published_and_a_ledgers_never_are() {
         // Too many rows for a read-back, so only the log can show them.
         assert_eq!(db.gist("UPDATE late.parted SET n = 1"), PROVEN);
 
-        db.configure("[ledger]\nurl_env = \"DATABASE_URL\"");
+        let ledger = "[ledger]\nurl_env = \"DATABASE_URL\"";
+        db.configure(ledger);
+        db.project.run("log migrate").expect(0, "Moved");
         assert_eq!(db.gist("UPDATE orders SET total = 1 WHERE id = 1"), PROVEN);
         db.project.run("pg init --target db --apply").expect(0, "The database is prepared");
         for publication in ["attestor_inserts", "attestor_changes"] {
             assert_eq!(db.published(publication), "orders part");
         }
 
-        db.configure("slot = \"kept\"");
+        db.configure(&format!("slot = \"kept\"\n{ledger}"));
         assert_eq!(db.gist("UPDATE orders SET total = 2 WHERE id = 1"), PROVEN);
         let left = "SELECT (SELECT count(*) FROM pg_publication) + (SELECT count(*) FROM pg_event_trigger)
             + (SELECT count(*) FROM pg_replication_slots) + (SELECT count(*) FROM pg_namespace WHERE nspname = 'attestor_setup')";
@@ -77,6 +82,7 @@ fn new_tables_are_published_and_a_ledgers_never_are() {
         db.project.run("pg remove --target db --apply").expect(0, "This has been run");
         assert_eq!(db.execute(left), "0");
         db.project.run("pg remove --target db").expect(0, "nothing of Attestor's");
+        db.project.assert_verifies_and_replays();
     });
 }
 

@@ -72,7 +72,7 @@ fn setting_a_sequence_is_a_change() {
                 (
                     "DO $$ BEGIN PERFORM setval('tickets', 7); END $$",
                     "",
-                    "UNVERIFIABLE L2 REPORTED_EFFECT write_out_of_sight",
+                    "UNVERIFIABLE L2 REPORTED_EFFECT footprint_unknown write_out_of_sight",
                 ),
                 (
                     "UPDATE rewinds SET n = 1 WHERE id = 1",
