@@ -66,6 +66,7 @@ codes! {
         "Give the action a claim, which says what should have changed.";
     UNEXPECTED_WRITE "unexpected_write": "The rule says that the verb does not write, and a change committed.",
         "These changes are committed. Do not retry before you have looked at them.";
+    ALREADY_SO "already_so": "The intended state was there before the call, which changed nothing.", "";
     FAILURE_CONFIRMED "failure_confirmed": "A failure was reported, and the intended state is not there.", "";
     CHANGED_DESPITE_FAILURE "changed_despite_failure": "A failure was reported, but the action took effect.",
         "Do not retry: the write is there.";
@@ -75,8 +76,12 @@ codes! {
         "Do not retry yet. Run `attestor amend` to look again.";
     SUPERSEDED "superseded": "The record differs, but it may have changed since the action.",
         "Check each action soon after it runs.";
+    OTHER_ACTION_OPEN "other_action_open": "Another action on the record has not ended, and may explain the difference.",
+        "Once it has ended, run `attestor amend`.";
     ATTEMPT_ABANDONED "attempt_abandoned": "The tool was called, and no report came.",
         "Look at the record before you retry.";
+    CHECK_INTERRUPTED "check_interrupted": "The tool's report is on record, and the target was not read.",
+        "Run `attestor amend` where the target's credential is set.";
     OUT_OF_FUEL "out_of_fuel": "A component computed past its cap.", RAISE_CAP;
     OUT_OF_MEMORY "out_of_memory": "A component asked for memory past its cap.", RAISE_CAP;
     OUT_OF_TIME "out_of_time": "A component ran past its deadline.", RAISE_CAP;

@@ -3,7 +3,7 @@
 use crate::admission::{self, Admitted};
 use crate::api::{
     Case, Change, ChangeLog, Class, Decision, EffectFacts, Found, Judgement, Level, Observation,
-    Outcome, Reason, Verdict,
+    Outcome, Reason, Testimony, Verdict,
 };
 use crate::verdict::{decide, is_clean};
 use crate::{codes, effect, read_back, report};
@@ -43,10 +43,12 @@ pub fn judge(case: &Case) -> Judgement {
     let observed = highest_observed(&reasons);
     reasons.extend(case.checks.iter().flat_map(|review| admission::admit_review(review, observed)));
     reasons.extend(shortfalls(case, &reasons, required));
+    let reasons = within_reach(reasons, reach(case));
 
     let decision = decide(&reasons, required);
     let deciding = deciding_reasons(&reasons, decision);
     let observations = || findings.observations.iter();
+    let can_look_past_obstacles = !case.obstacles.is_empty() && !case.connectors.is_empty();
     Judgement {
         verdict: decision.verdict,
         level: decision.level,
@@ -55,7 +57,7 @@ pub fn judge(case: &Case) -> Judgement {
         outcome,
         summary: summary(&deciding),
         advice: deciding.iter().find_map(|reason| advice(case, reason)),
-        look_again_ms: if case.obstacles.is_empty() { findings.look_again_ms } else { Some(0) },
+        look_again_ms: if can_look_past_obstacles { Some(0) } else { findings.look_again_ms },
         differences: observations().flat_map(|it| it.differences.clone()).collect(),
         observed: observations().find_map(|it| it.observed.clone()),
         reasons,
@@ -70,6 +72,7 @@ struct Findings<'a> {
     changed: bool,
     unchanged: bool,
     missing: bool,
+    was_so_already: bool,
     look_again_ms: Option<u64>,
 }
 
@@ -81,6 +84,7 @@ impl<'a> Findings<'a> {
         if let Some(read_back) = &observation.read_back {
             let reason = read_back::weigh(case, outcome, read_back, change);
             superseded = reason.code == codes::SUPERSEDED.name;
+            self.was_so_already |= reason.code == codes::ALREADY_SO.name;
             self.missing |= read_back.found == Found::Other && !superseded;
             if reason.code == codes::MAY_STILL_LAND.name {
                 look_again = look_again.or(Some(read_back::LANDING_WAIT_MS));
@@ -116,6 +120,7 @@ impl<'a> Findings<'a> {
         let confirmed = matches!(outcome, Some(Outcome::Success | Outcome::Unknown))
             && (is_clean(&self.reasons, Level::L1)
                 || (is_clean(&self.reasons, Level::L2) && !self.unchanged))
+            && (self.changed || !self.was_so_already)
             && self.reasons.iter().all(|reason| reason.class != Class::Violation);
         let Self { changed, unchanged, missing, .. } = *self;
         EffectFacts { outcome, writes, confirmed, changed, unchanged, missing }
@@ -149,6 +154,31 @@ fn obstacles(case: &Case) -> Vec<Reason> {
     }
     gaps.extend(case.obstacles.iter().flat_map(|it| codes::gaps(&it.code, Level::L2, &it.message)));
     gaps
+}
+
+/// The highest level at which anything could have been observed.
+fn reach(case: &Case) -> Level {
+    let of_connector = |it: &Testimony| {
+        let has_log = case.relayed || it.change_log != ChangeLog::Unread;
+        it.granted.min(it.description.level).min(if has_log { Level::L2 } else { Level::L1 })
+    };
+    case.connectors.iter().map(of_connector).max().unwrap_or(Level::L0)
+}
+
+/// Brings each gap down to `reach`, since a deed takes its level from them.
+fn within_reach(reasons: Vec<Reason>, reach: Level) -> Vec<Reason> {
+    let mut kept: Vec<Reason> = Vec::new();
+    for reason in reasons {
+        if reason.class != Class::Gap || reason.level <= reach {
+            kept.push(reason);
+            continue;
+        }
+        let lowered = Reason { level: reach, ..reason };
+        if !kept.contains(&lowered) {
+            kept.push(lowered);
+        }
+    }
+    kept
 }
 
 fn highest_observed(reasons: &[Reason]) -> Level {

@@ -28,6 +28,11 @@ pub(crate) fn weigh(case: &Case, outcome: Outcome, read_back: &ReadBack, change:
     }
     let failed = matches!(outcome, Outcome::Failure | Outcome::Refused);
     match read_back.found {
+        Found::Intended if !failed && change == Change::Unchanged => adding(
+            codes::ALREADY_SO,
+            Class::Pass,
+            "That was so before the call, which changed nothing.",
+        ),
         Found::Intended | Found::IntendedByThisAction if !failed => as_found(Class::Pass),
         Found::IntendedByThisAction => adding(
             codes::CHANGED_DESPITE_FAILURE,

@@ -75,11 +75,17 @@ impl<'a> Fields<'a> {
         self.take(key, Value::as_str).filter(|it| !it.is_empty())
     }
 
-    /// A text that may be cleared.
     pub fn prose(&mut self, key: &'static str) {
-        if let Some(sent) = self.take(key, Value::as_str) {
-            let is_same = is_same_prose(self.arguments, self.record, key);
+        let Some(sent) = self.take(key, Value::as_str) else { return };
+        let is_same = is_same_prose(self.arguments, self.record, key);
+        if is_same || !sent.is_empty() {
             self.comparison.field(key, &sent.into(), self.record.get(key), is_same);
+        // Only `issue_write` has a `method`, and it takes an empty text as left out.
+        } else if self.arguments.get("method").is_none() {
+            let message = format!(
+                "The {key} is still there, and an empty one may mean either to keep or to clear it."
+            );
+            self.comparison.gap(not_comparable(message));
         }
     }
 
@@ -113,6 +119,25 @@ impl<'a> Fields<'a> {
     }
 
     pub fn finish(self) {
-        self.comparison.only(self.arguments, &self.known);
+        only(self.comparison, self.arguments, &self.known);
+    }
+}
+
+/// The servers' own arguments that leave every compared field as it is.
+const WITHOUT_BEARING: &[&str] =
+    &["comment_id", "duplicate_of", "issue_fields", "rationale", "reaction", "state_reason"];
+
+/// A gap for each argument that is not `known`, and for each difference that it could explain: one in
+/// a text that it may encode or add to, or in a field that its name mentions.
+pub fn only(comparison: &mut Comparison, arguments: &Value, known: &[&str]) {
+    comparison.only(arguments, known);
+    for (key, value) in arguments.as_object().into_iter().flatten() {
+        if *value != Value::Null && ![known, WITHOUT_BEARING].concat().contains(&key.as_str()) {
+            comparison.doubt(key, |field| {
+                field == "body"
+                    || field.starts_with("content of ")
+                    || key.to_lowercase().contains(field.trim_end_matches('s'))
+            });
+        }
     }
 }

@@ -1,6 +1,7 @@
 //! A commit that writes or deletes files. The record is the branch, and files are compared by hash.
 
-use crate::fields::{Fields, given, not_comparable, tidy};
+use crate::fields::{Fields, given, not_comparable, only, tidy};
+use crate::modes;
 use crate::output;
 use crate::repo::{Repo, encode_path, unreadable};
 use attestor_sdk::intent::{Comparison, Intent, Kind, Record};
@@ -72,26 +73,35 @@ impl<'a> Files<'a> {
         self.contents.keys().map(look_up).collect()
     }
 
-    fn compare_message(
+    fn compare_commit(
         &self,
         named: Option<&str>,
         tip: &str,
-        fields: &mut Fields,
+        sent: Option<&str>,
+        comparison: &mut Comparison,
         host: &mut dyn Host,
     ) -> Result<(), Gap> {
-        let Some(sent) = fields.take_text("message") else {
-            return Ok(());
-        };
-        let commit = self.repo.commit(host, named.unwrap_or(tip))?;
-        let is_same = commit.text("message").is_some_and(|it| tidy(it) == tidy(sent));
-        if is_same || named.is_some() {
-            fields.comparison.field("message", &sent.into(), commit.get("message"), is_same);
-        } else {
-            fields.comparison.gap(not_comparable(
-                "The files are as the call gave them, but its commit was not found on the branch.",
-            ));
+        let sha = named.unwrap_or(tip);
+        let commit = self.repo.commit(host, sha)?;
+        if let Some(sent) = sent {
+            let is_same = commit.text("message").is_some_and(|it| tidy(it) == tidy(sent));
+            if !is_same && named.is_none() {
+                comparison.gap(not_comparable(
+                    "The files are as the call gave them, but its commit was not found on the branch.",
+                ));
+                return Ok(());
+            }
+            comparison.field("message", &sent.into(), commit.get("message"), is_same);
         }
-        Ok(())
+        // The other tools leave a file's mode to GitHub, which keeps it.
+        let parent = commit.at(&["parents", "0", "sha"]).and_then(Value::as_str);
+        match parent.filter(|_| self.call.action.verb == "push_files") {
+            Some(parent) => {
+                let paths = Vec::from_iter(self.contents.keys().copied());
+                modes::compare(&self.repo, &paths, [parent, sha], comparison, host)
+            }
+            None => Ok(()),
+        }
     }
 }
 
@@ -154,16 +164,16 @@ impl Intent for Files<'_> {
             let name = format!("content of {:?}", shorten(path, 200));
             comparison.exact(&name, &sent.as_str().into(), Some(&stored.as_str().into()));
         }
-        // A commit that wrote the wrong thing is still a change, which its message shows.
-        if stored != sent && named.is_none() {
-            return Ok(());
-        }
         for file in arguments.items("files") {
-            comparison.only(file, &["path", "content"]);
+            only(comparison, file, &["path", "content"]);
         }
         let mut fields = Fields::new(arguments, &record.value, comparison, self.known);
         fields.take("allow_symlink_write", Value::as_bool);
-        self.compare_message(named, tip, &mut fields, host)?;
+        let message = fields.take_text("message");
+        // A commit that wrote the wrong thing is still a change, which its message shows.
+        if stored == sent || named.is_some() {
+            self.compare_commit(named, tip, message, fields.comparison, host)?;
+        }
         fields.finish();
         Ok(())
     }

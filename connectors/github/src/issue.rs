@@ -120,6 +120,14 @@ impl Intent for Issue<'_> {
         ["title", "body"].iter().all(|key| is_same_prose(self.arguments, &record.value, key))
             && self.author.may_have_written(&record.value)
     }
+
+    fn shows_other_arguments(&self, twin: &Record, own: &Record) -> bool {
+        let [twin, own] = [twin, own].map(|it| &it.value);
+        ["assignees", "labels"].iter().any(|key| twin.items(key).len() > own.items(key).len())
+            || ["milestone", "type"]
+                .iter()
+                .any(|key| twin.present(key).is_some() && own.present(key).is_none())
+    }
 }
 
 fn is_pull(record: &Record) -> bool {

@@ -12,6 +12,7 @@ mod issue;
 mod label;
 mod members;
 mod merge;
+mod modes;
 mod output;
 mod pull;
 mod repo;

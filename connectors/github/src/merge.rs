@@ -94,9 +94,22 @@ impl Intent for Merge<'_> {
             if let Some(method) = method {
                 self.compare_method(method, &commit, &mut fields, host)?;
             }
-            // A rebase makes no commit of its own to carry them.
             if method != Some("rebase") {
                 compare_message(title, detail, &commit, &mut fields);
+            } else if title.or(detail).is_some() {
+                let message = "A rebase has no commit of its own, so commit_title and commit_message went unused.";
+                fields.comparison.gap(Gap::new("argument_not_checked", message));
+            }
+        }
+        for key in ["expectedHeadSha", "expected_head_sha"] {
+            if let Some(sent) = fields.take_text(key)
+                && fields.shows("head")
+            {
+                let head = pull.at(&["head", "sha"]);
+                let is_same = head
+                    .and_then(Value::as_str)
+                    .is_some_and(|it| it.starts_with(&sent.to_lowercase()));
+                fields.comparison.field(key, &sent.into(), head, is_same);
             }
         }
         fields.finish();

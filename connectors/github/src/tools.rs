@@ -23,6 +23,7 @@ const OTHER_WRITES: &str = "
     add_issue_reaction add_project_item add_pull_request_review_comment
     add_pull_request_review_comment_reaction add_reply_to_pull_request_comment add_sub_issue
     assign_copilot_to_issue assign_copilot_to_issue_with_intent cancel_workflow_run create_gist
+    create_pull_request_with_copilot
     create_pull_request_review create_repository delete_pending_pull_request_review
     delete_project_item delete_repository delete_workflow_run_logs discussion_comment_write
     dismiss_notification fork_repository issue_dependency_write manage_notification_subscription
@@ -50,7 +51,8 @@ const READS: &str = "
     list_repository_security_advisories list_secret_scanning_alerts list_starred_repositories
     list_sub_issues list_tags list_workflow_jobs list_workflow_run_artifacts list_workflow_runs
     list_workflows projects_get projects_list pull_request_read search_code search_commits
-    search_issues search_orgs search_pull_requests search_repositories search_users ui_get";
+    search_issues search_orgs search_pull_requests search_repositories search_users ui_get
+    get_copilot_space github_support_docs_search list_copilot_spaces";
 
 /// Each tool's name, and whether it writes.
 pub fn all() -> impl Iterator<Item = (&'static str, bool)> {

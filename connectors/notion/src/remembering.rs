@@ -1,4 +1,4 @@
-use attestor_sdk::{Failure, Host, Request, Response};
+use attestor_sdk::{Failure, Host, OtherAction, Request, Response};
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -24,6 +24,14 @@ impl Host for Remembering<'_> {
             self.replies.insert(request.path.clone(), reply.clone());
         }
         Ok(reply)
+    }
+
+    fn same_calls(&mut self) -> Vec<OtherAction> {
+        self.host.same_calls()
+    }
+
+    fn actions_on(&mut self, locator: &str) -> Vec<OtherAction> {
+        self.host.actions_on(locator)
     }
 
     fn pause(&mut self, duration: Duration) -> bool {

@@ -11,32 +11,25 @@ use attestor_sdk::{Call, Gap, Host, Outcome};
 /// A longer page is not carried from the before-look to the read-back.
 const MAX_ORIGINAL: usize = 256 << 10;
 
-const READS: &[&str] = &[
-    "API-get-block-children",
-    "API-get-self",
-    "API-get-user",
-    "API-get-users",
-    "API-list-data-source-templates",
-    "API-post-search",
-    "API-query-data-source",
-    "API-retrieve-a-block",
-    "API-retrieve-a-comment",
-    "API-retrieve-a-data-source",
-    "API-retrieve-a-database",
-    "API-retrieve-a-page",
-    "API-retrieve-a-page-property",
-    "API-retrieve-page-markdown",
-    "notion-fetch",
-    "notion-get-comments",
-    "notion-get-self",
-    "notion-get-teams",
-    "notion-get-user",
-    "notion-get-users",
-    "notion-query-data-sources",
-    "notion-query-database-view",
-    "notion-query-meeting-notes",
-    "notion-search",
-];
+const READS: &str = "
+    API-get-block-children API-get-self API-get-user API-get-users API-list-data-source-templates
+    API-post-search API-query-data-source API-retrieve-a-block API-retrieve-a-comment
+    API-retrieve-a-data-source API-retrieve-a-database API-retrieve-a-page
+    API-retrieve-a-page-property API-retrieve-page-markdown notion-ai-search
+    notion-calendar-list-calendar-resources notion-calendar-list-calendars
+    notion-calendar-list-contacts notion-calendar-list-coworkers-events
+    notion-calendar-list-events notion-connector-search notion-download-attachment
+    notion-download-skill notion-fetch notion-get-async-task notion-get-comments
+    notion-get-enabled-skills notion-get-file-download-urls notion-get-groups notion-get-self
+    notion-get-session-status notion-get-setup-guide notion-get-sidebar-tabs
+    notion-get-suggested-edit notion-get-teams notion-get-tool-access notion-get-user
+    notion-get-users notion-get-version-changes notion-list-favorite-pages
+    notion-list-page-backlinks notion-list-private-pages notion-list-recent-pages
+    notion-list-session-events notion-list-shared-pages notion-memory-search
+    notion-query-data-sources notion-query-database-view notion-query-meeting-notes
+    notion-query-multiple-data-sources notion-query-sessions notion-read-session-event
+    notion-search notion-search-agents notion-search-sessions notion-view-version
+    notion-wait-session";
 
 const WRITES: &[&str] = &[
     "API-create-a-comment",
@@ -55,12 +48,15 @@ const WRITES: &[&str] = &[
 
 /// Each tool, and whether it writes.
 pub fn verbs() -> impl Iterator<Item = (&'static str, bool)> {
-    READS.iter().map(|&it| (it, false)).chain(WRITES.iter().map(|&it| (it, true)))
+    READS.split_whitespace().map(|it| (it, false)).chain(WRITES.iter().map(|&it| (it, true)))
 }
 
 /// The local server hands Notion's errors on as successes, and a queued write is not yet one.
 pub fn outcome(call: &Call) -> Option<Outcome> {
-    let output = call.output.as_ref().filter(|_| call.outcome() == Some(Outcome::Success))?;
+    // Asking after a task is a read, whatever became of the task.
+    let may_hide =
+        call.outcome() == Some(Outcome::Success) && call.action.verb != "notion-get-async-task";
+    let output = call.output.as_ref().filter(|_| may_hide)?;
     let task = output.present("async_task").unwrap_or(output);
     match (task.text("object"), task.text("status")) {
         (Some("error"), _) | (_, Some("error")) | (Some("async_task"), Some("failed")) => {

@@ -4,7 +4,7 @@ use crate::catalog::{Column, Table};
 use crate::effect::{Cell, Edit, shown};
 use crate::findings::Findings;
 use crate::matching::pair;
-use crate::scrubbed::{is_scrubbed, not_comparable};
+use crate::scrubbed::{hides_whether_equal, is_ambiguous, is_scrubbed, not_comparable};
 use attestor_sdk::json::Value;
 use attestor_sdk::{Gap, shorten};
 use std::collections::BTreeSet;
@@ -53,7 +53,7 @@ impl Comparison<'_> {
         for (edit, wanted) in fitting {
             self.values(wanted, edit, "value_mismatch");
             let was_scrubbed =
-                |it: &&&Column| edit.before(&it.name).flatten().is_some_and(is_scrubbed);
+                |it: &&&Column| edit.before(&it.name).flatten().is_some_and(is_ambiguous);
             if let Some(column) = unasked.iter().find(was_scrubbed).filter(|_| !edit.moved) {
                 self.scrubbed(edit, column);
             }
@@ -92,7 +92,7 @@ impl Comparison<'_> {
                         edit.subject(self.table)
                     ),
                 ));
-            } else if any_is_scrubbed([expected, observed]) {
+            } else if hides_whether_equal(expected.flatten(), observed.flatten()) {
                 self.scrubbed(edit, column);
             } else if observed != expected {
                 let code = if column.is_key { code_for_key } else { "value_mismatch" };

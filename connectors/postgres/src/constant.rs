@@ -78,6 +78,18 @@ impl Constant {
         Self { type_oid, text: Some(text), binary: None, casts: Vec::new() }
     }
 
+    /// One spelling for all that could be the same key. `None` where that is not plain.
+    pub fn as_plain_key(&self) -> Option<String> {
+        let text = self.text.as_deref().filter(|_| self.binary.is_none())?;
+        let plain = text.replace('-', "").to_ascii_lowercase();
+        let is_number = plain.bytes().all(|it| it.is_ascii_digit());
+        let is_code = plain.bytes().all(|it| it.is_ascii_alphanumeric() || it == b'_')
+            && !text.starts_with(|it: char| it.is_ascii_digit())
+            && plain.contains(|it: char| it.is_ascii_digit());
+        let is_uuid = plain.len() == 32 && plain.bytes().all(|it| it.is_ascii_hexdigit());
+        (is_number || is_code || is_uuid).then(|| plain.trim_start_matches('0').to_owned())
+    }
+
     /// With the type that Postgres gives it.
     fn number(digits: &str) -> Self {
         let digits = digits.replace('_', "");
@@ -144,7 +156,7 @@ impl Constant {
         match (&self.text, &self.binary, self.casts.is_empty()) {
             (None, None, _) => Some(None),
             // A cast would refuse the mark, or make something else of it.
-            (Some(text), ..) if is_scrubbed(text) => Some(Some(REDACTED.to_owned())),
+            (Some(text), ..) if is_scrubbed(text) => Some(Some(text.clone())),
             (_, Some(bytes), _) if str::from_utf8(bytes).is_ok_and(is_scrubbed) => {
                 Some(Some(REDACTED.to_owned()))
             }

@@ -55,6 +55,25 @@ impl Totals {
         Self(totals)
     }
 
+    /// Whether a rollback may have undone something that only the counters show.
+    pub fn are_in_doubt(&self, statements: &[Statement]) -> bool {
+        statements.iter().filter(|it| it.committed).any(|statement| {
+            let is_unlogged = |touch: &Touch| {
+                let totals = |(operation, _): &(Operation, u64)| {
+                    self.0.get(&(statement.xid, touch.oid, *operation))
+                };
+                touch.counts.iter().filter_map(totals).any(|(logged, _)| *logged == 0)
+                    && (holds_users_rows(touch)
+                        || (is_catalog(touch)
+                            && !matches!(Footprint::of(statement), Footprint::Ddl(_))))
+            };
+            statement
+                .watches
+                .iter()
+                .any(|it| it.may_have_undone && it.touches.iter().any(is_unlogged))
+        })
+    }
+
     pub fn beyond_the_log<'a>(
         &self,
         statement: &'a Statement,

@@ -6,7 +6,7 @@ use crate::findings::Findings;
 use crate::footprint::{Footprint, Write};
 use crate::names::{may_mean, unqualified};
 use crate::read_back::written_out;
-use crate::scrubbed::{is_scrubbed, not_comparable};
+use crate::scrubbed::{is_ambiguous, not_comparable};
 use crate::settings::{Allowance, Bounds};
 use crate::spelling::Spelling;
 use crate::tokens::on_one_line;
@@ -72,7 +72,7 @@ impl Given {
                 }
                 Some((_, ran)) if ran.committed || (ran.tag.is_some() && self.rolls_back()) => {
                     let parameters = given.parameters.iter().flat_map(|it| &it.text);
-                    if given.sql.iter().chain(parameters).any(|it| is_scrubbed(it)) {
+                    if given.sql.iter().chain(parameters).any(|it| is_ambiguous(it)) {
                         findings.gap(not_comparable("The SQL that the tool was given"));
                     }
                     continue;

@@ -7,7 +7,7 @@ use crate::effect::shown;
 use crate::footprint::{Footprint, Write};
 use crate::names::quote;
 use crate::rows::{assignments, key_conditions};
-use crate::scrubbed::{is_scrubbed, not_comparable};
+use crate::scrubbed::{hides_whether_equal, is_scrubbed, not_comparable};
 use crate::settings::Bounds;
 use crate::tokens::words;
 use attestor_sdk::json::Value;
@@ -261,7 +261,7 @@ impl Goal<'_> {
         let mut complaint = self.values.is_none().then(|| format!("{subject} is still there."));
         let (mut differences, mut gap) = (Vec::new(), None);
         for ((column, expected), observed) in wanted.iter().zip(observed) {
-            if expected.iter().chain(observed).any(|it| is_scrubbed(it)) {
+            if hides_whether_equal(expected.as_deref(), observed.as_deref()) {
                 gap = Some(not_comparable(&format!("{} of {subject}", column.name)));
                 continue;
             }

@@ -22,6 +22,7 @@ mod footprint;
 mod given;
 mod goal;
 mod listing;
+mod locators;
 mod matching;
 mod names;
 mod notifications;
@@ -51,9 +52,11 @@ mod writes;
 
 use attestor_sdk::json::FieldError;
 use attestor_sdk::{
-    Call, Connector, Description, Gap, Host, Interpretation, Level, Observation, Outcome, Settings,
+    Call, Connector, Description, Found, Gap, Host, Interpretation, Level, Observation, Outcome,
+    Settings,
 };
 use footprint::Footprint;
+use locators::Role;
 use settings::Bounds;
 
 struct Postgres;
@@ -85,7 +88,7 @@ impl Connector for Postgres {
             outcome: (call.outcome() == Some(Outcome::Success) && told::tells_of_error(call))
                 .then_some(Outcome::Failure),
             writes: writes.then_some(true),
-            locators: read_back::locators(&statements),
+            locators: locators::of(&statements, Role::Writer),
         }
     }
 
@@ -99,5 +102,12 @@ impl Connector for Postgres {
             Some(activity) => Ok(proven::observe(call, &activity, &bounds, host)),
             None => read_back::of_sql_that_ran_elsewhere(call, before, &bounds, host),
         }
+        .map(|mut observation| {
+            if observation.read_back.as_ref().is_some_and(|it| it.found == Found::Other) {
+                let statements = read_back::written_out(call).unwrap_or_default();
+                observation.locators = locators::of(&statements, Role::Reader);
+            }
+            observation
+        })
     }
 }

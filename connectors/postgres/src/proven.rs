@@ -88,6 +88,8 @@ pub fn judge(
     findings: &mut Findings,
     observation: &mut Observation,
 ) -> Result<(), Gap> {
+    let sure = reach::without_rollbacks(activity, host);
+    let activity = sure.as_ref().unwrap_or(activity);
     let (claim, statements) = (call.action.claim.as_ref(), &activity.statements);
     let footprints: Vec<_> = statements.iter().map(Footprint::of).collect();
     let mut catalog = Catalog::as_of(statements.iter().filter_map(|it| it.xid).min());

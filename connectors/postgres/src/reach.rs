@@ -3,7 +3,7 @@
 
 use crate::catalog::{over_list, select};
 use crate::context::Step;
-use crate::counters::touches;
+use crate::counters::{Totals, touches};
 use crate::findings::Findings;
 use crate::footprint::Footprint;
 use crate::sequences::{calls_in, has_run};
@@ -57,11 +57,13 @@ const REACHED: &str = concat!(
       FROM reached r JOIN keyed e ON key = word AND (writes OR NOT on_write), regexp_split_to_table(lower(text), '\W+') next)
     SELECT kind, min(name) FROM ("#,
     hazards!(),
-    r") it JOIN reached ON word = lower(coalesce(substring(name FROM '\w+'), ''))
+    r#") it JOIN reached ON word = lower(coalesce(substring(name FROM '\w+'), ''))
       WHERE kind <> 'foreign' OR (writes AND is_deferred) GROUP BY kind
     UNION SELECT 'dynamic', '' FROM reached WHERE word IN ('execute', 'query_to_xml')
     UNION SELECT 'notifies', '' FROM reached WHERE word IN ('notify', 'pg_notify')
-    UNION SELECT 'code', '' FROM reached WHERE is_code"
+    UNION SELECT 'undoes', '' FROM reached WHERE word = 'exception' OR word IN (SELECT lower(substring(proname FROM '\w+')) COLLATE "C" FROM pg_proc p
+      JOIN pg_language l ON l.oid = prolang WHERE p.oid >= 16384 AND lanname NOT IN ('sql', 'plpgsql', 'internal'))
+    UNION SELECT 'code', '' FROM reached WHERE is_code"#
 );
 
 pub fn check(
@@ -83,12 +85,7 @@ pub fn check(
     {
         unseen("write_out_of_sight", foreign(&touch.name));
     }
-    let texts = activity
-        .statements
-        .iter()
-        .filter_map(|it| it.sql.as_ref())
-        .chain(activity.other_sql.iter().flatten());
-    let seeds: BTreeSet<_> = texts.map(|sql| code_in(sql)).collect();
+    let seeds = seeds(activity);
     let says = |seed: &String, word: &str| raw_words(seed).any(|it| it.eq_ignore_ascii_case(word));
     let uses_files = |seed: &String| {
         says(seed, "lo_export")
@@ -127,9 +124,7 @@ pub fn check(
         return Ok(());
     }
     let reached = by_kind(host, over_list(REACHED, seeds, "pg_catalog"))?;
-    let is_dynamic = reached.contains_key("dynamic")
-        || activity.other_sql.is_none()
-        || activity.statements.iter().any(|it| it.sql.is_none());
+    let is_dynamic = reached.contains_key("dynamic") || lacks_text(activity);
     if let Some(name) = reached.get("escapes").or(present.get("escapes").filter(|_| is_dynamic)) {
         let how = if reached.contains_key("escapes") { "The action" } else { "Dynamic SQL" };
         unseen(
@@ -161,6 +156,32 @@ pub fn check(
         unseen("side_effects_not_seen", "A transaction was not watched to its end, so only what the change log holds of it is known.".to_owned());
     }
     Ok(())
+}
+
+/// Another client's rollback looks like that of a block within a statement. This is the activity without that
+/// doubt, if it matters and no code that the action could reach has such a block.
+pub fn without_rollbacks(activity: &BoundActivity, host: &mut dyn Host) -> Option<BoundActivity> {
+    if lacks_text(activity) || !Totals::of(&activity.statements).are_in_doubt(&activity.statements)
+    {
+        return None;
+    }
+    let reached = by_kind(host, over_list(REACHED, seeds(activity), "pg_catalog")).ok()?;
+    ["undoes", "dynamic"].iter().all(|it| !reached.contains_key(*it)).then(|| {
+        let mut sure = activity.clone();
+        let watches =
+            sure.statements.iter_mut().filter(|it| it.watched).flat_map(|it| &mut it.watches);
+        watches.for_each(|watch| watch.may_have_undone = false);
+        sure
+    })
+}
+
+fn seeds(activity: &BoundActivity) -> BTreeSet<String> {
+    let texts = activity.statements.iter().filter_map(|it| it.sql.as_ref());
+    texts.chain(activity.other_sql.iter().flatten()).map(|sql| code_in(sql)).collect()
+}
+
+fn lacks_text(activity: &BoundActivity) -> bool {
+    activity.other_sql.is_none() || activity.statements.iter().any(|it| it.sql.is_none())
 }
 
 /// A statement without its constants, which are data. A DO block's is code.

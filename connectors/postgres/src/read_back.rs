@@ -4,7 +4,6 @@ use crate::catalog::text;
 use crate::findings::{Findings, rows};
 use crate::footprint::Footprint;
 use crate::goal::{Goal, unknown, with_goals};
-use crate::names::unqualified;
 use crate::schema_read_back;
 use crate::settings::Bounds;
 use crate::tokens;
@@ -48,24 +47,6 @@ pub fn written_out(call: &Call) -> Option<Vec<Statement>> {
         .map(statement)
         .collect(),
     )
-}
-
-/// Which columns are the key is not known without the catalog, so these name whole tables: any
-/// later write to one may have changed the row.
-pub fn locators(statements: &[Statement]) -> Vec<String> {
-    let tables = |statement| -> Vec<String> {
-        match Footprint::of(statement) {
-            Footprint::Ddl(ddl) => ddl
-                .aims
-                .iter()
-                .map(|aim| &aim.owner)
-                .chain(&ddl.truncates)
-                .map(|it| unqualified(it))
-                .collect(),
-            other => other.writes().iter().map(|write| unqualified(&write.table)).collect(),
-        }
-    };
-    Vec::from_iter(statements.iter().flat_map(tables).collect::<BTreeSet<_>>())
 }
 
 fn without_brackets(statements: &[Statement]) -> Vec<&Statement> {

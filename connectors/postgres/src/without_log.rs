@@ -1,6 +1,7 @@
 //! What can still be said where the change log has nothing. It shows a breach, and never a pass.
 
 use crate::findings::Findings;
+use crate::locators;
 use crate::proven::judge;
 use crate::read_back::{self, written_out};
 use crate::settings::Bounds;
@@ -49,7 +50,7 @@ pub fn of_sql_that_never_ran(
     bounds: &Bounds,
     host: &mut dyn Host,
 ) -> Option<Observation> {
-    let tables = read_back::locators(&written_out(call)?);
+    let tables = locators::tables(&written_out(call)?);
     // A tool that explains or checks SQL does name them.
     let names_one = |sql: &String| {
         let first_words = tables.iter().filter_map(|table| raw_words(table).next());

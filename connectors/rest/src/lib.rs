@@ -4,6 +4,7 @@
     allow(dead_code, reason = "only the component has exports")
 )]
 
+mod creation;
 mod look;
 mod rule;
 mod shape;
@@ -39,6 +40,7 @@ impl Connector for Rest {
                 "value_mismatch",
                 "record_not_found",
                 "record_still_present",
+                "record_preexisted",
             ]))
             .with_code(
                 "absence_unproven",

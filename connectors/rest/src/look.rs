@@ -1,8 +1,8 @@
 //! Reads the record that a rule names, and says how it stands to what the action intended.
 
 use crate::rule::Rule;
-use crate::shape;
 use crate::snapshot::Snapshot;
+use crate::{creation, shape};
 use attestor_sdk::built_in::{data, list, mismatch};
 use attestor_sdk::expect::Expected;
 use attestor_sdk::json::Value;
@@ -85,6 +85,13 @@ impl<'a> Look<'a> {
             (true, Some(before)) if !before.intended => Found::IntendedByThisAction,
             (true, _) => Found::Intended,
         };
+        if intended
+            && before.is_none()
+            && !self.call.has_failed()
+            && let Some(reused) = creation::named_before(self.rule, self.call, &self.name(), host)?
+        {
+            return Ok(reused);
+        }
         let (code, message) = self.describe(&sighting);
         let mut observation = Observation::found(found, code, message);
         if intended && !gaps.is_empty() {
@@ -234,8 +241,20 @@ impl<'a> Look<'a> {
 
     fn change(&self, before: &Snapshot, after: &Sighting) -> Change {
         match before.change_to(&self.snapshot(after)) {
+            // Whatever else moved, or may still land, the call had nothing to change.
+            Change::NotObserved | Change::Unchanged
+                if before.intended
+                    && self.unresolved.is_empty()
+                    && after.not_compared.is_empty()
+                    && !self.expected.is_empty() =>
+            {
+                Change::Unchanged
+            }
             // The write may still land, so the observation is not complete.
-            Change::Unchanged if self.call.outcome() == Some(Outcome::Unknown) => {
+            Change::Unchanged
+                if self.call.outcome() == Some(Outcome::Unknown)
+                    && !(before.intended && self.rule.absent) =>
+            {
                 Change::NotObserved
             }
             change => change,

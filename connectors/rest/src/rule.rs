@@ -12,6 +12,7 @@ const KEYS: &[&str] = &[
     "match",
     "locate",
     "absent",
+    "creates",
     "container",
     "attempts",
     "interval",
@@ -28,6 +29,8 @@ pub struct Rule {
     pub expect: Expectations,
     /// The action is a delete.
     pub absent: bool,
+    /// Whether each action makes a new record, where the rule says so.
+    pub creates: Option<bool>,
     pub container: Option<UrlTemplate>,
     pub attempts: u64,
     pub interval: Duration,
@@ -47,6 +50,7 @@ impl Rule {
             get: with.required("get", url(&with, "get", &locate)?)?,
             expect: Expectations::read(&with)?,
             absent: with.flag("absent")?.unwrap_or(false),
+            creates: with.flag("creates")?,
             container: url(&with, "container", &locate)?,
             attempts: with.count("attempts")?.unwrap_or(1),
             interval: with.duration("interval")?.unwrap_or(DEFAULT_INTERVAL),

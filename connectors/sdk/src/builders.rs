@@ -50,6 +50,7 @@ impl Description {
     /// Declares a reason code. `advice` tells a person what to do next, and may be empty.
     pub fn with_code(mut self, code: &str, meaning: &str, advice: &str) -> Self {
         let [code, meaning, advice] = [code, meaning, advice].map(str::to_owned);
+        self.codes.retain(|known| known.code != code);
         self.codes.push(ReasonCode { code, meaning, advice });
         self
     }

@@ -1,10 +1,10 @@
-use crate::bindings::connector::attestor::api::{files, http, postgres, types, wait};
+use crate::bindings::connector::attestor::api::{files, history, http, postgres, types, wait};
 use crate::bindings::connector::exports::attestor::api::observer;
 use crate::json::{self, FieldError, Fields, Object, Value};
 use crate::postgres::{BoundActivity, Problem, Query};
 use crate::{
-    Action, Description, Entry, Failure, FileProblem, Gap, Interpretation, Observation, Outcome,
-    Request, Response,
+    Action, Description, Entry, Failure, FileProblem, Gap, Interpretation, Observation,
+    OtherAction, Outcome, Request, Response,
 };
 use std::time::Duration;
 
@@ -55,6 +55,16 @@ pub trait Host {
     /// What the action did through the Postgres relay, if it went through that.
     fn activity(&mut self) -> Option<BoundActivity> {
         None
+    }
+
+    /// The ledger's latest actions with this one's verb and arguments, newest first.
+    fn same_calls(&mut self) -> Vec<OtherAction> {
+        Vec::new()
+    }
+
+    /// The ledger's latest actions that gave this locator, newest first.
+    fn actions_on(&mut self, _locator: &str) -> Vec<OtherAction> {
+        Vec::new()
     }
 }
 
@@ -179,6 +189,14 @@ impl Host for Imports {
 
     fn activity(&mut self) -> Option<BoundActivity> {
         postgres::activity()
+    }
+
+    fn same_calls(&mut self) -> Vec<OtherAction> {
+        history::same_calls()
+    }
+
+    fn actions_on(&mut self, locator: &str) -> Vec<OtherAction> {
+        history::actions_on(locator)
     }
 
     fn pause(&mut self, duration: Duration) -> bool {

@@ -36,6 +36,11 @@ pub(crate) const CODES: &[(&str, &str, &str)] = &[
         "Give the target's credential the right to read, then run `attestor amend`.",
     ),
     (
+        "absence_unproven",
+        "The record was not found, but nothing shows that the reader would see it.",
+        "Give the target's credential access to where the record is.",
+    ),
+    (
         "tls_failed",
         "The target's certificate was not accepted.",
         "If the target has a private CA, set its `ca_file`, then run `attestor amend`.",

@@ -19,6 +19,9 @@
 //!     fn observe(call: &Call, _: Option<&str>, host: &mut dyn Host) -> Result<Observation, Gap> {
 //!         let path = UrlTemplate::parse("/tickets/{arguments.id}")?.render(&Scope::of(call))?;
 //!         let ticket = read::json(host, &path, call.now)?;
+//!         if ticket.is_none() {
+//!             read::prove_absence(host, &path, "/tickets?limit=1", call.now)?;
+//!         }
 //!         let closed = ticket.is_some_and(|it| it.get("state") == Some(&"closed".into()));
 //!         let (found, word) = if closed { (Found::Intended, "is") } else { (Found::Other, "is not") };
 //!         Ok(Observation::found(found, "ticket_state", format!("{path} {word} closed.")))
@@ -63,6 +66,7 @@ pub mod postgres {
 pub use bindings::check::export_check;
 pub use bindings::check::exports::attestor::api::reviewer::{Objection, ObjectionClass};
 pub use bindings::connector::attestor::api::files::{Entry, FileProblem};
+pub use bindings::connector::attestor::api::history::{Order, OtherAction};
 pub use bindings::connector::attestor::api::http::{Failure, Method, Request, Response};
 pub use bindings::connector::attestor::api::log::write as log;
 pub use bindings::connector::attestor::api::types::{

@@ -16,6 +16,19 @@ pub fn json(host: &mut dyn Host, path: &str, now: i64) -> Result<Option<Value>, 
     answer(&request, &send(host, request.clone(), now)?, now)
 }
 
+/// A reader without rights is also told that `path` is not found. So that counts only if it can read `container`.
+pub fn prove_absence(
+    host: &mut dyn Host,
+    path: &str,
+    container: &str,
+    now: i64,
+) -> Result<(), Gap> {
+    let [path, shown] = [path, container].map(|it| crate::shorten(it, 200));
+    let unproven =
+        || Gap::new("absence_unproven", format!("{path} was not found, but neither was {shown}."));
+    json(host, container, now)?.map(drop).ok_or_else(unproven)
+}
+
 impl Request {
     /// A GET that accepts JSON.
     pub fn get(path: &str) -> Self {

@@ -2,8 +2,8 @@
 
 use crate::connector::parsed;
 use crate::{
-    Action, Call, Class, Connector, Failure, Found, Host, Observation, Outcome, Report, Request,
-    Response, Settings,
+    Action, Call, Class, Connector, Failure, Found, Host, Observation, OtherAction, Outcome,
+    Report, Request, Response, Settings,
 };
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -79,17 +79,27 @@ pub fn call(arguments: &str, report: Option<(Outcome, &str)>, rule: Option<&str>
 pub struct Stand<F> {
     reply: F,
     waited: Duration,
+    /// What the ledger has, whatever is asked.
+    pub history: Vec<OtherAction>,
 }
 
 impl<F: FnMut(&Request) -> Response> Stand<F> {
     pub fn new(reply: F) -> Self {
-        Self { reply, waited: Duration::ZERO }
+        Self { reply, waited: Duration::ZERO, history: Vec::new() }
     }
 }
 
 impl<F: FnMut(&Request) -> Response> Host for Stand<F> {
     fn send(&mut self, request: &Request) -> Result<Response, Failure> {
         Ok((self.reply)(request))
+    }
+
+    fn same_calls(&mut self) -> Vec<OtherAction> {
+        self.history.clone()
+    }
+
+    fn actions_on(&mut self, _: &str) -> Vec<OtherAction> {
+        self.history.clone()
     }
 
     fn pause(&mut self, duration: Duration) -> bool {

@@ -5,8 +5,16 @@ use attestor_sdk::intent::Comparison;
 use attestor_sdk::json::Value;
 
 /// These leave nothing in the stored message to compare.
-const WITHOUT_TRACE: &[&str] =
-    &["token", "as_user", "link_names", "mrkdwn", "parse", "unfurl_links", "unfurl_media"];
+const WITHOUT_TRACE: &[&str] = &[
+    "token",
+    "as_user",
+    "link_names",
+    "mrkdwn",
+    "parse",
+    "unfurl_app_links",
+    "unfurl_links",
+    "unfurl_media",
+];
 
 pub struct Arguments<'a> {
     all: &'a Value,

@@ -44,12 +44,22 @@ impl<'a> Channel<'a> {
             [("channel", id), ("ts", ts), ("oldest", ts), ("latest", ts), ("inclusive", "true")];
         match self.api.list(host, "conversations.replies", &only, "messages", is_it) {
             Ok(all) => Ok(all.into_iter().find(is_it).and_then(message::record)),
-            // This other method has a limit of its own. Only a message that it finds counts.
-            Err(gap) if gap.code == "rate_limited" => {
-                self.with_reactions(ts, host).ok().flatten().map(Some).ok_or(gap)
+            // These other methods have rights and limits of their own. Only a message that they find counts.
+            Err(gap) if ["rate_limited", "access_denied"].contains(&gap.code) => {
+                let found = self.with_reactions(ts, host).ok().flatten();
+                found.or_else(|| self.in_history(ts, host).ok()?).map(Some).ok_or(gap)
             }
             Err(gap) => Err(gap),
         }
+    }
+
+    /// The history leaves out replies in threads.
+    pub fn in_history(&self, ts: &str, host: &mut dyn Host) -> Result<Option<Record>, Gap> {
+        let is_it = |it: &Value| it.text("ts") == Some(ts);
+        let only =
+            [("channel", self.id(host)?), ("oldest", ts), ("latest", ts), ("inclusive", "true")];
+        let all = self.api.list(host, "conversations.history", &only, "messages", is_it)?;
+        Ok(all.into_iter().find(is_it).and_then(message::record))
     }
 
     /// The message with every user of each reaction.

@@ -1,6 +1,7 @@
 //! What a call says that a message should show: its text, blocks and attachments.
 
 use crate::arguments::Arguments;
+use crate::channel::is_id;
 use crate::text::{self, Likeness, blocks, markdown};
 use attestor_sdk::intent::{Comparison, Kind};
 use attestor_sdk::json::{self, Value};
@@ -8,9 +9,6 @@ use attestor_sdk::{Call, Gap};
 
 /// Slack may split a longer text into several messages.
 const SPLIT_ABOVE: usize = 4000;
-
-/// The hosted server ends each message with this and the client's name.
-const FOOTER: &str = "*Sent using*";
 
 #[derive(Clone, Copy, PartialEq)]
 enum Dialect {
@@ -171,13 +169,28 @@ impl<'a> Content<'a> {
     }
 
     fn without_footer<'b>(&self, stored: &'b str) -> &'b str {
-        let sent = self.text.map_or(0, |(it, _)| it.matches(FOOTER).count());
-        let is_added = self.has_footer && stored.matches(FOOTER).count() > sent;
-        match stored.rsplit_once(FOOTER) {
-            Some((body, client)) if is_added && !client.trim_end().contains('\n') => body,
+        let sent = self.text.map_or("", |(it, _)| it);
+        let is_added = |mark: &str| stored.matches(mark).count() > sent.matches(mark).count();
+        match split_footer(stored) {
+            Some((body, mark)) if self.has_footer && is_added(mark) => body,
             _ => stored,
         }
     }
+}
+
+/// The hosted server ends each message with a bold phrase in the user's language, and a mention of the
+/// client. Returns what stands before that, and the part that marks it.
+fn split_footer(stored: &str) -> Option<(&str, &str)> {
+    const IN_ENGLISH: &str = "*Sent using*";
+    if let Some((body, client)) = stored.rsplit_once(IN_ENGLISH)
+        && !client.trim_end().contains('\n')
+    {
+        return Some((body, IN_ENGLISH));
+    }
+    let (rest, mention) = stored.trim_end().strip_suffix('>')?.rsplit_once("<@")?;
+    let client = mention.split('|').next().filter(|it| is_id(it, &['U', 'W', 'B', 'A']))?;
+    let (body, phrase) = rest.trim_end_matches(' ').strip_suffix('*')?.rsplit_once('*')?;
+    (!phrase.is_empty() && !phrase.contains('\n')).then_some((body, client))
 }
 
 /// Whether two stored messages show the same.

@@ -9,6 +9,10 @@ use attestor_sdk::intent::{Comparison, Intent, Kind, Record};
 use attestor_sdk::json::Value;
 use attestor_sdk::{Call, Gap, Host, Observation};
 use std::cell::{Cell, RefCell};
+use std::time::Duration;
+
+/// The history can miss a message that was posted this recently.
+const HISTORY_LAG: Duration = Duration::from_secs(30);
 
 pub struct Post<'a> {
     arguments: Arguments<'a>,
@@ -110,7 +114,16 @@ impl Intent for Post<'_> {
     }
 
     fn read(&self, host: &mut dyn Host) -> Result<Option<Record>, Gap> {
-        self.ts.as_deref().map_or(Ok(None), |ts| self.channel.message(ts, host))
+        let Some(ts) = &self.ts else { return Ok(None) };
+        match self.channel.message(ts, host) {
+            // A message that is meant for no thread must be in the history.
+            Err(gap) if gap.code == "access_denied" && self.thread.is_none() => {
+                let listed = self.channel.in_history(ts, host).map_err(|_| gap)?;
+                self.has_read_history.set(true);
+                Ok(listed)
+            }
+            read => read,
+        }
     }
 
     fn compare(
@@ -156,6 +169,10 @@ impl Intent for Post<'_> {
             self.has_seen_near_miss.set(true);
         }
         likeness == Likeness::Same
+    }
+
+    fn lag(&self) -> Duration {
+        if self.has_read_history.get() { HISTORY_LAG } else { Duration::ZERO }
     }
 
     /// Channels are busy, so only a near miss casts doubt, and `unless_near_miss` sees to that.

@@ -27,6 +27,7 @@ const NAMES: &[(Tool, &str)] = &[
         "conversations_join conversations_leave conversations_mark usergroups_create usergroups_me
          usergroups_update usergroups_users_update saved_update saved_clear_completed
          slack_send_message_draft slack_schedule_message slack_create_canvas slack_update_canvas
+         slack_add_list_record slack_complete_file_upload slack_get_file_upload_url
          chat.postEphemeral chat_postEphemeral chat.scheduleMessage chat_scheduleMessage",
     ),
     (
@@ -38,6 +39,8 @@ const NAMES: &[(Tool, &str)] = &[
          slack_read_user_profile slack_search_channels slack_search_users slack_search_public
          slack_search_public_and_private conversations.history conversations.replies
          conversations.list conversations_list conversations.info conversations_info reactions.get
+         slack_get_reactions slack_list_channel_members slack_list_user_channels slack_read_file
+         slack_read_list slack_search_emojis
          reactions_get users.list users_list users.info users_info",
     ),
 ];

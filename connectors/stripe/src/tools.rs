@@ -22,7 +22,9 @@ const WRITES: [(&str, &str); 12] = [
     ("update_subscription", "PostSubscriptionsSubscriptionExposedId"),
 ];
 
-const READS: [&str; 16] = [
+const READS: [&str; 19] = [
+    "fetch_stripe_resources",
+    "get_balance_summary",
     "get_stripe_account_info",
     "list_available_accounts_or_orgs",
     "list_coupons",
@@ -35,6 +37,7 @@ const READS: [&str; 16] = [
     "list_subscriptions",
     "retrieve_balance",
     "search_stripe_documentation",
+    "search_stripe_resources",
     "stripe_api_details",
     "stripe_api_read",
     "stripe_api_search",
@@ -77,6 +80,8 @@ impl Operation {
         let mut arguments = call.arguments.as_object()?.clone();
         // These say where the call went, which is checked before any record is read.
         arguments.retain(|key, _| key != "stripe_context" && key != "livemode");
+        // A person's approval lets the call go ahead, and leaves nothing in the record.
+        arguments.remove("human_confirmation");
         let ((resource, act), mut parameters, strays) = if call.action.verb == GENERIC_WRITE {
             let named = parse(arguments.remove("stripe_api_operation_id")?.as_str()?)?;
             match arguments.remove("parameters") {

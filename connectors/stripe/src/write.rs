@@ -179,8 +179,12 @@ impl Intent for Write {
             Type::Subscription => "status=all&",
             _ => "",
         };
-        let all =
-            self.api.list(host, &format!("/v1/{}?{filter}{unlisted}", resource.collection))?;
+        let mut list = |filter| {
+            self.api.list(host, &format!("/v1/{}?{filter}{unlisted}", resource.collection))
+        };
+        // A stand-in for Stripe may refuse the filter, and holds few records.
+        let all = list(filter.as_str())
+            .or_else(|gap| if gap.code == "unreadable_reply" { list("") } else { Err(gap) })?;
         Ok(Some(all.into_iter().filter_map(api::record).collect()))
     }
 

@@ -98,6 +98,40 @@ fn a_file_must_be_on_the_branch_byte_for_byte() {
 }
 
 #[test]
+fn content_in_an_encoding_that_is_not_understood_is_a_gap() {
+    let file = json!({"path": "docs/a #.md", "content": "bmV3", "encoding": "base64"});
+    for (tool, sent) in
+        [("create_or_update_file", file.clone()), ("push_files", json!({"files": [file]}))]
+    {
+        let gist = change(tool, &sent).between(&old(), &old().commit('b', "Edit", Some("new")));
+        assert_eq!(gist, "?argument_not_checked ?not_comparable", "{tool}");
+    }
+}
+
+#[test]
+fn a_push_must_keep_the_executable_bit() {
+    let case = change("push_files", &json!({"files": [{"path": "docs/a #.md", "content": "new"}]}));
+    let with_mode = |world: World, commit: char, mode: &str| {
+        let folder =
+            json!({"tree": [{"path": "docs", "type": "tree", "sha": format!("t{commit}")}]});
+        let file = json!({"tree": [{"path": "a #.md", "type": "blob", "mode": mode}]});
+        world
+            .with(&format!("/git/trees/{}", sha(commit)), folder)
+            .with(&format!("/git/trees/t{commit}"), file)
+    };
+    let commit = json!({"message": "Edit", "parents": [{"sha": sha('a')}]});
+    let made =
+        old().commit('b', "Edit", Some("new")).with(&format!("/git/commits/{}", sha('b')), commit);
+    for (was, is, gist) in
+        [("100755", "100644", DIFFERS), ("100755", "100755", NEW), ("100644", "100644", NEW)]
+    {
+        let after = with_mode(with_mode(made.clone(), 'a', was), 'b', is);
+        assert_eq!(case.between(&old(), &after), gist, "{was} {is}");
+    }
+    assert!(case.between(&old(), &made).starts_with("?absence_unproven"));
+}
+
+#[test]
 fn many_files_are_looked_up_in_the_tree() {
     let files: Vec<_> =
         (0..300).map(|it| json!({"path": format!("f{it}"), "content": "x"})).collect();

@@ -91,13 +91,43 @@ fn rewriting_is_forgiven_and_loss_is_not() {
 fn an_update_that_was_silently_ignored_differs() {
     let closed = |reason| json!({"state": "closed", "state_reason": reason});
     for (sent, stored) in [
-        (json!({"body": ""}), json!({"body": "Old"})),
+        (json!({"body": "New"}), json!({"body": "Old"})),
         (json!({"labels": []}), labels(&["old"])),
         (json!({"assignees": []}), json!({"assignees": [{"login": "al"}]})),
         (closed("not_planned"), closed("completed")),
     ] {
         let world = with_issue(&stored);
         assert_eq!(update("update_issue", &sent).between(&world, &world), DIFFERS, "{sent}");
+    }
+}
+
+#[test]
+fn an_empty_body_or_an_unknown_argument_is_no_mismatch() {
+    let world = with_issue(&json!({"body": "Old"}));
+    for (tool, sent, gist) in [
+        (
+            "issue_write",
+            json!({"method": "update", "title": "Crash", "body": ""}),
+            "intended record_matches",
+        ),
+        ("update_issue", json!({"body": ""}), UNSURE),
+        (
+            "update_issue",
+            json!({"body": "T2xk", "encoding": "base64"}),
+            "?argument_not_checked ?not_comparable",
+        ),
+        (
+            "update_issue",
+            json!({"title": "Other", "encoding": "base64"}),
+            "other value_mismatch ?argument_not_checked",
+        ),
+        (
+            "update_issue",
+            json!({"body": "New", "rationale": "Why"}),
+            "other value_mismatch ?argument_not_checked",
+        ),
+    ] {
+        assert_eq!(update(tool, &sent).between(&world, &world), gist, "{sent}");
     }
 }
 
@@ -127,9 +157,10 @@ fn an_old_issue_is_not_credited_and_a_twin_is_a_duplicate() {
         "other record_preexisted"
     );
     for (twin, gist) in [
-        (json!({}), "new record_matches !duplicate_effect"),
+        (json!({}), "new record_matches ?duplicate_effect"),
         (json!({"user": {"login": "someone"}}), NEW),
         (json!({"body": "Another"}), NEW),
+        (json!({"assignees": [{"login": "al"}]}), NEW),
         (json!({"pull_request": {}}), NEW),
     ] {
         let twin = issue(&merged(json!({"number": 3, "created_at": A_MINUTE_AGO}), &twin));
@@ -137,6 +168,10 @@ fn an_old_issue_is_not_credited_and_a_twin_is_a_duplicate() {
         let after = there.clone().with("/issues", json!([issue(&json!({})), twin]));
         assert_eq!(case.between(&before, &after), gist, "{twin}");
     }
+    let assigned = |login| json!({"assignees": [{"login": login}]});
+    let twin = issue(&merged(json!({"number": 3, "created_at": A_MINUTE_AGO}), &assigned("al")));
+    let after = with_issue(&assigned("bo")).with("/issues", json!([issue(&assigned("bo")), twin]));
+    assert_eq!(create_issue(&json!({"assignees": ["bo"]})).against(&mut after.host()), NEW);
 }
 
 #[test]
@@ -174,7 +209,7 @@ fn a_comment_must_be_on_its_issue() {
     assert_eq!(reaction.against(&mut holding(4).host()), "?unknown_tool");
 
     let twice = holding(4).with("/issues/4/comments", json!([comment(6, 4, A_MINUTE_AGO)]));
-    assert_eq!(case.against(&mut twice.host()), "new record_matches !duplicate_effect");
+    assert_eq!(case.against(&mut twice.host()), "new record_matches ?duplicate_effect");
 }
 
 #[test]

@@ -88,7 +88,10 @@ fn a_merge_is_held_to_its_method_and_message() {
         (json!({"merge_method": "squash"}), commit(2, "Merge"), DIFFERS),
         (json!({"merge_method": "squash"}), commit(1, "Fix (#5)"), NEW),
         (json!({"merge_method": "squash"}), commit(1, "Last"), UNSURE),
-        (json!({"merge_method": "rebase", "commit_title": "Unused"}), commit(1, "Last"), NEW),
+        (json!({"merge_method": "rebase", "commit_title": "Unused"}), commit(1, "Last"), UNCHECKED),
+        (json!({"merge_method": "rebase"}), commit(1, "Last"), NEW),
+        (json!({"expectedHeadSha": "h"}), commit(1, "Last"), NEW),
+        (json!({"expectedHeadSha": "a"}), commit(1, "Last"), DIFFERS),
         (json!({"merge_method": "rebase"}), commit(1, "Fix (#5)"), UNSURE),
         (
             json!({"commit_title": "Fix", "commit_message": "Why\n"}),

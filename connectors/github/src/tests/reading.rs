@@ -79,7 +79,10 @@ fn a_late_record_is_waited_for_and_the_last_allowed_read_counts() {
 #[test]
 fn pages_are_followed_by_number_and_not_for_ever() {
     let twin = issue(&json!({"number": 3, "created_at": A_MINUTE_AGO}));
-    for (last, gist) in [(3, "new record_matches !duplicate_effect"), (99, NEW)] {
+    for (last, gist) in [
+        (3, "new record_matches ?duplicate_effect"),
+        (99, "new record_matches ?duplicates_not_checked"),
+    ] {
         let mut host = Stand::new(|request: &Request| match request.path.split_once("&page=") {
             None => response(200, issue(&json!({}))),
             Some((_, page)) if page == last.to_string() => response(200, json!([twin])),

@@ -31,7 +31,7 @@ fn appended_blocks_are_whole_and_in_their_place() {
         (&after_x, &named, vec![&x, &a, &b, &y], "c", MADE),
         (&after_x, &named, vec![&x, &y, &a, &b], "c", WRONG),
         (&after_x, &named, vec![&x, &a0, &a, &b, &y], "c", UNSURE),
-        (&Value::Null, &named, vec![&x, &a0, &b0, &a, &b], "c", "new record_matches !duplicate_effect"),
+        (&Value::Null, &named, vec![&x, &a0, &b0, &a, &b], "c", "new record_matches ?duplicate_effect"),
         (&Value::Null, &named, vec![&a0, &b0, &x, &a, &b], "c", MADE),
         (&Value::Null, &error(), vec![&x, &y, &a], "c", "failure new record_matches"),
         (&Value::Null, &error(), vec![&x, &y], "c", "failure other record_not_found"),

@@ -2,7 +2,7 @@
 
 use super::*;
 
-const DUPLICATE: &str = "new record_matches !duplicate_effect";
+const DUPLICATE: &str = "new record_matches ?duplicate_effect";
 
 #[test]
 fn a_new_page_must_be_new_in_its_parent_and_the_only_one() {
@@ -168,6 +168,12 @@ fn a_comment_is_read_with_its_neighbours() {
             expected
         );
     }
+    // Notion keeps whole minutes, so with no before-look nothing orders the two.
+    let tied = world(&[by(2, "Hi", 50), by(3, "Hi", 50)]);
+    assert!(
+        judge("API-create-a-comment", &arguments, &named, None, &tied)
+            .ends_with("?duplicate_effect")
+    );
     assert_eq!(
         judge("API-create-a-comment", &arguments, &named, None, &World::default()),
         UNSHARED

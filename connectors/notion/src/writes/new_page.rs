@@ -175,7 +175,8 @@ impl Intent for NewPage {
 
     fn recent(&self, since: i64, host: &mut dyn Host) -> Result<Option<Vec<Record>>, Gap> {
         let Some(("pages", parent)) = parent::named(&self.arguments) else {
-            return Err(not_located("Only pages whose parent is a page can be listed."));
+            // Only pages whose parent is a page can be listed by GET.
+            return Ok(None);
         };
         let blocks = self.api.children(host, &parent)?.into_iter().map(api::record);
         let mut recent = Vec::new();

@@ -54,7 +54,7 @@ pub(super) fn observe(
             Change::Changed
         }
         // The write may still land, or be in what was not compared.
-        _ if call.outcome() == Some(Outcome::Unknown)
+        _ if (call.outcome() == Some(Outcome::Unknown) && !is_intended(intent, &seen))
             || seen.as_ref().is_some_and(|(_, it)| !it.gaps.is_empty() || it.is_cut) =>
         {
             Change::NotObserved

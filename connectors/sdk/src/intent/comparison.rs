@@ -85,6 +85,18 @@ impl Comparison {
         }
     }
 
+    /// Makes a gap of the difference in each field that `is_affected` by an argument which is not understood.
+    pub fn doubt(&mut self, argument: &str, is_affected: impl Fn(&str) -> bool) {
+        for Difference { field, .. } in self.differences.extract_if(.., |it| is_affected(&it.field))
+        {
+            let message = format!(
+                "{field} differs, which the argument {} may explain.",
+                shorten(argument, 40)
+            );
+            self.gaps.push(Gap::new("not_comparable", message));
+        }
+    }
+
     /// Whether the record has some of what the call gave, and not all.
     pub(super) fn is_mixed(&self) -> bool {
         self.is_partial || (1..self.fields.len()).contains(&self.differences.len())

@@ -1,24 +1,25 @@
-//! Creates: the record must be new, and must be the only one.
+//! Creates: the record must be there, and new.
 
 use super::{Before, Comparison, Intent, Patience, Record, prove_absence};
 use crate::built_in::CLOCK_SKEW_MS;
 use crate::gap::milliseconds;
-use crate::{Call, Change, Class, Found, Gap, Host, Level, Observation, Outcome, Reason};
+use crate::{Call, Change, Found, Gap, Host, Observation, Outcome};
+use std::time::Duration;
 
 /// No skew explains a record that is this much older than its action.
 const SURELY_OLDER_MS: i64 = 3_600_000;
 
-struct Creation<'a> {
-    intent: &'a dyn Intent,
-    call: &'a Call,
+pub(super) struct Creation<'a> {
+    pub intent: &'a dyn Intent,
+    pub call: &'a Call,
     /// The recent records that were there before the tool ran.
-    earlier: Option<&'a [String]>,
+    pub earlier: Option<&'a [String]>,
     /// When the tool ran, if that is known.
-    began: Option<i64>,
-    patience: Patience,
+    pub began: Option<i64>,
+    pub patience: Patience,
 }
 
-fn listed_from(began: i64, patience: Patience) -> i64 {
+pub(super) fn listed_from(began: i64, patience: Patience) -> i64 {
     began
         .saturating_sub_unsigned(milliseconds(patience.duplicate_window))
         .saturating_sub(CLOCK_SKEW_MS)
@@ -72,11 +73,7 @@ impl Creation<'_> {
             if self.call.has_failed() {
                 return self.of_unnamed_record(host);
             }
-            return Ok(Observation::found(
-                Found::Other,
-                "record_not_found",
-                format!("{} does not exist.", self.intent.subject()),
-            ));
+            return self.missing();
         };
         let older_by = self
             .began
@@ -133,14 +130,9 @@ impl Creation<'_> {
             let is_complete = self.earlier.is_some()
                 && new.is_empty()
                 && self.call.outcome() != Some(Outcome::Unknown);
-            let missing = Observation::found(
-                Found::Other,
-                "record_not_found",
-                format!("{} does not exist.", self.intent.subject()),
-            );
             return Ok(Observation {
                 change: if is_complete { Change::Unchanged } else { Change::NotObserved },
-                ..missing
+                ..self.missing()?
             });
         };
         if self.earlier.is_none() {
@@ -172,46 +164,33 @@ impl Creation<'_> {
             observation.change = Change::Changed;
         }
         if self.intent.minds_duplicates() && !self.patience.duplicate_window.is_zero() {
-            observation.reasons.extend(self.duplicate_of(record, host));
+            match self.duplicate_of(record, host) {
+                Ok(reason) => observation.reasons.extend(reason),
+                Err(gap) => {
+                    let message = format!("No search for a duplicate was made. {}", gap.message);
+                    let wait = gap.look_again.map(milliseconds);
+                    observation.look_again_ms = observation.look_again_ms.or(wait);
+                    observation.reasons.push(Gap::new("duplicates_not_checked", message).into());
+                }
+            }
         }
         observation
     }
 
-    fn duplicate_of(&self, record: &Record, host: &mut dyn Host) -> Option<Reason> {
-        let created = record.created?;
-        let recent = match self
-            .intent
-            .recent(listed_from(self.began.unwrap_or(created).min(created), self.patience), host)
-        {
-            Ok(recent) => recent?,
-            Err(gap) => {
-                return Some(Reason::new(
-                    Level::L1,
-                    Class::Note,
-                    "duplicates_not_checked",
-                    format!("No look for a duplicate was made. {}", gap.message),
-                ));
-            }
-        };
-        let window = milliseconds(self.patience.duplicate_window);
-        // A later twin is the later action's fault. Where the clock cannot order two, the before-look does.
-        let is_in_time = |it: &Record| {
-            it.created.is_some_and(|other| {
-                other.abs_diff(created) <= window
-                    && (other < created || (other == created && self.earlier.is_some()))
-            })
-        };
-        let twin = recent
-            .iter()
-            .filter(|it| it.id != record.id && is_in_time(it) && self.intent.resembles(it))
-            .max_by_key(|it| it.created)?;
-        let apart = twin.created?.abs_diff(created) / 1000;
-        let message = format!(
-            "{} is a duplicate of {}, made within {} s of it.",
-            self.intent.subject(),
-            twin.id,
-            apart.max(1)
-        );
-        Some(Reason::new(Level::L1, Class::Violation, "duplicate_effect", message))
+    /// An absence counts only once the service has had time to show the write.
+    fn missing(&self) -> Result<Observation, Gap> {
+        let (subject, lag) = (self.intent.subject(), self.intent.lag());
+        let left = self
+            .began
+            .and_then(|it| lag.checked_sub(Duration::from_millis(self.call.now.abs_diff(it))));
+        if let Some(left) = left.filter(|it| !it.is_zero()) {
+            let message = format!("{subject} is not there yet, and the service may be lagging.");
+            return Err(Gap::new("not_settled", message).pending(left));
+        }
+        Ok(Observation::found(
+            Found::Other,
+            "record_not_found",
+            format!("{subject} does not exist."),
+        ))
     }
 }

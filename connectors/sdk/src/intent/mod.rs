@@ -8,6 +8,7 @@ mod before;
 mod change;
 mod comparison;
 mod creation;
+mod duplicates;
 
 pub use comparison::Comparison;
 
@@ -27,14 +28,9 @@ pub const CODES: &[(&str, &str, &str)] = &[
     ("record_not_found", "The record is not there.", DO_IT_AGAIN),
     ("record_still_present", "The deleted record is still there.", DO_IT_AGAIN),
     (
-        "absence_unproven",
-        "The record was not found, but nothing shows that the reader would see it.",
-        "Give the target's credential access to where the record is.",
-    ),
-    (
         "not_settled",
-        "The deadline came before the rule's last attempt.",
-        "Run `attestor amend`, or raise the target's `limits.time`.",
+        "The target may not show the write yet.",
+        "Do not retry yet. Run `attestor amend` to look again.",
     ),
     (
         "record_preexisted",
@@ -49,14 +45,18 @@ pub const CODES: &[(&str, &str, &str)] = &[
     (
         "duplicate_effect",
         "The same record was made twice within a short time.",
-        "Both are there. Do not retry; remove one if it was not meant.",
+        "Do not retry. Remove one if it was not meant, or give the rule `with.allow_repeats = true`.",
     ),
     (
         "list_too_long",
         "A list has more pages than one check may read.",
         "Look for the record before you retry.",
     ),
-    ("duplicates_not_checked", "The look for a duplicate could not be made.", ""),
+    (
+        "duplicates_not_checked",
+        "The search for a duplicate could not be made.",
+        "The record is there. Do not retry; `attestor amend` searches again.",
+    ),
     ("argument_not_checked", "The call has an argument whose effect is not read back.", ""),
 ];
 
@@ -123,18 +123,29 @@ pub trait Intent {
         false
     }
 
-    /// Whether a second record that resembles it is a fault.
+    /// Whether a second record that resembles it may be a fault.
     fn minds_duplicates(&self) -> bool {
         true
     }
+
+    /// Whether `twin` shows an argument that this call did not have, and so came from another call.
+    fn shows_other_arguments(&self, _twin: &Record, _own: &Record) -> bool {
+        false
+    }
+
+    /// How long after a write the reads that were just made may still miss it.
+    fn lag(&self) -> Duration {
+        Duration::ZERO
+    }
 }
 
-/// `attempts`, `interval` and `duplicate_window`, from the rule or else the target.
+/// `attempts`, `interval`, `duplicate_window` and `allow_repeats`, from the rule or else the target.
 #[derive(Clone, Copy)]
 pub struct Patience {
     attempts: u64,
     interval: Duration,
     duplicate_window: Duration,
+    allows_repeats: bool,
 }
 
 impl Patience {
@@ -144,16 +155,18 @@ impl Patience {
             attempts: 3,
             interval: Duration::from_millis(500),
             duplicate_window: Duration::from_secs(300),
+            allows_repeats: false,
         };
         for fields in [settings.target()?, settings.rule()?] {
-            let fields: Fields =
-                fields.only(&[&["attempts", "interval", "duplicate_window"], more].concat())?;
+            let own = ["attempts", "interval", "duplicate_window", "allow_repeats"];
+            let fields: Fields = fields.only(&[&own, more].concat())?;
             patience = Self {
                 attempts: fields.count("attempts")?.unwrap_or(patience.attempts).max(1),
                 interval: fields.duration("interval")?.unwrap_or(patience.interval),
                 duplicate_window: fields
                     .duration("duplicate_window")?
                     .unwrap_or(patience.duplicate_window),
+                allows_repeats: fields.flag("allow_repeats")?.unwrap_or(patience.allows_repeats),
             };
         }
         Ok(patience)

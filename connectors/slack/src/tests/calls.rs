@@ -5,7 +5,7 @@ use crate::tools::Tool;
 use attestor_sdk::{Method, json as sdk_json};
 
 const NOT_FOUND: &str = "other record_not_found";
-const DUPLICATE: &str = "new record_matches !duplicate_effect";
+const DUPLICATE: &str = "new record_matches ?duplicate_effect";
 
 fn plain(ts: &str) -> Value {
     message(ts, json!({}))
@@ -91,7 +91,38 @@ fn a_message_that_the_tool_does_not_name_is_looked_for() {
     ] {
         let arguments = json!({"channel_id": "C1", "text": "it is done"});
         let call = by("U1", action("slack_post_message", arguments, Outcome::Success, output));
-        assert_eq!(judge(&call, &[], &after), expected, "{after:?}");
+        let before = look_before(&call, &[]);
+        let judged_after = |seconds: i64| {
+            let mut call = call.clone();
+            call.now += seconds * 1000;
+            gist::<Slack>(
+                &call,
+                before.as_deref(),
+                &mut Stand::new(|it: &Request| answer(&after, it)),
+            )
+        };
+        assert_eq!(judged_after(30), expected, "{after:?}");
+        if expected.ends_with(NOT_FOUND) {
+            assert_eq!(judged_after(29), expected.replace(NOT_FOUND, "?not_settled pending"));
+        }
+    }
+}
+
+#[test]
+fn the_history_stands_in_where_replies_are_refused() {
+    let mut call = succeeded("slack_post_message", json!({"text": "hi", "unfurl_app_links": true}));
+    for (stored, later, expected) in [
+        (vec![plain(NEW)], 0, NEW_MATCHES),
+        (vec![], 0, "?not_settled pending"),
+        (vec![], 30_000, NOT_FOUND),
+    ] {
+        call.now = NOW + later;
+        let mut host =
+            Stand::new(|it: &Request| match it.path.starts_with("/conversations.history") {
+                true => answer(&stored, it),
+                false => refusal("not_allowed_token_type"),
+            });
+        assert_eq!(gist::<Slack>(&call, None, &mut host), expected);
     }
 }
 
@@ -214,8 +245,10 @@ fn a_reaction_must_be_the_tools_own() {
 fn a_limit_of_one_call_a_minute_is_not_waited_out() {
     let limited =
         || Response { headers: vec![("retry-after".into(), "50".into())], ..response(429, "") };
-    for (is_open, expected) in [("/reactions.get", NEW_MATCHES), ("/none", "?rate_limited pending")]
-    {
+    for (is_open, expected) in [
+        ("/reactions.get", "new record_matches ?duplicates_not_checked pending"),
+        ("/none", "?rate_limited pending"),
+    ] {
         let mut methods = Vec::new();
         let mut host = Stand::new(|it: &Request| {
             methods.push(it.path.split('?').next().unwrap().to_owned());

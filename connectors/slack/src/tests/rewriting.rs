@@ -105,6 +105,10 @@ fn markdown_that_slack_converts() {
     let bold = json!({"type": "text", "text": "done", "style": {"bold": true}});
     let elements = json!([bold, words(" "), {"type": "emoji", "name": "tada"}]);
     for (sent, stored, expected) in [
+        ("done", json!({"text": "done *使用して送信されました* <@U2>"}), SAME),
+        ("**cc** <@U2>", json!({"text": "*cc* <@U2>"}), SAME),
+        ("**cc** <@U2>", json!({"text": "*cc* <@U2>\n*Envoyé avec* <@U9>"}), SAME),
+        ("done today", json!({"text": "done *Gesendet mit* <@U9>"}), DIFFERS),
         ("**done**", json!({"text": "*done*\n*Sent using* <@U9|A>"}), SAME),
         ("**done** 🎉", json!({"blocks": [rich("rich_text_section", elements), footer]}), SAME),
         ("- a\n- b", json!({"text": "◦ a\n◦ b *Sent using* <@U9>"}), UNCLEAR),

@@ -121,8 +121,8 @@ fn a_replayed_answer_is_not_credited_unless_a_test_clock_dates_the_record() {
 #[test]
 fn a_retried_refund_is_a_duplicate_on_whichever_page_the_first_is() {
     for (first, second, expected) in [
-        (json!({}), json!({}), "new record_matches !duplicate_effect"),
-        (json!({"status": "pending"}), json!({}), "new record_matches !duplicate_effect"),
+        (json!({}), json!({}), "new record_matches ?duplicate_effect"),
+        (json!({"status": "pending"}), json!({}), "new record_matches ?duplicate_effect"),
         (json!({"status": "failed"}), json!({}), NEW),
         (json!({}), json!({"status": "failed"}), "other value_mismatch !refund_failed"),
         (json!({"amount": 301}), json!({}), NEW),
@@ -140,6 +140,79 @@ fn a_retried_refund_is_a_duplicate_on_whichever_page_the_first_is() {
             "{first}"
         );
     }
+}
+
+#[test]
+fn a_twin_is_a_violation_only_where_it_cannot_have_been_meant() {
+    use attestor_sdk::{Order::*, OtherAction};
+    let (violation, gap) =
+        ("new record_matches !duplicate_effect", "new record_matches ?duplicate_effect");
+    let other = |order, outcome, code: &str| OtherAction {
+        id: "other".into(),
+        verb: "create_refund".into(),
+        order,
+        ended: NOW * 1000 - 5000,
+        outcome,
+        codes: vec![code.into()],
+    };
+    let (success, failure) = (Some(Outcome::Success), Some(Outcome::Failure));
+    let (made, left_nothing) =
+        (other(Earlier, success, "record_matches"), other(Earlier, failure, "failure_confirmed"));
+    // How much later the twin was made, whether a before-look saw it, and the same calls in the ledger.
+    for (row, (seconds, was_seen, history, expected)) in [
+        (-5, Some(true), vec![made.clone()], gap),
+        (-5, Some(true), vec![other(Earlier, failure, "changed_despite_failure")], violation),
+        (
+            -5,
+            Some(true),
+            vec![other(Earlier, Some(Outcome::Unknown), "attempt_abandoned")],
+            violation,
+        ),
+        (-5, Some(true), vec![left_nothing.clone()], violation),
+        (-5, Some(true), vec![left_nothing.clone(), made.clone()], gap),
+        (-5, Some(true), vec![OtherAction { ended: 0, ..left_nothing }], gap),
+        (-5, Some(true), vec![other(Overlapping, None, "")], violation),
+        (-5, Some(false), vec![made], gap),
+        (0, Some(false), vec![], violation),
+        (1, Some(false), vec![], violation),
+        (1, Some(false), vec![other(Later, success, "record_matches")], NEW),
+        (0, None, vec![], gap),
+        (1, None, vec![], NEW),
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        let both = [refund("re_2", json!({})), refund("re_1", json!({"created": NOW + seconds}))];
+        for allows in [false, true] {
+            let mut call = refund_call(json!({"id": "re_2"}));
+            call.settings.rule =
+                attestor_sdk::json::parse(&json!({"allow_repeats": allows}).to_string()).ok();
+            call.action.at = Some(call.now);
+            let before = was_seen.and_then(|seen| {
+                let listed = if seen { &both[1..] } else { &[] };
+                Stripe::look_before(&call, &mut Stand::new(|it: &Request| serve(listed, it)))
+            });
+            let mut host = Stand::new(|it: &Request| serve(&both, it));
+            host.history.clone_from(&history);
+            let expected = if allows && expected == gap { NEW } else { expected };
+            assert_eq!(gist::<Stripe>(&call, before.as_deref(), &mut host), expected, "row {row}");
+        }
+    }
+}
+
+#[test]
+fn a_persons_approval_is_no_unchecked_argument() {
+    let mut call = call(
+        "PostRefunds",
+        json!({"payment_intent": "pi_1", "amount": 300}),
+        json!({"id": "re_2"}),
+    );
+    let approved = changed(
+        &call.action.arguments.parse().unwrap(),
+        json!({"human_confirmation": {"approval_token": "t"}}),
+    );
+    call.arguments = attestor_sdk::json::parse(&approved.to_string()).unwrap();
+    assert_eq!(judge(&call, &[], &[refund("re_2", json!({}))]), NEW);
 }
 
 #[test]
@@ -164,7 +237,7 @@ fn other_records_are_duplicates_only_where_a_second_does_harm() {
         let [first, second] = [("a", first), ("b", second)]
             .map(|(id, beside)| changed(&record(object, id, arguments.clone()), beside));
         let (call, both) = (call(tool, arguments, second.clone()), [second, first]);
-        let expected = if is_duplicate { "new record_matches !duplicate_effect" } else { NEW };
+        let expected = if is_duplicate { "new record_matches ?duplicate_effect" } else { NEW };
         assert_eq!(judge(&call, &both[1..], &both), expected, "{tool}");
     }
 }

@@ -1,0 +1,81 @@
+//! A create that only the tool's answer locates has no before-look, so the ledger tells whether its record is new.
+
+use crate::rule::Rule;
+use attestor_sdk::json::Value;
+use attestor_sdk::{Call, Found, Gap, Host, Observation, Order, OtherAction, Outcome};
+
+const CREATING: &[&str] =
+    &["create", "add", "new", "insert", "make", "place", "post", "send", "submit", "register"];
+const CHANGING: &[&str] = &[
+    "update", "upsert", "edit", "set", "patch", "put", "save", "sync", "ensure", "modify",
+    "change", "replace", "get", "find",
+];
+
+/// What is found in place of a match, if another action has shown the same record to be there already.
+pub fn named_before(
+    rule: &Rule,
+    call: &Call,
+    name: &str,
+    host: &mut dyn Host,
+) -> Result<Option<Observation>, Gap> {
+    let creates = rule.creates.or_else(|| seems_to_create(rule, call));
+    let locator = rule.get.locator(&rule.scope(call));
+    let Some(locator) = locator.filter(|_| creates != Some(false) && !rule.absent) else {
+        return Ok(None);
+    };
+    let has = |action: &OtherAction, code| action.codes.iter().any(|it| it == code);
+    let others = host.actions_on(&locator);
+    // A record that was deleted may have left its id free.
+    let mut since_deleted = others
+        .iter()
+        .filter(|it| it.order != Order::Later)
+        .take_while(|it| !has(it, "record_gone"));
+    let Some(first) = since_deleted.find(|it| {
+        it.outcome == Some(Outcome::Success)
+            && has(it, "record_matches")
+            && it.verb == call.action.verb
+    }) else {
+        return Ok(None);
+    };
+    let message = format!("{name} is not new: the action `{}` had named it already", first.id);
+    if creates.is_none() {
+        let message = message + ", and the rule does not say whether this verb `creates`.";
+        return Err(Gap::new("record_preexisted", message));
+    }
+    Ok(Some(Observation::found(Found::Other, "record_preexisted", message + ".")))
+}
+
+/// `None` if neither the rule's path nor the verb's name tells.
+fn seems_to_create(rule: &Rule, call: &Call) -> Option<bool> {
+    let from_arguments = |steps: &[String]| steps.first().is_some_and(|it| it == "arguments");
+    if rule.get.placeholders().all(|it| from_arguments(it.steps())) {
+        return Some(false);
+    }
+    let mut words = words(&call.action.verb);
+    // `add_tag_to_order` answers with the order.
+    if words.iter().any(|it| it == "to") {
+        words.retain(|it| it != "add");
+    }
+    let has_any = |list: &[&str]| words.iter().any(|it| list.contains(&it.as_str()));
+    let text = |it: &Value| it.as_str().map_or_else(|| it.to_string(), str::to_owned);
+    let mut given = Vec::new();
+    call.arguments.walk(&mut |it| given.push(text(it)));
+    // A quantity may equal an id by chance, so the arguments speak only where the verb does not.
+    let names_it = || rule.get.values(&rule.scope(call)).iter().all(|it| given.contains(&text(it)));
+    match (has_any(CREATING), has_any(CHANGING)) {
+        (_, true) => Some(false),
+        (true, false) => Some(true),
+        (false, false) => names_it().then_some(false),
+    }
+}
+
+fn words(verb: &str) -> Vec<String> {
+    let mut spaced = String::new();
+    for (character, previous) in verb.chars().zip([' '].into_iter().chain(verb.chars())) {
+        if character.is_uppercase() && previous.is_lowercase() {
+            spaced.push(' ');
+        }
+        spaced.extend(character.to_lowercase());
+    }
+    spaced.split(|it: char| !it.is_alphanumeric()).map(str::to_owned).collect()
+}
