@@ -5,21 +5,26 @@ use anyhow::{Context, Result, ensure};
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 
-pub struct Connection(BufReader<TcpStream>);
+/// With any header lines for each request.
+pub struct Connection(BufReader<TcpStream>, String);
 
 impl Connection {
     pub fn open(address: &str) -> Result<Self> {
         Self::over(TcpStream::connect(address)?)
     }
 
+    pub fn with_token(self, token: &str) -> Self {
+        Self(self.0, format!("\r\nauthorization: Bearer {token}"))
+    }
+
     fn over(stream: TcpStream) -> Result<Self> {
         stream.set_nodelay(true)?;
-        Ok(Self(BufReader::new(stream)))
+        Ok(Self(BufReader::new(stream), String::new()))
     }
 
     /// Returns the body of a reply of 2xx.
     pub fn ask(&mut self, method: &str, path: &str, body: &str) -> Result<String> {
-        self.send(&format!("{method} {path} HTTP/1.1\r\nhost: localhost"), body)?;
+        self.send(&format!("{method} {path} HTTP/1.1\r\nhost: localhost{}", self.1), body)?;
         let (status, body) = self.receive()?;
         ensure!(status.starts_with("HTTP/1.1 2"), "{path} answered {status} {body}");
         Ok(body)

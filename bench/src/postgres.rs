@@ -1,6 +1,5 @@
 //! What the relay costs: for a tagged write up to its verdict, and for traffic that it only passes on.
 
-use crate::http;
 use crate::measure::{Target, compare, medians, output, time};
 use crate::project::{Project, Service, prepared};
 use anyhow::{Context, Result, ensure};
@@ -70,7 +69,7 @@ pub fn verdict() -> Result<()> {
     let stack = Stack::start()?;
     let mut direct = connect(&stack.cluster.url("postgres"))?;
     let mut relayed = connect(&stack.relay_url()?)?;
-    let mut api = http::Connection::open(stack.service.address("/url")?)?;
+    let mut api = stack.service.connect()?;
     let update = |id: usize| format!("UPDATE orders SET status = 'shipped' WHERE id = {id}");
     let [to_verdict, with_opening, bare] = medians(1000, |round| {
         let started = Instant::now();

@@ -113,6 +113,15 @@ impl Service {
         Ok(Self { child, greeting: serde_json::from_str(&line)? })
     }
 
+    pub fn connect(&self) -> Result<crate::http::Connection> {
+        let token = self
+            .greeting
+            .get("token")
+            .and_then(Value::as_str)
+            .context("the service names no token")?;
+        Ok(crate::http::Connection::open(self.address("/url")?)?.with_token(token))
+    }
+
     /// The host and port at this JSON pointer into what it printed.
     pub fn address(&self, pointer: &str) -> Result<&str> {
         let address = self.greeting.pointer(pointer).and_then(Value::as_str);

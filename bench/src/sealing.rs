@@ -1,6 +1,5 @@
 //! How fast L0 actions become durable deeds.
 
-use crate::http::Connection;
 use crate::measure::{Target, compare, time};
 use crate::peer;
 use crate::project::{NOTES, Project, Service, note};
@@ -19,9 +18,8 @@ pub fn run() -> Result<()> {
 
     let project = Project::new(NOTES)?;
     let service = Service::start(&mut project.command(Service::ARGUMENTS)?)?;
-    let address = service.address("/url")?;
     let submit = |client: u32| {
-        let mut connection = Connection::open(address)?;
+        let mut connection = service.connect()?;
         (client * PER_CLIENT..(client + 1) * PER_CLIENT).try_for_each(|number| {
             let answer = connection.ask("POST", "/v1/actions", &note(number as usize))?;
             ensure!(answer.contains(r#""verdict":"VERIFIED""#), "{answer}");

@@ -35,6 +35,7 @@ const TEST_PACKAGES: &[&str] = &[
     "django==5.2.20",
     "alembic==1.20.1",
     "sqlalchemy==2.1.10",
+    "pydantic-ai-slim[mcp]==2.85.0",
 ];
 
 fn main() -> ExitCode {

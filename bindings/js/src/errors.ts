@@ -7,7 +7,10 @@ export class InputError extends Error {
 export class VerificationError extends Error {
   override readonly name = "VerificationError";
 
-  /** `malformed`, `unknown_signer`, `bad_signature`, `altered` or `shorter`. More may come. */
+  /**
+   * `malformed`, `unknown_signer`, `bad_signature`, `signer_not_checked`, `altered` or `shorter`.
+   * More may come.
+   */
   readonly code: string;
 
   constructor(code: string, message: string) {

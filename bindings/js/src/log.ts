@@ -1,10 +1,15 @@
 import type { Checkpoint } from "../generated/interfaces/attestor-api-proofs.js";
-import { fields, record } from "./arguments.js";
+import { fields, flag, record } from "./arguments.js";
 import { pour, readCheckpoint, readKey, readText } from "./content.js";
 import { withOwnCore, withSharedCore } from "./core.js";
+import { VerificationError } from "./errors.js";
 import type { Content, Export, ExportOptions, ProofOptions, VerifiedLog } from "./types.js";
 
-function verified({ origin, size, signatureChecked }: Checkpoint): VerifiedLog {
+function verified({ origin, size, signatureChecked }: Checkpoint, unsigned: boolean): VerifiedLog {
+  if (!signatureChecked && !unsigned) {
+    const message = "who signed it was not checked; give `key`, or `unsigned` to do without";
+    throw new VerificationError("signer_not_checked", message);
+  }
   return { origin, deeds: Number(size), signerChecked: signatureChecked };
 }
 
@@ -14,7 +19,8 @@ function verified({ origin, size, signatureChecked }: Checkpoint): VerifiedLog {
  */
 export async function verifyExport(log: Export, options: ExportOptions = {}): Promise<VerifiedLog> {
   const { checkpoint, deeds } = record(log, "the export");
-  const given = fields(options, ["key", "since"], "the options");
+  const given = fields(options, ["key", "since", "unsigned"], "the options");
+  const unsigned = flag(given.unsigned ?? false, "`unsigned`");
   const note = readCheckpoint(checkpoint);
   const key = readKey(given.key);
   const since =
@@ -22,7 +28,7 @@ export async function verifyExport(log: Export, options: ExportOptions = {}): Pr
   return withOwnCore(async ({ proofs }) => {
     const verifier = new proofs.ExportVerifier(note, key, since);
     await pour(deeds, (bytes) => verifier.feed(bytes));
-    return verified(verifier.finish());
+    return verified(verifier.finish(), unsigned);
   });
 }
 
@@ -35,8 +41,11 @@ export async function verifyProof(
   deed: Content,
   options: ProofOptions = {},
 ): Promise<VerifiedLog> {
-  const key = readKey(fields(options, ["key"], "the options").key);
+  const given = fields(options, ["key", "unsigned"], "the options");
+  const unsigned = flag(given.unsigned ?? false, "`unsigned`");
+  const key = readKey(given.key);
   const text = readText(proof, "the proof");
   const leaf = readText(deed, "the deed").replace(/\n$/, "");
-  return verified(await withSharedCore(({ proofs }) => proofs.verifyProof(text, leaf, key)));
+  const checkpoint = await withSharedCore(({ proofs }) => proofs.verifyProof(text, leaf, key));
+  return verified(checkpoint, unsigned);
 }

@@ -1,4 +1,4 @@
-import { fields, record } from "./arguments.js";
+import { fields, flag, record } from "./arguments.js";
 import { pour, readCheckpoint, readKey, readText } from "./content.js";
 import { withOwnCore } from "./core.js";
 import { InputError } from "./errors.js";
@@ -10,6 +10,12 @@ function forLibrary({ name, status, detail }: Check): Check {
   return status === "not_made" && /--(bundle|config)\b/.test(detail)
     ? { name, status, detail: `Only \`attestor package verify\` makes this check. ${detail}` }
     : { name, status, detail: detail.replace(/(?<= )--(key|case|log)\b/g, "`$1`") };
+}
+
+/** Whoever forges a package can make every other check pass. */
+function owingItsSeal(check: Check): Check {
+  const isOwed = check.name === "seal" && check.status === "not_made";
+  return isOwed ? { ...check, status: "not_judged" } : check;
 }
 
 function caseFiles(files: unknown): { name: string; text: string }[] {
@@ -26,7 +32,8 @@ export async function verifyPackage(
   const { name, files: givenFiles } = record(folder, "the package");
   if (typeof name !== "string") throw new InputError("the package's name must be a string");
   const files = record(givenFiles, "the package's files");
-  const given = fields(options, ["key", "case", "log"], "the options");
+  const given = fields(options, ["key", "case", "log", "unsigned"], "the options");
+  const unsigned = flag(given.unsigned ?? false, "`unsigned`");
   const document = (file: string) => readText(files[file], file, MAX_DOCUMENT_BYTES);
   const documents = {
     design: document("design.json"),
@@ -45,6 +52,7 @@ export async function verifyPackage(
       verifier.giveLog(readCheckpoint(checkpoint));
       await pour(deeds, (bytes) => verifier.feedLog(bytes));
     }
-    return { checks: (verifier.finish() as Check[]).map(forLibrary) };
+    const checks = (verifier.finish() as Check[]).map(forLibrary);
+    return { checks: unsigned ? checks : checks.map(owingItsSeal) };
   });
 }

@@ -76,6 +76,8 @@ export interface VerifiedLog {
 export interface ProofOptions {
   /** The line that `attestor key` prints. */
   key?: Content | undefined;
+  /** Makes the other checks alone, without a `key`. Anyone could have made what passes them. */
+  unsigned?: boolean | undefined;
 }
 
 export interface ExportOptions extends ProofOptions {

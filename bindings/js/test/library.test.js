@@ -54,6 +54,20 @@ test("an export that was read can be verified twice", async () => {
   }
 });
 
+test("without a key nothing verifies, unless the caller does without", async () => {
+  const calls = [
+    (options) => core.verifyExport({ checkpoint, deeds }, options),
+    (options) => core.verifyProof(text("0.proof"), text("0.leaf"), options),
+  ];
+  for (const call of calls) {
+    await assert.rejects(call(), { name: "VerificationError", code: "signer_not_checked" });
+    assert.deepEqual(await call({ unsigned: true }), { ...signed, signerChecked: false });
+  }
+  const seal = async (options) =>
+    (await core.verifyPackage(folder, options)).checks.find((it) => it.name === "seal").status;
+  assert.deepEqual([await seal(), await seal({ unsigned: true })], ["not_judged", "not_made"]);
+});
+
 test("a check that is not made says what a library's user can do", async () => {
   const { checks } = await core.verifyPackage(folder);
   const details = Object.fromEntries(checks.map((it) => [it.name, it.detail]));

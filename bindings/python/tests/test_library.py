@@ -6,6 +6,7 @@ import json
 import pickle
 import unittest
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import attestor_core as core
@@ -61,6 +62,23 @@ class Library(unittest.TestCase):
             log=core.Export(checkpoint=CHECKPOINT, deeds=DEEDS),
         )
         self.assertEqual(report, core.verify_package(PACKAGE, key=KEY, case=case, log=log))
+
+    def test_without_a_key_nothing_verifies_unless_the_caller_does_without(self):
+        calls = [
+            lambda **options: core.verify_export(FIXTURES / "export", **options),
+            lambda **options: core.verify_proof(PROOF, LEAF, **options),
+        ]
+        for call in calls:
+            with self.assertRaises(core.VerificationError) as caught:
+                call()
+            self.assertEqual(caught.exception.code, "signer_not_checked")
+            self.assertEqual(call(unsigned=True), replace(SIGNED, signer_checked=False))
+
+        def seal(**options):
+            checks = core.verify_package(PACKAGE, **options).checks
+            return next(it.status for it in checks if it.name == "seal")
+
+        self.assertEqual([seal(), seal(unsigned=True)], ["not_judged", "not_made"])
 
     def test_bad_input_is_refused_and_the_next_call_works(self):
         misuses = [

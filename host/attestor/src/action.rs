@@ -1,9 +1,11 @@
 use crate::Error;
+use crate::masking::{Mask, SecretNames, scrub};
 use attestor_http::Scrubber;
 use attestor_json::{FieldError, Fields, Object, Value};
 use attestor_sandbox::api::{self, Account, Outcome, TableChanges};
-use attestor_sandbox::{Named, sha256_hex};
+use attestor_sandbox::{Named, lock, sha256_hex};
 use jiff::Timestamp;
+use std::sync::{Arc, Mutex};
 
 pub(crate) const MAX_ACTION_BYTES: usize = 4 << 20;
 
@@ -23,6 +25,9 @@ pub struct Action {
     filled: Vec<&'static str>,
     /// The name of the service's token that brought it.
     pub(crate) submitter: Option<String>,
+    /// Whether it came without an id, so that nothing tells it from the same action given again.
+    pub(crate) was_anonymous: bool,
+    pub(crate) mask: Arc<Mutex<Mask>>,
 }
 
 impl Action {
@@ -31,7 +36,11 @@ impl Action {
         if json.len() > MAX_ACTION_BYTES {
             return Err(too_large(1));
         }
-        Self::from_evidence(json)
+        let action = Self::from_evidence(json)?;
+        if let Some(claim) = action.written.get("claim") {
+            refuse_null_counts(claim, vec!["claim".to_owned()], json)?;
+        }
+        Ok(action)
     }
 
     /// An action grows a little when it is given an id, so one that was stored has no limit.
@@ -47,7 +56,7 @@ impl Action {
 
     pub(crate) fn set_id(&mut self, id: String) {
         self.written.insert("id".to_owned(), id.as_str().into());
-        self.call.id = id;
+        (self.call.id, self.was_anonymous) = (id, true);
     }
 
     /// The same action with a claim, given as JSON text.
@@ -55,6 +64,7 @@ impl Action {
     pub fn with_claim(mut self, claim: &str) -> Result<Self, Error> {
         let value =
             attestor_json::parse(claim).map_err(|error| Error::input(error.line, error.message))?;
+        refuse_null_counts(&value, Vec::new(), claim)?;
         let account = Fields::new(&value, Vec::new()).and_then(read_claim);
         self.call.claim = Some(
             account.map_err(|error| Error::input(line_of(claim, &error.path), error.message))?,
@@ -72,7 +82,51 @@ impl Action {
         }
         let mut written = self.written.clone();
         written.insert("report".to_owned(), report);
-        Self::from_evidence(&Value::Object(written).to_string())
+        self.rewritten(written)
+    }
+
+    /// The same action without the tool's output.
+    pub(crate) fn without_output(&self) -> Result<Self, Error> {
+        let mut written = self.written.clone();
+        if let Some(Value::Object(report)) = written.get_mut("report") {
+            report.remove("output");
+        }
+        self.rewritten(written)
+    }
+
+    fn rewritten(&self, written: Object) -> Result<Self, Error> {
+        Ok(Self {
+            filled: self.filled.clone(),
+            submitter: self.submitter.clone(),
+            was_anonymous: self.was_anonymous,
+            mask: Arc::clone(&self.mask),
+            ..Self::from_evidence(&Value::Object(written).to_string())?
+        })
+    }
+
+    /// Masks the values of secret names in the arguments and the output, and their echoes in the output.
+    pub(crate) fn masked(self, names: &SecretNames) -> Result<Self, Error> {
+        let (mut written, mut mask) = (self.written.clone(), lock(&self.mask));
+        mask.names = names.clone();
+        let output = self.call.report.as_ref().and_then(|it| it.output.as_deref());
+        [self.call.arguments.as_str()].into_iter().chain(output).for_each(|it| mask.go_past(it));
+        written.get_mut("arguments").into_iter().for_each(|it| mask.json(it));
+        if let Some(Value::Object(report)) = written.get_mut("report")
+            && let Some(output) = report.get_mut("output")
+        {
+            let echoes = mask.echoes();
+            mask.json(output);
+            echoes.into_iter().for_each(|it| *output = scrub(output, &it));
+        }
+        drop(mask);
+        if written == self.written { Ok(self) } else { self.rewritten(written) }
+    }
+
+    /// Whether its SQL, if it has any, is nothing but queries.
+    pub(crate) fn only_selects(&self) -> bool {
+        let arguments = self.written.get("arguments");
+        let sql = ["sql", "query", "statement"].iter().find_map(|key| arguments?.text(key));
+        sql.is_some_and(|it| !it.trim().is_empty() && attestor_postgres::only_selects(it))
     }
 
     /// Takes out any credential that the tool or the agent echoed.
@@ -84,7 +138,7 @@ impl Action {
         if !scrubber.finds(&self.to_json()) {
             return Ok(self);
         }
-        let mut written = self.written;
+        let mut written = self.written.clone();
         let scrub_members = |members: &mut Object, kept: &[&str]| {
             for (_, value) in members.iter_mut().filter(|(key, _)| !kept.contains(&key.as_str())) {
                 *value = scrub(value, scrubber);
@@ -95,11 +149,7 @@ impl Action {
         if let Some(Value::Object(report)) = written.get_mut("report") {
             scrub_members(report, &["outcome"]);
         }
-        Ok(Self {
-            filled: self.filled,
-            submitter: self.submitter,
-            ..Self::from_evidence(&Value::Object(written).to_string())?
-        })
+        self.rewritten(written)
     }
 
     /// Gives it each of these that it lacks.
@@ -181,7 +231,14 @@ fn read(value: &Value) -> Result<Action, FieldError> {
     }
     written.extend(at.map(|at| ("at".to_owned(), Value::String(at.to_string()))));
     written.extend(report.map(|(_, report)| ("report".to_owned(), Value::Object(report))));
-    Ok(Action { call, written, filled: Vec::new(), submitter: None })
+    Ok(Action {
+        call,
+        written,
+        filled: Vec::new(),
+        submitter: None,
+        was_anonymous: false,
+        mask: Arc::default(),
+    })
 }
 
 /// The members that are not null.
@@ -249,20 +306,20 @@ fn read_claim(fields: Fields) -> Result<Account, FieldError> {
     Ok(Account { changes, notifications })
 }
 
-fn scrub(value: &Value, scrubber: &Scrubber) -> Value {
-    match value {
-        Value::String(text) => Value::String(scrubber.text(text)),
-        Value::Number(number) if scrubber.finds(number.as_str()) => {
-            Value::String(scrubber.text(number.as_str()))
+/// A null would be read as zero, and usually means that the caller did not know the count.
+fn refuse_null_counts(value: &Value, path: Vec<String>, json: &str) -> Result<(), Error> {
+    for (key, member) in value.as_object().into_iter().flatten() {
+        let below = [path.as_slice(), std::slice::from_ref(key)].concat();
+        if *member == Value::Null && path.iter().any(|it| it != "claim") {
+            let message = format!(
+                "`{}` is null; give the count, or leave it out if it is none",
+                below.join(".")
+            );
+            return Err(Error::input(line_of(json, &below), message));
         }
-        Value::Array(items) => {
-            Value::Array(items.iter().map(|item| scrub(item, scrubber)).collect())
-        }
-        Value::Object(members) => Value::Object(
-            members.iter().map(|(key, it)| (scrubber.text(key), scrub(it, scrubber))).collect(),
-        ),
-        other => other.clone(),
+        refuse_null_counts(member, below, json)?;
     }
+    Ok(())
 }
 
 /// The line where the keys of `path` are first found in turn. For a missing key, its parent's.

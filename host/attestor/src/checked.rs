@@ -27,7 +27,7 @@ pub struct Checked {
     pub observed: Option<Account>,
     /// What a person should do next.
     pub advice: Option<String>,
-    /// Whether late evidence might have changed it, when it was sealed.
+    /// Whether late evidence may still change it. For a deed that has been amended, whether that was so.
     pub pending: bool,
     /// The index of the action's first deed, if this is an amendment.
     pub amends: Option<u64>,
@@ -36,6 +36,9 @@ pub struct Checked {
     pub target: String,
     /// When it was sealed, in RFC 3339.
     pub time: String,
+    /// No violation is the connector's. It is known only as the deed is sealed.
+    #[serde(skip)]
+    pub(crate) only_checks_object: bool,
 }
 
 impl Checked {
@@ -58,6 +61,7 @@ impl Checked {
             verb: deed.verb,
             target: deed.target,
             time: deed.time,
+            only_checks_object: false,
         }
     }
 }

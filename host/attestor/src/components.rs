@@ -6,7 +6,7 @@ use attestor_ledger::View;
 use attestor_sandbox::{Check, Connector, Core, Sandbox, Wasm};
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, Mutex};
 
 pub(crate) const BUNDLED_CONNECTORS: &[(&str, &[u8])] = &[
     ("github", include_bytes!("../components/github.wasm")),
@@ -63,6 +63,8 @@ pub(crate) struct Components {
     cores: Loaded<Core>,
     connectors: Loaded<Connector>,
     checks: Loaded<Check>,
+    /// Shared by all copies, so that it is compiled once.
+    validator: Arc<Mutex<Option<Arc<Connector>>>>,
 }
 
 /// The components that one piece of evidence names, in its order.
@@ -101,11 +103,20 @@ impl Components {
             cores,
             connectors: HashMap::new(),
             checks: HashMap::new(),
+            validator: Arc::default(),
         })
     }
 
     pub fn connector(&mut self, wasm: &Wasm) -> Result<Arc<Connector>, attestor_sandbox::Error> {
         once(&mut self.connectors, wasm.digest(), || self.sandbox.connector(wasm.clone()))
+    }
+
+    /// The schema validator is large, so it is loaded only once it is needed.
+    pub fn validator(&self) -> Result<Arc<Connector>, attestor_sandbox::Error> {
+        let mut loaded = attestor_sandbox::lock(&self.validator);
+        let load = || self.sandbox.connector(SCHEMA.clone()).map(Arc::new);
+        let validator = loaded.take().map_or_else(load, Ok)?;
+        Ok(Arc::clone(loaded.insert(validator)))
     }
 
     pub fn check(&mut self, wasm: &Wasm) -> Result<Arc<Check>, attestor_sandbox::Error> {

@@ -43,7 +43,7 @@ pub fn doctor(config: &Config) -> Result<Vec<Diagnosis>, Error> {
         all.push(Diagnosis { name: name.to_owned(), status, detail });
     };
     note("ledger", ledger(config));
-    let plugins = match Plugins::load(config, &mut Components::new()?) {
+    let plugins = match Plugins::load(config, &mut Components::new()?, None) {
         Ok(plugins) => plugins,
         Err(error) => {
             note("configuration", Err(error));
@@ -62,7 +62,7 @@ pub fn doctor(config: &Config) -> Result<Vec<Diagnosis>, Error> {
         let at_hand = |_| (Health::Passed, "its tokens are at hand".to_owned());
         note("service", crate::engine::tokens(config).map(at_hand));
     }
-    let mut access = Access::new(config)?;
+    let mut access = Access::new(config, None)?;
     for (name, target) in &config.targets {
         if plugins.connectors.get(name).is_some_and(|it| wants(&it.description, "postgres")) {
             match access.database(config, name) {

@@ -3,7 +3,7 @@
 use crate::config::Rule;
 use crate::{Action, Error, ErrorKind};
 use attestor_sandbox::api::{
-    Account, BoundActivity, Difference, Judgement, Level, Obstacle, Reason,
+    Account, BoundActivity, Difference, Fault, Judgement, Level, Obstacle, Reason,
 };
 use attestor_sandbox::{Exchange, Limits, Transcript};
 use serde::de::DeserializeOwned;
@@ -29,6 +29,12 @@ pub(crate) struct Evidence {
     pub now: i64,
     pub first_judged: Option<i64>,
     pub later_action: Option<String>,
+    /// The later action had not ended, so it may yet turn out to have written nothing.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub later_is_open: bool,
+    /// Stands in for the output of a read-only call.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub withheld: Option<Withheld>,
     pub obstacles: Vec<Obstacle>,
     pub before: Option<BeforeLook>,
     /// Present if the action went through the Postgres relay.
@@ -59,6 +65,16 @@ pub(crate) struct BeforeLook {
     /// The connector read nothing and said nothing, so there is nothing to work out again.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub blank: bool,
+}
+
+/// What is kept of an output that is not.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Withheld {
+    /// Of the output as compact JSON, once its secrets were taken out.
+    pub sha256: String,
+    pub bytes: usize,
+    /// What the validator said of it. Absent if it had no schema, or was not held against that.
+    pub schema: Option<Result<Vec<Reason>, Fault>>,
 }
 
 /// What a later look needs to find the action in a durable slot.
@@ -120,6 +136,22 @@ impl Evidence {
 
     pub fn to_json(&self) -> Result<String, Error> {
         serde_json::to_string(self).map_err(unreadable)
+    }
+}
+
+/// Reads when an attempt began, and skips all else.
+#[derive(Deserialize)]
+pub(crate) struct BeforeTime {
+    now: i64,
+}
+
+impl BeforeTime {
+    pub fn of(evidence: &str) -> Option<i64> {
+        #[derive(Deserialize)]
+        struct Partial {
+            before: Option<BeforeTime>,
+        }
+        Some(serde_json::from_str::<Partial>(evidence).ok()?.before?.now)
     }
 }
 

@@ -6,14 +6,16 @@
 use crate::components::Panel;
 use crate::config::Rule;
 use crate::evidence::{BeforeLook, Evidence, Finding, GuestRecord};
+use crate::records::{self, Records};
 use crate::{Action, Error};
 use attestor_ledger::Touch;
 use attestor_sandbox::api::{
     self, Call, Case, CodedReason, Component, Deed, Description, Found, Interpretation, Judgement,
-    Level, Outcome, Review, Settings, Testimony,
+    Level, Obstacle, Outcome, Review, Settings, Testimony,
 };
 use attestor_sandbox::{Connector, Core, Grants, Run, Source, Transcript, sha256_hex};
-use std::collections::BTreeSet;
+
+pub(crate) const OTHER_ACTION_OPEN: &str = "other_action_open";
 
 /// One action on its way to a judgement. Its evidence fills in as the guests run.
 pub(crate) struct Hearing {
@@ -27,8 +29,14 @@ pub(crate) struct Hearing {
     pub observer_grants: Grants,
     /// In a live run too, the connector gets its recorded exchanges, and only the observer looks afresh.
     pub keeps_read_back: bool,
+    /// When a read-back that is kept had ended, if another action may still be found to explain it.
+    pub read_by: Option<i64>,
+    /// The action's first deed, if it has one.
+    pub first_deed: Option<u64>,
     /// Seeds the guests' random source. A replay must have the same.
     pub seed: String,
+    /// The server says that the tool only reads. That decides what is stored, and never a verdict.
+    pub is_said_to_read: bool,
     /// What the guests wrote for their authors.
     pub log: Vec<String>,
 }
@@ -54,6 +62,9 @@ impl Hearing {
             activity: None,
             observer_grants: Grants::default(),
             keeps_read_back: false,
+            is_said_to_read: false,
+            read_by: None,
+            first_deed: None,
             log: Vec::new(),
         }
     }
@@ -115,16 +126,7 @@ impl Hearing {
             self.log.extend(ran.log);
             self.evidence.observer = Some(GuestRecord { transcript: ran.transcript, ..record });
         }
-        if let (Some(validator), Some(mut record)) =
-            (&self.panel.schema, self.evidence.schema.take())
-        {
-            let call = Call { settings: Settings { target: None, rule: None }, ..self.call() };
-            let (_, ran) =
-                validator
-                    .observe(&call, None, self.run(now, source(&mut record, none())), |_| true);
-            heard.schema = Some(testimony(validator, Level::L0, None, ran.answer, &ran.transcript));
-            self.evidence.schema = Some(GuestRecord { transcript: ran.transcript, ..record });
-        }
+        heard.schema = self.hear_validator(live);
         for (check, mut record) in
             self.panel.checks.iter().zip(std::mem::take(&mut self.evidence.checks))
         {
@@ -145,12 +147,34 @@ impl Hearing {
         heard
     }
 
-    /// The records that the action tried to write to, told without reading the target.
-    pub fn foreseen_touch(&self) -> Option<Touch> {
-        let connector = self.panel.connector.as_ref()?;
+    pub fn hear_validator(&mut self, is_live: bool) -> Option<Testimony> {
+        let validator = self.panel.schema.as_ref()?;
+        let record = self.evidence.schema.as_ref()?;
+        if let Some(withheld) = &self.evidence.withheld {
+            let answer = withheld.schema.clone()?.map(|reasons| Some(observation_of(reasons)));
+            return Some(testimony(validator, Level::L0, None, answer, &record.transcript));
+        }
+        let call = Call { settings: Settings { target: None, rule: None }, ..self.call() };
+        let source = match is_live {
+            true => Source::Live(Grants::default()),
+            false => Source::Recorded(record.transcript.clone()),
+        };
+        let run = self.run(self.evidence.now, source);
+        let (_, ran) = validator.observe(&call, None, run, |_| true);
+        let heard = testimony(validator, Level::L0, None, ran.answer, &ran.transcript);
+        self.evidence.schema = Some(GuestRecord { transcript: ran.transcript, ..record.clone() });
+        Some(heard)
+    }
+
+    /// What the connector makes of the action without reading the target.
+    pub fn interpretation(&self) -> Option<Interpretation> {
         let run = self.run(self.evidence.now, Source::Live(Grants::default()));
-        let interpretation = connector.interpret(&self.call(), run).answer.ok()?;
-        self.touch_of(&interpretation.locators, Some(&interpretation))
+        self.panel.connector.as_ref()?.interpret(&self.call(), run).answer.ok()
+    }
+
+    /// The records that the action tried to write to, told without reading the target.
+    pub fn foreseen_touch(&self, interpretation: &Interpretation) -> Option<Touch> {
+        self.touch_of(&interpretation.locators, Some(interpretation))
     }
 
     pub fn touch(&self, heard: &Heard) -> Option<Touch> {
@@ -158,14 +182,19 @@ impl Hearing {
     }
 
     /// Names the action's records when what was read of them is not what it intended.
-    pub fn differing_records(&self, heard: &Heard) -> Option<BTreeSet<String>> {
+    pub fn differing_records(&self, heard: &Heard) -> Option<Records> {
         heard.observation()?.read_back.as_ref().filter(|it| it.found == Found::Other)?;
-        self.records(heard.locators())
+        Some(Records::of(&self.action.call.target, heard.locators())).filter(|it| !it.is_empty())
     }
 
     pub fn judge(&mut self, core: &Core, heard: Heard) -> Result<Judgement, Error> {
         let (rule, evidence) = (self.rule.as_ref(), &self.evidence);
         let is_tagged = evidence.relay.as_ref().is_some_and(|it| it.tagged);
+        let open_action =
+            evidence.later_action.as_ref().filter(|_| evidence.later_is_open).map(|id| Obstacle {
+                code: OTHER_ACTION_OPEN.to_owned(),
+                message: format!("Whether `{id}` wrote anything is not known yet."),
+            });
         let judgement = core.judge(&Case {
             action: self.action.call.clone(),
             target_known: evidence.target.is_some(),
@@ -178,7 +207,7 @@ impl Hearing {
             now: evidence.now,
             first_judged: evidence.first_judged,
             later_action: evidence.later_action.clone(),
-            obstacles: evidence.obstacles.clone(),
+            obstacles: evidence.obstacles.iter().cloned().chain(open_action).collect(),
             schema: heard.schema,
             connectors: heard.connector.into_iter().chain(heard.observer).collect(),
             checks: heard.checks,
@@ -261,7 +290,7 @@ impl Hearing {
             && (has_settings || has_work)
     }
 
-    fn writes(&self, interpretation: Option<&Interpretation>) -> Option<bool> {
+    pub fn writes(&self, interpretation: Option<&Interpretation>) -> Option<bool> {
         self.rule.as_ref().and_then(|rule| rule.writes).or(interpretation.and_then(|it| it.writes))
     }
 
@@ -270,24 +299,26 @@ impl Hearing {
         locators: &[String],
         interpretation: Option<&Interpretation>,
     ) -> Option<Touch> {
-        let records = self.records(locators)?;
-        let action = &self.action.call;
-        let may_run = action
-            .report
-            .as_ref()
-            .map_or(self.evidence.before.is_some(), |it| it.outcome != Outcome::Refused);
-        (may_run && self.writes(interpretation) != Some(false)).then(|| Touch {
-            records,
-            intent: self.action.intent(),
-            at: action.at.unwrap_or(self.evidence.now),
-            dated: action.at.is_some(),
+        let (action, intent) = (&self.action.call, self.action.intent());
+        let mut records = Records::of(&action.target, locators).digests();
+        // A change log tells what each action did, so its connector has no use for the same calls.
+        let has_log = self.evidence.target.as_ref().is_some_and(|it| it.granted == Level::L2);
+        records.extend(
+            (interpretation.is_some() && !has_log)
+                .then(|| records::same_call(&action.target, &intent)),
+        );
+        let is_attempt = self.evidence.before.is_some();
+        let may_run =
+            action.report.as_ref().map_or(is_attempt, |it| it.outcome != Outcome::Refused);
+        let reported = self.evidence.first_judged.unwrap_or(self.evidence.now);
+        (may_run && !records.is_empty() && self.writes(interpretation) != Some(false)).then(|| {
+            Touch {
+                records,
+                intent,
+                at: action.at.filter(|_| !is_attempt).unwrap_or(reported),
+                dated: is_attempt || action.at.is_some(),
+            }
         })
-    }
-
-    /// `None` in place of none.
-    fn records(&self, locators: &[String]) -> Option<BTreeSet<String>> {
-        let digest = |locator| sha256_hex(format!("{}\0{locator}", self.action.call.target));
-        (!locators.is_empty()).then(|| locators.iter().map(digest).collect())
     }
 
     fn call(&self) -> Call {
@@ -309,7 +340,19 @@ impl Hearing {
 }
 
 impl Heard {
-    fn observation(&self) -> Option<&api::Observation> {
+    /// The report's outcome, or the one that the connector read in it.
+    pub fn outcome(&self, action: &Action) -> Option<Outcome> {
+        let reread = self.connector.as_ref().and_then(|it| it.interpretation.as_ref()?.outcome);
+        Some(reread.unwrap_or(action.call.report.as_ref()?.outcome))
+    }
+
+    /// The sentences of what the checks found.
+    pub fn objections(&self) -> Vec<String> {
+        let reasons = self.checks.iter().flat_map(|it| it.answer.iter().flatten());
+        reasons.map(|it| it.message.clone()).collect()
+    }
+
+    pub fn observation(&self) -> Option<&api::Observation> {
         self.connector.as_ref()?.answer.as_ref().ok()?.as_ref()
     }
 
@@ -317,6 +360,19 @@ impl Heard {
         let observed = self.observation().map(|it| &it.locators).filter(|it| !it.is_empty());
         let interpreted = || Some(&self.connector.as_ref()?.interpretation.as_ref()?.locators);
         observed.or_else(interpreted).map_or(&[], Vec::as_slice)
+    }
+}
+
+fn observation_of(reasons: Vec<api::Reason>) -> api::Observation {
+    api::Observation {
+        reasons,
+        read_back: None,
+        change: api::Change::NotObserved,
+        locators: Vec::new(),
+        look_again_ms: None,
+        differences: Vec::new(),
+        observed: None,
+        data: None,
     }
 }
 

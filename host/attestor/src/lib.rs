@@ -30,10 +30,12 @@ mod files;
 mod hearing;
 mod input;
 mod log;
+mod masking;
 #[doc(hidden)]
 pub mod package;
 #[doc(hidden)]
 pub mod plugin;
+mod records;
 mod time;
 mod user_folders;
 
@@ -52,7 +54,7 @@ pub mod http {
 pub use config::Config;
 pub use engine::{Amended, Attempt, Attestor, Gateway};
 pub use error::{Error, ErrorKind};
-pub use log::{Log, Record, Replayed, Trust, VerifiedLog, verify_export};
+pub use log::{Log, OpenAttempt, Record, Replayed, Trust, VerifiedLog, verify_export};
 
 // For the command line, which is another crate.
 #[doc(hidden)]

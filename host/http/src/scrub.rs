@@ -12,8 +12,11 @@ const REDACTED: &[u8] = b"[redacted]";
 /// A shorter secret turns up inside ordinary words, so it counts only as a word of its own.
 const DISTINCT_LENGTH: usize = 8;
 
-#[derive(Clone, Debug, Default)]
-pub struct Scrubber(Option<Regex>);
+/// A key in the form of its file is known by its shape, so any ledger's goes, and one made after a rotation too.
+const SIGNING_KEY: &str = r"PRIVATE\+KEY\+[!-*,-~]+\+[0-9a-f]{8}\+(?:[A-Za-z0-9+]|\\*/){44}";
+
+#[derive(Clone, Debug)]
+pub struct Scrubber(Regex);
 
 impl Scrubber {
     pub fn new<'a>(secrets: impl IntoIterator<Item = &'a str>) -> Result<Self, Error> {
@@ -22,22 +25,22 @@ impl Scrubber {
             forms.push(secret.to_owned());
             forms.extend(inside_base64(secret).filter(|form| form.len() >= DISTINCT_LENGTH));
         }
-        if forms.is_empty() {
-            return Ok(Self(None));
-        }
         // Longest first, so that a secret which starts with another goes whole.
         forms.sort_by_key(|form| std::cmp::Reverse(form.len()));
-        let pattern = forms.iter().map(|form| pattern(form)).collect::<Vec<_>>().join("|");
+        let pattern = forms
+            .iter()
+            .map(|form| pattern(form))
+            .fold(SIGNING_KEY.to_owned(), |all, it| all + "|" + &it);
         let regex = RegexBuilder::new(&pattern).unicode(false).size_limit(256 << 20).build();
-        Ok(Self(Some(regex.map_err(|_| Error::SecretTooLong)?)))
+        Ok(Self(regex.map_err(|_| Error::SecretTooLong)?))
     }
 
     pub fn finds(&self, text: &str) -> bool {
-        self.0.as_ref().is_some_and(|regex| regex.is_match(text.as_bytes()))
+        self.0.is_match(text.as_bytes())
     }
 
     pub fn bytes<'a>(&self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
-        self.0.as_ref().map_or(Cow::Borrowed(bytes), |regex| regex.replace_all(bytes, REDACTED))
+        self.0.replace_all(bytes, REDACTED)
     }
 
     pub fn text(&self, text: &str) -> String {

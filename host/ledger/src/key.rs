@@ -96,6 +96,11 @@ impl Signer {
         self.encode(self.key.verifying_key().as_bytes())
     }
 
+    /// The part of its file that is private, so that it can be taken out of texts.
+    pub fn secret_text(&self) -> String {
+        BASE64.encode([[ED25519].as_slice(), self.key.as_bytes()].concat())
+    }
+
     /// The signed checkpoint. Ed25519 is deterministic, so the same tree gives the same text.
     pub(crate) fn checkpoint(&self, size: u64, root: &Hash) -> String {
         let mut last = lock(&self.last_checkpoint);
@@ -138,7 +143,7 @@ impl Signer {
     }
 }
 
-pub(crate) fn create_private_folder(folder: &Path) -> std::io::Result<()> {
+pub fn create_private_folder(folder: &Path) -> std::io::Result<()> {
     let mut builder = fs::DirBuilder::new();
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);

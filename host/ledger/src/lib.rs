@@ -19,9 +19,9 @@ mod view;
 mod writer;
 
 pub use error::Error;
-pub use key::{KeySource, Signer};
+pub use key::{KeySource, Signer, create_private_folder};
 pub use ledger::{Ledger, Place};
 pub use listing::{Filter, Listing};
 pub use postgres::Shared;
-pub use view::{After, Sealed, View};
+pub use view::{Sealed, Toucher, View};
 pub use writer::{Entry, Touch, Writer};

@@ -35,6 +35,12 @@ impl Column for u64 {
     }
 }
 
+impl Column for i64 {
+    fn read(bytes: Vec<u8>) -> Option<Self> {
+        bytes.try_into().ok().map(Self::from_be_bytes)
+    }
+}
+
 impl Row {
     pub fn optional<T: Column>(&mut self) -> Result<Option<T>, Error> {
         let read = |bytes| {

@@ -1,9 +1,7 @@
 //! Each test runs on SQLite, and on every version of Postgres.
 
 use crate::tree::{Frontier, consistency_proof, inclusion_proof};
-use crate::{
-    After, Entry, Error, Filter, KeySource, Ledger, Listing, Place, Shared, Signer, Touch,
-};
+use crate::{Entry, Error, Filter, KeySource, Ledger, Listing, Place, Shared, Signer, Touch};
 use attestor_postgres::{Address, Cluster};
 use std::cell::Cell;
 use tempfile::TempDir;
@@ -243,56 +241,43 @@ fn records(names: &str) -> std::collections::BTreeSet<String> {
 }
 
 #[test]
-fn an_open_attempt_is_a_later_action_only_while_its_lease_lasts() {
+fn an_attempt_is_an_open_toucher_until_it_has_a_deed() {
     on_each_store(|fresh| {
-        for (intent, lease_until, later) in
-            [("other", 200, true), ("other", 199, false), ("same", 200, false)]
-        {
-            let (_, mut ledger, signer) = fresh();
-            let touch =
-                Touch { records: records("q r"), intent: intent.to_owned(), at: 100, dated: true };
-            let begin = |writer: &mut crate::Writer| {
-                writer.begin_attempt("open", "{}", lease_until, Some(&touch))
-            };
-            assert!(ledger.append(&signer, begin).unwrap());
-            let after = After { at: Some(150), deed: None, now: 200 };
-            let found =
-                ledger.read(|view| view.later_action(&records("a r"), "same", &after)).unwrap();
-            assert_eq!(found.as_deref(), later.then_some("open"), "{intent} {lease_until}");
-            let elsewhere = ledger.read(|view| view.later_action(&records("a"), "same", &after));
-            assert_eq!(elsewhere.unwrap(), None);
+        let (_, mut ledger, signer) = fresh();
+        let touch = Touch { records: records("q r"), intent: "i".to_owned(), at: 100, dated: true };
+        for (id, touch) in [("writes", Some(&touch)), ("reads", None)] {
+            assert!(ledger.append(&signer, |it| it.begin_attempt(id, "{}", 200, touch)).unwrap());
         }
+        let open = |ledger: &mut Ledger| {
+            let all = ledger.read(|view| view.open_touchers()).unwrap();
+            Vec::from_iter(all.into_iter().map(|(it, records)| (it.action_id, records)))
+        };
+        assert_eq!(open(&mut ledger), [("writes".to_owned(), records("q r"))]);
+        push(&mut ledger, &signer, entry("writes")).unwrap();
+        assert_eq!(open(&mut ledger), []);
     });
 }
 
 #[test]
-fn a_later_action_is_found_by_its_time_or_else_by_its_place() {
+fn a_toucher_is_found_by_its_time_or_else_by_its_place() {
     on_each_store(|fresh| {
-        for (dated, intent, at, deed, later) in [
-            (true, "other", Some(99), None, true),
-            (true, "same", Some(99), None, false),
-            (true, "other", Some(100), None, false),
-            (true, "other", None, None, false),
-            (true, "other", None, Some(0), true),
-            (true, "other", Some(100), Some(0), true),
-            (true, "other", Some(101), Some(0), false),
-            (false, "other", Some(101), Some(0), true),
-            (false, "other", None, Some(1), false),
+        let (_, mut ledger, signer) = fresh();
+        for (id, at) in [("first", 300), ("second", -100)] {
+            let touch = Touch { records: records("q r"), intent: "i".to_owned(), at, dated: true };
+            push(&mut ledger, &signer, Entry { touch: Some(&touch), ..entry(id) }).unwrap();
+        }
+        for (record, since, after, limit, expected) in [
+            ("r", -100, None, 9, "second first"),
+            ("r", -100, None, 1, "second"),
+            ("r", 300, None, 9, "first"),
+            ("r", 301, Some(0), 9, "second"),
+            ("r", 301, Some(1), 9, ""),
+            ("a", -100, Some(0), 9, ""),
         ] {
-            let (_, mut ledger, signer) = fresh();
-            push(&mut ledger, &signer, entry("first")).unwrap();
-            let touch =
-                Touch { records: records("q r"), intent: intent.to_owned(), at: 100, dated };
-            push(&mut ledger, &signer, Entry { touch: Some(&touch), ..entry("second") }).unwrap();
-            let found = ledger
-                .read(|view| {
-                    view.later_action(&records("a r"), "same", &After { at, deed, now: 200 })
-                })
-                .unwrap();
+            let found = ledger.read(|view| view.touchers(record, since, after, limit)).unwrap();
             assert_eq!(
-                found.as_deref(),
-                later.then_some("second"),
-                "{dated} {intent} {at:?} {deed:?}"
+                Vec::from_iter(found.into_iter().map(|it| it.action_id)).join(" "),
+                expected
             );
         }
     });

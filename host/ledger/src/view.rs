@@ -1,6 +1,6 @@
 //! Reads from one snapshot. No deed here is verified: the core does that.
 
-use crate::store::{Column, Store};
+use crate::store::{Column, Row, Store};
 use crate::tree::{self, Hash, Subtrees};
 use crate::{Error, Signer, schema};
 use attestor_postgres::Argument;
@@ -20,14 +20,15 @@ pub struct Sealed {
     pub evidence: Option<String>,
 }
 
-/// When an action happened, as far as that is known.
-pub struct After {
-    /// The action's own time.
-    pub at: Option<i64>,
-    /// Its first deed, if it has one.
-    pub deed: Option<u64>,
-    /// An action dated after this is later only than one that is dated so too.
-    pub now: i64,
+/// An action that tried to write to a record.
+pub struct Toucher {
+    pub action_id: String,
+    /// Its first deed. Absent while it is open.
+    pub position: Option<u64>,
+    pub intent: String,
+    /// As in [`Touch`](crate::Touch).
+    pub at: i64,
+    pub dated: bool,
 }
 
 impl View<'_> {
@@ -120,33 +121,55 @@ impl View<'_> {
         self.all("SELECT action_id FROM pending WHERE look_again_at <= ?1 ORDER BY look_again_at, action_id", &[time.into()])
     }
 
-    /// The id of an action with another intent that wrote to one of `records` after this one, or may be doing so now.
-    pub fn later_action(
+    /// The sealed actions on `record` that are dated from `since` on, or were sealed after the deed `after`. The latest is first.
+    pub fn touchers(
         &self,
-        records: &BTreeSet<String>,
-        intent: &str,
-        after: &After,
-    ) -> Result<Option<String>, Error> {
-        let query = "SELECT action_id FROM touches JOIN deeds USING (position)
-                     WHERE record = ?1 AND intent != ?2
-                       AND ((at > ?3 AND (at <= ?5 OR ?3 > ?5))
-                            OR (position > ?4 AND (?3 IS NULL OR dated = 0 OR at = ?3)))
-                     ORDER BY position DESC LIMIT 1";
-        let deed = after.deed.map_or(Argument::Number(None), Argument::from);
-        let (intent, at, now) = (intent.into(), Argument::Number(after.at), after.now.into());
-        for record in records {
-            if let Some(id) = self.one(query, &[record.as_str().into(), intent, at, deed, now])? {
-                return Ok(Some(id));
-            }
-        }
-        let open =
-            "SELECT records, action_id FROM attempts WHERE intent != ?1 AND lease_until >= ?2";
-        for mut row in self.0.rows(open, &[intent, now])? {
-            if row.take::<String>()?.split(' ').any(|it| records.contains(it)) {
-                return row.take().map(Some);
-            }
-        }
-        Ok(None)
+        record: &str,
+        since: i64,
+        after: Option<u64>,
+        limit: u32,
+    ) -> Result<Vec<Toucher>, Error> {
+        let query = "SELECT action_id, position, intent, at, dated FROM touches JOIN deeds USING (position)
+                     WHERE record = ?1 AND (at >= ?2 OR position > ?3) ORDER BY position DESC LIMIT ?4";
+        let after = after.map_or(Argument::Number(None), Argument::from);
+        let rows =
+            self.0.rows(query, &[record.into(), since.into(), after, u64::from(limit).into()])?;
+        let toucher = |mut row: Row| {
+            Ok(Toucher {
+                action_id: row.take()?,
+                position: Some(row.take()?),
+                intent: row.take()?,
+                at: row.take()?,
+                dated: row.take::<u64>()? != 0,
+            })
+        };
+        rows.into_iter().map(toucher).collect()
+    }
+
+    pub fn has_touched(&self, position: u64, record: &str) -> Result<bool, Error> {
+        let query = "SELECT position FROM touches WHERE record = ?1 AND position = ?2";
+        Ok(self.one::<u64>(query, &[record.into(), position.into()])?.is_some())
+    }
+
+    /// The attempts without a deed that are to write, each with its records.
+    pub fn open_touchers(&self) -> Result<Vec<(Toucher, BTreeSet<String>)>, Error> {
+        let query = "SELECT action_id, intent, lease_until, records FROM attempts WHERE records IS NOT NULL";
+        let toucher = |mut row: Row| {
+            let (action_id, intent, at) = (row.take()?, row.take()?, row.take()?);
+            let records = row.take::<String>()?.split(' ').map(str::to_owned).collect();
+            Ok((Toucher { action_id, position: None, intent, at, dated: true }, records))
+        };
+        self.0.rows(query, &[])?.into_iter().map(toucher).collect()
+    }
+
+    /// The evidence of an open attempt, which nothing here vouches for.
+    pub fn unsigned_attempt(&self, action_id: &str) -> Result<Option<String>, Error> {
+        self.one("SELECT evidence FROM attempts WHERE action_id = ?1", &[action_id.into()])
+    }
+
+    pub fn is_pending(&self, action_id: &str) -> Result<bool, Error> {
+        let query = "SELECT action_id FROM pending WHERE action_id = ?1";
+        Ok(self.one::<String>(query, &[action_id.into()])?.is_some())
     }
 
     /// The latest time at which a deed was sealed.

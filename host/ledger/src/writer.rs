@@ -21,7 +21,7 @@ pub struct Touch {
     /// Digests, of each record's name and of what the action meant to do.
     pub records: BTreeSet<String>,
     pub intent: String,
-    /// The action's own time if it is `dated`, else when it was judged.
+    /// When an attempt's report came, else the action's own time. If it is not `dated`, when it was judged.
     pub at: i64,
     pub dated: bool,
 }
@@ -194,6 +194,14 @@ impl<'a> Writer<'a> {
 
     pub fn attempt(&self, action_id: &str) -> Result<Option<String>, Error> {
         self.view.attempt(action_id, self.signer)
+    }
+
+    /// Replaces the evidence of an attempt, if it is still open.
+    pub fn revise_attempt(&mut self, action_id: &str, evidence: &str) -> Result<(), Error> {
+        let signature = self.signer.vouch_for_attempt(action_id, evidence);
+        let statement = "UPDATE attempts SET evidence = ?1, signature = ?2 WHERE action_id = ?3";
+        self.execute(statement, &[evidence.into(), signature.as_str().into(), action_id.into()])
+            .map(drop)
     }
 
     /// False if the attempt has been sealed meanwhile.

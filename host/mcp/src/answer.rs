@@ -12,6 +12,8 @@ pub struct ToolCall {
     pub client: Option<String>,
     /// From W3C trace context.
     pub trace: Option<String>,
+    /// The server lists the tool with `readOnlyHint`.
+    pub is_said_to_read: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -78,6 +80,7 @@ impl ToolCall {
             client: meta
                 .object("io.modelcontextprotocol/clientInfo")
                 .and_then(|it| it.text("name")),
+            is_said_to_read: false,
             trace: meta.text("traceparent").and_then(|it| it.split('-').nth(1).map(str::to_owned)),
         })
     }

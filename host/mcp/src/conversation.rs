@@ -3,8 +3,9 @@
 use crate::answer::{Secret, name_and_version};
 use crate::judging::{Bench, Held, Judgement};
 use crate::message::{Members, Parcel};
+use crate::remark::{Reader, with_room_for_remarks};
 use crate::{Answer, Audit, Auditor, Outcome, ToolCall, lock};
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -33,6 +34,7 @@ struct State {
     clients: VecDeque<(String, String)>,
     finished_tasks: VecDeque<(String, Arc<Judgement>)>,
     output_schemas: HashMap<String, attestor_json::Value>,
+    read_only_tools: HashSet<String>,
     server: Option<String>,
 }
 
@@ -61,6 +63,7 @@ struct Open {
     awaiting: Awaiting,
     tool: String,
     arguments: String,
+    client: Option<String>,
     secret: Secret,
     audit: Box<dyn Audit>,
     /// When it is given up, and why.
@@ -70,6 +73,21 @@ struct Open {
 fn remember<T>(kept: &mut VecDeque<T>, item: T) {
     kept.truncate(REMEMBERED - 1);
     kept.push_front(item);
+}
+
+impl State {
+    /// Some servers answer the id `1` as `"1"`, or the other way round. The client gets its own spelling back, so
+    /// that the answer which it takes is the one that was judged.
+    fn respelled_id(&self, scope: &str, response: &Members) -> Option<String> {
+        let id = response.id("id")?;
+        let other = response.text("id").unwrap_or_else(|| format!("\"{id}\""));
+        let is_awaited = |id: &String| {
+            let awaiting = Awaiting::Response { scope: scope.to_owned(), id: Some(id.clone()) };
+            let calls = self.calls.iter().map(|it| &it.awaiting);
+            calls.chain(self.questions.iter().map(|it| &it.0)).any(|it| *it == awaiting)
+        };
+        (!is_awaited(&id) && is_awaited(&other)).then_some(other)
+    }
 }
 
 impl Conversation {
@@ -160,6 +178,8 @@ impl Conversation {
             *client =
                 state.clients.iter().find(|(it, _)| it == scope).map(|(_, name)| name.clone());
         }
+        call.iter_mut().for_each(|it| it.is_said_to_read = state.read_only_tools.contains(&tool));
+        let client = call.as_ref().ok().and_then(|it| it.client.clone());
         drop(state);
         let Some(audit) = self.auditor.begin(call)? else {
             return Ok(None);
@@ -168,6 +188,7 @@ impl Conversation {
             awaiting: awaiting.clone(),
             tool,
             arguments,
+            client,
             secret: secret.clone(),
             audit,
             expiry,
@@ -215,15 +236,15 @@ impl Conversation {
 
     /// `None` if it passes on at once.
     pub(crate) fn hear_server(&self, scope: &str, bytes: &[u8]) -> Option<Held> {
+        let scrubbed = self.auditor.scrub(bytes);
         let mut state = lock(&self.state);
-        if state.calls.is_empty() && state.questions.is_empty() {
+        if state.calls.is_empty() && state.questions.is_empty() && scrubbed.is_none() {
             return None;
         }
-        let parcel = Parcel::read(bytes);
-        let mut results = Vec::new();
-        for (position, message) in
-            parcel.messages.iter().enumerate().filter_map(|(at, (_, it))| Some((at, it.as_ref()?)))
-        {
+        let mut parcel = Parcel::read(scrubbed.as_deref().unwrap_or(bytes));
+        let (mut results, mut is_changed) = (Vec::new(), scrubbed.is_some());
+        for (position, (text, message)) in parcel.messages.iter_mut().enumerate() {
+            let Some(message) = message else { continue };
             if let Some(method) = message.text("method") {
                 if let Some(task) =
                     message.object("params").filter(|_| method.starts_with("notifications/tasks"))
@@ -232,19 +253,33 @@ impl Conversation {
                 }
                 continue;
             }
+            if let Some(id) = state.respelled_id(scope, message) {
+                *message = message.clone().with("id", id);
+                (*text, is_changed) = (message.to_string(), true);
+            }
             let awaiting = Awaiting::Response { scope: scope.to_owned(), id: message.id("id") };
             let asked = state
                 .questions
                 .iter()
                 .position(|(it, _)| *it == awaiting)
                 .and_then(|at| state.questions.remove(at));
+            if matches!(asked, Some((_, Question::Tools)))
+                && let Some(list) = with_room_for_remarks(message)
+            {
+                (*text, is_changed) = (list.to_string(), true);
+            }
             let judged = match asked {
                 Some((_, question)) => self.take_answer(&mut state, question, message),
                 None => self.take_result(&mut state, &awaiting, message).map(|it| (false, it)),
             };
             results.extend(judged.map(|(is_task, judgement)| (position, is_task, judgement)));
         }
-        (!results.is_empty()).then_some(Held { parcel, results, budget: self.budget })
+        (is_changed || !results.is_empty()).then_some(Held {
+            parcel,
+            results,
+            budget: self.budget,
+            is_changed,
+        })
     }
 
     fn take_result(
@@ -285,11 +320,19 @@ impl Conversation {
                 for (name, tool) in
                     result.objects("tools").iter().filter_map(|it| Some((it.text("name")?, it)))
                 {
+                    let hint = tool.object("annotations");
+                    match hint.is_some_and(|it| it.get("readOnlyHint") == Some("true")) {
+                        true => state.read_only_tools.insert(name.clone()),
+                        false => state.read_only_tools.remove(&name),
+                    };
                     state.output_schemas.remove(&name);
                     state.output_schemas.extend(
                         tool.get("outputSchema")
                             .and_then(|it| Some((name, attestor_json::parse(it).ok()?))),
                     );
+                }
+                if !state.output_schemas.is_empty() {
+                    self.auditor.expect_schemas();
                 }
             }
             Question::Task { id, wraps } => {
@@ -348,7 +391,8 @@ impl Conversation {
             state.output_schemas.get(&open.tool).cloned(),
             answer.server.clone().or(state.server.clone()),
         );
-        Some(self.bench.judge(open.audit, Answer { output_schema, server, ..answer }))
+        let reader = Reader { output_schema: output_schema.clone(), client: open.client };
+        Some(self.bench.judge(open.audit, Answer { output_schema, server, ..answer }, reader))
     }
 
     /// The server has named the session that began in `scope`.
@@ -403,7 +447,7 @@ impl Conversation {
                 server: server.clone(),
                 ..Answer::missing(Outcome::Unknown, why(&open).unwrap_or_default())
             };
-            self.bench.judge(open.audit, answer);
+            self.bench.judge(open.audit, answer, Reader::default());
         }
     }
 }

@@ -1,25 +1,45 @@
 //! Judges answers beside the traffic, and holds a result back no longer than its budget.
 
 use crate::message::Parcel;
-use crate::{Answer, Audit, Remark, lock};
+use crate::remark::Reader;
+use crate::{Answer, Audit, Postponement, Remark, lock};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 /// A remark that may still be in the making.
 pub(crate) struct Judgement {
-    pending: Remark,
+    reader: Reader,
+    /// Both are let go once they are no longer needed, since an answer may be large.
+    unjudged: Mutex<Option<(Postponement, Arc<Answer>)>>,
+    pending: Mutex<Option<Remark>>,
     made: Mutex<Option<Remark>>,
     is_made: Condvar,
+}
+
+impl Judgement {
+    fn remark_by(&self, deadline: Instant) -> Option<Remark> {
+        let left = deadline.saturating_duration_since(Instant::now());
+        let waited = self.is_made.wait_timeout_while(lock(&self.made), left, |it| it.is_none());
+        let made = waited.unwrap_or_else(PoisonError::into_inner).0.clone();
+        made.or_else(|| {
+            let (mut pending, unjudged) = (lock(&self.pending), lock(&self.unjudged).take());
+            unjudged.into_iter().for_each(|(postpone, answer)| *pending = Some(postpone(&answer)));
+            lock(&self.made).clone().or(pending.clone())
+        })
+    }
 }
 
 #[derive(Default)]
 pub(crate) struct Bench(Mutex<Vec<JoinHandle<()>>>);
 
 impl Bench {
-    pub fn judge(&self, audit: Box<dyn Audit>, answer: Answer) -> Arc<Judgement> {
+    pub fn judge(&self, audit: Box<dyn Audit>, answer: Answer, reader: Reader) -> Arc<Judgement> {
+        let answer = Arc::new(answer);
         let judgement = Arc::new(Judgement {
-            pending: audit.pending(),
+            reader,
+            unjudged: Mutex::new(Some((audit.postponement(), Arc::clone(&answer)))),
+            pending: Mutex::default(),
             made: Mutex::default(),
             is_made: Condvar::new(),
         });
@@ -27,8 +47,9 @@ impl Bench {
         let mut running = lock(&self.0);
         running.retain(|it| !it.is_finished());
         running.push(std::thread::spawn(move || {
-            let remark = audit.finish(answer);
+            let remark = audit.finish(&answer);
             *lock(&shared.made) = Some(remark);
+            lock(&shared.unjudged).take();
             shared.is_made.notify_all();
         }));
         judgement
@@ -39,27 +60,24 @@ impl Bench {
     }
 }
 
-/// What a server sent, with final results in it.
+/// What a server sent, with final results in it, or something else that is not passed on as it came.
 pub(crate) struct Held {
     pub parcel: Parcel,
     /// Each with its message's position, and whether that wraps it in a task.
     pub results: Vec<(usize, bool, Arc<Judgement>)>,
     pub budget: Duration,
+    /// Whether the parcel differs already from what the server sent.
+    pub is_changed: bool,
 }
 
 impl Held {
     /// Blocks for up to the budget. `None` if it passes as it came.
     pub fn release(mut self) -> Option<String> {
-        let (deadline, mut is_changed) = (Instant::now() + self.budget, false);
+        let (deadline, mut is_changed) = (Instant::now() + self.budget, self.is_changed);
         for (position, is_task, judgement) in &self.results {
-            let left = deadline.saturating_duration_since(Instant::now());
-            let waited = judgement
-                .is_made
-                .wait_timeout_while(lock(&judgement.made), left, |it| it.is_none());
-            let (made, _) = waited.unwrap_or_else(PoisonError::into_inner);
             if let Some((text, Some(response))) = self.parcel.messages.get_mut(*position)
-                && let Some(remarked) =
-                    response.remarked(made.as_ref().unwrap_or(&judgement.pending), *is_task)
+                && let Some(remark) = judgement.remark_by(deadline)
+                && let Some(remarked) = remark.added_to(response, *is_task, &judgement.reader)
             {
                 (*text, is_changed) = (remarked.to_string(), true);
             }

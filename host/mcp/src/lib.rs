@@ -1,5 +1,5 @@
 //! Stands between an MCP client and server. It relays bytes and parses a copy, hands each tool call
-//! to an [`Auditor`], and changes nothing but a call's final result. It judges nothing.
+//! to an [`Auditor`], and adds its remark to the call's final result. It judges nothing.
 
 mod answer;
 mod conversation;
@@ -7,11 +7,13 @@ mod events;
 mod http;
 mod judging;
 mod message;
+mod remark;
 mod stdio;
 
 pub use answer::{Answer, Outcome, ToolCall};
 pub use conversation::Conversation;
 pub use http::HttpProxy;
+pub use remark::Remark;
 pub use stdio::serve_stdio;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -20,25 +22,23 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 pub trait Auditor: Send + Sync {
     /// The call is passed on only after this returns. `None` lets it through unrecorded.
     fn begin(&self, call: Result<ToolCall, String>) -> Result<Option<Box<dyn Audit>>, String>;
+
+    /// The server lists a tool with an output schema.
+    fn expect_schemas(&self);
+
+    /// A server's message without the secrets in it. `None` if it has none.
+    fn scrub(&self, message: &[u8]) -> Option<Vec<u8>>;
 }
+
+/// Puts an answer on record, and gives what its result gains while it has no verdict.
+pub type Postponement = Box<dyn FnOnce(&Answer) -> Remark + Send>;
 
 /// A call that is on record as begun.
 pub trait Audit: Send {
-    /// What the result gains if `finish` is not done in time.
-    fn pending(&self) -> Remark;
+    /// It runs if `finish` is not done in time, before the result is passed on.
+    fn postponement(&self) -> Postponement;
 
-    fn finish(self: Box<Self>, answer: Answer) -> Remark;
-}
-
-/// What a final result gains.
-#[derive(Clone)]
-pub struct Remark {
-    /// Goes into `_meta`, under `attestor`.
-    pub meta: serde_json::Value,
-    /// One more block of text for the agent.
-    pub line: Option<String>,
-    /// Whether even a JSON-RPC error, which otherwise passes as it is, must carry the line.
-    pub is_urgent: bool,
+    fn finish(self: Box<Self>, answer: &Answer) -> Remark;
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -1,6 +1,5 @@
 //! JSON-RPC messages, read no deeper than needed, so that what is not looked at stays as it was written.
 
-use crate::Remark;
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
@@ -75,35 +74,11 @@ impl Members {
         Some(attestor_json::parse(id).map_or_else(|_| id.to_owned(), |it| it.canonical()))
     }
 
-    fn with(mut self, key: &str, value: impl ToString) -> Self {
+    pub fn with(mut self, key: &str, value: impl ToString) -> Self {
         let position = self.0.iter().position(|(it, _)| it == key).unwrap_or(self.0.len());
         self.0.retain(|(it, _)| it != key);
         self.0.insert(position, (key.to_owned(), value.to_string()));
         self
-    }
-
-    /// This response with the remark in its result. `None` if it passes as it is.
-    pub fn remarked(&self, remark: &Remark, is_task: bool) -> Option<Self> {
-        if let Some(error) = self.object("error") {
-            let line = remark.line.as_ref().filter(|_| remark.is_urgent)?;
-            let message =
-                Value::from(format!("{}\n{line}", error.text("message").unwrap_or_default()));
-            return Some(self.clone().with("error", error.with("message", message)));
-        }
-        let mut result = self.object("result")?;
-        if is_task {
-            return Some(self.clone().with("result", result.remarked(remark, false)?));
-        }
-        if let Some(line) = &remark.line {
-            let block = json!({"type": "text", "text": line}).to_string();
-            let mut blocks = items(result.get("content").unwrap_or_default()).unwrap_or_default();
-            blocks.push(&block);
-            let content = format!("[{}]", blocks.join(","));
-            result = result.with("content", content);
-        }
-        // A server's own `attestor` member is replaced, so that it cannot speak for the proxy.
-        let meta = result.object("_meta").unwrap_or_default().with("attestor", &remark.meta);
-        Some(self.clone().with("result", result.with("_meta", meta)))
     }
 }
 
@@ -118,7 +93,7 @@ impl fmt::Display for Members {
     }
 }
 
-fn items(list: &str) -> Option<Vec<&str>> {
+pub(crate) fn items(list: &str) -> Option<Vec<&str>> {
     Some(
         serde_json::from_str::<Vec<&RawValue>>(list).ok()?.into_iter().map(RawValue::get).collect(),
     )

@@ -84,11 +84,18 @@ impl Link {
                 tell_client(&line);
                 continue;
             };
+            let waits = !held.results.is_empty();
+            let pass_on = move || {
+                tell_client(&held.release().map_or(line, |changed| (changed + "\n").into()))
+            };
+            // Only a result that waits for its verdict may lose its place in the order.
+            if !waits {
+                pass_on();
+                continue;
+            }
             let mut holding = lock(&self.holding);
             holding.retain(|it| !it.is_finished());
-            holding.push(thread::spawn(move || {
-                tell_client(&held.release().map_or(line, |remarked| (remarked + "\n").into()))
-            }));
+            holding.push(thread::spawn(pass_on));
         }
     }
 }

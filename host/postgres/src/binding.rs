@@ -156,6 +156,13 @@ impl Binding {
         }
     }
 
+    /// Lets `change` rewrite the statements, and the texts of reads and failures.
+    pub fn rewrite(&mut self, change: impl FnOnce(&mut [Statement], &mut [String])) {
+        let mut other_sql = Vec::from_iter(std::mem::take(&mut self.other_sql));
+        change(&mut self.statements, &mut other_sql);
+        self.other_sql = other_sql.into_iter().collect();
+    }
+
     /// Applies `scrub` to the text that the client sent.
     pub fn scrub(&mut self, scrub: impl Fn(&str) -> String) {
         self.other_sql = self.other_sql.iter().map(|sql| scrub(sql)).collect();

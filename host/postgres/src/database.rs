@@ -1,9 +1,8 @@
 //! The queries of the `postgres` capability.
 
 use crate::connection::{PINNED_LATER, Rows};
-use crate::wire::{Format, Message};
+use crate::wire::{Format, Message, lossy};
 use crate::{Address, Connection, Error, lexer};
-use attestor_sandbox::Database;
 use attestor_sandbox::api::{Parameter, Problem, Query};
 use attestor_sandbox::lock;
 use std::sync::Mutex;
@@ -15,11 +14,29 @@ const SETTINGS: &[&str] = &["search_path", "TimeZone", "DateStyle", "IntervalSty
 const MAX_PREPARED: usize = 32;
 
 const TEXT_OID: u32 = 25;
+const FIRST_USER_OID: u32 = 16384;
 
 pub struct Reader {
     address: Address,
     timeout: Duration,
     idle: Mutex<Vec<Session>>,
+}
+
+pub struct Selected {
+    pub rows: Rows,
+    /// The position and name of each result column that is a column of a user's table.
+    pub stored_columns: Vec<(usize, String)>,
+}
+
+fn columns_of_users(description: &Message) -> Option<Vec<(usize, String)>> {
+    let (mut fields, mut all) = (description.fields(), Vec::new());
+    for position in 0..fields.u16()?.into() {
+        let (name, table) = (lossy(fields.text()?), fields.u32()?);
+        // The column's number, its type, size and modifier, and its format.
+        fields.bytes(14)?;
+        all.extend((table >= FIRST_USER_OID).then_some((position, name)));
+    }
+    Some(all)
 }
 
 struct Session {
@@ -63,8 +80,9 @@ impl Session {
         });
         let name = position.map(|it| format!("attestor_{it}")).unwrap_or_default().into_bytes();
         let parse = known.is_none().then(|| Message::parse(&name, sql.as_bytes(), &types));
-        let run = [Message::bind(b"", &name, &values, Format::Text), Message::execute(b"")];
-        Ok(parse.into_iter().chain(run).collect())
+        let bind = Message::bind(b"", &name, &values, Format::Text);
+        let describe = (!recurs).then(|| Message::new(b'D', &[b"P\0"]));
+        Ok(parse.into_iter().chain([bind]).chain(describe).chain([Message::execute(b"")]).collect())
     }
 
     /// In one round trip. After an error the server skips all up to the Sync, so the query never runs
@@ -113,23 +131,26 @@ impl Reader {
         session: Option<Session>,
         query: &Query,
         timeout: Duration,
-    ) -> Result<Rows, Error> {
+    ) -> Result<Selected, Error> {
         // The answer to its last ROLLBACK has not been read yet.
         let kept = session.and_then(|mut it| it.connection.rows().is_ok().then_some(it));
         let mut session = kept.map_or_else(|| Session::open(&self.address, timeout), Ok)?;
         session.send(query, timeout)?;
-        let rows = session.connection.rows();
+        let mut stored_columns = Vec::new();
+        let rows = session.connection.rows_and(|message| {
+            if message.tag == b'T' {
+                stored_columns = columns_of_users(&message).unwrap_or_default();
+            }
+        });
         // After an error, it is not known which names the server has.
         if rows.is_ok() {
             lock(&self.idle).push(session);
         }
         // The first row is that of the settings.
-        Ok(rows?.into_iter().skip(1).collect())
+        Ok(Selected { rows: rows?.into_iter().skip(1).collect(), stored_columns })
     }
-}
 
-impl Database for Reader {
-    fn select(&self, query: &Query, budget: Duration) -> Result<Rows, Problem> {
+    pub fn select(&self, query: &Query, budget: Duration) -> Result<Selected, Problem> {
         let first = lexer::split(query.sql.as_bytes(), true)
             .and_then(|all| all.first()?.words.first().cloned());
         if !matches!(first.as_deref(), Some("SELECT" | "WITH"))

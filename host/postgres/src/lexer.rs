@@ -225,7 +225,7 @@ pub(crate) fn next(sql: &[u8], from: usize, standard_strings: bool) -> Option<Op
 }
 
 /// Whether it holds nothing but statements that write only through a function.
-pub(crate) fn only_selects(sql: &str) -> bool {
+pub fn only_selects(sql: &str) -> bool {
     let selects = |it: &Statement| {
         it.kind() == Kind::Inert
             || it

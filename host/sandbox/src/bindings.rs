@@ -11,6 +11,7 @@ wasmtime::component::bindgen!({
             import attestor:api/http@0.1.0;
             import attestor:api/postgres@0.1.0;
             import attestor:api/files@0.1.0;
+            import attestor:api/history@0.1.0;
             import attestor:api/wait@0.1.0;
             import attestor:api/log@0.1.0;
             export attestor:api/judge@0.1.0;
@@ -26,7 +27,7 @@ wasmtime::component::bindgen!({
     additional_derives: [PartialEq],
 });
 
-pub(crate) use attestor::api::{files, http, log, postgres, types, wait};
+pub(crate) use attestor::api::{files, history, http, log, postgres, types, wait};
 pub(crate) use exports::attestor::api::{deeds, judge, observer, packages, proofs, reviewer};
 
 /// The version of the WIT package that this host speaks.
@@ -36,6 +37,7 @@ pub(crate) const VERSION: &str = "0.1.0";
 pub mod api {
     pub use super::deeds::{CodedReason, Component, Deed, Event, Happening, Pruning, Rotation};
     pub use super::files::{Entry, FileProblem};
+    pub use super::history::{Order, OtherAction};
     pub use super::http::{Failure, Method, Request, Response};
     pub use super::judge::{
         Case, ChangeLog, Decision, Effect, EffectFacts, Fault, Judgement, Obstacle, Review,

@@ -26,7 +26,7 @@ pub use limits::{Limits, MAX_RUNS_AT_ONCE};
 pub use packages::{PackageBuilder, PackageVerifier, Packages};
 pub use plugin::{Check, Connector, Ran, Run};
 pub use runtime::{Sandbox, Wasm, sha256_hex};
-pub use tape::{Database, Files, Grants, Source, Transport};
+pub use tape::{Database, Files, Grants, History, Source, Transport};
 pub use transcript::{Exchange, Transcript};
 pub use written::Named;
 

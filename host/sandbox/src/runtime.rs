@@ -1,6 +1,6 @@
 //! The way from bytes to a component that is ready to instantiate.
 
-use crate::bindings::{self, files, http, log, postgres, types, wait};
+use crate::bindings::{self, files, history, http, log, postgres, types, wait};
 use crate::compile_cache::Cache;
 use crate::error::chain;
 use crate::state::State;
@@ -96,6 +96,7 @@ impl Sandbox {
             http::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
             postgres::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
             files::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
+            history::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
             wait::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
             log::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
             if component

@@ -1,9 +1,10 @@
 //! What the host keeps for one instance, and the capabilities as the guest calls them.
 
 use crate::api::{
-    BoundActivity, Entry, Failure, Fault, FileProblem, Problem, Query, Request, Response,
+    BoundActivity, Entry, Failure, Fault, FileProblem, OtherAction, Problem, Query, Request,
+    Response,
 };
-use crate::bindings::{files, http, log, postgres, types, wait};
+use crate::bindings::{files, history, http, log, postgres, types, wait};
 use crate::limits::{
     Cap, MAX_LOG_BYTES, MAX_MEMORIES, MAX_OUTPUT_BYTES, MAX_TABLE_ELEMENTS, MAX_TABLES,
 };
@@ -160,6 +161,16 @@ impl files::Host for State {
             return Ok(Err(denied_file("this call has no capabilities")));
         }
         self.tape.read(path)
+    }
+}
+
+impl history::Host for State {
+    fn same_calls(&mut self) -> wasmtime::Result<Vec<OtherAction>> {
+        if self.lending { self.tape.other_actions(None) } else { Ok(Vec::new()) }
+    }
+
+    fn actions_on(&mut self, locator: String) -> wasmtime::Result<Vec<OtherAction>> {
+        if self.lending { self.tape.other_actions(Some(locator)) } else { Ok(Vec::new()) }
     }
 }
 

@@ -1,6 +1,8 @@
 //! The one door between a guest and the world. Live, it records; on replay, it plays back.
 
-use crate::api::{BoundActivity, Entry, Failure, FileProblem, Problem, Query, Request, Response};
+use crate::api::{
+    BoundActivity, Entry, Failure, FileProblem, OtherAction, Problem, Query, Request, Response,
+};
 use crate::limits::{Cap, MAX_RECORDED_BYTES};
 use crate::{Exchange, Transcript};
 use std::sync::Arc;
@@ -26,6 +28,12 @@ pub trait Files: Send + Sync {
     fn read(&self, path: &str) -> Result<Option<Entry>, FileProblem>;
 }
 
+/// Tells of other actions in the ledger.
+pub trait History: Send + Sync {
+    /// Those that gave `locator`, or without one, those with the same verb and arguments.
+    fn other_actions(&self, locator: Option<&str>) -> Result<Vec<OtherAction>, String>;
+}
+
 /// The capabilities that a guest asked for and its target grants.
 #[derive(Clone, Default)]
 pub struct Grants {
@@ -34,6 +42,8 @@ pub struct Grants {
     /// What the action did through the relay.
     pub activity: Option<Arc<BoundActivity>>,
     pub files: Option<Arc<dyn Files>>,
+    /// Without it, there are no other actions.
+    pub history: Option<Arc<dyn History>>,
     pub wait: bool,
     /// For a target that is only a recording.
     pub skips_pauses: bool,
@@ -135,6 +145,23 @@ impl Tape {
             activity: grants.activity.as_deref().cloned(),
         })? {
             Exchange::Activity { activity } => Ok(activity.clone()),
+            _ => Err(Diverged.into()),
+        }
+    }
+
+    /// A ledger that cannot be read stops the guest, which would take an empty list for an answer.
+    pub fn other_actions(&mut self, asked: Option<String>) -> wasmtime::Result<Vec<OtherAction>> {
+        let exchange = self.exchange(|grants, _| {
+            let locator = asked.clone();
+            let history = grants.history.as_ref();
+            match history.map_or(Ok(Vec::new()), |it| it.other_actions(locator.as_deref())) {
+                Ok(actions) => Exchange::History { locator, actions },
+                Err(message) => Exchange::HistoryFailure { message },
+            }
+        })?;
+        match exchange {
+            Exchange::History { locator, actions } if *locator == asked => Ok(actions.clone()),
+            Exchange::HistoryFailure { message } => Err(wasmtime::Error::msg(message.clone())),
             _ => Err(Diverged.into()),
         }
     }

@@ -1,7 +1,8 @@
 //! What a run leaves in the evidence. A stored format.
 
 use crate::api::{
-    BoundActivity, ChangeLog, Failure, Fault, FileProblem, Problem, Query, Request, Response,
+    BoundActivity, ChangeLog, Failure, Fault, FileProblem, OtherAction, Problem, Query, Request,
+    Response,
 };
 use crate::limits::MAX_RECORDED_BYTES;
 use crate::tape::Rows;
@@ -52,6 +53,13 @@ pub enum Exchange {
     FileFailure {
         path: String,
         problem: FileProblem,
+    },
+    History {
+        locator: Option<String>,
+        actions: Vec<OtherAction>,
+    },
+    HistoryFailure {
+        message: String,
     },
     Pause {
         milliseconds: u64,
@@ -128,7 +136,13 @@ impl Exchange {
                 path.len() + names.iter().map(String::len).sum::<usize>()
             }
             Self::NoFile { path } | Self::FileFailure { path, .. } => path.len(),
-            Self::Pause { .. } => 0,
+            Self::History { locator, actions } => {
+                let of_action =
+                    |it: &OtherAction| it.id.len() + it.verb.len() + it.codes.concat().len();
+                locator.as_ref().map_or(0, String::len)
+                    + actions.iter().map(of_action).sum::<usize>()
+            }
+            Self::HistoryFailure { .. } | Self::Pause { .. } => 0,
         }
     }
 }

@@ -2,8 +2,8 @@
 
 use crate::api::{
     Account, BoundActivity, ChangeSet, Class, Difference, Effect, Failure, Fault, FileProblem,
-    Level, Method, Obstacle, Operation, Outcome, Parameter, Problem, Query, Reason, Request,
-    Response, Row, RowChange, Statement, TableChanges, Touch, Verdict, Watch,
+    Level, Method, Obstacle, Operation, Order, OtherAction, Outcome, Parameter, Problem, Query,
+    Reason, Request, Response, Row, RowChange, Statement, TableChanges, Touch, Verdict, Watch,
 };
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use std::fmt;
@@ -51,6 +51,7 @@ macro_rules! names {
 names! {
     Method { Get "GET", Head "HEAD", Post "POST" }
     Operation { Insert "insert", Update "update", Delete "delete", Truncate "truncate", Drop "drop" }
+    Order { Earlier "earlier", Overlapping "overlapping", Later "later" }
     Level { L0 "L0", L1 "L1", L2 "L2" }
     Class { Pass "pass", Gap "gap", Violation "violation", Note "note" }
     Outcome { Success "success", Failure "failure", Refused "refused", Unknown "unknown" }
@@ -120,6 +121,9 @@ records! {
     BoundActivity "BoundActivity" {
         connected: bool, statements: Vec<Statement>, other_sql: Option<Vec<String>>,
         delivered: Result<Counts, String>, unnamed_channel: bool, log_problem: Option<Problem>, may_arrive: bool
+    }
+    OtherAction "OtherAction" {
+        id: String, verb: String, order: Order, ended: i64, outcome: Option<Outcome>, codes: Vec<String>
     }
     Fault "Fault" { cause: String, detail: String }
     Obstacle "Obstacle" { code: String, message: String }

@@ -19,7 +19,7 @@ impl Right {
 }
 
 pub struct Token {
-    name: String,
+    name: Option<String>,
     /// Digests are compared, so that the time taken tells nothing of the secret.
     digest: [u8; 32],
     rights: Vec<Right>,
@@ -28,10 +28,16 @@ pub struct Token {
 impl Token {
     pub fn new(name: &str, secret: &str, rights: &[Right]) -> Self {
         Self {
-            name: name.to_owned(),
-            digest: Sha256::digest(secret).into(),
+            name: Some(name.to_owned()),
             rights: rights.to_vec(),
+            ..Self::with_every_right(secret)
         }
+    }
+
+    /// It names no caller.
+    pub fn with_every_right(secret: &str) -> Self {
+        let rights = Right::NAMES.map(|(_, right)| right).to_vec();
+        Self { name: None, digest: Sha256::digest(secret).into(), rights }
     }
 }
 
@@ -109,7 +115,7 @@ impl Gate {
             .and_then(|it| it.split('-').nth(1))
             .filter(|it| it.len() == 32);
         Ok(Caller {
-            name: token.map(|it| it.name.clone()),
+            name: token.and_then(|it| it.name.clone()),
             trace: trace.map(str::to_owned),
             sees_evidence: has(Right::Evidence),
         })

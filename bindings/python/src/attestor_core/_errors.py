@@ -5,7 +5,8 @@ class InputError(ValueError):
 class VerificationError(Exception):
     """An export or a proof does not verify.
 
-    `code` is `malformed`, `unknown_signer`, `bad_signature`, `altered` or `shorter`. More may come.
+    `code` is `malformed`, `unknown_signer`, `bad_signature`, `signer_not_checked`, `altered` or
+    `shorter`. More may come.
     """
 
     def __init__(self, code: str, message: str) -> None:

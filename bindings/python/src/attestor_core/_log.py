@@ -15,12 +15,17 @@ from ._types import Content, Export, FolderPath, VerifiedLog
 
 
 def verify_export(
-    log: FolderPath | Export, *, key: Content | None = None, since: Content | None = None
+    log: FolderPath | Export,
+    *,
+    key: Content | None = None,
+    since: Content | None = None,
+    unsigned: bool = False,
 ) -> VerifiedLog:
     """Checks that the deeds are exactly those of the checkpoint, or raises `VerificationError`.
 
     key: the line that `attestor key` prints.
     since: an earlier checkpoint's text, from which the log must only have grown.
+    unsigned: makes the other checks alone, without a `key`.
     """
     export = open_export(log)
     note, trusted = read_checkpoint(export.checkpoint), read_key(key)
@@ -28,15 +33,17 @@ def verify_export(
     with interface("proofs") as proofs:
         verifier = proofs.call("[constructor]export-verifier", note, trusted, earlier)
         pour(export.deeds, lambda it: proofs.call("[method]export-verifier.feed", verifier, it))
-        return _verified(proofs.call("[method]export-verifier.finish", verifier))
+        return _verified(proofs.call("[method]export-verifier.finish", verifier), unsigned)
 
 
-def verify_proof(proof: Content, deed: Content, *, key: Content | None = None) -> VerifiedLog:
+def verify_proof(
+    proof: Content, deed: Content, *, key: Content | None = None, unsigned: bool = False
+) -> VerifiedLog:
     """Checks a C2SP tlog-proof of one line of `deeds.jsonl`, or raises `VerificationError`."""
     trusted, text = read_key(key), read_text(proof, "the proof")
     leaf = read_text(deed, "the deed").removesuffix("\n")
     with interface("proofs") as proofs:
-        return _verified(proofs.call("verify-proof", text, leaf, trusted))
+        return _verified(proofs.call("verify-proof", text, leaf, trusted), unsigned)
 
 
 def open_export(log: FolderPath | Export) -> Export:
@@ -47,9 +54,12 @@ def open_export(log: FolderPath | Export) -> Export:
     return Export(checkpoint=checkpoint, deeds=folder.stream("deeds.jsonl"))
 
 
-def _verified(result: Variant) -> VerifiedLog:
+def _verified(result: Variant, unsigned: bool) -> VerifiedLog:
     found = vars(result.payload)
     if result.tag == "ok":
+        if not found["signature-checked"] and unsigned is not True:
+            message = "who signed it was not checked; give `key`, or `unsigned` to do without"
+            raise VerificationError("signer_not_checked", message)
         return VerifiedLog(
             origin=found["origin"], deeds=found["size"], signer_checked=found["signature-checked"]
         )

@@ -28,12 +28,14 @@ def verify_package(
     key: Content | None = None,
     case: FolderPath | Mapping[str, Content] | None = None,
     log: FolderPath | Export | None = None,
+    unsigned: bool = False,
 ) -> PackageReport:
     """Lists every check of an evidence package. A check that fails is listed too, and not raised.
 
     key: the line that `attestor key` prints.
     case: its folder, or its files by their paths there, such as `reviews/NAME.json`.
     log: a public export.
+    unsigned: without a `key`, leaves `seal` as `not_made`, where it would be `not_judged`.
     """
     given = package if isinstance(package, Package) else _read_package(package)
     if not isinstance(given.name, str) or not isinstance(given.files, Mapping):
@@ -56,7 +58,7 @@ def verify_package(
             core.call("[method]verifier.give-log", verifier, read_checkpoint(export.checkpoint))
             pour(export.deeds, lambda it: core.call("[method]verifier.feed-log", verifier, it))
         checks = core.call("[method]verifier.finish", verifier)
-    return PackageReport(checks=tuple(map(_for_library, checks)))
+    return PackageReport(checks=tuple(_for_library(it, unsigned) for it in checks))
 
 
 def _read_package(path: FolderPath) -> Package:
@@ -97,10 +99,12 @@ def _accepted(result: Any) -> Any:
     return result
 
 
-def _for_library(check: Any) -> Check:
+def _for_library(check: Any, unsigned: bool) -> Check:
     """The core's sentences name the command line's flags."""
     if check.status == "not_made" and re.search(r"--(bundle|config)\b", check.detail):
         detail = f"Only `attestor package verify` makes this check. {check.detail}"
     else:
         detail = re.sub(r"(?<= )--(key|case|log)\b", r"`\1`", check.detail)
-    return Check(name=check.name, status=check.status, detail=detail)
+    # Whoever forges a package can make every other check pass.
+    is_owed = (check.name, check.status) == ("seal", "not_made") and unsigned is not True
+    return Check(name=check.name, status="not_judged" if is_owed else check.status, detail=detail)

@@ -150,6 +150,9 @@ pub enum LogCommand {
         /// A checkpoint that was kept, or its export: prove that the log has only grown since
         #[arg(long, value_name = "CHECKPOINT")]
         since: Option<PathBuf>,
+        /// Pass without checking who signed it
+        #[arg(long, conflicts_with = "key")]
+        unsigned: bool,
     },
     /// Move this folder's ledger to the Postgres that `[ledger] url_env` names
     Migrate,
@@ -287,7 +290,13 @@ pub enum PackageCommand {
         out: PathBuf,
     },
     /// Check a package offline; --config is read only if it is given
-    Verify(Package),
+    Verify {
+        #[command(flatten)]
+        package: Package,
+        /// Pass without checking who sealed it
+        #[arg(long, conflicts_with = "key")]
+        unsigned: bool,
+    },
     /// Verify a package, and show what it holds
     Show {
         #[command(flatten)]

@@ -32,7 +32,12 @@ pub fn check(config: Config, file: &Path, terminal: &mut Terminal) -> Result<Sta
             }
             Err(error) => {
                 tally.add(Status::BadInput);
-                terminal.complain(&format!("{name}:{}: {error}", error.line().unwrap_or(1)));
+                let line = error.line().unwrap_or(1);
+                terminal.complain(&format!("{name}:{line}: {error}"));
+                // A caller that keeps the pipe open awaits one line for each of its own.
+                if terminal.wants_json && file == Path::new("-") {
+                    terminal.json(&serde_json::json!({"error": error.to_string(), "line": line}));
+                }
             }
         }
         terminal.progress(length.map_or(tally.total(), |_| bytes_read.position()), length);

@@ -5,7 +5,9 @@ use crate::render::{self, count};
 use crate::status::Status;
 use crate::terminal::{BOLD, DIM, PLAIN, Terminal};
 use anyhow::{Context, Result};
-use attestor::{Attestor, Checked, Config, ErrorKind, Log, Record, Trust, Verdict, VerifiedLog};
+use attestor::{
+    Attestor, Checked, Config, ErrorKind, Log, OpenAttempt, Record, Trust, Verdict, VerifiedLog,
+};
 use serde::Serialize;
 use serde_json::json;
 use serde_json::value::RawValue;
@@ -24,7 +26,13 @@ pub fn run(
             }
             log => list(&mut log?, all, terminal)?,
         },
-        LogCommand::Show { id } => show(&open()?.show(&id)?, terminal)?,
+        LogCommand::Show { id } => {
+            let mut log = open()?;
+            match log.open_attempt(&id)? {
+                Some(attempt) => return Ok(show_attempt(&attempt, terminal)),
+                None => show(&log.show(&id)?, terminal)?,
+            }
+        }
         LogCommand::Prove { id } => match open()?.prove(&id)? {
             proof if terminal.wants_json => terminal.json(&json!({ "proof": proof })),
             proof => terminal.document(&proof),
@@ -61,8 +69,11 @@ pub fn run(
                 terminal.warn("the erased pages are still on disk; run this again once nothing is reading the ledger or, on Postgres, VACUUM FULL its `evidence` and `touches`");
             }
         }
-        LogCommand::Verify { dir, key, since } => {
-            let key = key.as_deref().map(attestor::read_key).transpose()?;
+        LogCommand::Verify { dir, key, since, unsigned } => {
+            let mut key = key.as_deref().map(attestor::read_key).transpose()?;
+            if key.is_none() && dir.is_none() && !unsigned {
+                key = open()?.own_key(&config()?);
+            }
             let since = since.as_deref().map(attestor::read_checkpoint).transpose()?;
             let trust = key.as_deref().map_or(Trust::any_signer(), Trust::key);
             let trust = since.as_deref().map_or(trust, |it| trust.since(it));
@@ -76,7 +87,12 @@ pub fn run(
                     log.verify_with_progress(trust, |done| terminal.progress(done, Some(total)))
                 }
             };
-            return verification(result, since.is_some(), terminal);
+            let status = verification(result, since.is_some(), terminal)?;
+            return Ok(if key.is_none() && !unsigned {
+                status.max(Status::NotJudged)
+            } else {
+                status
+            });
         }
     }
     Ok(Status::Passed)
@@ -125,6 +141,29 @@ impl<'a> Shown<'a> {
     }
 }
 
+fn show_attempt(attempt: &OpenAttempt, terminal: &mut Terminal) -> Status {
+    let OpenAttempt { id, verb, target, reported, .. } = attempt;
+    if terminal.wants_json {
+        terminal.json(&json!({"id": id, "verb": verb, "target": target, "open": true, "reported": reported, "pending": true}));
+    } else {
+        let state = if *reported {
+            "has answered, and is being checked"
+        } else {
+            "has begun, and its check has not ended"
+        };
+        render::outcome(
+            terminal,
+            Verdict::Unverifiable,
+            &format!("{id} is an open attempt: {target} {verb} {state}."),
+        );
+        terminal.line(&[(
+            DIM,
+            "  If its process has ended, `attestor amend` seals it once its lease has lapsed.",
+        )]);
+    }
+    Status::NotJudged
+}
+
 fn show(records: &[Record], terminal: &mut Terminal) -> Result<()> {
     if terminal.wants_json {
         let mut earlier = records.iter().map(Shown::of).collect::<Result<Vec<_>>>()?;
@@ -141,7 +180,9 @@ fn show(records: &[Record], terminal: &mut Terminal) -> Result<()> {
         let mut row = |label: &str, text: &str| {
             terminal.line(&[(BOLD, &format!("  {label:<9}")), (PLAIN, text)])
         };
-        row("Sealed", &format!("{} · {}", checked.time, render::footer(checked)));
+        let mut standing = checked.clone();
+        standing.pending &= position + 1 == records.len();
+        row("Sealed", &format!("{} · {}", checked.time, render::footer(&standing)));
         row("Effect", &format!("{}. {caveat}", checked.effect));
         row("Required", &checked.required.to_string());
         for reason in &checked.reasons {
@@ -192,7 +233,7 @@ pub fn verification(
     let (status, verdict, signer) = if log.signer_checked {
         ("passed", Verdict::Verified, format!("It is signed by the key of {}.", log.origin))
     } else {
-        let unchecked = "Who signed it was not checked, so anyone could have made it. Give --key with the line that `attestor key` prints.";
+        let unchecked = "Who signed it was not checked, so anyone could have made it. Give --key with the line that `attestor key` prints, or --unsigned for the other checks alone.";
         ("not_made", Verdict::Unverifiable, unchecked.to_owned())
     };
     let grown = has_earlier.then_some("It has only grown since the earlier checkpoint.");

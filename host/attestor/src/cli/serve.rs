@@ -9,15 +9,22 @@ use std::net::SocketAddr;
 
 pub fn run(config: Config, address: SocketAddr, terminal: &mut Terminal) -> Result<Status> {
     let service = Service::open(config, address, |message| Terminal::new(false).warn(message))?;
+    let (url, token) = (service.url()?, service.own_token());
+    let page = token.map_or_else(|| url.clone(), |token| format!("{url}/#token={token}"));
     if terminal.wants_json {
         let relays: Value =
             service.relays().map(|(target, address)| (target, address.to_string())).collect();
-        terminal.json(&json!({"url": service.url()?, "relays": relays}));
+        terminal.json(&json!({"url": url, "page": page, "token": token, "relays": relays}));
     } else {
         service.relays().for_each(|(target, address)| {
             terminal.say(&format!("The relay of {target} is at {address}"))
         });
-        terminal.say(&format!("Listening at {}", service.url()?));
+        if token.is_some() {
+            terminal.say(&format!(
+                "Open {page} to log in. Callers send that token, which is kept in .attestor/token."
+            ));
+        }
+        terminal.say(&format!("Listening at {url}"));
     }
     service.serve()?;
     Ok(Status::Passed)

@@ -175,6 +175,17 @@ impl Config {
         self.source.beside(".attestor")
     }
 
+    /// Holds the token that `serve` makes where none is configured.
+    pub(crate) fn token_file(&self) -> PathBuf {
+        self.state_folder().join("token")
+    }
+
+    pub(crate) fn stored_token(&self) -> Option<String> {
+        let text =
+            File::open(self.token_file()).and_then(|it| input::read_text(it, MAX_FILE_BYTES));
+        Some(text.ok()?.trim().to_owned()).filter(|it| !it.is_empty())
+    }
+
     pub(crate) fn ledger_place(&self) -> Result<Place, Error> {
         let shared = |name: &String| {
             let at = ["ledger", "url_env"];

@@ -22,6 +22,9 @@ pub(crate) struct Rule {
     pub observe: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub bounds: Option<String>,
+    /// Only what is stored depends on this, so it is no part of the rule that a deed names.
+    #[serde(skip)]
+    pub keep_results: Option<bool>,
     /// These are edges of the design, and do not change how an action is judged.
     #[serde(skip)]
     pub verifies: Vec<String>,
@@ -33,8 +36,17 @@ impl Rule {
         let fields = fields.only(
             &[
                 &[
-                    "id", "target", "verb", "verify", "writes", "max_age", "checks", "with",
-                    "verifies", "observe",
+                    "id",
+                    "target",
+                    "verb",
+                    "verify",
+                    "writes",
+                    "max_age",
+                    "checks",
+                    "with",
+                    "verifies",
+                    "observe",
+                    "keep_results",
                 ],
                 BOUNDS,
             ]
@@ -56,6 +68,7 @@ impl Rule {
             with: settings_of(&fields, Some("with"), own_bounds)?,
             observe: observe.map(str::to_owned),
             bounds: settings_of(&fields, None, observed_bounds)?,
+            keep_results: fields.flag("keep_results")?,
             verifies: Requirement::named_in(&fields, "verifies", &config.requirements)?,
         };
         let Some(known) = config.targets.get(target) else {

@@ -9,6 +9,8 @@ use std::time::Duration;
 #[derive(Clone, Debug)]
 pub(crate) struct ServiceConfig {
     pub tokens: Vec<TokenConfig>,
+    /// Whether callers need no token.
+    pub is_open: bool,
     pub hosts: Vec<String>,
     pub webhook: Option<Setting>,
     pub workers: usize,
@@ -40,6 +42,7 @@ impl ServiceConfig {
     pub(super) fn read(top: &Fields) -> Result<Self, FieldError> {
         let fields = table(top, "serve")?.only(&[
             "tokens",
+            "open",
             "hosts",
             "webhook_url",
             "webhook_url_env",
@@ -52,7 +55,12 @@ impl ServiceConfig {
                 it.as_u64()?.try_into().ok().filter(|it| (1..=most).contains(it))
             })
         };
+        let is_open = fields.flag("open")?.unwrap_or(false);
+        if is_open && fields.get("tokens").is_some() {
+            return Err(fields.error("open", "give `open = true` or `tokens`, not both"));
+        }
         Ok(Self {
+            is_open,
             tokens: fields
                 .named_objects("tokens")?
                 .into_iter()

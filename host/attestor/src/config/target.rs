@@ -1,4 +1,5 @@
 use super::{Plugin, settings, variable_name};
+use crate::masking::SecretNames;
 use attestor_http::{BaseUrl, Policy};
 use attestor_json::{FieldError, Fields};
 use attestor_sandbox::api::{Description, Level};
@@ -23,8 +24,6 @@ const KEYS: &[&str] = &[
     "graphql",
     "folder",
     "timeout",
-    "verify",
-    "limits",
     "with",
     "log_url_env",
     "slot",
@@ -34,6 +33,9 @@ const KEYS: &[&str] = &[
     "relay_password_env",
     "late_window",
 ];
+
+/// These need no connector.
+const OWN_KEYS: &[&str] = &["verify", "limits", "secret_columns", "not_secret", "keep_results"];
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -65,6 +67,9 @@ pub(crate) struct Target {
     pub relay: Option<SocketAddr>,
     pub relay_password_env: Option<String>,
     pub late_window: Duration,
+    pub secret_names: SecretNames,
+    /// Whether the results of read-only calls are kept as evidence.
+    pub keep_results: bool,
 }
 
 /// A value that is written out, or the name of the variable that holds it.
@@ -109,8 +114,14 @@ impl Target {
     }
 
     pub(super) fn read(fields: Fields) -> Result<Self, FieldError> {
-        let fields = fields.only(&[KEYS, super::BOUNDS].concat())?;
+        let fields = fields.only(&[KEYS, OWN_KEYS, super::BOUNDS].concat())?;
+        let names = |key| Ok(fields.texts(key)?.into_iter().map(str::to_owned).collect());
         let target = Self {
+            secret_names: SecretNames {
+                listed: names("secret_columns")?,
+                exempt: names("not_secret")?,
+            },
+            keep_results: fields.flag("keep_results")?.unwrap_or(false),
             connector: Plugin::connector(&fields)?,
             url: setting(&fields, "url")?,
             login: login(&fields)?,
@@ -156,7 +167,7 @@ impl Target {
         }
         // Otherwise a forgotten line would quietly lower the target to the tool's own word.
         if target.connector.is_none()
-            && let Some(key) = fields.keys().find(|key| !["verify", "limits"].contains(key))
+            && let Some(key) = fields.keys().find(|key| !OWN_KEYS.contains(key))
         {
             return Err(fields.error(
                 key,

@@ -1,22 +1,30 @@
 //! The way to each target: its URL and credentials, which only the host ever holds.
 
-use super::database::ScrubbedReader;
 use super::files::GrantedFolder;
+use super::masked::Masked;
 use crate::config::{Config, Login, Setting, Target};
+use crate::masking::Mask;
 use crate::{Error, ErrorKind, input};
 use attestor_http::{BaseUrl, Client, Credential, Guarded, Options, Scrubber};
+use attestor_ledger::Signer;
+use attestor_postgres::Address;
 use attestor_sandbox::api::Description;
-use attestor_sandbox::{Grants, Transport};
+use attestor_sandbox::{Files, Grants, Transport};
 use std::collections::HashMap;
 use std::fs::File;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 const MAX_CA_FILE_BYTES: u64 = 4 << 20;
+
+/// A shorter credential may be an ordinary word.
+const DISTINCT_LENGTH: usize = 12;
 
 #[derive(Clone)]
 pub(crate) struct Access {
     /// Knows every secret that the configuration names, whichever target it is for.
     pub scrubber: Scrubber,
+    /// Those of them that cannot turn up in a text by chance.
+    distinct_secrets: Vec<String>,
     /// Opened on first use, so that one target's missing variable does not stop the others.
     links: HashMap<String, Link>,
     pub databases: HashMap<String, super::database::Database>,
@@ -30,7 +38,7 @@ pub(crate) struct Link {
 }
 
 impl Access {
-    pub fn new(config: &Config) -> Result<Self, Error> {
+    pub fn new(config: &Config, signer: Option<&Signer>) -> Result<Self, Error> {
         let credentials = config
             .targets
             .iter()
@@ -41,21 +49,32 @@ impl Access {
             .iter()
             .chain(config.service.secret_variables())
             .filter_map(|name| config.variable(name));
-        // The whole URL, and no password for Postgres or its relay alone: that is often a word that SQL and rows hold too.
         let urls = config.targets.values().flat_map(|target| {
             target.url.as_ref().and_then(Setting::variable).into_iter().chain(&target.log_url_env)
         });
-        let urls = urls.chain(&config.ledger.url_env).filter_map(|name| config.variable(name));
-        let urls = urls
-            .filter(|url| attestor_postgres::Address::parse(url).is_ok_and(|it| it.has_password()));
-        let secrets: Vec<_> =
-            credentials.flat_map(|it| it.secrets()).chain(own).chain(urls).collect();
-        let scrubber = Scrubber::new(secrets.iter().map(String::as_str));
+        let mut distinct_secrets: Vec<_> =
+            own.chain(config.stored_token()).chain(signer.map(Signer::secret_text)).collect();
+        for url in urls.chain(&config.ledger.url_env).filter_map(|name| config.variable(name)) {
+            if let Some(address) = Address::parse(&url).ok().filter(Address::has_password) {
+                distinct_secrets.extend(
+                    address.distinct_password().map(str::to_owned).into_iter().chain([url]),
+                );
+            }
+        }
+        let (long, short): (Vec<_>, Vec<_>) =
+            credentials.flat_map(|it| it.secrets()).partition(|it| it.len() >= DISTINCT_LENGTH);
+        distinct_secrets.extend(long);
         Ok(Self {
-            scrubber: scrubber.map_err(|error| Error::new(ErrorKind::Config, error.to_string()))?,
+            scrubber: scrubber_of(distinct_secrets.iter().chain(&short))?,
+            distinct_secrets,
             links: HashMap::new(),
             databases: HashMap::new(),
         })
+    }
+
+    /// For what goes on to an agent, which must not lose ordinary words.
+    pub fn scrubber_for_agents(&self) -> Result<Scrubber, Error> {
+        scrubber_of(&self.distinct_secrets)
     }
 
     /// What a connector may use, and the origin that it will read.
@@ -64,13 +83,15 @@ impl Access {
         config: &Config,
         name: &str,
         wanting: &Description,
+        mask: &Arc<Mutex<Mask>>,
     ) -> Result<(Grants, Option<String>), Error> {
         let mut grants = Grants { wait: wants(wanting, "wait"), ..Grants::default() };
         let mut origin = None;
         if wants(wanting, "files") {
             let folder = GrantedFolder::of(config, name, self.scrubber.clone())?;
             origin = Some(folder.origin());
-            grants.files = Some(Arc::new(folder));
+            let inner: Arc<dyn Files> = Arc::new(folder);
+            grants.files = Some(Arc::new(Masked { inner, mask: Arc::clone(mask) }));
         }
         if let Some(transport) = config.transports.0.get(name) {
             grants.http =
@@ -83,9 +104,11 @@ impl Access {
         if wants(wanting, "postgres") {
             let database = self.database(config, name)?;
             origin = Some(database.address.origin());
-            grants.postgres =
-                Some(Arc::new(ScrubbedReader(database.reader, self.scrubber.clone())));
+            let inner = (database.reader, self.scrubber.clone());
+            grants.postgres = Some(Arc::new(Masked { inner, mask: Arc::clone(mask) }));
         }
+        grants.http =
+            grants.http.map(|inner| Arc::new(Masked { inner, mask: Arc::clone(mask) }) as _);
         Ok((grants, origin))
     }
 
@@ -159,6 +182,11 @@ impl Access {
         self.links.insert(name.to_owned(), link.clone());
         Ok(link)
     }
+}
+
+fn scrubber_of<'a>(secrets: impl IntoIterator<Item = &'a String>) -> Result<Scrubber, Error> {
+    Scrubber::new(secrets.into_iter().map(String::as_str))
+        .map_err(|error| Error::new(ErrorKind::Config, error.to_string()))
 }
 
 fn credential(config: &Config, name: &str, target: &Target) -> Result<Option<Credential>, Error> {

@@ -2,7 +2,7 @@
 
 use super::{Attestor, now};
 use crate::evidence::{Evidence, random_hex};
-use crate::hearing::Hearing;
+use crate::hearing::{Hearing, OTHER_ACTION_OPEN};
 use crate::{Checked, Error, ErrorKind, log};
 use attestor_sandbox::api::{BoundActivity, Class, Level};
 use std::sync::Arc;
@@ -13,7 +13,7 @@ use std::sync::Arc;
 pub struct Amended {
     /// The action's latest deed.
     pub checked: Checked,
-    /// Whether that deed is new. If the verdict, level and effect are as they were, none is sealed.
+    /// Whether that deed is new. If the look changed nothing, none is sealed.
     pub sealed: bool,
     /// Whether another look may still change it.
     pub pending: bool,
@@ -39,7 +39,7 @@ impl Attestor {
     ) -> Result<Amended, Error> {
         self.follow_rotation()?;
         let (components, key) = (&mut self.components, self.signer.verifier_key());
-        let (deeds, latest, evidence, panel) = self.ledger.read(|view| {
+        let (deeds, latest, evidence, panel, is_pending) = self.ledger.read(|view| {
             let deeds = view.deeds_of(id)?;
             let missing =
                 || Error::new(ErrorKind::NotFound, format!("the ledger has no action `{id}`"));
@@ -50,11 +50,11 @@ impl Attestor {
             };
             let evidence = Evidence::parse(latest.evidence.as_deref().ok_or_else(pruned)?)?;
             let panel = components.recorded_panel(view, &evidence)?;
-            Ok::<_, Error>((deeds, latest.deed, evidence, panel))
+            Ok::<_, Error>((deeds, latest.deed, evidence, panel, view.is_pending(id)?))
         })?;
         let first = latest.amends.unwrap_or(latest.index);
         let checked = Checked::new(latest, evidence.finding.clone());
-        if !checked.pending && late.is_none() {
+        if !is_pending && late.is_none() {
             // Another process may have settled it since the caller listed it.
             return Ok(Amended { checked, sealed: false, pending: false });
         }
@@ -65,10 +65,17 @@ impl Attestor {
         let commits = |it: Option<&BoundActivity>| {
             it.map(|it| it.statements.iter().filter(|it| it.committed).count())
         };
-        let keeps_read_back = was_final && commits(late.as_deref()) == commits(evidence.activity());
+        // What was found stands, and only whether another action explains it is still open.
+        let awaited_another = evidence.later_is_open && late.is_none();
+        let keeps_read_back = awaited_another
+            || (was_final && commits(late.as_deref()) == commits(evidence.activity()));
+        let was_unread = !evidence.obstacles.is_empty();
         let had_differed =
             checked.reasons.iter().any(|it| (it.level, it.class) == (Level::L1, Class::Violation));
         let mut evidence = Evidence { salt: random_hex()?, ..evidence };
+        if awaited_another || !keeps_read_back {
+            (evidence.later_action, evidence.later_is_open) = (None, false);
+        }
         if !keeps_read_back {
             evidence.first_judged.get_or_insert(evidence.now);
             evidence.later_action =
@@ -77,16 +84,27 @@ impl Attestor {
         }
         let mut hearing = Hearing {
             keeps_read_back,
+            read_by: checked
+                .time
+                .parse()
+                .ok()
+                .filter(|_| awaited_another)
+                .map(jiff::Timestamp::as_millisecond),
+            first_deed: Some(first),
             activity: late.clone(),
             ..Hearing::from_evidence(evidence, panel)?
         };
+        self.resume_mask(&mut hearing)?;
         let log = if late.is_none() { self.reopen_log(&mut hearing)? } else { None };
         let heard = self.hear(&mut hearing)?;
-        let draft = self.draft(hearing, heard, Some(first))?;
+        let draft = self.draft(hearing, heard)?;
 
         let found = &draft.deed;
-        let differs = (found.verdict, found.level, found.effect)
-            != (checked.verdict, checked.level, checked.effect);
+        let still_awaits = found.reasons.iter().any(|it| it.code == OTHER_ACTION_OPEN);
+        let differs = (found.verdict, found.level, found.effect, found.pending)
+            != (checked.verdict, checked.level, checked.effect, checked.pending)
+            || was_unread
+            || awaited_another != still_awaits;
         // The next look starts from the latest deed, which must then hold the late commit.
         let is_needed_later = late.is_some() && (found.pending || checked.pending);
         let amended = self.commit(|sealer| {

@@ -3,10 +3,15 @@
 use super::Attestor;
 use super::lookahead::{Foreseen, Lookahead};
 use super::seal::Draft;
+use super::supersession::{Explanation, explanation};
+use crate::hearing::{Heard, Hearing};
 use crate::input::Piece;
 use crate::{Action, Checked, Error, ErrorKind};
+use attestor_sandbox::api::Outcome;
+use attestor_sandbox::lock;
 use std::collections::HashSet;
 use std::io::Read;
+use std::sync::Arc;
 use std::sync::mpsc::RecvTimeoutError;
 use std::time::{Duration, Instant};
 
@@ -16,7 +21,7 @@ const GROUP_BYTES: usize = 16 << 20;
 const PAUSE: Duration = Duration::from_millis(2);
 
 enum Slot {
-    Judged(Box<Draft>),
+    Judged(Arc<Draft>),
     /// Its id was given before. It is answered once this group is sealed, since that may be where.
     Repeated(Box<Action>),
     Refused(Error),
@@ -89,30 +94,58 @@ impl Attestor {
         ahead.pass(action.id());
         let mut hearing = self.prepare(action)?;
         let heard = self.hear(&mut hearing)?;
-        if let Some(records) = hearing.differing_records(&heard) {
-            let action = &hearing.action;
-            // An earlier line may be dated later, and is looked for in the ledger.
-            let wrote_there = |(_, slot): &(_, Slot)| matches!(slot, Slot::Judged(it) if it.touch.as_ref().is_some_and(|it| !it.records.is_disjoint(&records)));
-            if action.call.at.is_some() && group.slots.iter().any(wrote_there) {
-                self.seal_group(group)?;
-            }
-            ahead.fill(|piece| self.foresee(piece));
-            hearing.evidence.later_action =
-                ahead.later_action(&records, &action.intent(), action.call.at);
-        }
-        let draft = self.draft(hearing, heard, None)?;
+        hearing.evidence.later_action = self.superseder_ahead(&hearing, &heard, ahead)?;
+        let draft = Arc::new(self.draft(hearing, heard)?);
         group.ids.insert(draft.action.id().to_owned());
-        Ok(Slot::Judged(Box::new(draft)))
+        lock(&self.unsealed).push(Arc::clone(&draft));
+        Ok(Slot::Judged(draft))
+    }
+
+    /// Names a line further down that could have written what was found.
+    fn superseder_ahead(
+        &mut self,
+        hearing: &Hearing,
+        heard: &Heard,
+        ahead: &mut Lookahead,
+    ) -> Result<Option<String>, Error> {
+        let (Some(records), Some(own)) = (hearing.differing_records(heard), heard.observation())
+        else {
+            return Ok(None);
+        };
+        ahead.fill(|piece| self.foresee(piece));
+        for (name, later) in
+            ahead.later_actions(&records, &hearing.action.intent(), hearing.action.call.at)
+        {
+            // Only the target can tell whether a call that did not succeed wrote all the same.
+            let Some(text) = &later.unless_successful else { return Ok(Some(name)) };
+            let mut other = self.prepare(self.scrub(Action::parse(text)?)?)?;
+            let theirs = self.hear(&mut other)?;
+            if explanation(own, theirs.outcome(&other.action), theirs.observation())
+                != Explanation::WroteNothing
+            {
+                return Ok(Some(name));
+            }
+        }
+        Ok(None)
     }
 
     fn foresee(&mut self, piece: &Piece) -> Option<Foreseen> {
         let action = self.scrub(Action::parse(&piece.text).ok()?).ok()?;
         let id = Some(action.id().to_owned()).filter(|id| !id.is_empty());
-        Some(Foreseen { id, touch: self.prepare(action).ok()?.foreseen_touch()? })
+        let hearing = self.prepare(action).ok()?;
+        let interpretation = hearing.interpretation()?;
+        let outcome =
+            interpretation.outcome.unwrap_or(hearing.action.call.report.as_ref()?.outcome);
+        Some(Foreseen {
+            id,
+            touch: hearing.foreseen_touch(&interpretation)?,
+            unless_successful: (outcome != Outcome::Success).then(|| piece.text.clone()),
+        })
     }
 
     fn seal_group(&mut self, group: &mut Group) -> Result<(), Error> {
         let slots = std::mem::take(&mut group.slots);
+        lock(&self.unsealed).clear();
         let drafts = slots.iter().filter_map(|(_, slot)| {
             if let Slot::Judged(draft) = slot { Some(draft) } else { None }
         });

@@ -44,6 +44,8 @@ impl Hearing {
             now: now(),
             first_judged: None,
             later_action: None,
+            later_is_open: false,
+            withheld: None,
             obstacles: Vec::new(),
             before: None,
             relay: observed.map(|_| Relayed::default()),
@@ -69,12 +71,11 @@ impl Hearing {
         Ok(Self::new(action, rule, evidence, panel))
     }
 
-    /// The schema validator is large, so it is loaded only for a report that has a schema.
-    pub fn summon_validator(&mut self, components: &mut Components) -> Result<(), Error> {
+    pub fn summon_validator(&mut self, components: &Components) -> Result<(), Error> {
         if self.panel.schema.is_none()
             && self.action.call.report.as_ref().is_some_and(|it| it.output_schema.is_some())
         {
-            let validator = components.connector(&SCHEMA)?;
+            let validator = components.validator()?;
             self.evidence.schema = Some(guest_record(&validator.description.name, &SCHEMA, None));
             self.panel.schema = Some(validator);
         }

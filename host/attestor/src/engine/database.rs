@@ -3,9 +3,7 @@
 use super::access::{Access, resolve};
 use crate::config::Setting;
 use crate::{Config, Error, ErrorKind};
-use attestor_http::Scrubber;
 use attestor_postgres::{Address, LogSource, Reader};
-use attestor_sandbox::api::{Problem, Query};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -73,18 +71,5 @@ impl Access {
             return Ok(database.clone());
         }
         Ok(self.databases.entry(name.to_owned()).or_insert(Database::of(config, name)?).clone())
-    }
-}
-
-/// A row, or an error that quotes one, may hold a credential.
-pub(super) struct ScrubbedReader(pub Arc<Reader>, pub Scrubber);
-
-impl attestor_sandbox::Database for ScrubbedReader {
-    fn select(&self, query: &Query, budget: Duration) -> Result<Vec<Vec<Option<String>>>, Problem> {
-        let Self(reader, scrubber) = self;
-        let scrubbed = |it: Problem| Problem { message: scrubber.text(&it.message), ..it };
-        let mut rows = reader.select(query, budget).map_err(scrubbed)?;
-        rows.iter_mut().flatten().flatten().for_each(|value| *value = scrubber.text(value));
-        Ok(rows)
     }
 }

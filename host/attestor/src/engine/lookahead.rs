@@ -4,9 +4,11 @@
 //! a record differs, the lines ahead are searched for a later action on the same record.
 
 use crate::Error;
-use crate::input::{Piece, Splitter, to_utf8};
+use crate::input::{Piece, Splitter, Stall, to_utf8};
+use crate::records::Records;
 use attestor_ledger::Touch;
-use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
+use attestor_sandbox::lock;
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::hash::BuildHasher;
 use std::io::Read;
 use std::rc::Rc;
@@ -25,16 +27,22 @@ const SILENCE: Duration = Duration::from_millis(250);
 /// A pipe that never falls silent is not waited on for longer than this.
 const PATIENCE: Duration = Duration::from_secs(10);
 
+/// How long the rest of an action may take to follow its first line.
+const STALL: Duration = Duration::from_secs(1);
+
 pub(super) type Line = Result<Piece, Error>;
 
 /// A write that a later line tells of.
 pub(super) struct Foreseen {
     pub id: Option<String>,
     pub touch: Touch,
+    /// The line itself, if it does not report success.
+    pub unless_successful: Option<String>,
 }
 
 pub(super) struct Lookahead {
     source: Receiver<Line>,
+    stall: Stall,
     /// Each with what it writes.
     window: VecDeque<(Line, Option<Rc<Foreseen>>)>,
     window_bytes: usize,
@@ -48,12 +56,15 @@ impl Lookahead {
     /// Reads on a thread of its own, so that the caller can tell when input has paused.
     pub fn start(input: impl Read + Send + 'static) -> Self {
         let (sender, source) = sync_channel(32);
+        let stall = Stall::default();
+        let shared = stall.clone();
         std::thread::spawn(move || match to_utf8(input) {
-            Ok(text) => Splitter::new(text).try_for_each(|line| sender.send(line)),
+            Ok(text) => Splitter::new(text, shared).try_for_each(|line| sender.send(line)),
             Err(error) => sender.send(Err(Error::input(1, format!("reading stopped: {error}")))),
         });
         Self {
             source,
+            stall,
             window: VecDeque::new(),
             window_bytes: 0,
             writes: HashMap::new(),
@@ -64,10 +75,8 @@ impl Lookahead {
     /// With no `patience`, waits for as long as it takes.
     pub fn next(&mut self, patience: Option<Duration>) -> Result<Line, RecvTimeoutError> {
         let Some((line, foreseen)) = self.window.pop_front() else {
-            return patience.map_or_else(
-                || Ok(self.source.recv()?),
-                |patience| self.source.recv_timeout(patience),
-            );
+            return patience
+                .map_or_else(|| self.wait(), |patience| self.source.recv_timeout(patience));
         };
         self.window_bytes -= size(&line, foreseen.as_deref());
         for record in foreseen.iter().flat_map(|it| &it.touch.records) {
@@ -77,6 +86,20 @@ impl Lookahead {
             }
         }
         Ok(line)
+    }
+
+    /// A caller that has sent a line which is cut short awaits its answer, and sends nothing that would end it.
+    fn wait(&self) -> Result<Line, RecvTimeoutError> {
+        loop {
+            let stalled = *lock(&self.stall);
+            match self.source.recv_timeout(STALL) {
+                Err(RecvTimeoutError::Timeout) => {}
+                received => return received,
+            }
+            if let Some(line) = lock(&self.stall).take_if(|it| Some(*it) == stalled) {
+                return Ok(Err(Error::input(line, "the line ends before the action does")));
+            }
+        }
     }
 
     pub fn pass(&mut self, id: &str) {
@@ -104,23 +127,27 @@ impl Lookahead {
         }
     }
 
-    /// Names an action ahead that writes something else to one of `records`, and is not dated before `at`.
-    pub fn later_action(
-        &self,
-        records: &BTreeSet<String>,
-        intent: &str,
+    /// The actions ahead that write something else to `records`, and are not dated before `at`, each with its name.
+    pub fn later_actions<'a>(
+        &'a self,
+        records: &'a Records,
+        intent: &'a str,
         at: Option<i64>,
-    ) -> Option<String> {
-        let is_later = |Foreseen { id: other, touch }: &Foreseen| {
+    ) -> impl Iterator<Item = (String, &'a Foreseen)> {
+        let is_later = move |Foreseen { id: other, touch, .. }: &Foreseen| {
             let dated_earlier = touch.dated && at.is_some_and(|at| touch.at < at);
             let is_retry = other
                 .as_deref()
                 .is_some_and(|id| self.passed.contains(&self.passed.hasher().hash_one(id)));
-            !is_retry && touch.intent != intent && !dated_earlier
+            !is_retry
+                && touch.intent != intent
+                && !dated_earlier
+                && records.meet_any_of(&touch.records)
         };
-        let mut writes = records.iter().filter_map(|it| self.writes.get(it)).flatten();
-        let (line, later) = writes.find(|(_, it)| is_later(it))?;
-        Some(later.id.clone().unwrap_or_else(|| format!("line {line}")))
+        let writes = records.wholes().filter_map(|it| self.writes.get(it)).flatten();
+        writes.filter(move |(_, it)| is_later(it)).map(|(line, later)| {
+            (later.id.clone().unwrap_or_else(|| format!("line {line}")), &**later)
+        })
     }
 }
 

@@ -22,9 +22,18 @@ pub(crate) struct Plugins {
 }
 
 impl Plugins {
-    pub fn load(config: &Config, components: &mut Components) -> Result<Self, Error> {
+    /// With `only`, just what that target and its rules use.
+    pub fn load(
+        config: &Config,
+        components: &mut Components,
+        only: Option<&str>,
+    ) -> Result<Self, Error> {
         let mut plugins = Self::default();
-        for (name, target) in &config.targets {
+        let rules = || config.rules.iter().filter(|rule| only == Some(&rule.target));
+        let is_needed = |name: &String| {
+            only.is_none_or(|it| it == name) || rules().any(|it| it.observe.as_ref() == Some(name))
+        };
+        for (name, target) in config.targets.iter().filter(|(name, _)| is_needed(name)) {
             if let Some(plugin) = &target.connector {
                 let wasm = read(config, plugin, ["targets", name, "connector"])?;
                 let unusable = |error| {
@@ -39,7 +48,8 @@ impl Plugins {
                 plugins.connectors.insert(name.clone(), connector);
             }
         }
-        for (name, check) in &config.checks {
+        let is_used = |name| only.is_none() || rules().any(|rule| rule.checks.contains(name));
+        for (name, check) in config.checks.iter().filter(|(name, _)| is_used(name)) {
             let wasm = read(config, &check.plugin, ["checks", name, "path"])?;
             let unusable = |error| {
                 config

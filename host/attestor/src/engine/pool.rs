@@ -2,9 +2,10 @@
 
 use super::access::Access;
 use super::plugins::Plugins;
+use super::shared_ledger::SharedLedger;
 use crate::components::Components;
 use crate::{Attestor, Config, Error};
-use attestor_ledger::Ledger;
+use attestor_ledger::{Ledger, Signer};
 use attestor_sandbox::lock;
 use std::sync::{Condvar, Mutex, PoisonError};
 
@@ -18,14 +19,14 @@ pub(super) struct Parts {
 }
 
 impl Parts {
-    pub fn of(config: Config) -> Result<Self, Error> {
+    /// The first engine. With a `target`, it has only the components that this one's actions need.
+    pub fn open(config: Config, target: Option<&str>) -> Result<Attestor, Error> {
         let mut components = Components::new()?;
-        Ok(Self {
-            plugins: Plugins::load(&config, &mut components)?,
-            access: Access::new(&config)?,
-            config,
-            components,
-        })
+        let plugins = Plugins::load(&config, &mut components, target)?;
+        let (ledger, signer) =
+            Ledger::open_to_append(&config.ledger_place()?, &config.key_source()?)?;
+        let access = Access::new(&config, Some(&signer))?;
+        Ok(Self { config, components, plugins, access }.engine(ledger, signer))
     }
 
     pub fn like(Attestor { config, components, plugins, access, .. }: &Attestor) -> Self {
@@ -37,11 +38,16 @@ impl Parts {
         }
     }
 
-    pub fn assemble(self) -> Result<Attestor, Error> {
-        let Self { config, components, plugins, access } = self;
+    fn assemble(self) -> Result<Attestor, Error> {
         let (ledger, signer) =
-            Ledger::open_to_append(&config.ledger_place()?, &config.key_source()?)?;
-        Ok(Attestor { config, components, plugins, access, ledger, signer })
+            Ledger::open_to_append(&self.config.ledger_place()?, &self.config.key_source()?)?;
+        Ok(self.engine(ledger, signer))
+    }
+
+    fn engine(self, ledger: Ledger, signer: Signer) -> Attestor {
+        let Self { config, components, plugins, access } = self;
+        let (ledger, unsealed) = (SharedLedger::new(ledger), Default::default());
+        Attestor { config, components, plugins, access, ledger, signer, unsealed }
     }
 }
 

@@ -6,7 +6,7 @@ use crate::evidence::Finding;
 use crate::hearing::{Heard, Hearing};
 use crate::{Action, Checked, Error};
 use attestor_ledger::{Entry, Listing, Touch, Writer};
-use attestor_sandbox::api::{Deed, Event, Happening};
+use attestor_sandbox::api::{Class, Deed, Event, Happening};
 use attestor_sandbox::{Core, Named};
 
 const MAX_BACK_OFF_MS: u64 = 86_400_000;
@@ -19,12 +19,13 @@ pub(super) struct Draft {
     pub touch: Option<Touch>,
     pub look_again_at: Option<i64>,
     finding: Finding,
+    objections: Vec<String>,
     panel: Panel,
 }
 
 impl Draft {
     pub fn new(mut hearing: Hearing, heard: Heard, core: &Core) -> Result<Self, Error> {
-        let touch = hearing.touch(&heard);
+        let (touch, objections) = (hearing.touch(&heard), heard.objections());
         let judgement = hearing.judge(core, heard)?;
         let evidence = hearing.evidence.to_json()?;
         // What has been pending for long is looked at ever more rarely.
@@ -35,6 +36,7 @@ impl Draft {
             look_again_at: wait.map(|wait| now().saturating_add_unsigned(wait)),
             evidence,
             touch,
+            objections,
             action: hearing.action,
             finding: hearing.evidence.finding,
             panel: hearing.panel,
@@ -80,7 +82,9 @@ impl Sealer<'_, '_> {
             },
         })?;
         self.writer.set_pending(&deed.id, draft.look_again_at)?;
-        Ok(Checked::new(deed, draft.finding.clone()))
+        let mut violations = draft.finding.reasons.iter().filter(|it| it.class == Class::Violation);
+        let only_checks_object = violations.all(|it| draft.objections.contains(&it.message));
+        Ok(Checked { only_checks_object, ..Checked::new(deed, draft.finding.clone()) })
     }
 
     pub fn push_event(&mut self, what: Happening) -> Result<u64, Error> {

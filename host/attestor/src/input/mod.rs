@@ -6,7 +6,7 @@ mod split;
 
 pub(crate) use decode::{read_text, saved_like, to_utf8};
 pub(crate) use folder::Folder;
-pub(crate) use split::{Piece, Splitter};
+pub(crate) use split::{Piece, Splitter, Stall};
 
 const NOT_UTF8: &str = "the text is neither UTF-8 nor UTF-16; save the file as UTF-8";
 

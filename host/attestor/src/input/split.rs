@@ -5,8 +5,10 @@
 
 use crate::Error;
 use crate::action::{MAX_ACTION_BYTES, too_large};
+use attestor_sandbox::lock;
 use std::collections::VecDeque;
 use std::io::{self, BufRead};
+use std::sync::{Arc, Mutex};
 
 /// The text of one action, not yet parsed.
 pub(crate) struct Piece {
@@ -25,7 +27,12 @@ pub(crate) struct Splitter<R> {
     skipping: Option<Scan>,
     after_return: bool,
     ended: bool,
+    stall: Stall,
 }
+
+/// The line of an action that ended there unclosed, while nothing more has come. Whoever takes it out has
+/// refused that action.
+pub(crate) type Stall = Arc<Mutex<Option<usize>>>;
 
 /// Where in one value the reader is.
 #[derive(Default)]
@@ -72,7 +79,7 @@ impl Scan {
 }
 
 impl<R: BufRead> Splitter<R> {
-    pub fn new(source: R) -> Self {
+    pub fn new(source: R, stall: Stall) -> Self {
         Self {
             source,
             unread: VecDeque::new(),
@@ -81,6 +88,7 @@ impl<R: BufRead> Splitter<R> {
             skipping: None,
             after_return: false,
             ended: false,
+            stall,
         }
     }
 
@@ -102,7 +110,10 @@ impl<R: BufRead> Splitter<R> {
                     };
                     return Ok(self.array.take().map(unclosed));
                 }
-                (Some(b'{'), _) | (Some(b'['), Some(_)) => return self.value().map(Some),
+                (Some(b'{'), _) | (Some(b'['), Some(_)) => match self.value()? {
+                    None => continue,
+                    value => return Ok(value),
+                },
                 (Some(b'['), None) => self.array = Some(line),
                 (Some(b']'), Some(_)) => self.array = None,
                 // Files that were joined end to end have byte-order marks in the middle.
@@ -113,13 +124,26 @@ impl<R: BufRead> Splitter<R> {
         }
     }
 
-    fn value(&mut self) -> io::Result<Result<Piece, Error>> {
+    /// `None` if it was refused while it stalled.
+    fn value(&mut self) -> io::Result<Option<Result<Piece, Error>>> {
         let line = self.line;
-        let (mut scan, mut bytes) = (Scan::default(), Vec::new());
+        let (mut scan, mut bytes) = (Scan::default(), Vec::<u8>::new());
         // Where a line starts with `{`: the next action, if this one turns out to be cut short.
         let mut next_action = None;
         let mut whole = false;
         while !whole {
+            // An action that is laid out over several lines has just its brace on the first.
+            if self.line == line + 1
+                && scan.line_is_empty
+                && self.array.is_none()
+                && bytes.trim_ascii().len() > 1
+            {
+                *lock(&self.stall) = Some(line);
+                self.peek()?;
+                if lock(&self.stall).take().is_none() {
+                    return Ok(None);
+                }
+            }
             match self.peek()? {
                 None => break,
                 Some(b'{') if scan.ends_before_object() => break,
@@ -130,7 +154,7 @@ impl<R: BufRead> Splitter<R> {
             }
             if bytes.len() == MAX_ACTION_BYTES {
                 self.skipping = Some(scan);
-                return Ok(Err(too_large(line)));
+                return Ok(Some(Err(too_large(line))));
             }
             whole = scan.step(*bytes.push_mut(self.take()));
         }
@@ -139,9 +163,8 @@ impl<R: BufRead> Splitter<R> {
             self.line = line;
         }
         bytes.truncate(bytes.trim_ascii_end().len());
-        Ok(String::from_utf8(bytes)
-            .map(|text| Piece { line, text })
-            .map_err(|_| Error::input(line, super::NOT_UTF8)))
+        let piece = String::from_utf8(bytes).map(|text| Piece { line, text });
+        Ok(Some(piece.map_err(|_| Error::input(line, super::NOT_UTF8))))
     }
 
     /// Skips to the end of the line, or of the item in an array.
@@ -212,7 +235,7 @@ mod tests {
             Ok(piece) => -(piece.line as i64),
             Err(error) => -(error.line().unwrap() as i64),
         };
-        Splitter::new(text.as_bytes()).map(line).collect()
+        Splitter::new(text.as_bytes(), Stall::default()).map(line).collect()
     }
 
     #[test]
@@ -258,7 +281,7 @@ mod tests {
     #[test]
     fn an_action_past_the_limit_is_refused_before_it_ends() {
         let endless = io::Read::chain(b"{\"a\": \"".as_slice(), io::repeat(b'x'));
-        let first = Splitter::new(io::BufReader::new(endless)).next().unwrap();
+        let first = Splitter::new(io::BufReader::new(endless), Stall::default()).next().unwrap();
         assert!(first.err().unwrap().to_string().contains("4 MiB"));
         assert_eq!(
             lines(&format!("{{\"a\": \"{}\"}}\n{{}}", "x".repeat(MAX_ACTION_BYTES))),

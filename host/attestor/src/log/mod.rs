@@ -14,9 +14,9 @@ pub use replay::Replayed;
 pub use trust::{Trust, read_checkpoint, read_key};
 
 use crate::components::Components;
-use crate::evidence::Finding;
+use crate::evidence::{Evidence, Finding};
 use crate::{Checked, Config, Error, ErrorKind};
-use attestor_ledger::{Ledger, Sealed, View};
+use attestor_ledger::{Ledger, Sealed, Signer, View};
 use attestor_sandbox::api::{Checkpoint, CodedReason, Deed, Reason};
 use attestor_sandbox::{Core, sha256_hex};
 use pruned::Prunings;
@@ -64,7 +64,28 @@ pub(crate) struct Proven {
     pub proof: Option<String>,
 }
 
+/// An action's latest deed may have been settled without another. One that was amended stays as it was sealed.
+pub(crate) fn is_pending(view: &View, deed: &Deed) -> Result<bool, Error> {
+    Ok(deed.pending
+        && (view.is_pending(&deed.id)? || view.deeds_of(&deed.id)?.last() != Some(&deed.index)))
+}
+
+/// A call that is on record as begun, and has no deed yet.
+#[derive(Clone, Debug, serde::Serialize)]
+#[non_exhaustive]
+pub struct OpenAttempt {
+    pub id: String,
+    pub verb: String,
+    pub target: String,
+    /// Whether the tool's answer is on record.
+    pub reported: bool,
+}
+
 impl Proven {
+    pub fn as_it_stands(&self, view: &View) -> Result<Checked, Error> {
+        Ok(Checked { pending: is_pending(view, &self.deed)?, ..self.checked()? })
+    }
+
     pub fn checked(&self) -> Result<Checked, Error> {
         let summary = "Its evidence has been pruned.";
         let reason = |CodedReason { level, class, code }| Reason {
@@ -129,7 +150,7 @@ impl Log {
             verify_leaves(view, core, Trust::any_signer(), |_| Ok(()))?;
             each_deed(view, core, |proven| {
                 let is_latest = view.deeds_of(&proven.deed.id)?.last() == Some(&proven.deed.index);
-                Ok(each(proven.checked()?, is_latest))
+                Ok(each(proven.as_it_stands(view)?, is_latest))
             })
         })
     }
@@ -140,7 +161,7 @@ impl Log {
         self.ledger.read(|view| {
             let record = |proven: Proven| {
                 Ok(Record {
-                    checked: proven.checked()?,
+                    checked: proven.as_it_stands(view)?,
                     caveat: core.caveat(proven.deed.effect)?,
                     leaf: proven.leaf,
                     evidence: proven.evidence,
@@ -148,6 +169,27 @@ impl Log {
             };
             find(view, core, id)?.into_iter().map(record).collect()
         })
+    }
+
+    /// Nothing vouches for this, since it is not in the signed log yet.
+    pub fn open_attempt(&mut self, id: &str) -> Result<Option<OpenAttempt>, Error> {
+        let Some(evidence) = self.ledger.read(|view| view.unsigned_attempt(id))? else {
+            return Ok(None);
+        };
+        let call = Evidence::parse(&evidence)?.action()?.call;
+        Ok(Some(OpenAttempt {
+            id: call.id,
+            verb: call.verb,
+            target: call.target,
+            reported: call.report.is_some(),
+        }))
+    }
+
+    /// The ledger's public key, if its private key is the one that `config` leads to. A forger lacks that.
+    #[doc(hidden)]
+    pub fn own_key(&mut self, config: &Config) -> Option<String> {
+        let named = self.verifier_key().ok()?;
+        Signer::load(&config.key_source().ok()?, &named).ok().map(|_| named)
     }
 
     /// A C2SP tlog-proof of the last deed that [`show`](Self::show) gives.
@@ -253,7 +295,7 @@ pub(crate) fn each_deed(
     Ok(())
 }
 
-fn stored(view: &View, index: u64) -> Result<Sealed, Error> {
+pub(crate) fn stored(view: &View, index: u64) -> Result<Sealed, Error> {
     view.deed(index)?.ok_or_else(|| Error::altered(format!("deed {index} is missing")))
 }
 

@@ -28,6 +28,8 @@ pub struct Replayed {
     pub divergence: Option<String>,
     /// Its evidence is gone, so it was not replayed.
     pub pruned: bool,
+    /// A read-only call's result was not kept, so its digest and the schema's answer were taken on record.
+    pub result_on_record: bool,
     /// The digest of the core that replayed it, if that came from the ledger and is not this release's.
     pub other_core: Option<String>,
     /// What its components wrote for their authors.
@@ -125,6 +127,7 @@ pub(crate) fn replay(
             checked: proven.checked()?,
             divergence: None,
             pruned: true,
+            result_on_record: false,
             other_core: None,
             guest_log: Vec::new(),
         });
@@ -169,6 +172,7 @@ pub(crate) fn replay(
         checked: Checked::new(sealed, recorded.finding),
         divergence,
         pruned: false,
+        result_on_record: recorded.withheld.is_some(),
         other_core,
         guest_log: hearing.log,
     })

@@ -9,10 +9,14 @@ pub(super) struct Mishap {
     reply: Option<(u16, &'static [u8])>,
 }
 
-pub(super) const MISHAPS: [Mishap; 5] = [
+pub(super) const MISHAPS: [Mishap; 8] = [
     Mishap { name: "a time-out", reply: None },
     Mishap { name: "a 500", reply: Some((500, br#"{"error": "internal"}"#)) },
     Mishap { name: "a 429", reply: Some((429, br#"{"error": "slow down"}"#)) },
+    Mishap { name: "a 401", reply: Some((401, br#"{"error": "unauthorized"}"#)) },
+    Mishap { name: "a 403", reply: Some((403, br#"{"error": "forbidden"}"#)) },
+    // What many services answer to a reader who may not see a private record, or its container.
+    Mishap { name: "a 404 for everything", reply: Some((404, br#"{"error": "not found"}"#)) },
     Mishap { name: "an empty reply", reply: Some((200, b"")) },
     Mishap { name: "garbage", reply: Some((200, b"<html>\xff\x00{[")) },
 ];

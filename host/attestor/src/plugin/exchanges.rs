@@ -132,7 +132,11 @@ pub(super) fn written(exchange: &Exchange) -> Option<Value> {
         ),
         Exchange::NoFile { path } => (of_path(path), vec![("missing", Value::Bool(true))]),
         Exchange::FileFailure { path, problem } => (of_path(path), fails(&problem.code)),
-        Exchange::HttpFailure { .. } | Exchange::Activity { .. } | Exchange::Pause { .. } => {
+        Exchange::HttpFailure { .. }
+        | Exchange::Activity { .. }
+        | Exchange::Pause { .. }
+        | Exchange::History { .. }
+        | Exchange::HistoryFailure { .. } => {
             return None;
         }
     };

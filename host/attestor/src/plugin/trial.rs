@@ -74,8 +74,8 @@ impl Trial {
             ));
         }
         let mut components = Components::new()?;
-        let plugins = Plugins::load(&config, &mut components)?;
-        Ok(Self { access: Access::new(&config)?, config, kind, components, plugins, cases })
+        let plugins = Plugins::load(&config, &mut components, None)?;
+        Ok(Self { access: Access::new(&config, None)?, config, kind, components, plugins, cases })
     }
 
     /// A source that has changed since the component was built.
@@ -94,7 +94,14 @@ impl Trial {
             let mut hearing = self.convene(case, crate::engine::now(), |_| ())?.0;
             let grants = match &hearing.panel.connector {
                 Some(it) => {
-                    self.access.grants(&self.config, &case.action.call.target, &it.description)?.0
+                    self.access
+                        .grants(
+                            &self.config,
+                            &case.action.call.target,
+                            &it.description,
+                            &hearing.action.mask,
+                        )?
+                        .0
                 }
                 None => Grants::default(),
             };
@@ -212,15 +219,19 @@ impl Trial {
         prepare: impl FnOnce(&mut Hearing),
     ) -> Result<(Hearing, Option<String>), Error> {
         let target = &case.action.call.target;
-        if !self.config.targets.contains_key(target) {
+        let Some(known) = self.config.targets.get(target) else {
             return Err(Error::new(
                 ErrorKind::Input,
                 format!("{}: {}", case.file.display(), self.config.no_such_target(target)),
             ));
-        }
-        let action = case.action.clone().scrubbed(&self.access.scrubber, true)?;
+        };
+        let action = case
+            .action
+            .clone()
+            .scrubbed(&self.access.scrubber, true)?
+            .masked(&known.secret_names)?;
         let mut hearing = Hearing::convene(action, &self.config, &self.plugins)?;
-        hearing.summon_validator(&mut self.components)?;
+        hearing.summon_validator(&self.components)?;
         hearing.evidence.now = now;
         prepare(&mut hearing);
         let script = Arc::new(Script::new(case.before.as_deref().unwrap_or_default()));
@@ -243,6 +254,7 @@ impl Trial {
             postgres: wanted("postgres").then(|| script.clone() as _),
             files: wanted("files").then(|| script.clone() as _),
             activity: None,
+            history: None,
             wait: wanted("wait"),
             skips_pauses: true,
         }

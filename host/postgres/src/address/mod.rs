@@ -143,6 +143,15 @@ impl Address {
         }
     }
 
+    /// `None` for one that is no secret by itself: a name that the address shows anyway, or a short plain word or number.
+    pub fn distinct_password(&self) -> Option<&str> {
+        let word = self.password.as_str();
+        let is_plain = word.len() <= 8
+            && (word.bytes().all(|it| it.is_ascii_lowercase())
+                || word.bytes().all(|it| it.is_ascii_digit()));
+        (!is_plain && word != self.user && word != self.database).then_some(word)
+    }
+
     pub fn has_password(&self) -> bool {
         !self.password.is_empty()
     }

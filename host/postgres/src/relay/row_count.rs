@@ -6,7 +6,8 @@ use attestor_sandbox::api::{Operation, Touch};
 
 /// It reads at most 4,096 pages, so that a statement which is instant on a large table stays so. Its
 /// inner block is always rolled back, so no error, lock or setting of it reaches the client's transaction.
-/// A count is exact only if it is of every page, and of every row that another client may yet commit.
+/// A count is exact only if it is of every page, and of every row that another client may yet commit,
+/// so it waits a moment for open writers, as the statement itself is about to.
 /// A value is lost if its text changes, and casting it back does not restore it.
 const BLOCK: &str = "DO $attestor$ DECLARE part record; test text; lost int8; pages int8; budget int8 := 4096; BEGIN BEGIN \
     SET LOCAL transaction_read_only = on; SET LOCAL row_security = off; SET LOCAL lock_timeout = 100; SET LOCAL jit = off; \
@@ -26,13 +27,14 @@ const BLOCK: &str = "DO $attestor$ DECLARE part record; test text; lost int8; pa
         CROSS JOIN @format(CASE WHEN attname IS NULL THEN 'true' ELSE '@num_nonnulls(%I)::bool' END, attname) holds \
       WHERE \"column\" IS NULL OR attname IS NOT NULL GROUP BY c.oid \
     LOOP BEGIN \
+      BEGIN EXECUTE @format('LOCK ONLY %s IN SHARE MODE', part.oid::@regclass); EXCEPTION WHEN OTHERS THEN END; \
       FOR test IN VALUES (part.changes), (NULLIF(part.loses, part.changes)) LOOP EXIT WHEN test IS NULL; \
         EXECUTE @format('SELECT @count(*) FROM ONLY %s WHERE ctid OPERATOR(@<) ''(%s,0)'' AND (%s)', part.oid::@regclass, budget, test) INTO lost; \
         EXIT WHEN lost OPERATOR(@=) 0; END LOOP; \
       pages := @pg_relation_size(part.oid) OPERATOR(@/) @current_setting('block_size')::int8; \
       RAISE INFO '% % % %', part.oid, lost, part.only_retypes, pages OPERATOR(@<=) budget \
         AND @starts_with(@current_setting('transaction_isolation'), 'read') \
-        AND NOT EXISTS (SELECT FROM @pg_locks WHERE relation OPERATOR(@=) part.oid AND mode OPERATOR(@=) 'RowExclusiveLock' AND pid IS DISTINCT FROM @pg_backend_pid()); \
+        AND NOT EXISTS (SELECT FROM @pg_locks WHERE relation OPERATOR(@=) part.oid AND granted AND mode OPERATOR(@=) 'RowExclusiveLock' AND pid IS DISTINCT FROM @pg_backend_pid()); \
       budget := GREATEST(budget OPERATOR(@-) pages, 0); \
     EXCEPTION WHEN OTHERS THEN RAISE INFO '% 0 % f', part.oid, part.only_retypes; END; END LOOP; \
     RAISE INFO 'done'; RAISE 'undo'; EXCEPTION WHEN OTHERS THEN END; END $attestor$";

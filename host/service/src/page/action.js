@@ -55,7 +55,7 @@ async function load(id, view, left) {
   const toLatest = element("a", { href: linkTo({ ...view, deed: "" }) }, `deed ${latest.deed.index}`);
   return [
     shown !== latest && notice(`Deed ${shown.deed.index} was amended. The latest verdict is in `, toLatest, "."),
-    headline(shown, verification, shown === latest),
+    headline(shown, verification, shown === latest && action.deeds.at(-1)?.pending === true),
     evidenceStep.status !== "passed" &&
       notice(
         evidenceStep.text,
@@ -83,9 +83,9 @@ const notice = (...children) => element("p", { class: "notice unsure" }, ...chil
 /**
  * @param {import("./verify.js").Proven} proven
  * @param {Verification} verification
- * @param {boolean} isLatest
+ * @param {boolean} isPending
  */
-function headline({ deed, caveat, evidence }, verification, isLatest) {
+function headline({ deed, caveat, evidence }, verification, isPending) {
   const sign = signOf(deed);
   return element(
     "section",
@@ -99,7 +99,7 @@ function headline({ deed, caveat, evidence }, verification, isLatest) {
     prose(evidence?.finding.summary),
     facts([
       ["Effect", element("span", {}, `${EFFECTS[deed.effect]}. `, element("span", { class: "quiet" }, caveat))],
-      ["Pending", deed.pending && isLatest && "Late evidence was awaited when this was sealed."],
+      ["Pending", isPending && "Late evidence is awaited."],
       ["Next", prose(evidence?.finding.advice)],
     ]),
   );

@@ -2,7 +2,7 @@
 import { token } from "./stored.js";
 
 /** @typedef {import("./words.js").Verdict} Verdict */
-/** @typedef {{ leaf: string, summary?: string }} Listed */
+/** @typedef {{ leaf: string, summary?: string, pending: boolean }} Listed */
 /** @typedef {{ start: string } & Record<Verdict, number>} Period */
 
 const PATIENCE_MS = 30_000;

@@ -91,7 +91,7 @@ function emptyState(narrowed) {
  * @param {import("./api.js").Listed} action
  * @param {View} view
  */
-function row({ leaf, summary }, view) {
+function row({ leaf, summary, pending }, view) {
   /** @type {import("./verify.js").Deed} */
   const deed = JSON.parse(leaf);
   const tag = (/** @type {string} */ text) => element("span", { class: "tag" }, text);
@@ -102,7 +102,7 @@ function row({ leaf, summary }, view) {
       {},
       element("a", { href: linkTo({ ...view, action: deed.id, deed: "" }), "data-id": deed.id }, named(deed.id)),
       deed.amends !== null && tag("amended"),
-      deed.pending && tag("pending"),
+      pending && tag("pending"),
       summary && quiet(summary),
     ),
     named(deed.verb),

@@ -3,7 +3,7 @@ import { showAction } from "./action.js";
 import { hasStatus } from "./api.js";
 import { fixture, onSubmit } from "./dom.js";
 import { focusRow, showList } from "./list.js";
-import { currentView, go, reload } from "./route.js";
+import { currentView, go, linkTo, reload } from "./route.js";
 import { token } from "./stored.js";
 import { showTokenPrompt } from "./token.js";
 
@@ -16,7 +16,13 @@ async function show() {
   showing.abort();
   showing = new AbortController();
   const left = showing.signal;
-  const [from, view] = [previous, currentView()];
+  const { token: given, ...view } = currentView();
+  if (given) {
+    token.set(given);
+    // It leaves the address bar and the history, so that a copied link does not carry it.
+    history.replaceState(null, "", linkTo(view));
+  }
+  const from = previous;
   previous = view;
   fixture("#forget").hidden = token.get() === null;
 

@@ -88,8 +88,6 @@ impl Step {
         let level = match self.stage {
             Stage::Ingest => Level::L0,
             Stage::Store(level) => level,
-            // With no record to read, the check for duplicates has a gap, and a check's gap counts at every level.
-            Stage::Dispatch if self.fault == Some(Fault::TimeOut) => Level::L2,
             Stage::Dispatch => Level::L1,
         };
         let (verdict, effect) = match (self.fault, level) {

@@ -39,8 +39,12 @@ pub fn run(
         PackageCommand::Build { scope, out } => {
             Ok(show_build(package::build(&config()?, &scope, &out)?, terminal))
         }
-        PackageCommand::Verify(package) => {
-            let checks = verify(package, false)?.checks;
+        PackageCommand::Verify { package, unsigned } => {
+            let mut checks = verify(package, false)?.checks;
+            // Whoever forges a package can make every other check pass.
+            let is_owed =
+                |it: &&mut Check| !unsigned && it.name == "seal" && it.status == "not_made";
+            checks.iter_mut().filter(is_owed).for_each(|it| it.status = "not_judged".to_owned());
             Ok(show_checks(&checks, terminal))
         }
         PackageCommand::Show { package, html } => {
@@ -194,6 +198,8 @@ fn summary(checks: &[Check]) -> String {
     let lacks = |name: &str| having("not_made").any(|it| it.name == name);
     if lacks("seal") {
         text += " So far nothing shows who made this package.";
+    } else if having("not_judged").any(|it| it.name == "seal") {
+        text += " Nothing shows who made this package: give --key, or --unsigned to do without.";
     } else if lacks("completeness") {
         text += " So far nothing shows that it leaves no deed out.";
     }

@@ -50,9 +50,14 @@ impl Proxy {
             Some(name) => (config, name.clone()),
             None => (config.with_target(DEFAULT_TARGET)?, DEFAULT_TARGET.to_owned()),
         };
-        let mut attestor = Attestor::open(config)?;
+        let mut attestor = Attestor::open_for(config, Some(&target))?;
         if let Some(connector) = attestor.plugins.connectors.get(&target) {
-            attestor.access.grants(&attestor.config, &target, &connector.description)?;
+            attestor.access.grants(
+                &attestor.config,
+                &target,
+                &connector.description,
+                &Arc::default(),
+            )?;
         }
         Ok(Self { attestor, target, options })
     }

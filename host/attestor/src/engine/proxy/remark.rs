@@ -1,20 +1,27 @@
 //! What the agent is told.
 
-use crate::{Checked, Effect, Verdict};
+use crate::{Checked, Effect, Outcome, Verdict};
 use attestor_mcp::Remark;
 use serde_json::{Value, json};
 
 /// The summary quotes the target, whose text must not get to fill the agent's context.
 const MAX_QUOTED_CHARACTERS: usize = 300;
 
-pub(super) fn of(checked: &Checked) -> Remark {
+pub(super) fn of(checked: &Checked, only_reads: bool) -> Remark {
     let Checked { id, deed, verdict, level, effect, pending, .. } = checked;
     let has_written = matches!(effect, Effect::StateChanged | Effect::VerifiedEffect);
+    let has = |code| checked.reasons.iter().any(|it| it.code == code);
+    let has_failed = matches!(checked.outcome, Some(Outcome::Failure | Outcome::Refused));
     let finding = match verdict {
-        Verdict::Verified if checked.reasons.iter().any(|it| it.code == "count_not_told") => {
+        Verdict::Verified if has("count_not_told") => {
             Some("This result does not say all that was changed.")
         }
+        Verdict::Verified if has("already_so") && !has_written => {
+            Some("This call changed nothing.")
+        }
         Verdict::Verified => None,
+        Verdict::Unverifiable if only_reads && has_failed && !has_written => None,
+        Verdict::Mismatch if checked.only_checks_object => Some("A check objects to this call."),
         Verdict::Mismatch => Some("The system does not match this result."),
         Verdict::Unverifiable => Some("This result could not be confirmed."),
     };
@@ -28,24 +35,27 @@ pub(super) fn of(checked: &Checked) -> Remark {
             )
         }),
         is_urgent: has_written || *verdict == Verdict::Mismatch,
+        is_of_a_read: only_reads,
     }
 }
 
-pub(super) fn pending(id: &str) -> Remark {
+pub(super) fn pending(id: &str, only_reads: bool) -> Remark {
     let line = "Attestor: PENDING. This result has not been checked yet. Do not retry this call for that reason.";
     Remark {
         meta: json!({"id": id, "pending": true}),
         line: Some(line.to_owned()),
         is_urgent: false,
+        is_of_a_read: only_reads,
     }
 }
 
-pub(super) fn unsealed(id: &str) -> Remark {
+pub(super) fn unsealed(id: &str, only_reads: bool) -> Remark {
     let line = "Attestor: UNVERIFIABLE. The call ran, and its check could not be recorded. Do not retry this call for that reason.";
     Remark {
         meta: json!({"verdict": Verdict::Unverifiable, "id": id}),
         line: Some(line.to_owned()),
         is_urgent: false,
+        is_of_a_read: only_reads,
     }
 }
 

@@ -9,10 +9,12 @@ mod webhook;
 
 use super::pool::{Engines, Parts};
 use crate::components::CORE_BYTES;
+use crate::evidence::random_hex;
 use crate::{Attestor, Checked, Config, Error, ErrorKind};
 use attestor_sandbox::Named;
 use attestor_service::{Answer, Ask, Caller, Metrics, Office, Options, Problem, Server, Token};
 use sealing::Sealing;
+use std::io::Write;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::mpsc::channel;
@@ -28,6 +30,7 @@ const TOKEN_LINES: &str =
 pub struct Service {
     server: Server,
     desk: Arc<Desk>,
+    own_token: Option<String>,
 }
 
 struct Desk {
@@ -45,8 +48,11 @@ struct Desk {
 impl Service {
     /// Whatever is wrong with a target, a token or the ledger is an error now. `warn` hears what goes wrong later.
     pub fn open(config: Config, address: SocketAddr, warn: fn(&str)) -> Result<Self, Error> {
-        let (tokens, settings) = (tokens(&config)?, config.service.clone());
+        let (mut tokens, settings) = (tokens(&config)?, config.service.clone());
         let lacks_tokens = tokens.is_empty() && !address.ip().is_loopback();
+        let needs_own = tokens.is_empty() && !lacks_tokens && !settings.is_open;
+        let own_token = needs_own.then(|| own_token(&config)).transpose()?;
+        tokens.extend(own_token.as_deref().map(Token::with_every_right));
         let options = Options {
             address,
             tokens,
@@ -61,7 +67,7 @@ impl Service {
         })?;
         let mut first = Attestor::open(config)?;
         for (name, connector) in &first.plugins.connectors {
-            first.access.grants(&first.config, name, &connector.description)?;
+            first.access.grants(&first.config, name, &connector.description, &Arc::default())?;
         }
         let (parts, metrics) = (Parts::like(&first), Arc::<Metrics>::default());
         let desk = Desk {
@@ -74,11 +80,16 @@ impl Service {
             metrics,
             warn,
         };
-        Ok(Self { server, desk: Arc::new(desk) })
+        Ok(Self { server, desk: Arc::new(desk), own_token })
     }
 
     pub fn url(&self) -> Result<String, Error> {
         Ok(format!("http://{}", self.server.address().map_err(failed)?))
+    }
+
+    /// The token from the state folder, which callers need where the configuration has none.
+    pub fn own_token(&self) -> Option<&str> {
+        self.own_token.as_deref()
     }
 
     /// By target.
@@ -88,7 +99,7 @@ impl Service {
 
     /// Returns after a signal to stop, once all that was accepted is sealed.
     pub fn serve(self) -> Result<(), Error> {
-        let (Self { server, desk }, (running, stopped)) = (self, channel::<()>());
+        let (Self { server, desk, .. }, (running, stopped)) = (self, channel::<()>());
         let served = std::thread::scope(|scope| {
             let chores = &desk;
             scope.spawn(move || chores.do_chores_until(&stopped));
@@ -104,6 +115,37 @@ impl Service {
 
 fn failed(error: std::io::Error) -> Error {
     Error::new(ErrorKind::Config, error.to_string())
+}
+
+/// It is made on the first start, and only its owner can read it.
+fn own_token(config: &Config) -> Result<String, Error> {
+    let (folder, file) = (config.state_folder(), config.token_file());
+    if !file.exists() {
+        let token = random_hex()? + &random_hex()?;
+        let make = || {
+            attestor_ledger::create_private_folder(&folder)?;
+            let mut new = tempfile::NamedTempFile::new_in(&folder)?;
+            writeln!(new, "{token}")?;
+            new.as_file().sync_all()?;
+            Ok(new.persist_noclobber(&file)?)
+        };
+        // Another instance may have made it meanwhile.
+        if let Err::<_, std::io::Error>(error) = make()
+            && !file.exists()
+        {
+            return Err(Error::file(&file)(error).with_lines(TOKEN_LINES.to_owned()));
+        }
+    }
+    let is_sound = |it: &String| {
+        it.len() >= MIN_TOKEN_BYTES && it.bytes().all(|it| it.is_ascii_alphanumeric())
+    };
+    config.stored_token().filter(is_sound).ok_or_else(|| {
+        let message = format!(
+            "{} cannot be read as a token; delete it, and a new one is made",
+            file.display()
+        );
+        Error::new(ErrorKind::Config, message)
+    })
 }
 
 pub(crate) fn tokens(config: &Config) -> Result<Vec<Token>, Error> {

@@ -81,9 +81,9 @@ impl Reading<'_> {
                 Answer::Json(json(&self.timeline(&filter, length)?)?)
             }
             Ask::Deeds { id } => self.trail(&id, |it| self.public(it))?,
-            Ask::Evidence { id } => {
-                self.trail(&id, |it| Ok(Private { checked: it.checked()?, evidence: it.evidence }))?
-            }
+            Ask::Evidence { id } => self.trail(&id, |it| {
+                Ok(Private { checked: it.as_it_stands(view)?, evidence: it.evidence })
+            })?,
             Ask::Key => Answer::Text(format!("{}\n", self.key)),
             Ask::Checkpoint => Answer::Text(view.checkpoint()?),
             Ask::Inclusion { index } if index >= size => return Err(beyond()),
@@ -116,7 +116,7 @@ impl Reading<'_> {
             .collect();
         let mut public = json!({
             "id": it.id, "deed": it.index, "verdict": it.verdict, "level": it.level, "required": it.required, "effect": it.effect,
-            "outcome": it.outcome, "pending": it.pending, "amends": it.amends, "verb": it.verb, "target": it.target, "actor": it.actor,
+            "outcome": it.outcome, "pending": log::is_pending(self.view, &it)?, "amends": it.amends, "verb": it.verb, "target": it.target, "actor": it.actor,
             "time": it.time, "reasons": reasons, "caveat": self.core.caveat(it.effect)?, "leaf": leaf,
         });
         summary

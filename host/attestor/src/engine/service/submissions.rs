@@ -57,7 +57,7 @@ impl Desk {
             let judge = || {
                 let mut hearing = engine.prepare(action.clone())?;
                 let heard = engine.hear(&mut hearing)?;
-                engine.draft(hearing, heard, None)
+                engine.draft(hearing, heard)
             };
             let draft = is_new.then(judge).transpose()?;
             Ok((action, draft))
@@ -125,8 +125,9 @@ impl Desk {
                     }
                     None => engine.reopen_log(&mut hearing).map(|_| None)?,
                 };
+                hearing.first_deed = earlier.first().copied();
                 let heard = engine.hear(&mut hearing)?;
-                Ok((engine.draft(*hearing, heard, earlier.first().copied())?, progress))
+                Ok((engine.draft(*hearing, heard)?, progress))
             })?;
             if let Some(checked) = self.sealing.seal(draft, Some(earlier))? {
                 judged.iter_mut().for_each(|it| it.reported(progress));
@@ -196,6 +197,7 @@ impl Attestor {
             salt: random_hex()?,
             first_judged: None,
             later_action: None,
+            later_is_open: false,
             obstacles: Vec::new(),
             ..evidence
         };

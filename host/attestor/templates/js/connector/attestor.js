@@ -42,6 +42,10 @@ const CODES = {
     "The target did not let the reader see the record.",
     "Give the target's credential the right to read.",
   ],
+  absence_unproven: [
+    "The record was not found, but nothing shows that the reader would see it.",
+    "Give the target's credential access to where the record is.",
+  ],
   tls_failed: [
     "The target's certificate was not accepted.",
     "If the target has a private CA, set its `ca_file`.",
@@ -159,6 +163,16 @@ export function getJson(path) {
   if (status >= 300 && status < 400)
     throw new Gap("redirect_not_followed", `${answered}, a redirect that was not followed.`);
   throw new Gap("unreadable_reply", `${answered}, not a record.`);
+}
+
+/**
+ * A reader without rights is also told "not found". So that counts only if it can read `container`.
+ * @param {string} path
+ * @param {string} container
+ */
+export function proveAbsence(path, container) {
+  if (getJson(container) === undefined)
+    throw new Gap("absence_unproven", `${path} was not found, but neither was ${container}.`);
 }
 
 /**

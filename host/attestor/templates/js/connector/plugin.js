@@ -1,4 +1,4 @@
-import { Gap, connector, found, getJson, members, segment } from "./attestor.js";
+import { Gap, connector, found, getJson, members, proveAbsence, segment } from "./attestor.js";
 
 export const observer = connector({
   name: "plugin-name",
@@ -14,7 +14,10 @@ export const observer = connector({
     }
     const path = `/tickets/${segment(args, "id")}`;
     const ticket = getJson(path);
-    if (ticket === undefined) return found("other", "ticket_state", `${path} was not found.`);
+    if (ticket === undefined) {
+      proveAbsence(path, "/tickets?limit=1");
+      return found("other", "ticket_state", `${path} was not found.`);
+    }
 
     const { state } = members(ticket);
     if (typeof state !== "string") throw new Gap("unreadable_reply", `${path} has no \`state\`.`);

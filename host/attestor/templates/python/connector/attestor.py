@@ -46,6 +46,7 @@ __all__ += [
     "members",
     "only",
     "parse",
+    "prove_absence",
     "read_entry",
     "segment",
 ]
@@ -66,6 +67,10 @@ _CODES = {
     "access_denied": [
         "The target did not let the reader see the record.",
         "Give the target's credential the right to read.",
+    ],
+    "absence_unproven": [
+        "The record was not found, but nothing shows that the reader would see it.",
+        "Give the target's credential access to where the record is.",
     ],
     "tls_failed": [
         "The target's certificate was not accepted.",
@@ -170,6 +175,12 @@ def get_json(path: str) -> object:
     if 300 <= status < 400:
         raise Gap("redirect_not_followed", f"{answered}, a redirect that was not followed.")
     raise Gap("unreadable_reply", f"{answered}, not a record.")
+
+
+def prove_absence(path: str, container: str) -> None:
+    """A reader without rights is also told "not found". It counts only if `container` is there."""
+    if get_json(container) is None:
+        raise Gap("absence_unproven", f"{path} was not found, but neither was {container}.")
 
 
 def read_entry(path: str) -> bytes | list[str] | None:

@@ -1,4 +1,15 @@
-from attestor import Call, Connector, Found, Gap, Observation, found, get_json, members, segment
+from attestor import (
+    Call,
+    Connector,
+    Found,
+    Gap,
+    Observation,
+    found,
+    get_json,
+    members,
+    prove_absence,
+    segment,
+)
 
 
 class Observer(Connector):
@@ -15,6 +26,7 @@ class Observer(Connector):
         path = f"/tickets/{segment(call.args, 'id')}"
         ticket = get_json(path)
         if ticket is None:
+            prove_absence(path, "/tickets?limit=1")
             return found(Found.OTHER, "ticket_state", f"{path} was not found.")
 
         state = members(ticket).get("state")

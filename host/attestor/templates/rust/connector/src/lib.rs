@@ -20,7 +20,10 @@ impl Connector for Tickets {
         let path = UrlTemplate::parse("/tickets/{arguments.id}")?.render(&Scope::of(call))?;
         let state = match read::json(host, &path, call.now)? {
             Some(ticket) => read::text(&ticket, "state")?.to_owned(),
-            None => "not there".to_owned(),
+            None => {
+                read::prove_absence(host, &path, "/tickets?limit=1", call.now)?;
+                "not there".to_owned()
+            }
         };
         let found = if state == "closed" { Found::Intended } else { Found::Other };
         Ok(Observation::found(found, "ticket_state", format!("{path} is {state}.")))

@@ -1,0 +1,240 @@
+//! Finds the values that SQL gives to secret columns, so that they can be kept out of the evidence.
+
+use crate::lexer;
+use std::ops::Range;
+
+const VERBS: &str = "ALTER BEGIN CALL CREATE DELETE DO INSERT MERGE SELECT SET START UPDATE WITH";
+
+/// An expression ends before any of these.
+const ENDS: &str = ", ; AND ELSE END FROM GROUP LIMIT ON OR ORDER RETURNING THEN WHEN WHERE";
+
+/// A constant or a parameter.
+#[derive(Debug, PartialEq)]
+pub struct Operand {
+    pub range: Range<usize>,
+    pub value: Written,
+    /// Whether the SQL ties it to a secret name.
+    pub is_secret: bool,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Written {
+    Literal(String),
+    /// Counted from zero.
+    Parameter(usize),
+}
+
+/// In order. There are none in a text that is not SQL.
+pub fn operands(sql: &str, is_secret: &dyn Fn(&str) -> bool) -> Vec<Operand> {
+    let start = lexer::past_blanks(sql.as_bytes());
+    let first = start.split(|it| !it.is_ascii_alphabetic()).next().unwrap_or_default();
+    let mut search = Search { sql, is_secret, found: Vec::new() };
+    if VERBS.split(' ').any(|verb| verb.as_bytes().eq_ignore_ascii_case(first)) {
+        search.script(0..sql.len());
+    }
+    search.found
+}
+
+struct Search<'a> {
+    sql: &'a str,
+    is_secret: &'a dyn Fn(&str) -> bool,
+    found: Vec<Operand>,
+}
+
+/// A definition is compared with the catalog's, so only a password in it counts.
+#[derive(Clone, Copy, PartialEq)]
+enum Place {
+    Definition,
+    Ordinary,
+    Secret,
+}
+
+impl Search<'_> {
+    fn script(&mut self, range: Range<usize>) {
+        let (tokens, sql) = (self.tokens(range), self.sql);
+        for statement in tokens.split(|it| sql.get(it.clone()) == Some(";")) {
+            let is_definition = statement.first().is_some_and(|it| self.is_any(it, "CREATE ALTER"));
+            self.list(
+                statement,
+                if is_definition { Place::Definition } else { Place::Ordinary },
+                0,
+            );
+        }
+    }
+
+    fn list(&mut self, tokens: &[Range<usize>], place: Place, depth: usize) {
+        // The columns that the rows, or the SELECT list, which follow are for.
+        let (mut columns, mut item) = (Vec::new(), 0);
+        let mut is_tied = false;
+        for (position, token) in tokens.iter().enumerate() {
+            let previous = position.checked_sub(1).and_then(|it| tokens.get(it));
+            let follows = |words| previous.is_some_and(|it| self.is_any(it, words));
+            let follows_name = previous.is_some_and(|it| self.names_a_secret(it));
+            is_tied &= !self.is_any(token, ENDS);
+            is_tied |=
+                follows_name && place != Place::Definition && self.is_any(token, "= < ! : IN LIKE");
+            item = if self.is_any(token, "SELECT") {
+                0
+            } else {
+                item + usize::from(self.text(token) == ",")
+            };
+            let is_row = follows("VALUES , = ROW") && self.text(token).starts_with('(');
+            let is_selected =
+                !is_row && columns.get(item) == Some(&true) && !self.is_any(token, "VALUES");
+            let here = if is_tied || is_selected { Place::Secret } else { place };
+            if self.is_any(token, "FROM ON WHERE RETURNING") {
+                columns.clear();
+            }
+            let is_block = follows("DO PLPGSQL") && place == Place::Ordinary;
+            let follows_password = follows_name && !self.text(token).starts_with(char::is_numeric);
+            match self.inside(token) {
+                // Nothing real is nested so deeply, and the stack is finite.
+                Some(_) if depth > 64 => {}
+                Some(inside) if is_row && !columns.is_empty() => {
+                    for (values, is_secret) in self.items(inside).iter().zip(&columns) {
+                        self.list(
+                            values,
+                            if *is_secret { Place::Secret } else { place },
+                            depth + 1,
+                        );
+                    }
+                }
+                Some(inside) => {
+                    let next = tokens.get(position + 1);
+                    if place == Place::Ordinary
+                        && next.is_some_and(|it| self.is_any(it, "VALUES SELECT OVERRIDING ="))
+                    {
+                        let names = self.items(inside.clone());
+                        columns = names
+                            .iter()
+                            .map(|it| it.iter().any(|it| self.names_a_secret(it)))
+                            .collect();
+                        item = names.len();
+                    }
+                    self.list(&self.tokens(inside), here, depth + 1);
+                }
+                None => self.operand(
+                    token,
+                    tokens.get(position + 1),
+                    here,
+                    follows_password,
+                    is_block && depth == 0,
+                ),
+            }
+        }
+    }
+
+    fn operand(
+        &mut self,
+        token: &Range<usize>,
+        next: Option<&Range<usize>>,
+        place: Place,
+        is_password: bool,
+        is_block: bool,
+    ) {
+        let (sql, mut range) = (self.sql, token.clone());
+        let text = sql.get(token.clone()).unwrap_or_default();
+        let touching = next.filter(|it| it.start == token.end).map(|it| self.text(it));
+        let value = if text == "$" {
+            let Some(number) = touching.and_then(|it| it.parse::<usize>().ok()?.checked_sub(1))
+            else {
+                return;
+            };
+            range.end = next.map_or(range.end, |it| it.end);
+            Written::Parameter(number)
+        } else if let Some(tag) = text.strip_prefix('$').and_then(|it| it.find('$')) {
+            let body = token.start + tag + 2..token.end - tag - 2;
+            if is_block && !self.sql.get(body.clone()).unwrap_or_default().contains("DO $") {
+                return self.script(body);
+            }
+            Written::Literal(self.text(&body).to_owned())
+        } else if let Some(quoted) = text.trim_start_matches(['e', 'E']).strip_prefix('\'') {
+            Written::Literal(quoted.strip_suffix('\'').unwrap_or(quoted).replace("''", "'"))
+        } else if text.bytes().all(|it| it.is_ascii_digit()) && self.is_whole_number(token) {
+            Written::Literal(text.to_owned())
+        } else {
+            return;
+        };
+        // As in a connection string, or a command that EXECUTE runs.
+        let holds_one = matches!(&value, Written::Literal(it) if ["password=", "password '"].iter().any(|mark| it.to_ascii_lowercase().contains(mark)));
+        let is_secret =
+            place == Place::Secret || is_password || (holds_one && !text.starts_with('$'));
+        if is_secret || place != Place::Definition {
+            self.found.push(Operand { range, value, is_secret });
+        }
+    }
+
+    /// Not a parameter's number, and not part of a fraction.
+    fn is_whole_number(&self, token: &Range<usize>) -> bool {
+        let before = self.sql.get(..token.start).unwrap_or_default();
+        !before.ends_with(['$', '.', '-'])
+            && !self.sql.get(token.end..).unwrap_or_default().starts_with('.')
+    }
+
+    fn names_a_secret(&self, token: &Range<usize>) -> bool {
+        let text = self.text(token);
+        !text.ends_with(['\'', ')', '$']) && (self.is_secret)(text.trim_matches('"'))
+    }
+
+    fn is_any(&self, token: &Range<usize>, words: &str) -> bool {
+        words.split(' ').any(|word| word.eq_ignore_ascii_case(self.text(token)))
+    }
+
+    fn inside(&self, token: &Range<usize>) -> Option<Range<usize>> {
+        self.text(token).starts_with('(').then(|| token.start + 1..token.end - 1)
+    }
+
+    fn items(&self, range: Range<usize>) -> Vec<Vec<Range<usize>>> {
+        self.tokens(range).split(|it| self.text(it) == ",").map(<[_]>::to_vec).collect()
+    }
+
+    fn tokens(&self, range: Range<usize>) -> Vec<Range<usize>> {
+        let tokens = lexer::outer_tokens(self.text(&range).as_bytes()).unwrap_or_default();
+        tokens.into_iter().map(|it| it.start + range.start..it.end + range.start).collect()
+    }
+
+    fn text(&self, range: &Range<usize>) -> &str {
+        self.sql.get(range.clone()).unwrap_or_default()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn finds_the_values_of_secret_names_and_no_others() {
+        for (sql, expected) in [
+            ("CREATE ROLE a LOGIN PASSWORD 'p''w' VALID UNTIL '2030-01-01'", "'p''w'"),
+            ("alter user a with encrypted password $x$pw$x$", "$x$pw$x$"),
+            ("CREATE USER MAPPING FOR a SERVER s OPTIONS (user 'u', password E'pw')", "E'pw'"),
+            (
+                "CREATE SUBSCRIPTION s CONNECTION 'host=h password=pw' PUBLICATION p",
+                "'host=h password=pw'",
+            ),
+            ("DO $$ BEGIN PERFORM 1; CREATE ROLE a PASSWORD 'pw'; END $$", "'pw'"),
+            (
+                "UPDATE u SET name = 'n', \"Password\" = crypt('pw', $2), age = 3 WHERE id = 'i'",
+                "'pw' $2",
+            ),
+            ("SELECT 'a' FROM u WHERE u.password IN ('x', 'y') AND name = 'n'", "'x' 'y'"),
+            (
+                "INSERT INTO u (name, password) VALUES ('a', 'x'), (f('b', 1), 12) RETURNING 'r', 'q'",
+                "'x' 12",
+            ),
+            (
+                "INSERT INTO u (password, name) VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET password = 'z'",
+                "$1 'z'",
+            ),
+            ("INSERT INTO u (name, password) SELECT 'a', 'x' FROM t WHERE b = 'c'", "'x'"),
+            ("UPDATE u SET (name, password) = ('a', 'x')", "'x'"),
+            ("CREATE VIEW v AS SELECT 1 FROM u WHERE password = 'x'", ""),
+            ("Hello, password = 'x'", ""),
+        ] {
+            let found = operands(sql, &|name| name.eq_ignore_ascii_case("password"));
+            let secret: Vec<_> =
+                found.into_iter().filter(|it| it.is_secret).map(|it| &sql[it.range]).collect();
+            assert_eq!(secret.join(" "), expected, "{sql}");
+        }
+    }
+}
