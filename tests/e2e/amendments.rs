@@ -46,7 +46,12 @@ fn a_late_look_does_not_blame_an_action_for_its_successor() {
     project.check(&update(2, "shipped", "success"));
     orders.set(2, "returned");
     assert_eq!(project.gist(&update(2, "returned", "success")), VERIFIED);
-    project.run("amend").expect(3, "Sealed 0 amendments; 0 still pending.");
+    project.run("amend").expect(3, "Sealed 1 amendment; 0 still pending.");
+    let result = project.last_result();
+    assert_eq!(
+        (crate::support::gist(&result), result["pending"].as_bool()),
+        (gap("superseded"), Some(false))
+    );
 }
 
 #[test]

@@ -22,7 +22,7 @@ fn abandoned(project: &Project) -> (Attestor, Attempt) {
     project.check(&json!({"verb": "other", "target": "elsewhere"}));
     assert_eq!(
         project.run("log show ship --json").gists(),
-        ["UNVERIFIABLE L2 ATTEMPTED attempt_abandoned"]
+        ["UNVERIFIABLE L1 ATTEMPTED attempt_abandoned"]
     );
     (attestor, attempt)
 }
@@ -99,7 +99,11 @@ fn an_action_that_came_between_supersedes_whether_it_is_sealed_or_still_open() {
     let gists =
         [second, third, first].map(|it| gist(&json!(attestor.finish(it, SUCCESS).unwrap())));
     let superseded = "UNVERIFIABLE L1 REPORTED_EFFECT superseded";
-    assert_eq!(gists, [superseded, VERIFIED, superseded]);
+    assert_eq!(
+        gists,
+        ["UNVERIFIABLE L1 REPORTED_EFFECT other_action_open superseded", VERIFIED, superseded]
+    );
+    assert_eq!(project.run("amend --json").gists(), [superseded]);
     project.assert_verifies_and_replays();
 }
 

@@ -101,7 +101,7 @@ fn an_id_that_is_repeated_within_a_batch_is_sealed_once() {
     let action = json!({"id": "a", "verb": "v", "target": "t", "report": {"outcome": "success"}});
     let output = project.check_all(&[action.clone(), action.clone(), with(action, "verb", "w")]);
     let results = output.expect(2, "standard input:3: the id `a`").lines();
-    assert_eq!((results.len(), &results[0]), (2, &results[1]));
+    assert_eq!((results.len(), &results[0], &results[2]["line"]), (3, &results[1], &json!(3)));
     assert_eq!(project.deeds().len(), 1);
 }
 
@@ -111,4 +111,31 @@ fn a_retry_of_an_earlier_line_supersedes_nothing() {
     let retried = with(update(1, "shipped", "success"), "id", "k");
     let batch = [retried.clone(), update(1, "lost", "success"), retried];
     assert_eq!(orders.project("").check_all(&batch).gists(), [VERIFIED, MISMATCH, VERIFIED]);
+}
+
+#[test]
+fn a_pipe_that_is_kept_open_gets_a_line_for_each_bad_line() {
+    let orders = Orders::start();
+    let project = orders.project("");
+    let mut pipe = crate::support::Session::spawn(&mut project.command("check --json -"));
+    let null_count =
+        r#"{"verb": "a", "target": "orders", "claim": {"changes": {"t": {"update": null}}}}"#;
+    for (number, (line, says)) in [
+        ("nonsense", "expected an action"),
+        (r#"{"verb": 1, "colour": 2}"#, "colour"),
+        (r#"{"verb": "a", "#, "the line ends before the action does"),
+        (null_count, "`claim.changes.t.update` is null"),
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        pipe.send(line);
+        let answer = pipe.message();
+        assert!(
+            answer["error"].as_str().unwrap().contains(says) && answer["line"] == number + 1,
+            "{answer}"
+        );
+    }
+    pipe.send(update(1, "shipped", "success"));
+    assert_eq!((pipe.message()["verdict"].as_str(), pipe.end()), (Some("VERIFIED"), 2));
 }

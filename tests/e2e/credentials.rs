@@ -82,7 +82,10 @@ fn a_missing_variable_stops_only_its_targets_actions() {
     ]);
     output
         .expect(2, "standard input:1: attestor.toml:4: the environment variable UNSET is not set");
-    assert_eq!((output.json()["target"].as_str(), orders.server.paths().len()), (Some("notes"), 0));
+    assert_eq!(
+        (output.lines()[1]["target"].as_str(), orders.server.paths().len()),
+        (Some("notes"), 0)
+    );
     project.run("doctor").expect(1, "UNSET is not set");
 }
 
@@ -130,6 +133,6 @@ fn a_secret_in_any_field_or_bad_line_is_neither_printed_nor_kept() {
     lines.push(with(update(1, "shipped", "success"), "claim", json!({"changes": {SECRET: {}}})));
     lines.push(format!("Bearer {SECRET}").into());
     let output = project.check_all(&lines);
-    assert_eq!((output.lines().len(), output.stderr.lines().count()), (6, 6));
+    assert_eq!((output.lines().len(), output.stderr.lines().count()), (12, 6));
     assert!(!(output.text() + &String::from_utf8_lossy(&project.bytes_below(""))).contains("Zq81"));
 }

@@ -125,7 +125,10 @@ fn an_edited_ledger_never_shows_its_edit_as_a_result() {
             let output = project.run(command);
             assert!(!output.expect(1, complaint).text().contains("VERIFIED"), "{edit}: {output:?}");
         }
-        assert_eq!(project.check_all(&[action("first")]).expect(2, complaint).stdout, "");
+        assert_eq!(
+            project.check_all(&[action("first")]).expect(2, complaint).json().get("verdict"),
+            None
+        );
     }
 }
 

@@ -92,7 +92,7 @@ fn only_the_key_shows_who_signed() {
     project.run(&format!("log verify out --key {other_key}")).expect(1, "not signed by this key");
     project.run(&format!("log verify --key {other_key}")).expect(1, "not signed by this key");
     project.run("log verify out --key nonsense").expect(2, "`nonsense` is not a verifier key");
-    project.run("log verify").expect(0, "Who signed it was not checked");
+    project.run("log verify --unsigned").expect(0, "Who signed it was not checked");
     assert_eq!(project.run("log verify out --json").json()["checks"][1]["status"], "not_made");
 
     // Without the key, a forger can keep the first deed alone and rewrite the checkpoint to fit.
@@ -102,7 +102,7 @@ fn only_the_key_shows_who_signed() {
     (note[1], note[2]) = ("1", &root);
     project.write("out/deeds.jsonl", &deeds[0]);
     project.write("out/checkpoint", note.join("\n"));
-    project.run("log verify out").expect(0, "Who signed it was not checked");
+    project.run("log verify out").expect(3, "Who signed it was not checked");
     project.run("log verify out --key key.txt").expect(1, "signature does not hold");
 }
 
@@ -189,4 +189,16 @@ fn a_pruned_deed_keeps_its_codes() {
     let before = code();
     project.run("log prune --before 2999-01-01").expect(0, "2 deeds");
     assert!(before.is_string() && code() == before);
+}
+
+#[test]
+fn with_no_key_to_check_the_signer_nothing_passes_unless_that_is_asked_for() {
+    let project = Project::empty();
+    project.check(&json!({"verb": "a", "target": "b"}));
+    project.deeds();
+    project.run("log verify deeds").expect(3, "--unsigned");
+    project.run("log verify deeds --unsigned").expect(0, "Who signed it was not checked");
+    project.run("log verify").expect(0, "signed by the key");
+    std::fs::remove_dir_all(project.key_folder()).unwrap();
+    project.run("log verify").expect(3, "Who signed it was not checked");
 }

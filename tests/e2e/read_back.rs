@@ -50,6 +50,8 @@ fn a_before_look_shows_whose_doing_it_is() {
     let mut attestor = project.open();
     for (before, after, outcome, expected) in [
         ("paid", "shipped", "success", VERIFIED),
+        ("shipped", "shipped", "success", "VERIFIED L1 NO_EFFECT"),
+        ("shipped", "shipped", "unknown", "VERIFIED L1 NO_EFFECT"),
         ("paid", "shipped", "failure", "MISMATCH L1 STATE_CHANGED changed_despite_failure"),
         ("paid", "shipped", "refused", "MISMATCH L1 STATE_CHANGED changed_despite_failure"),
         ("shipped", "shipped", "failure", "UNVERIFIABLE L1 FAILED_EFFECT cause_unknown"),
@@ -101,4 +103,46 @@ fn a_later_action_in_the_ledger_supersedes() {
     project.check(&with(update(1, "shipped", "success"), "at", "2999-01-01T00:00:00Z"));
     assert_eq!(at("returned", "11:00"), MISMATCH);
     assert_eq!(project.gist(&update(1, "lost", "success")), MISMATCH);
+}
+
+#[test]
+fn the_delete_of_a_record_that_was_never_there_has_no_effect() {
+    let orders = Orders::start();
+    let project = orders.project("[[rules]]\ntarget = \"orders\"\nverb = \"delete\"\nwith = { get = \"/orders/9\", absent = true, container = \"/orders/1\" }");
+    let mut attestor = project.open();
+    let action = Action::parse(r#"{"verb": "delete", "target": "orders"}"#).unwrap();
+    let attempt = attestor.begin(action, Duration::MAX).unwrap();
+    let checked = attestor.finish(attempt, r#"{"outcome": "success"}"#).unwrap();
+    assert_eq!(gist(&json!(checked)), "VERIFIED L1 NO_EFFECT");
+    assert!(checked.summary.ends_with("which changed nothing."), "{}", checked.summary);
+}
+
+#[test]
+fn two_creates_cannot_both_have_made_one_record() {
+    let orders = Orders::start();
+    let reused = "MISMATCH L1 FAILED_EFFECT record_preexisted";
+    for (verb, more, second) in [
+        ("createOrder", "", reused),
+        ("order", "", &gap("record_preexisted")),
+        ("order", ", creates = true", reused),
+        ("create_order", ", creates = false", VERIFIED),
+        ("upsert_order", "", VERIFIED),
+    ] {
+        let rule = format!(
+            "[[rules]]\ntarget = \"orders\"\nverb = \"*\"\nwith = {{ get = \"/orders/{{output.id}}\", expect.status = \"paid\"{more} }}"
+        );
+        let unnamed = json!({"verb": verb, "target": "orders", "report": {"outcome": "success", "output": {"id": 2}}});
+        let both = ["a", "b"].map(|id| with(unnamed.clone(), "id", id));
+        assert_eq!(
+            orders.project(&rule).check_all(&both).gists(),
+            [VERIFIED, second],
+            "{verb}{more}"
+        );
+        let project = orders.project(&rule);
+        assert_eq!(both.map(|it| project.gist(&it)), [VERIFIED, second], "{verb}{more}");
+        project.assert_verifies_and_replays();
+        // Without an id, it is one action that is checked twice.
+        let project = orders.project(&rule);
+        assert_eq!([(); 2].map(|()| project.gist(&unnamed)), [VERIFIED; 2]);
+    }
 }

@@ -171,8 +171,8 @@ fn a_check_can_stop_a_verified_and_never_produce_one() {
     orders.set(3, Orders::BROKEN);
     for (does, order, expected) in [
         ("note", 1, VERIFIED),
-        ("gap", 1, "UNVERIFIABLE L2 VERIFIED_EFFECT objected"),
-        ("trap", 1, "UNVERIFIABLE L2 VERIFIED_EFFECT guest_trapped"),
+        ("gap", 1, "UNVERIFIABLE L1 VERIFIED_EFFECT objected"),
+        ("trap", 1, "UNVERIFIABLE L1 VERIFIED_EFFECT guest_trapped"),
         ("violation", 1, "MISMATCH L1 VERIFIED_EFFECT objected"),
         ("gap", 2, "MISMATCH L1 FAILED_EFFECT value_mismatch objected"),
         ("note", 3, "UNVERIFIABLE L1 REPORTED_EFFECT target_error"),

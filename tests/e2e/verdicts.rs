@@ -114,7 +114,10 @@ fn the_first_row_of_the_effect_table_that_applies_wins() {
 #[test]
 fn a_harmless_name_and_rationale_leave_the_effect_unknown() {
     let action = json!({"verb": "prepare_purchase_order", "target": "procurement", "rationale": "Only administrative."});
-    assert_eq!(Project::empty().gist(&action), "UNVERIFIABLE L2 UNKNOWN_EFFECT unknown_target");
+    assert_eq!(
+        Project::empty().gist(&action),
+        "UNVERIFIABLE L0 UNKNOWN_EFFECT no_report unknown_target"
+    );
     let project = Project::new("[targets.procurement]");
     assert_eq!(project.gist(&action), "UNVERIFIABLE L0 UNKNOWN_EFFECT no_report");
     assert_eq!(
@@ -152,10 +155,10 @@ fn the_required_level_is_the_rules_then_the_targets_then_what_the_action_calls_f
         (call("orders", "get_order"), "L0", "VERIFIED L0 NO_EFFECT"),
         (call("orders", "renamed_tool"), "L1", "UNVERIFIABLE L1 UNKNOWN_EFFECT no_rule"),
         (call("strict", "lax"), "L0", "VERIFIED L0 REPORTED_EFFECT"),
-        (call("strict", "other"), "L1", "UNVERIFIABLE L1 UNKNOWN_EFFECT level_not_reached"),
+        (call("strict", "other"), "L1", "UNVERIFIABLE L0 UNKNOWN_EFFECT level_not_reached"),
         (call("plain", "other"), "L0", "VERIFIED L0 UNKNOWN_EFFECT"),
-        (call("missing", "other"), "L0", "UNVERIFIABLE L2 UNKNOWN_EFFECT unknown_target"),
-        (claimed, "L2", "UNVERIFIABLE L2 VERIFIED_EFFECT level_not_reached"),
+        (call("missing", "other"), "L0", "UNVERIFIABLE L0 UNKNOWN_EFFECT unknown_target"),
+        (claimed, "L2", "UNVERIFIABLE L1 VERIFIED_EFFECT level_not_reached"),
     ] {
         let result = project.check(&action);
         assert_eq!(

@@ -3,20 +3,21 @@
 async function call(core, read, given) {
   const optional = (reader, path) => path && reader(path);
   const key = await optional(read.file, given.key);
+  const signer = { key, unsigned: key === undefined };
   switch (given.kind) {
     case "decide":
       return core.decide(given.reasons, given.required);
     case "effect":
       return core.effectOf(given.facts);
     case "proof":
-      return core.verifyProof(await read.file(given.proof), await read.file(given.deed), { key });
+      return core.verifyProof(await read.file(given.proof), await read.file(given.deed), signer);
     case "export": {
       const since = await optional(read.file, given.since);
-      return core.verifyExport(await read.export(given.export), { key, since });
+      return core.verifyExport(await read.export(given.export), { ...signer, since });
     }
     case "package":
       return core.verifyPackage(await read.package(given.package), {
-        key,
+        ...signer,
         case: await optional(read.case, given.case),
         log: await optional(read.export, given.log),
       });

@@ -12,6 +12,7 @@ COMMANDS = {"export": "log", "package": "package"}
 def answer(given):
     kind = given["kind"]
     flags = [f"--{name}={given[name]}" for name in ("key", "since", "case", "log") if name in given]
+    flags += [] if "key" in given else ["--unsigned"]
     command = [sys.argv[2], COMMANDS[kind], "verify", given[kind], "--json", *flags]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode == 2:

@@ -12,18 +12,19 @@ def call(given):
     def file(name):
         return Path(given[name]).read_bytes() if name in given else None
 
+    signer = {"key": file("key"), "unsigned": "key" not in given}
     match given["kind"]:
         case "decide":
             return core.decide(given["reasons"], given["required"])
         case "effect":
             return core.effect_of(**given["facts"])
         case "proof":
-            return core.verify_proof(file("proof"), file("deed"), key=file("key"))
+            return core.verify_proof(file("proof"), file("deed"), **signer)
         case "export":
-            return core.verify_export(given["export"], key=file("key"), since=file("since"))
+            return core.verify_export(given["export"], since=file("since"), **signer)
         case "package":
             case, log = given.get("case"), given.get("log")
-            return core.verify_package(given["package"], key=file("key"), case=case, log=log)
+            return core.verify_package(given["package"], case=case, log=log, **signer)
 
 
 def answer(given):

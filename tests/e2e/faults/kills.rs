@@ -182,11 +182,14 @@ fn the_service_loses_nothing_that_it_answered_or_opened() {
         || Project::new(NOTES),
         |project, _| project.command("serve --json --listen 127.0.0.1:0"),
         |label, mut pipes, known| {
-            let url = pipes.answer()?["url"].as_str()?.to_owned();
-            let agent = attestor_http::agent(&url, Duration::from_secs(120)).unwrap();
+            let greeting = pipes.answer()?;
+            let (url, bearer) =
+                (greeting["url"].as_str()?, format!("Bearer {}", greeting["token"].as_str()?));
+            let agent = attestor_http::agent(url, Duration::from_secs(120)).unwrap();
             let post = |path: &str, body: Value| {
                 let request = agent.post(format!("{url}{path}")).content_type("application/json");
-                let mut reply = request.send(body.to_string()).ok()?;
+                let mut reply =
+                    request.header("authorization", &bearer).send(body.to_string()).ok()?;
                 assert_eq!(reply.status(), 201);
                 serde_json::from_str::<Value>(&reply.body_mut().read_to_string().ok()?).ok()
             };

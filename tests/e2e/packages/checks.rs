@@ -29,8 +29,13 @@ fn a_bare_folder_gets_four_checks_and_everything_gets_twelve() {
         ["passed"; 12]
     );
 
+    audit
+        .project
+        .run(&format!("package verify {}", audit.folder))
+        .expect(3, "or --unsigned to do without");
+
     let auditor = Project::empty();
-    let mut verify = auditor.command("package verify --json");
+    let mut verify = auditor.command("package verify --json --unsigned");
     let output = verify
         .arg(audit.project.path(&audit.folder))
         .env("XDG_CACHE_HOME", auditor.path("cache"))

@@ -97,7 +97,8 @@ impl Audit {
     }
 
     fn verify(&self, flags: &str) -> Output {
-        self.project.run(format!("package verify {} --json {flags}", self.folder).trim())
+        let unsigned = if flags.contains("--key") { "" } else { " --unsigned" };
+        self.project.run(format!("package verify {} --json{unsigned} {flags}", self.folder).trim())
     }
 
     /// Each check that neither passed nor was left unmade, with its status.

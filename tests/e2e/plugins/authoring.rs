@@ -30,7 +30,7 @@ fn a_connector_builds_passes_and_loads(language: &str) -> Project {
     let project = generated(&format!("--lang {language}"));
     project.run("plugin test").expect(2, "run `attestor plugin build`");
     build(&project);
-    project.run("plugin test").expect(0, "9 passed, 0 failed, 0 not made");
+    project.run("plugin test").expect(0, "13 passed, 0 failed, 0 not made");
     let server = tickets();
     project.replace("attestor.toml", "http://127.0.0.1:8080", &server.url);
     let action = |verb| json!({"verb": verb, "target": "tickets", "arguments": {"id": "a/b"}, "report": {"outcome": "success"}});
@@ -88,7 +88,7 @@ fn a_connector_in_rust_and_what_its_author_is_told() {
             && !recorded.contains("private"),
         "{recorded}"
     );
-    project.run("plugin test").expect(0, "10 passed");
+    project.run("plugin test").expect(0, "14 passed");
     assert_eq!(server.requests().len(), 1);
 
     // An outage is not recorded over a good answer, nor taken for what a new case expects.
@@ -186,7 +186,7 @@ fn a_connector_that_draws_lots_is_not_deterministic() {
     project
         .run("plugin test")
         .expect(1, "deterministic · With other random numbers, lots gives")
-        .expect(1, "1 passed, 1 failed, 5 not made");
+        .expect(1, "1 passed, 1 failed, 8 not made");
     project.write("cases/lots.json", r#"{"version": 2}"#);
     project.run("plugin test").expect(2, "reads version 1 of a case, not 2");
 }

@@ -1,20 +1,23 @@
 //! The official filesystem server behind the proxy, read back by the examples.
 
+use crate::proxy::agents::shown_to_models;
 use crate::support::{Project, Session, VERIFIED, gap, gist, prepared, repository};
 use serde_json::{Value, json};
+use std::process::Command;
 
 const LOST: &str = "MISMATCH L1 FAILED_EFFECT file_state";
 
 /// The server's writes to a name with "lost" in it never reach the disk.
-fn start(project: &Project) -> Session {
+fn proxy(project: &Project) -> Command {
     let server = prepared("ATTESTOR_TEST_NODE_MODULES")
         .join("@modelcontextprotocol/server-filesystem/dist/index.js");
     let mut proxy = project.command("proxy --target files --budget 5m -- node --require");
     proxy.arg(repository().join("tests/plugins/lossy-disk.cjs"));
-    Session::start(proxy.arg(server).arg(project.path("notes")))
+    proxy.arg(server).arg(project.path("notes"));
+    proxy
 }
 
-fn tells_true_writes_from_false(example: &str) {
+fn tells_true_writes_from_false(example: &str) -> Project {
     let project = super::built(example);
     project.write("notes/lost-list.txt", "milk\n");
     project.write("notes/picture.bin", [0xff, 0, 0xfe]);
@@ -46,7 +49,7 @@ fn tells_true_writes_from_false(example: &str) {
         ("move_file", relocate("a.txt", "lost-a.txt"), LOST),
     ];
 
-    let mut session = start(&project);
+    let mut session = Session::start(&mut proxy(&project));
     for (tool, arguments, expected) in calls {
         let reply = session.call(tool, arguments.clone());
         let result = project.last_result();
@@ -56,11 +59,23 @@ fn tells_true_writes_from_false(example: &str) {
     assert_eq!(session.end(), 0);
     assert_eq!(project.read("notes/a.txt"), "\u{feff}thé\n$& tea\n$& tea\n");
     project.assert_verifies_and_replays();
+    project
 }
 
 #[test]
-fn the_javascript_example_tells_true_writes_from_false() {
-    tells_true_writes_from_false("examples/files-js");
+fn the_javascript_example_tells_true_writes_from_false_and_agents_hear_of_it() {
+    let project = tells_true_writes_from_false("examples/files-js");
+    let lost = json!({"path": project.path("notes/lost.txt"), "content": "milk"});
+    let [pydantic, ai_sdk] =
+        shown_to_models(&project, &proxy(&project), "write_file", &lost, "content");
+    assert_eq!((&pydantic["kind"], &ai_sdk["type"]), (&json!("tool-return"), &json!("json")));
+    for shown in [pydantic, ai_sdk] {
+        let (told, remark) = shown["value"]["content"].as_str().unwrap().split_once('\n').unwrap();
+        assert!(
+            told.starts_with("Successfully wrote") && remark.starts_with("Attestor: MISMATCH."),
+            "{shown}"
+        );
+    }
 }
 
 #[test]

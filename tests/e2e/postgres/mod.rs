@@ -17,6 +17,7 @@ mod publications;
 mod read_back;
 mod removals;
 mod schema;
+mod secrets;
 mod setup;
 mod shapes;
 mod slots;

@@ -207,3 +207,23 @@ fn through_the_relay_only_our_own_version_of_a_row_counts() {
         }
     });
 }
+
+#[test]
+fn a_later_action_on_another_row_hides_no_lie() {
+    on_each_version_with(NO_LOG, |db| {
+        db.execute(ORDERS);
+        let action = |sql: &str| json!({"verb": "query", "target": "db", "arguments": {"sql": sql}, "report": {"outcome": "success"}});
+        let lie = action("UPDATE orders SET status = 'lost' WHERE id = 1");
+        for (later, verdict) in [
+            ("UPDATE orders SET status = 'packed' WHERE id IN (2, '3')", "MISMATCH"),
+            ("DELETE FROM orders WHERE id = 2", "MISMATCH"),
+            ("INSERT INTO orders (status) VALUES ('new')", "MISMATCH"),
+            ("UPDATE orders SET status = 'packed' WHERE id = '01'", "UNVERIFIABLE"),
+            ("UPDATE orders SET id = 1 WHERE id = 2", "UNVERIFIABLE"),
+            ("UPDATE orders SET status = 'packed' WHERE total > 0", "UNVERIFIABLE"),
+        ] {
+            let results = db.project.check_all(&[lie.clone(), action(later)]).lines();
+            assert_eq!(results[0]["verdict"], verdict, "{later}");
+        }
+    });
+}

@@ -63,7 +63,6 @@ fn an_owner_who_is_no_superuser_can_prepare_and_no_write_fails_after_it() {
 
 #[test]
 fn a_connectors_queries_cannot_write() {
-    use attestor_sandbox::Database;
     let schema =
         [ORDERS, "CREATE FUNCTION wipe() RETURNS void LANGUAGE sql AS 'DELETE FROM orders'"]
             .concat();
@@ -84,6 +83,7 @@ fn a_connectors_queries_cannot_write() {
                     },
                     timeout,
                 )
+                .map(|it| it.rows)
                 .map_err(|problem| problem.code)
         };
         for (sql, code) in [

@@ -1,7 +1,9 @@
 //! `attestor proxy`.
 
+pub mod agents;
 mod http;
 mod official;
+mod remarks;
 mod stdio;
 
 use crate::support::{Listening, Project, repository, terminate, wait_until};

@@ -6,27 +6,27 @@ use std::sync::mpsc::channel;
 use std::sync::{Arc, Mutex};
 
 /// `flags` end in a space.
-fn puppet(project: &Project, flags: &str) -> Session {
+pub(super) fn puppet(project: &Project, flags: &str) -> Session {
     Session::spawn(
         project.command(&format!("proxy {flags}--")).arg(python()).arg(script("puppet.py")),
     )
 }
 
-fn response(id: u64, result: Value) -> String {
+pub(super) fn response(id: u64, result: Value) -> String {
     format!("{}\n", json!({"jsonrpc": "2.0", "id": id, "result": result}))
 }
 
-fn text(text: &str) -> Value {
+pub(super) fn text(text: &str) -> Value {
     json!({"content": [{"type": "text", "text": text}]})
 }
 
 /// A request whose `params` also hold orders for the puppet.
-fn request(id: u64, method: &str, mut params: Value, say: &[String]) -> Value {
+pub(super) fn request(id: u64, method: &str, mut params: Value, say: &[String]) -> Value {
     params["say"] = json!(say);
     json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params})
 }
 
-fn call(id: u64, tool: &str, arguments: Value, result: Value) -> Value {
+pub(super) fn call(id: u64, tool: &str, arguments: Value, result: Value) -> Value {
     request(
         id,
         "tools/call",
@@ -35,7 +35,7 @@ fn call(id: u64, tool: &str, arguments: Value, result: Value) -> Value {
     )
 }
 
-fn line_for_agent(response: &Value) -> &str {
+pub(super) fn line_for_agent(response: &Value) -> &str {
     response["result"]["content"][1]["text"].as_str().unwrap_or_else(|| panic!("{response}"))
 }
 
@@ -48,7 +48,7 @@ fn everything_but_a_final_result_passes_byte_for_byte() {
         "{\"jsonrpc\":\"2.0\",\"id\":1,\"method\":\"sampling/createMessage\",\"params\":{\"n\":90071992547409931}}\n",
         "not JSON at all\n",
         "\n",
-        "{\"id\":\"1\", \"result\":{\"content\":[]}}\n",
+        "{\"id\":\"one\", \"result\":{\"content\":[]}}\n",
         "{\"id\":1, \"error\":{\"code\":-32602, \"message\":\"no such tool\"}}\n",
     ].map(str::to_owned);
     let sent = [

@@ -191,6 +191,8 @@ fn schemathesis_finds_no_server_error_and_no_reply_that_breaks_the_document() {
     run.args([
         "run",
         &format!("{}/openapi.json", served.url),
+        "--header",
+        &format!("authorization: Bearer {}", served.token.as_ref().unwrap()),
         "--seed",
         "1",
         "--max-examples",

@@ -111,7 +111,7 @@ fn strangers_are_turned_away() {
     // Refused by its length, before any of it is sent.
     let (mut stream, mut status) =
         (TcpStream::connect(&served.url["http://".len()..]).unwrap(), [0; 12]);
-    write!(stream, "POST /v1/actions HTTP/1.1\r\nhost: localhost\r\ncontent-type: application/json\r\ncontent-length: {}\r\n\r\n", 5 << 20).unwrap();
+    write!(stream, "POST /v1/actions HTTP/1.1\r\nhost: localhost\r\ncontent-type: application/json\r\nauthorization: Bearer {}\r\ncontent-length: {}\r\n\r\n", served.token.as_ref().unwrap(), 5 << 20).unwrap();
     stream.read_exact(&mut status).unwrap();
     assert_eq!((&status, project.deeds().len()), (b"HTTP/1.1 413", 2));
 }
@@ -146,4 +146,28 @@ fn overload_is_refused_and_what_was_accepted_is_finished() {
     drop(closed);
     assert!(served.process.child.wait().unwrap().success());
     assert_eq!(project.run("log list --json").gists(), [crate::support::VERIFIED; 2]);
+}
+
+#[test]
+fn with_no_token_configured_it_makes_one_and_keeps_it() {
+    use std::os::unix::fs::PermissionsExt;
+    let project = Project::empty();
+    let mut served = Served::start(&project);
+    let token = project.read(".attestor/token").trim().to_owned();
+    assert_eq!(served.greeting["page"], format!("{}/#token={token}", served.url));
+    assert_eq!(project.path(".attestor/token").metadata().unwrap().permissions().mode() & 0o077, 0);
+    let action = json!({"verb": "a", "target": "b", "arguments": {"note": token}});
+    assert_eq!(served.post("/v1/actions", &action).status, 201);
+    assert!(!project.run("log show 0").stdout.contains(&token));
+    served.token = None;
+    assert_eq!(
+        [served.get("/v1/actions").status, served.post("/v1/actions", &action).status],
+        [401; 2]
+    );
+    drop(served);
+    assert_eq!(Served::start(&project).token, Some(token));
+
+    project.write("attestor.toml", "[serve]\nopen = true");
+    let served = Served::start(&project);
+    assert_eq!((&served.token, served.get("/v1/actions").status), (&None, 200));
 }

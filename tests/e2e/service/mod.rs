@@ -37,7 +37,8 @@ impl Served {
     fn run(command: &mut Command) -> Self {
         let process = Listening::start(command, "");
         let greeting: Value = serde_json::from_str(&process.said).unwrap();
-        Self { url: greeting["url"].as_str().unwrap().to_owned(), greeting, process, token: None }
+        let token = greeting["token"].as_str().map(str::to_owned);
+        Self { url: greeting["url"].as_str().unwrap().to_owned(), greeting, process, token }
     }
 
     /// The way through the relay of the target `db`, to the database at `direct`.

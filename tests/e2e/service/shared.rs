@@ -3,7 +3,7 @@
 use super::Served;
 use super::api::intention;
 use crate::postgres::servers;
-use crate::support::{Orders, Project, VERIFIED, gist, update, wait_until, with};
+use crate::support::{Orders, Project, gist, update, wait_until, with};
 use attestor_postgres::Cluster;
 use serde_json::{Value, json};
 use std::sync::Mutex;
@@ -60,7 +60,7 @@ fn two_instances_append_at_once_while_one_is_killed() {
                     .post("/v1/attempts/opened/report", &json!({"outcome": "success"}))
                     .json(201)
             ),
-            VERIFIED
+            "VERIFIED L1 NO_EFFECT"
         );
 
         let (logged, acknowledged) =

@@ -74,7 +74,7 @@ fn the_older_servers_issues_and_comments_are_read_back() {
     let issue = json!({"title": " Crash ", "body": "a\nb", "labels": ["bug", "ui"], "assignees": ["admin"]});
     assert_emulated(&[
         ("create_issue", issue.clone(), VERIFIED),
-        ("create_issue", issue, "MISMATCH L1 STATE_CHANGED duplicate_effect"),
+        ("create_issue", issue, "UNVERIFIABLE L1 STATE_CHANGED duplicate_effect"),
         ("create_issue", json!({"title": "Late", "milestone": 7}), FAILURE_CONFIRMED),
         ("update_issue", json!({"issue_number": 1, "state": "closed", "labels": ["ui"]}), VERIFIED),
         // This server has no such argument, and drops it without a word.
@@ -145,7 +145,7 @@ fn the_current_servers_answers_are_read_back_from_enterprise() {
             "update_issue_labels",
             json!({"issue_number": 1, "labels": ["foo", {"name": "BAR"}, "baz"]}),
             &done,
-            VERIFIED,
+            "VERIFIED L1 NO_EFFECT",
         ),
         (
             "issue_write",
@@ -219,7 +219,7 @@ fn a_duplicate_is_found_on_the_last_recorded_page() {
         "arguments": {"owner": OWNER, "repo": "paginate-issues", "title": "Test issue 1"},
         "report": {"outcome": "success", "output": {"id": "1000", "url": url}},
     }));
-    assert_eq!(gist(&result), "MISMATCH L1 STATE_CHANGED duplicate_effect", "{result}");
+    assert_eq!(gist(&result), "UNVERIFIABLE L1 STATE_CHANGED duplicate_effect", "{result}");
     assert_eq!(github.paths().len(), 6);
     project.assert_verifies_and_replays();
 }

@@ -136,7 +136,11 @@ fn blocks_comments_and_markdown() {
 
     let comment = json!({"parent": {"page_id": HOME}, "rich_text": link});
     notion.expect_both("API-create-a-comment", comment.clone(), "link", DAMAGED);
-    notion.expect("API-create-a-comment", &comment, "MISMATCH L1 STATE_CHANGED duplicate_effect");
+    notion.expect(
+        "API-create-a-comment",
+        &comment,
+        "UNVERIFIABLE L1 STATE_CHANGED duplicate_effect",
+    );
 
     let edit = |kind: &str, details: Value| json!({"page_id": HOME, "type": kind, kind: details});
     let whole = edit("replace_content", json!({"new_str": "## Costs\n\n* Tea $2\n* Cake"}));

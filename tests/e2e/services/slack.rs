@@ -81,7 +81,7 @@ fn the_reference_server() {
     assert_eq!(judge("slack_reply_to_thread", reply), VERIFIED);
     let reaction = json!({"channel_id": GENERAL, "timestamp": ts, "reaction": "tada"});
     assert_eq!(judge("slack_add_reaction", reaction), VERIFIED);
-    assert_eq!(judge("slack_post_message", post), "MISMATCH L1 STATE_CHANGED duplicate_effect");
+    assert_eq!(judge("slack_post_message", post), "UNVERIFIABLE L1 STATE_CHANGED duplicate_effect");
     // The server passes Slack's `message_not_found` on as a success.
     let astray = json!({"channel_id": GENERAL, "timestamp": "1.000001", "reaction": "tada"});
     assert_eq!(judge("slack_add_reaction", astray), "VERIFIED L1 FAILED_EFFECT");

@@ -121,7 +121,23 @@ fn a_hidden_failure_is_confirmed_and_a_retried_refund_is_a_duplicate() {
     assert_eq!(refund(-1), "VERIFIED L1 FAILED_EFFECT");
     assert_eq!(refund(300), VERIFIED);
     assert_eq!(refund(200), VERIFIED);
-    assert_eq!(refund(300), "MISMATCH L1 STATE_CHANGED duplicate_effect");
+    assert_eq!(refund(300), "UNVERIFIABLE L1 STATE_CHANGED duplicate_effect");
+    assert_eq!(session.end(), 0);
+
+    // The answer to one refund is lost, and the agent tries again.
+    let arguments = json!({"payment_intent": stripe.payment, "amount": 50});
+    let mut attestor = project.open();
+    let action = json!({"verb": "create_refund", "target": "stripe", "arguments": arguments});
+    let attempt = attestor
+        .begin(attestor::Action::parse(&action.to_string()).unwrap(), std::time::Duration::MAX);
+    let elsewhere = self::project(&stripe.url, READER_KEY, "");
+    Session::start(&mut proxy(&elsewhere, &stripe.url)).call("create_refund", arguments.clone());
+    attestor.finish(attempt.unwrap(), r#"{"outcome": "unknown"}"#).unwrap();
+    let mut session = Session::start(&mut proxy(&project, &stripe.url));
+    assert_eq!(
+        call(&project, &mut session, "create_refund", arguments),
+        "MISMATCH L1 STATE_CHANGED duplicate_effect"
+    );
     assert_eq!(session.end(), 0);
     project.assert_verifies_and_replays();
 }

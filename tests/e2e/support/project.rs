@@ -134,10 +134,13 @@ impl Project {
 
     /// The same ledger and key, through the library.
     pub fn open(&self) -> Attestor {
-        Attestor::open(
-            Config::load(&self.path("attestor.toml")).unwrap().with_key_folder(self.key_folder()),
-        )
-        .unwrap()
+        let config =
+            Config::load(&self.path("attestor.toml")).unwrap().with_key_folder(self.key_folder());
+        let config = self
+            .variables
+            .iter()
+            .fold(config, |config, (name, value)| config.with_variable(name, value));
+        Attestor::open(config).unwrap()
     }
 
     pub fn database(&self) -> rusqlite::Connection {

@@ -43,3 +43,16 @@ test(
   },
   { token: flags["public-token"], provokes: [403] },
 );
+
+test(
+  "a token in the address is taken, and leaves the address",
+  async (page) => {
+    await visit(page, { action: "wrong", token: flags.token });
+    assert.equal(await proofState(page), HOLDS);
+    assert.deepEqual(await page.evaluate(() => [Object.values(sessionStorage), location.hash]), [
+      [flags.token],
+      "#action=wrong",
+    ]);
+  },
+  { token: null },
+);

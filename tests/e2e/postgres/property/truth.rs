@@ -66,8 +66,13 @@ impl Facts<'_> {
         };
         let mut rest = effects.clone();
         rest.changes.retain(|it| it.key < STATEMENT_KEYS || !is_excused(&it.table, it.operation));
+        // Nothing tells a function's notification from a trigger's, so a line for its channel may cover either.
+        let is_brought = |payload: &str| {
+            payload.starts_with("trigger")
+                || (payload.starts_with("function") && excuses.contains(&Excuse::May))
+        };
         rest.notifications
-            .retain(|it| !it.payload.starts_with("trigger") || !is_excused(&it.channel, "notify"));
+            .retain(|it| !is_brought(&it.payload) || !is_excused(&it.channel, "notify"));
         rest
     }
 
