@@ -124,8 +124,15 @@ fn the_current_servers_answers_are_read_back_from_enterprise() {
     let mut issue = labelling[0]["response"].clone();
     issue["labels"] = labelling[1]["response"].clone();
     let answer = json!({"id": issue["id"].to_string(), "url": issue["html_url"]});
+    let is_renamed = std::sync::atomic::AtomicBool::new(false);
     let github = Server::start(move |request, _| {
         let path = request.path.strip_prefix(&format!("/api/v3/repos/{OWNER}/")).unwrap();
+        // Only the before-look finds the label under its old name.
+        if path == "labels/labels/test-label"
+            && !is_renamed.swap(true, std::sync::atomic::Ordering::SeqCst)
+        {
+            return Reply::new(200, &labels[2]["response"]);
+        }
         match path.split('?').next().unwrap() {
             "add-labels-to-issue/issues/1" => Reply::new(200, &issue),
             "add-labels-to-issue/issues" => Reply::new(200, json!([issue])),

@@ -18,13 +18,11 @@ impl Connector for Tickets {
     fn observe(call: &Call, _: Option<&str>, host: &mut dyn Host) -> Result<Observation, Gap> {
         call.require_verb(&["close_ticket"])?;
         let path = UrlTemplate::parse("/tickets/{arguments.id}")?.render(&Scope::of(call))?;
-        let state = match read::json(host, &path, call.now)? {
-            Some(ticket) => read::text(&ticket, "state")?.to_owned(),
-            None => {
-                read::prove_absence(host, &path, "/tickets?limit=1", call.now)?;
-                "not there".to_owned()
-            }
-        };
+        let ticket = read::json(host, &path, call.now)?;
+        if ticket.is_none() {
+            read::prove_absence(host, &path, "/tickets?limit=1", call.now)?;
+        }
+        let state = ticket.as_ref().map_or(Ok("not there"), |ticket| read::text(ticket, "state"))?;
         let found = if state == "closed" { Found::Intended } else { Found::Other };
         Ok(Observation::found(found, "ticket_state", format!("{path} is {state}.")))
     }
