@@ -1,0 +1,79 @@
+//! The HTTP side of `attestor serve`. It decides who may ask what, and how much at once; an [`Office`] answers.
+
+mod exchange;
+mod gate;
+mod metrics;
+mod problem;
+mod reply;
+mod route;
+mod server;
+
+pub use gate::{Right, Token};
+pub use metrics::Metrics;
+pub use problem::Problem;
+pub use server::{Options, Server};
+
+use attestor_ledger::Filter;
+use std::time::Duration;
+
+pub trait Office: Send + Sync {
+    /// It may block.
+    fn answer(&self, ask: Ask, caller: &Caller) -> Result<Answer, Problem>;
+}
+
+/// A request that has been allowed. Bodies are JSON text that has not been read yet.
+pub enum Ask {
+    Submit {
+        action: String,
+    },
+    Open {
+        action: String,
+        lease: Duration,
+    },
+    Report {
+        id: String,
+        report: String,
+    },
+    List {
+        filter: Filter,
+        before: u64,
+        limit: u64,
+    },
+    /// Periods are told apart by the first `length` characters of a time.
+    Timeline {
+        filter: Filter,
+        length: usize,
+    },
+    Deeds {
+        id: String,
+    },
+    Evidence {
+        id: String,
+    },
+    Key,
+    Checkpoint,
+    Inclusion {
+        index: u64,
+    },
+    Consistency {
+        from: u64,
+        to: Option<u64>,
+    },
+    Health,
+    Metrics,
+}
+
+pub struct Caller {
+    /// Its token's.
+    pub name: Option<String>,
+    /// From W3C trace context.
+    pub trace: Option<String>,
+    pub sees_evidence: bool,
+}
+
+pub enum Answer {
+    Created(String),
+    Json(String),
+    Text(String),
+    Metrics(String),
+}
