@@ -3,7 +3,7 @@
 use crate::measure::{Target, compare, medians, output, time};
 use crate::project::{Project, Service, prepared};
 use anyhow::{Context, Result, ensure};
-use attestor_postgres::{Address, Cluster, Connection};
+use attestor_pg_wire::{Address, Cluster, Connection};
 use serde_json::json;
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};

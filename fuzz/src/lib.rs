@@ -5,7 +5,7 @@
 mod signed;
 mod templates;
 
-use attestor_postgres::fuzzing;
+use attestor_pg_relay::fuzzing;
 
 pub type Target = fn(&[u8]);
 

@@ -44,7 +44,7 @@ pub fn proofs(input: &[u8]) {
 }
 
 pub fn bundles(input: &[u8]) {
-    for leaf in attestor::package::leaves_of_bundle(input) {
+    for leaf in attestor_packages::leaves_of_bundle(input) {
         let as_deed = deed::decode(&leaf).and_then(deed::encode);
         let as_event = event::decode(&leaf).and_then(event::encode);
         assert!(as_deed.is_err() || as_event.is_err(), "a leaf is of two kinds");

@@ -15,61 +15,32 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! What this reference shows keeps working in later releases. Hidden items serve the command line, and may change, as may
-//! the wasmtime traits of its types and the other `attestor-*` crates of the host. Of all that serialises, only [`Checked`] has a promised shape.
+//! What this reference shows keeps working in later releases. The wasmtime traits of its types and the other
+//! `attestor-*` crates of the host may change. Of all that serialises, only [`Checked`] has a promised shape.
+#![deny(missing_docs)]
 
-mod action;
-mod checked;
-mod components;
+mod attestor;
 mod config;
-mod doctor;
-mod engine;
 mod error;
-mod evidence;
-mod files;
-mod hearing;
-mod input;
 mod log;
-mod masking;
-#[doc(hidden)]
-pub mod package;
-#[doc(hidden)]
-pub mod plugin;
-mod records;
-mod time;
-mod user_folders;
 
-pub use action::Action;
+pub use attestor::{Action, Attempt, Attestor};
+pub use attestor_engine::amend::Amended;
+pub use attestor_engine::log::{OpenAttempt, Record, Replayed, Trust, VerifiedLog};
+pub use attestor_engine::postgres::gateway::Gateway;
+pub use attestor_engine::{Checked, ErrorKind};
 pub use attestor_sandbox::api::{
     Account, Class, Difference, Effect, Level, Outcome, Reason, TableChanges, Verdict,
 };
-pub use checked::Checked;
+pub use config::Config;
+pub use error::Error;
+pub use log::{Log, verify_export};
 
 /// For a program that brings its own HTTP client: see [`Config::with_transport`].
 pub mod http {
     pub use attestor_sandbox::Transport;
     pub use attestor_sandbox::api::{Failure, Method, Request, Response};
 }
-
-pub use config::Config;
-pub use engine::{Amended, Attempt, Attestor, Gateway};
-pub use error::{Error, ErrorKind};
-pub use log::{Log, OpenAttempt, Record, Replayed, Trust, VerifiedLog, verify_export};
-
-// For the command line, which is another crate.
-#[doc(hidden)]
-pub use {
-    doctor::{Diagnosis, Health, doctor},
-    engine::{
-        PostgresSetup, Prepared, Proxy, ProxyOptions, Pruned, Service, prepare_postgres,
-        set_up_postgres,
-    },
-    input::read_file,
-    log::{
-        Rehearsal, Rehearsed, judge_recording, read_checkpoint, read_key,
-        verify_export_with_progress,
-    },
-};
 
 /// What these hold is private, and some of it secret.
 macro_rules! debug_by_name {
@@ -82,4 +53,4 @@ macro_rules! debug_by_name {
     )*};
 }
 
-debug_by_name!(Attempt, Attestor, Gateway, Log);
+debug_by_name!(Action, Attempt, Attestor, Config, Log);

@@ -1,17 +1,70 @@
 //! The `files` capability: reads below one folder.
 
-use crate::{Config, Error};
-use attestor_http::{MAX_REPLY_BYTES, Scrubber};
-use attestor_ledger::KeySource;
-use attestor_sandbox::Files;
-use attestor_sandbox::api::{Entry, FileProblem};
+use crate::http::MAX_REPLY_BYTES;
+use crate::masking::SharedMask;
+use crate::settings::refusal;
+use crate::{Capability, Context, Diagnosis, Scrubber};
+use attestor_common::{Health, lock};
+use attestor_json::{FieldError, Fields};
+use attestor_sandbox::Grants;
+use attestor_sandbox::api::{Description, Entry, FileProblem, Level};
 use cap_std::fs::{Dir, OpenOptions, OpenOptionsExt};
 use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 const MAX_NAMES: usize = 100_000;
 
-pub(crate) struct GrantedFolder {
+pub(crate) const KEYS: &[&str] = &["folder"];
+
+#[derive(Clone, Default)]
+pub(crate) struct Files {
+    folder: Option<PathBuf>,
+}
+
+impl Files {
+    pub fn read(fields: &Fields) -> Result<Self, FieldError> {
+        Ok(Self { folder: fields.text("folder")?.map(PathBuf::from) })
+    }
+}
+
+impl Capability for Files {
+    fn name(&self) -> &'static str {
+        "files"
+    }
+
+    fn level(&self) -> Level {
+        Level::L1
+    }
+
+    fn is_granted(&self, _: &Description) -> bool {
+        self.folder.is_some()
+    }
+
+    fn granting_line(&self, _: &Description) -> String {
+        "folder = \"…\"".to_owned()
+    }
+
+    fn grant(
+        &self,
+        context: &Context,
+        _: &Description,
+        mask: SharedMask,
+        grants: &mut Grants,
+    ) -> Result<Option<String>, FieldError> {
+        let folder = GrantedFolder::open(self, context, mask)?;
+        let origin = folder.path.display().to_string();
+        grants.files = Some(Arc::new(folder));
+        Ok(Some(origin))
+    }
+
+    fn diagnose(&self, context: &Context, _: &Description) -> Result<Diagnosis, FieldError> {
+        let folder = GrantedFolder::open(self, context, SharedMask::default())?;
+        Ok(vec![(Health::Passed, format!("{} can be read", folder.path.display()))])
+    }
+}
+
+struct GrantedFolder {
     /// With its links resolved.
     path: PathBuf,
     /// As the configuration has it, which is how a tool may name it too.
@@ -19,15 +72,14 @@ pub(crate) struct GrantedFolder {
     /// The ledger's folder, which holds other targets' evidence.
     state: PathBuf,
     scrubber: Scrubber,
+    mask: SharedMask,
 }
 
 impl GrantedFolder {
-    pub fn of(config: &Config, target: &str, scrubber: Scrubber) -> Result<Self, Error> {
-        let refuse = |why: String| config.source.refuse(&["targets", target, "folder"], why);
-        let folder = config.targets.get(target).and_then(|it| it.folder.as_ref());
-        let folder = config.source.beside(
-            folder.ok_or_else(|| refuse(format!("the target `{target}` has no `folder`")))?,
-        );
+    fn open(files: &Files, context: &Context, mask: SharedMask) -> Result<Self, FieldError> {
+        let refuse = |why: String| refusal("folder", why);
+        let missing = || refuse(format!("the target `{}` has no `folder`", context.target));
+        let folder = context.folder.join(files.folder.as_ref().ok_or_else(missing)?);
         let resolve = || {
             let path = folder.canonicalize()?;
             Dir::open_ambient_dir(&path, cap_std::ambient_authority())?;
@@ -35,7 +87,7 @@ impl GrantedFolder {
         };
         let (path, written) = resolve()
             .map_err(|error: io::Error| refuse(format!("{}: {error}", folder.display())))?;
-        if let Ok(KeySource::Folder(keys)) = config.key_source()
+        if let Some(keys) = &context.key_folder
             && keys.canonicalize().is_ok_and(|keys| keys.starts_with(&path))
         {
             return Err(refuse(format!(
@@ -43,16 +95,8 @@ impl GrantedFolder {
                 path.display()
             )));
         }
-        Ok(Self {
-            path,
-            written,
-            state: config.state_folder().canonicalize().unwrap_or_default(),
-            scrubber,
-        })
-    }
-
-    pub fn origin(&self) -> String {
-        self.path.display().to_string()
+        let state = context.state_folder.canonicalize().unwrap_or_default();
+        Ok(Self { path, written, state, scrubber: context.scrubber.clone(), mask })
     }
 
     fn entry(&self, asked: &Path) -> io::Result<Option<Entry>> {
@@ -104,11 +148,11 @@ impl GrantedFolder {
         {
             return Err(ErrorKind::FileTooLarge.into());
         }
-        Ok(Some(Entry::File(self.scrubber.bytes(&bytes).into_owned())))
+        Ok(Some(Entry::File(lock(&self.mask).bytes(self.scrubber.bytes(&bytes).into_owned()))))
     }
 }
 
-impl Files for GrantedFolder {
+impl attestor_sandbox::Files for GrantedFolder {
     fn read(&self, path: &str) -> Result<Option<Entry>, FileProblem> {
         self.entry(Path::new(path)).map_err(|error| {
             let (code, why) = match error.kind() {

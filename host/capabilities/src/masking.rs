@@ -3,12 +3,12 @@
 //! Each becomes `[redacted]#N`. Within one action the same value gets the same number, so a connector can
 //! still tell that a column holds what the SQL gave it.
 
-use attestor_http::Scrubber;
+use crate::Scrubber;
 use attestor_json::Value;
-use attestor_postgres::secrets::{Operand, Written, operands};
+use attestor_pg_relay::secrets::{Operand, Written, operands};
 use attestor_sandbox::api::{Parameter, Statement};
 use std::collections::HashMap;
-use std::fmt;
+use std::sync::{Arc, Mutex};
 
 const MARK: &str = "[redacted]#";
 
@@ -28,8 +28,8 @@ const DISTINCT_LENGTH: usize = 6;
 const MAX_ECHOES: usize = 32;
 
 /// A target's `secret_columns` and `not_secret`.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct SecretNames {
+#[derive(Clone, Default)]
+pub struct SecretNames {
     pub listed: Vec<String>,
     pub exempt: Vec<String>,
 }
@@ -37,41 +37,44 @@ pub(crate) struct SecretNames {
 impl SecretNames {
     fn has(&self, name: &str) -> bool {
         let plain = |name: &str| -> String {
-            name.chars().filter(|it| it.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+            name.chars()
+                .filter(|character| character.is_alphanumeric())
+                .flat_map(char::to_lowercase)
+                .collect()
         };
         let name = plain(name);
         // A column's table is not always known, so its name counts in every table.
         let is_among = |list: &[String]| {
-            list.iter().any(|it| plain(it.rsplit('.').next().unwrap_or(it)) == name)
+            list.iter().any(|entry| plain(entry.rsplit('.').next().unwrap_or(entry)) == name)
         };
-        let stem = name.trim_end_matches(|it: char| it.is_ascii_digit());
-        let stems = SUFFIXES.split(' ').filter_map(|it| stem.strip_suffix(it)).chain([stem]);
+        let stem = name.trim_end_matches(|character: char| character.is_ascii_digit());
+        let stems =
+            SUFFIXES.split(' ').filter_map(|suffix| stem.strip_suffix(suffix)).chain([stem]);
         let is_usual = WHOLE_NAMES.contains(&stem)
-            || stems.into_iter().any(|stem| ENDINGS.split(' ').any(|it| stem.ends_with(it)));
+            || stems
+                .into_iter()
+                .any(|stem| ENDINGS.split(' ').any(|ending| stem.ends_with(ending)));
         is_among(&self.listed) || (is_usual && !is_among(&self.exempt))
     }
 }
 
 /// One action's secrets. It is never stored.
 #[derive(Clone, Default)]
-pub(crate) struct Mask {
+pub struct Mask {
     pub names: SecretNames,
     numbers: HashMap<String, u64>,
     /// The highest number that is in use, here or in what was masked before.
     highest: u64,
 }
 
-impl fmt::Debug for Mask {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.debug_struct("Mask").finish_non_exhaustive()
-    }
-}
+pub type SharedMask = Arc<Mutex<Mask>>;
 
 impl Mask {
     /// Keeps new numbers clear of those in `text`, whose values may not be known here.
     pub fn go_past(&mut self, text: &str) {
-        let number =
-            |after: &str| after.split(|it: char| !it.is_ascii_digit()).next()?.parse::<u32>().ok();
+        let number = |after: &str| {
+            after.split(|character: char| !character.is_ascii_digit()).next()?.parse::<u32>().ok()
+        };
         let numbers = text.split(MARK).skip(1).filter_map(number).map(u64::from);
         self.highest = numbers.fold(self.highest, u64::max);
     }
@@ -81,7 +84,7 @@ impl Mask {
         let mut known: Vec<_> = self
             .numbers
             .iter()
-            .filter(|it| (DISTINCT_LENGTH..=4096).contains(&it.0.len()))
+            .filter(|number| (DISTINCT_LENGTH..=4096).contains(&number.0.len()))
             .collect();
         known.sort_by_key(|(_, number)| **number);
         known.first()?;
@@ -110,9 +113,21 @@ impl Mask {
         }
     }
 
+    /// A reply's body or a file.
+    pub(crate) fn bytes(&mut self, bytes: Vec<u8>) -> Vec<u8> {
+        let echoes = self.echoes();
+        let masked = |mut text| {
+            self.text(&mut text);
+            text.into_bytes()
+        };
+        let bytes = String::from_utf8(bytes).map_or_else(|error| error.into_bytes(), masked);
+        echoes.map(|echoes| echoes.bytes(&bytes).into_owned()).unwrap_or(bytes)
+    }
+
     pub fn cell(&mut self, column: Option<&str>, value: &mut String) {
         // A flag such as `has_password` tells nothing, and SQL spells it otherwise.
-        if column.is_some_and(|it| self.names.has(it)) && !["t", "f"].contains(&value.as_str()) {
+        if column.is_some_and(|name| self.names.has(name)) && !["t", "f"].contains(&value.as_str())
+        {
             self.secret(value);
         } else if let Some(mark) = self.known(value) {
             *value = mark;
@@ -122,30 +137,42 @@ impl Mask {
     }
 
     pub fn statements(&mut self, statements: &mut [Statement], other_sql: &mut [String]) {
-        statements.iter().flat_map(|it| &it.sql).chain(&*other_sql).for_each(|it| self.go_past(it));
+        statements
+            .iter()
+            .flat_map(|statement| &statement.sql)
+            .chain(&*other_sql)
+            .for_each(|sql| self.go_past(sql));
         // The rows come first, since they name the columns that an INSERT may fill just by position.
         for only_named in [true, false] {
-            for set in statements.iter_mut().flat_map(|it| &mut it.changes) {
-                let is_secret: Vec<_> = set.columns.iter().map(|it| self.names.has(it)).collect();
-                for row in set.rows.iter_mut().flat_map(|it| it.old.iter_mut().chain(&mut it.new)) {
+            for set in statements.iter_mut().flat_map(|statement| &mut statement.changes) {
+                let is_secret: Vec<_> =
+                    set.columns.iter().map(|column| self.names.has(column)).collect();
+                for row in
+                    set.rows.iter_mut().flat_map(|row| row.old.iter_mut().chain(&mut row.new))
+                {
                     let cells = row.values.iter_mut().zip(set.columns.iter().zip(&is_secret));
-                    for (value, (column, _)) in cells.filter(|(_, (_, it))| **it == only_named) {
-                        value.iter_mut().for_each(|it| self.cell(only_named.then_some(column), it));
+                    for (value, (column, _)) in
+                        cells.filter(|(_, (_, is_secret))| **is_secret == only_named)
+                    {
+                        value
+                            .iter_mut()
+                            .for_each(|cell| self.cell(only_named.then_some(column), cell));
                     }
                 }
             }
             for Statement { sql, parameters, .. } in statements.iter_mut() {
-                let secret = sql.as_mut().map(|it| self.sql(it)).unwrap_or_default();
+                let secret = sql.as_mut().map(|sql| self.sql(sql)).unwrap_or_default();
                 for (position, parameter) in parameters.iter_mut().enumerate() {
                     self.parameter(parameter, secret.contains(&position));
                 }
             }
         }
-        other_sql.iter_mut().for_each(|it| drop(self.sql(it)));
+        other_sql.iter_mut().for_each(|sql| drop(self.sql(sql)));
     }
 
     fn parameter(&mut self, parameter: &mut Parameter, is_secret: bool) {
-        let binary = parameter.binary.as_deref().map(|it| String::from_utf8_lossy(it).into_owned());
+        let binary =
+            parameter.binary.as_deref().map(|bytes| String::from_utf8_lossy(bytes).into_owned());
         let Some(sent) = binary.or_else(|| parameter.text.clone()) else { return };
         let mut value = sent.clone();
         match is_secret && !["\0", "\u{1}", "t", "f", "true", "false"].contains(&sent.as_str()) {
@@ -166,7 +193,7 @@ impl Mask {
                 self.secret(&mut text);
                 *value = Value::String(text);
             }
-            Value::Array(items) => items.iter_mut().for_each(|it| self.within(it, is_secret)),
+            Value::Array(items) => items.iter_mut().for_each(|item| self.within(item, is_secret)),
             Value::Object(members) => {
                 let mut secret_parameters = Vec::new();
                 for (key, member) in members.iter_mut().filter(|(key, _)| *key != "params") {
@@ -181,12 +208,12 @@ impl Mask {
                     Some(Value::Array(items)) => {
                         for (position, item) in items.iter_mut().enumerate() {
                             self.within(item, is_secret || secret_parameters.contains(&position));
-                            if let Some(mark) = item.as_str().and_then(|it| self.known(it)) {
+                            if let Some(mark) = item.as_str().and_then(|text| self.known(text)) {
                                 *item = Value::String(mark);
                             }
                         }
                     }
-                    other => other.into_iter().for_each(|it| self.within(it, is_secret)),
+                    other => other.into_iter().for_each(|member| self.within(member, is_secret)),
                 }
             }
             _ => {}
@@ -223,7 +250,7 @@ impl Mask {
     }
 
     fn secret(&mut self, value: &mut String) {
-        let is_mark = value.strip_prefix(MARK).is_some_and(|it| it.parse::<u64>().is_ok());
+        let is_mark = value.strip_prefix(MARK).is_some_and(|number| number.parse::<u64>().is_ok());
         if !value.is_empty() && !is_mark && value != "[redacted]" {
             let number = self.numbers.entry(std::mem::take(value)).or_insert_with(|| {
                 self.highest += 1;
@@ -240,7 +267,7 @@ impl Mask {
 }
 
 /// Takes what `scrubber` finds out of every string, key and number.
-pub(crate) fn scrub(value: &Value, scrubber: &Scrubber) -> Value {
+pub fn scrub(value: &Value, scrubber: &Scrubber) -> Value {
     match value {
         Value::String(text) => Value::String(scrubber.text(text)),
         Value::Number(number) if scrubber.finds(number.as_str()) => {
@@ -250,7 +277,10 @@ pub(crate) fn scrub(value: &Value, scrubber: &Scrubber) -> Value {
             Value::Array(items.iter().map(|item| scrub(item, scrubber)).collect())
         }
         Value::Object(members) => Value::Object(
-            members.iter().map(|(key, it)| (scrubber.text(key), scrub(it, scrubber))).collect(),
+            members
+                .iter()
+                .map(|(key, member)| (scrubber.text(key), scrub(member, scrubber)))
+                .collect(),
         ),
         other => other.clone(),
     }

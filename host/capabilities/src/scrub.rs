@@ -1,6 +1,5 @@
 //! Takes credentials out of what a target or a tool says, in the ways that they get echoed.
 
-use crate::Error;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD as BASE64;
 use regex::bytes::{Regex, RegexBuilder};
@@ -19,7 +18,7 @@ const SIGNING_KEY: &str = r"PRIVATE\+KEY\+[!-*,-~]+\+[0-9a-f]{8}\+(?:[A-Za-z0-9+
 pub struct Scrubber(Regex);
 
 impl Scrubber {
-    pub fn new<'a>(secrets: impl IntoIterator<Item = &'a str>) -> Result<Self, Error> {
+    pub fn new<'a>(secrets: impl IntoIterator<Item = &'a str>) -> Result<Self, &'static str> {
         let mut forms: Vec<String> = Vec::new();
         for secret in secrets.into_iter().filter(|secret| !secret.is_empty()) {
             forms.push(secret.to_owned());
@@ -30,9 +29,9 @@ impl Scrubber {
         let pattern = forms
             .iter()
             .map(|form| pattern(form))
-            .fold(SIGNING_KEY.to_owned(), |all, it| all + "|" + &it);
+            .fold(SIGNING_KEY.to_owned(), |all, form| all + "|" + &form);
         let regex = RegexBuilder::new(&pattern).unicode(false).size_limit(256 << 20).build();
-        Ok(Self(regex.map_err(|_| Error::SecretTooLong)?))
+        Ok(Self(regex.map_err(|_| "a credential is too long to be scrubbed from replies")?))
     }
 
     pub fn finds(&self, text: &str) -> bool {

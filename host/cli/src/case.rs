@@ -5,8 +5,8 @@ use crate::render::{self, count};
 use crate::status::Status;
 use crate::terminal::{BAD, DIM, GOOD, Terminal};
 use anyhow::{Result, bail, ensure};
-use attestor::package::{self, Standing, Waiving};
-use attestor::{Config, Verdict};
+use attestor_engine::{Config, Verdict};
+use attestor_packages::{EdgeStatus, Waiving};
 use serde_json::json;
 
 pub fn affirm(
@@ -16,40 +16,48 @@ pub fn affirm(
     by: Option<&str>,
     terminal: &mut Terminal,
 ) -> Result<Status> {
-    let standings = package::standings(config)?;
+    let edge_statuses = attestor_packages::edge_statuses(config)?;
     ensure!(
-        !standings.is_empty(),
+        !edge_statuses.is_empty(),
         "the design has no edge: add [[requirements]], and `verifies` to a rule"
     );
-    if let Some(unknown) = edges.iter().find(|edge| !standings.iter().any(|it| it.edge == **edge)) {
-        let near = attestor_json::nearest(unknown, standings.iter().map(|it| it.edge.as_str()));
+    if let Some(unknown) =
+        edges.iter().find(|edge| !edge_statuses.iter().any(|status| status.edge == **edge))
+    {
+        let near = attestor_json::nearest(
+            unknown,
+            edge_statuses.iter().map(|status| status.edge.as_str()),
+        );
         bail!(
             "there is no edge `{unknown}`; {}",
-            near.map_or("`attestor affirm` lists them".to_owned(), |it| format!(
-                "did you mean `{it}`?"
+            near.map_or("`attestor affirm` lists them".to_owned(), |edge| format!(
+                "did you mean `{edge}`?"
             ))
         );
     }
-    let due: Vec<_> = standings
+    let due: Vec<_> = edge_statuses
         .iter()
-        .filter(|it| !it.ready && (edges.is_empty() || edges.contains(&it.edge)))
+        .filter(|status| !status.ready && (edges.is_empty() || edges.contains(&status.edge)))
         .collect();
     let by = by.filter(|_| all || !edges.is_empty());
     if let Some(by) = by {
-        package::affirm(config, &due.iter().map(|it| it.edge.as_str()).collect::<Vec<_>>(), by)?;
+        attestor_packages::affirm(
+            config,
+            &due.iter().map(|status| status.edge.as_str()).collect::<Vec<_>>(),
+            by,
+        )?;
     }
-    for standing in &due {
+    for status in &due {
         if terminal.wants_json {
-            let changes: Vec<_> = standing
+            let changes: Vec<_> = status
                 .revised
                 .iter()
-                .map(|it| json!({"node": it.node, "was": it.was, "now": it.now}))
+                .map(|end| json!({"node": end.node, "was": end.was, "now": end.now}))
                 .collect();
-            terminal.json(
-                &json!({"edge": standing.edge, "affirmed": by.is_some(), "changes": changes}),
-            );
+            terminal
+                .json(&json!({"edge": status.edge, "affirmed": by.is_some(), "changes": changes}));
         } else {
-            show(standing, by.is_some(), terminal);
+            show(status, by.is_some(), terminal);
         }
     }
     if !terminal.wants_json {
@@ -66,13 +74,13 @@ pub fn affirm(
     Ok(if by.is_some() || due.is_empty() { Status::Passed } else { Status::Failed })
 }
 
-fn show(standing: &Standing, is_affirmed: bool, terminal: &mut Terminal) {
+fn show(status: &EdgeStatus, is_affirmed: bool, terminal: &mut Terminal) {
     render::outcome(
         terminal,
         if is_affirmed { Verdict::Verified } else { Verdict::Unverifiable },
-        &standing.edge,
+        &status.edge,
     );
-    for end in &standing.revised {
+    for end in &status.revised {
         terminal.line(&[(
             DIM,
             &format!(
@@ -85,7 +93,7 @@ fn show(standing: &Standing, is_affirmed: bool, terminal: &mut Terminal) {
         for (style, sign, text, other) in
             [(BAD, '-', was, end.now.as_str()), (GOOD, '+', &end.now, was)]
         {
-            for line in text.lines().filter(|line| !other.lines().any(|it| it == *line)) {
+            for line in text.lines().filter(|line| !other.lines().any(|kept| kept == *line)) {
                 terminal.line(&[(style, &format!("    {sign} {line}"))]);
             }
         }
@@ -96,7 +104,7 @@ pub fn waive(config: &Config, waiver: Waiver, terminal: &mut Terminal) -> Result
     let Waiver { action, rule, codes, from: since, to: until, by, reason, expires } = waiver;
     let excused = || {
         Ok::<_, anyhow::Error>(
-            package::check(config, &[])?
+            attestor_packages::check(config, &[])?
                 .outcomes
                 .into_iter()
                 .find(|(status, _)| status == "excused")
@@ -104,8 +112,10 @@ pub fn waive(config: &Config, waiver: Waiver, terminal: &mut Terminal) -> Result
         )
     };
     let before = excused()?;
-    let file =
-        package::waive(config, Waiving { by, reason, expires, rule, action, codes, since, until })?;
+    let file = attestor_packages::waive(
+        config,
+        Waiving { by, reason, expires, rule, action, codes, since, until },
+    )?;
     let excuses = excused()?.saturating_sub(before);
     if excuses == 0 {
         terminal

@@ -1,31 +1,18 @@
 //! Tests a configuration against the world, and says how to fix what is wrong. It seals nothing.
 
-use crate::components::Components;
-use crate::config::Rule;
-use crate::engine::access::{Access, Link, wants};
-use crate::engine::files::GrantedFolder;
-use crate::engine::plugins::Plugins;
-use crate::{Config, Error, ErrorKind, Log};
+use attestor_common::Health;
+use attestor_engine::access::Access;
+use attestor_engine::components::Components;
+use attestor_engine::evidence::Rule;
+use attestor_engine::plugins::Plugins;
+use attestor_engine::{Config, Error, ErrorKind, Log};
 use attestor_json::Value;
 use attestor_ledger::Ledger;
-use attestor_postgres::setup::{Severity, diagnose};
-use attestor_sandbox::Transport;
-use attestor_sandbox::api::{Level, Method, Request};
+use attestor_sandbox::api::Level;
 use serde::Serialize;
-use std::time::Duration;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Health {
-    Passed,
-    Warning,
-    Failed,
-}
-
-/// One thing that [`doctor`] looked at.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
+/// One thing that `doctor` looked at.
+#[derive(Serialize)]
 pub struct Diagnosis {
     pub name: String,
     pub status: Health,
@@ -36,14 +23,14 @@ pub struct Diagnosis {
 type Finding = (Health, String);
 
 /// Looks at the components, the ledger and its key, each target, and the order of the rules.
-pub fn doctor(config: &Config) -> Result<Vec<Diagnosis>, Error> {
+pub fn diagnose(config: &Config) -> Result<Vec<Diagnosis>, Error> {
     let mut all = Vec::new();
     let mut note = |name: &str, found: Result<Finding, Error>| {
         let (status, detail) = found.unwrap_or_else(|error| (Health::Failed, error.to_string()));
         all.push(Diagnosis { name: name.to_owned(), status, detail });
     };
     note("ledger", ledger(config));
-    let plugins = match Plugins::load(config, &mut Components::new()?, None) {
+    let plugins = match Plugins::load(config, &Components::new()?, None) {
         Ok(plugins) => plugins,
         Err(error) => {
             note("configuration", Err(error));
@@ -60,58 +47,41 @@ pub fn doctor(config: &Config) -> Result<Vec<Diagnosis>, Error> {
     );
     if !config.service.tokens.is_empty() {
         let at_hand = |_| (Health::Passed, "its tokens are at hand".to_owned());
-        note("service", crate::engine::tokens(config).map(at_hand));
+        note("service", attestor_service::tokens(config).map(at_hand));
     }
-    let mut access = Access::new(config, None)?;
+    let access = Access::new(config, None)?;
     for (name, target) in &config.targets {
-        if plugins.connectors.get(name).is_some_and(|it| wants(&it.description, "postgres")) {
-            match access.database(config, name) {
-                Ok(it) => {
-                    for (severity, detail) in diagnose(&it.address, &it.replication, it.timeout) {
-                        note(&format!("target {name}"), Ok((health(severity), detail)));
-                    }
-                }
-                Err(error) => note(&format!("target {name}"), Err(error)),
-            }
-            for warning in allowances_without_cause(config, name) {
-                note(&format!("target {name}"), Ok((Health::Warning, warning)));
-            }
-            continue;
-        }
         let asks_for_more = |level: Option<Level>| level.is_some_and(|level| level != Level::L0);
         let mut rules = config.rules.iter().filter(|rule| rule.target == *name);
-        note(
-            &format!("target {name}"),
-            match plugins.connectors.get(name) {
-                Some(_) if config.transports.0.contains_key(name) => {
-                    Ok((Health::Passed, "it has a transport of its own".to_owned()))
-                }
-                Some(connector) if target.url_for(&connector.description).is_some() => {
-                    access.link(config, name, &connector.description).map(|link| probe(&link))
-                }
-                Some(connector) if wants(&connector.description, "files") => {
-                    GrantedFolder::of(config, name, access.scrubber.clone())
-                        .map(|it| (Health::Passed, format!("{} can be read", it.origin())))
-                }
-                Some(_) => Ok((Health::Passed, "its connector reads nothing".to_owned())),
-                None if asks_for_more(target.verify)
-                    || rules.any(|rule| asks_for_more(rule.verify)) =>
-                {
-                    Ok((
-                        Health::Failed,
-                        "`verify` asks for more than L0, which needs a `connector`".to_owned(),
-                    ))
-                }
-                None => Ok((
-                    Health::Passed,
-                    "it has no connector, so only the tool's own answer is checked".to_owned(),
-                )),
-            },
-        );
+        let only = |health, detail: &str| Ok(vec![(health, detail.to_owned())]);
+        let found = match plugins.connectors.get(name).map(|connector| &connector.description) {
+            Some(connector) if target.capabilities.wanted_by(connector).next().is_none() => {
+                only(Health::Passed, "its connector reads nothing")
+            }
+            Some(connector) => access.with_target(name, |capabilities, context| {
+                let each =
+                    capabilities.wanted_by(connector).map(|unit| unit.diagnose(context, connector));
+                Ok(each.collect::<Result<Vec<_>, _>>()?.concat())
+            }),
+            None if asks_for_more(target.verify)
+                || rules.any(|rule| asks_for_more(rule.verify)) =>
+            {
+                only(Health::Failed, "`verify` asks for more than L0, which needs a `connector`")
+            }
+            None => only(
+                Health::Passed,
+                "it has no connector, so only the tool's own answer is checked",
+            ),
+        };
+        let found = found.unwrap_or_else(|error| vec![(Health::Failed, error.to_string())]);
+        let warnings = allowances_without_cause(config, name).into_iter();
+        for finding in found.into_iter().chain(warnings.map(|detail| (Health::Warning, detail))) {
+            note(&format!("target {name}"), Ok(finding));
+        }
     }
     for (position, rule) in config.rules.iter().enumerate() {
         if let Some(earlier) =
-            config.rules.iter().take(position).find(|it| it.matches(&rule.target, &rule.verb))
+            config.rules.iter().take(position).find(|above| above.matches(&rule.target, &rule.verb))
         {
             let detail =
                 format!("the rule `{}` above it matches first; move this one up", earlier.id);
@@ -127,7 +97,7 @@ fn allowances_without_cause(config: &Config, target: &str) -> Vec<String> {
         Some(observed) => rule.bounds.clone().filter(|_| observed == target),
         None => rule.with.clone().filter(|_| rule.target == target),
     };
-    let own = config.targets.get(target).and_then(|it| it.with.clone());
+    let own = config.targets.get(target).and_then(|target| target.with.clone());
     let mut warnings = Vec::new();
     for settings in own.into_iter().chain(config.rules.iter().filter_map(of_rule)) {
         let settings = attestor_json::parse(&settings).unwrap_or(Value::Null);
@@ -147,14 +117,6 @@ fn allowances_without_cause(config: &Config, target: &str) -> Vec<String> {
     warnings
 }
 
-fn health(severity: Severity) -> Health {
-    match severity {
-        Severity::Fine => Health::Passed,
-        Severity::Warning => Health::Warning,
-        Severity::Failure => Health::Failed,
-    }
-}
-
 fn ledger(config: &Config) -> Result<Finding, Error> {
     let key = config.key_source()?;
     let mut log = match Log::open(config) {
@@ -167,38 +129,6 @@ fn ledger(config: &Config) -> Result<Finding, Error> {
         log => log?,
     };
     Ledger::open_to_append(&config.ledger_place()?, &key)?;
-    let deeds = log.verify(crate::Trust::any_signer())?.deeds;
+    let deeds = log.verify(attestor_engine::Trust::any_signer(), |_| ())?.deeds;
     Ok((Health::Passed, format!("its key is at hand, and it verifies (deeds: {deeds})")))
-}
-
-fn probe(link: &Link) -> Finding {
-    let request = Request {
-        method: Method::Get,
-        path: "/".to_owned(),
-        headers: Vec::new(),
-        body: Vec::new(),
-    };
-    let origin = link.url.origin();
-    let status = match link.client.send(&request, Duration::MAX) {
-        Ok(response) => response.status,
-        Err(failure) => {
-            let fix = match failure.code.as_str() {
-                "tls" => "if it has a private CA, set `ca_file`",
-                "timeout" => "check the `url`, or raise `timeout`",
-                _ => "check the `url`, and that the service is running",
-            };
-            return (Health::Failed, format!("{origin}: {}; {fix}", failure.message));
-        }
-    };
-    let (health, more) = match status {
-        401 if link.has_credential => (Health::Failed, "; it does not accept the credential"),
-        401 => (Health::Failed, "; give the target a credential with `token_env`"),
-        403 => (Health::Warning, "; check that the credential may read the rules' paths"),
-        500.. => (Health::Failed, "; the service is failing"),
-        _ if link.has_credential && !link.url.is_https() && !link.url.is_loopback() => {
-            (Health::Warning, ", but the credential travels unencrypted; use https")
-        }
-        _ => (Health::Passed, ""),
-    };
-    (health, format!("{origin} answers ({status} at its URL){more}"))
 }

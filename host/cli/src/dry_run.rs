@@ -4,7 +4,8 @@ use crate::render::{self, count};
 use crate::status::Status;
 use crate::terminal::Terminal;
 use anyhow::{Result, ensure};
-use attestor::{Checked, Config, Log, Rehearsal, Rehearsed, Verdict};
+use attestor_engine::log::{DryRun, DryRunResult};
+use attestor_engine::{Checked, Config, Log, Verdict};
 use serde::Serialize;
 
 #[derive(Serialize)]
@@ -14,10 +15,10 @@ struct Change<'a> {
     was: Verdict,
 }
 
-pub fn run(config: &Config, rehearsal: Rehearsal, terminal: &mut Terminal) -> Result<Status> {
-    let (rule, mut tried, mut changed, mut pruned) = (rehearsal.rule, 0, 0, 0);
-    Log::open(config)?.rehearse(rehearsal, |rehearsed| {
-        let Rehearsed::Tried(both) = rehearsed else {
+pub fn run(config: &Config, dry_run: DryRun, terminal: &mut Terminal) -> Result<Status> {
+    let (rule, mut tried, mut changed, mut pruned) = (dry_run.rule, 0, 0, 0);
+    Log::open(config)?.dry_run(dry_run, |result| {
+        let DryRunResult::Tried(both) = result else {
             return pruned += 1;
         };
         let [sealed, would_be] = &*both;
@@ -40,7 +41,7 @@ pub fn run(config: &Config, rehearsal: Rehearsal, terminal: &mut Terminal) -> Re
     })?;
     terminal.end_progress();
     let under =
-        rule.map(|it| format!(" that was sealed under the rule `{it}`")).unwrap_or_default();
+        rule.map(|rule| format!(" that was sealed under the rule `{rule}`")).unwrap_or_default();
     ensure!(tried + pruned > 0, "there is no such action{under} to try the check on");
     if !terminal.wants_json {
         terminal.say(&format!(

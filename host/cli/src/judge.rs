@@ -4,7 +4,7 @@ use crate::render::{self, count};
 use crate::status::Status;
 use crate::terminal::{DIM, Terminal};
 use anyhow::{Context, Result, bail};
-use attestor::{Attestor, Config, ErrorKind, Log};
+use attestor_engine::{Config, Engine, ErrorKind, Log, amend, batch};
 use indicatif::ProgressBar;
 use std::fs::File;
 use std::io::Read;
@@ -24,24 +24,26 @@ pub fn check(config: Config, file: &Path, terminal: &mut Terminal) -> Result<Sta
     };
     let bytes_read = ProgressBar::hidden();
     let mut tally = Tally::default();
-    let ended = Attestor::open(config)?.check_all(bytes_read.wrap_read(input), |answer| {
-        match answer {
-            Ok(checked) => {
-                tally.add(checked.verdict.into());
-                render::result(terminal, &checked);
-            }
-            Err(error) => {
-                tally.add(Status::BadInput);
-                let line = error.line().unwrap_or(1);
-                terminal.complain(&format!("{name}:{line}: {error}"));
-                // A caller that keeps the pipe open awaits one line for each of its own.
-                if terminal.wants_json && file == Path::new("-") {
-                    terminal.json(&serde_json::json!({"error": error.to_string(), "line": line}));
+    let ended =
+        batch::check_all(&Engine::open(config, None)?, bytes_read.wrap_read(input), |answer| {
+            match answer {
+                Ok(checked) => {
+                    tally.add(checked.verdict.into());
+                    render::result(terminal, &checked);
+                }
+                Err(error) => {
+                    tally.add(Status::BadInput);
+                    let line = error.line().unwrap_or(1);
+                    terminal.complain(&format!("{name}:{line}: {error}"));
+                    // A caller that keeps the pipe open awaits one line for each of its own.
+                    if terminal.wants_json && file == Path::new("-") {
+                        terminal
+                            .json(&serde_json::json!({"error": error.to_string(), "line": line}));
+                    }
                 }
             }
-        }
-        terminal.progress(length.map_or(tally.total(), |_| bytes_read.position()), length);
-    });
+            terminal.progress(length.map_or(tally.total(), |_| bytes_read.position()), length);
+        });
     terminal.end_progress();
     if let Err(error) = ended {
         terminal.complain(&format!("{error}; the rest of {name} was not judged"));
@@ -59,11 +61,11 @@ pub fn check(config: Config, file: &Path, terminal: &mut Terminal) -> Result<Sta
 
 pub fn amend(config: Config, terminal: &mut Terminal) -> Result<Status> {
     let has_ledger = !Log::open(&config).is_err_and(|error| error.kind() == ErrorKind::NotFound);
-    let mut attestor = has_ledger.then(|| Attestor::open(config)).transpose()?;
-    let pending = attestor.as_mut().map(Attestor::pending).transpose()?.unwrap_or_default();
+    let engine = has_ledger.then(|| Engine::open(config, None)).transpose()?;
+    let pending = engine.as_ref().map(amend::pending).transpose()?.unwrap_or_default();
     let (mut tally, mut sealed, mut still_pending) = (Tally::default(), 0, 0);
     for id in &pending {
-        match attestor.as_mut().context("there is no ledger")?.amend(id) {
+        match amend::amend(engine.as_ref().context("there is no ledger")?, id, None) {
             Ok(amended) => {
                 tally.add(amended.checked.verdict.into());
                 sealed += u64::from(amended.sealed);

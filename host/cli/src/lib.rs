@@ -3,14 +3,16 @@
 mod arguments;
 mod case;
 mod demo;
+mod doctor;
 mod drill;
+mod dry_run;
 mod judge;
 mod log;
+mod logging;
 mod package;
 mod plugin;
 mod postgres;
 mod proxy;
-mod rehearsal;
 mod render;
 mod replay;
 mod serve;
@@ -21,7 +23,8 @@ mod terminal;
 
 use anyhow::Result;
 use arguments::{Arguments, Command, KeyCommand, PgCommand};
-use attestor::{Config, ErrorKind, PostgresSetup};
+use attestor_engine::postgres::setup::PostgresSetup;
+use attestor_engine::{Config, ErrorKind};
 use clap::{CommandFactory, Parser};
 use status::Status;
 use std::path::Path;
@@ -30,7 +33,7 @@ use terminal::Terminal;
 
 const DEFAULT_CONFIG: &str = "attestor.toml";
 
-fn main() -> ExitCode {
+pub fn main() -> ExitCode {
     let Arguments { config, json, command } = Arguments::parse();
     let mut terminal = Terminal::new(json);
     // To these commands an altered log is a finding. To the others it is a broken tool.
@@ -39,12 +42,12 @@ fn main() -> ExitCode {
         .and_then(|status| Ok(terminal.finish().map(|()| status)?));
     let status = status.unwrap_or_else(|error| {
         terminal.complain(&format!("{error:#}"));
-        let error = error.downcast_ref::<attestor::Error>();
+        let error = error.downcast_ref::<attestor_engine::Error>();
         error
-            .and_then(attestor::Error::lines_to_add)
+            .and_then(attestor_engine::Error::lines_to_add)
             .into_iter()
             .for_each(|lines| terminal.quote(lines));
-        let altered = error.is_some_and(|it| it.kind() == ErrorKind::Altered);
+        let altered = error.is_some_and(|error| error.kind() == ErrorKind::Altered);
         if audits && altered { Status::Failed } else { Status::BadInput }
     });
     status.into()
@@ -72,7 +75,7 @@ fn run(command: Command, file: Option<&Path>, terminal: &mut Terminal) -> Result
             judge::check(config()?, &actions, terminal)
         }
         Command::Sql { relayed, sql, file } => {
-            let sql = file.as_deref().map(attestor::read_file).transpose()?.or(sql);
+            let sql = file.as_deref().map(attestor_engine::files::read_input).transpose()?.or(sql);
             postgres::sql(config()?, &relayed, &sql.unwrap_or_default(), terminal)
         }
         Command::Run { relayed, pass_env, command } => {
@@ -95,9 +98,9 @@ fn run(command: Command, file: Option<&Path>, terminal: &mut Terminal) -> Result
         Command::Amend => judge::amend(config()?, terminal),
         Command::Replay { id, with_check: Some(check), settings, rule, .. } => {
             let (settings, id, rule) = (settings.as_deref(), id.as_deref(), rule.as_deref());
-            rehearsal::run(
+            dry_run::run(
                 &config()?,
-                attestor::Rehearsal { check: &check, settings, id, rule },
+                attestor_engine::log::DryRun { check: &check, settings, id, rule },
                 terminal,
             )
         }

@@ -5,9 +5,8 @@ use crate::render::{self, count};
 use crate::status::Status;
 use crate::terminal::{BOLD, DIM, PLAIN, Terminal};
 use anyhow::{Context, Result};
-use attestor::{
-    Attestor, Checked, Config, ErrorKind, Log, OpenAttempt, Record, Trust, Verdict, VerifiedLog,
-};
+use attestor_engine::log::{OpenAttempt, Record, VerifiedLog};
+use attestor_engine::{Checked, Config, Engine, ErrorKind, Log, Trust, Verdict};
 use serde::Serialize;
 use serde_json::json;
 use serde_json::value::RawValue;
@@ -59,7 +58,7 @@ pub fn run(
         }
         LogCommand::Prune { before } => {
             open()?;
-            let pruned = Attestor::open(config()?)?.prune(&before)?;
+            let pruned = Engine::open(config()?, None)?.store.prune(&before)?;
             if terminal.wants_json {
                 terminal.json(&pruned);
             } else {
@@ -70,21 +69,21 @@ pub fn run(
             }
         }
         LogCommand::Verify { dir, key, since, unsigned } => {
-            let mut key = key.as_deref().map(attestor::read_key).transpose()?;
+            let mut key = key.as_deref().map(attestor_engine::log::read_key).transpose()?;
             if key.is_none() && dir.is_none() && !unsigned {
                 key = open()?.own_key(&config()?);
             }
-            let since = since.as_deref().map(attestor::read_checkpoint).transpose()?;
+            let since = since.as_deref().map(attestor_engine::log::read_checkpoint).transpose()?;
             let trust = key.as_deref().map_or(Trust::any_signer(), Trust::key);
-            let trust = since.as_deref().map_or(trust, |it| trust.since(it));
+            let trust = since.as_deref().map_or(trust, |earlier| trust.since(earlier));
             let result = match dir {
-                Some(dir) => attestor::verify_export_with_progress(&dir, trust, |done, total| {
+                Some(dir) => attestor_engine::log::verify_export(&dir, trust, |done, total| {
                     terminal.progress(done, Some(total))
                 }),
                 None => {
                     let mut log = open()?;
                     let total = log.size()?;
-                    log.verify_with_progress(trust, |done| terminal.progress(done, Some(total)))
+                    log.verify(trust, |done| terminal.progress(done, Some(total)))
                 }
             };
             let status = verification(result, since.is_some(), terminal)?;
@@ -180,9 +179,9 @@ fn show(records: &[Record], terminal: &mut Terminal) -> Result<()> {
         let mut row = |label: &str, text: &str| {
             terminal.line(&[(BOLD, &format!("  {label:<9}")), (PLAIN, text)])
         };
-        let mut standing = checked.clone();
-        standing.pending &= position + 1 == records.len();
-        row("Sealed", &format!("{} · {}", checked.time, render::footer(&standing)));
+        let mut current = checked.clone();
+        current.pending &= position + 1 == records.len();
+        row("Sealed", &format!("{} · {}", checked.time, render::footer(&current)));
         row("Effect", &format!("{}. {caveat}", checked.effect));
         row("Required", &checked.required.to_string());
         for reason in &checked.reasons {
@@ -206,7 +205,7 @@ fn show(records: &[Record], terminal: &mut Terminal) -> Result<()> {
 
 /// Says how a log's verification went. An error other than an altered log is passed on.
 pub fn verification(
-    result: Result<VerifiedLog, attestor::Error>,
+    result: Result<VerifiedLog, attestor_engine::Error>,
     has_earlier: bool,
     terminal: &mut Terminal,
 ) -> Result<Status> {

@@ -5,7 +5,8 @@ use crate::render;
 use crate::status::Status;
 use crate::terminal::{DIM, Terminal};
 use anyhow::{Context, Result, ensure};
-use attestor::{Action, Attestor, Checked, Config, PostgresSetup};
+use attestor_engine::postgres::setup::PostgresSetup;
+use attestor_engine::{Action, Checked, Config, Engine, postgres};
 use serde_json::{Value, json};
 use std::ffi::OsString;
 use std::path::Path;
@@ -21,12 +22,13 @@ pub fn sql(
     // SQL may start with `--`, so a mistyped flag arrives here, and would be sealed as a comment.
     ensure!(!sql.starts_with('-') || sql.contains(char::is_whitespace), "there is no flag `{sql}`");
     let action = action("sql", relayed, json!({ "sql": sql }))?;
-    let checked =
-        Attestor::open(config)?.sql(action, |line| match line.strip_prefix("ERROR: ") {
+    let checked = postgres::sql::run(&Engine::open(config, None)?, action, |line| {
+        match line.strip_prefix("ERROR: ") {
             Some(error) if terminal.wants_json => terminal.complain(error),
             _ if terminal.wants_json => {}
             _ => terminal.line(&[(DIM, line)]),
-        })?;
+        }
+    })?;
     Ok(conclude(&checked, terminal))
 }
 
@@ -41,10 +43,10 @@ pub fn run(
     let action = action(
         "run",
         relayed,
-        json!({"command": command.iter().map(|it| it.to_string_lossy()).collect::<Vec<_>>()}),
+        json!({"command": command.iter().map(|word| word.to_string_lossy()).collect::<Vec<_>>()}),
     )?;
     let mut not_started = None;
-    let checked = Attestor::open(config)?.relay(action, |gateway| {
+    let checked = postgres::relay::run(&Engine::open(config, None)?, action, None, |gateway| {
         let mut child = Command::new(program);
         child.envs(passed.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
         gateway.apply_to(child.args(arguments));
@@ -72,12 +74,16 @@ pub fn set_up(
     apply: bool,
     terminal: &mut Terminal,
 ) -> Result<Status> {
-    let prepared = attestor::set_up_postgres(config, target, setup, apply)?;
+    let prepared = postgres::setup::set_up(config, target, setup, apply)?;
     if terminal.wants_json {
         terminal.json(&prepared);
         return Ok(Status::Passed);
     }
-    prepared.statements.iter().flat_map(|it| it.lines()).for_each(|line| terminal.say(line));
+    prepared
+        .statements
+        .iter()
+        .flat_map(|statement| statement.lines())
+        .for_each(|line| terminal.say(line));
     let mut comment = |text: &str| terminal.line(&[(DIM, "-- "), (DIM, text)]);
     comment(match (prepared.statements.is_empty(), apply) {
         (true, _) if setup == PostgresSetup::Remove => "The database has nothing of Attestor's.",
@@ -110,10 +116,13 @@ fn action(verb: &str, relayed: &Relayed, arguments: Value) -> Result<Action> {
     let Relayed { target, claim, id, actor } = relayed;
     let mut action =
         json!({"verb": verb, "target": target, "arguments": arguments, "id": id, "actor": actor});
-    action.as_object_mut().into_iter().for_each(|it| it.retain(|_, value| !value.is_null()));
+    action
+        .as_object_mut()
+        .into_iter()
+        .for_each(|members| members.retain(|_, value| !value.is_null()));
     let action = Action::parse(&action.to_string())?;
     let with_claim = |file: &Path, action: Action| {
-        let claim = attestor::read_file(file)?;
+        let claim = attestor_engine::files::read_input(file)?;
         action.with_claim(&claim).map_err(|error| {
             anyhow::anyhow!("{}:{}: {error}", file.display(), error.line().unwrap_or(1))
         })

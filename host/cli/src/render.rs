@@ -2,7 +2,7 @@
 
 use crate::terminal::{BAD, DIM, GOOD, PLAIN, Terminal, UNSURE};
 use anstyle::Style;
-use attestor::{Checked, Class, Difference, Effect, Level, Outcome, Verdict};
+use attestor_engine::{Checked, Class, Difference, Effect, Level, Outcome, Verdict};
 
 /// How many lines of a diff are shown. `--json` has them all.
 const DIFF_LINES: usize = 10;
@@ -43,7 +43,7 @@ pub fn result(terminal: &mut Terminal, checked: &Checked) {
     let unsaid = checked
         .reasons
         .iter()
-        .filter(|it| it.class == Class::Note && !checked.summary.contains(&it.message));
+        .filter(|reason| reason.class == Class::Note && !checked.summary.contains(&reason.message));
     for note in unsaid {
         terminal.line(&[(DIM, "  Note: "), (PLAIN, &note.message)]);
     }
@@ -99,7 +99,7 @@ pub fn diff(terminal: &mut Terminal, differences: &[Difference]) {
             |value: &Option<String>| format!("{name}: {}", value.as_deref().unwrap_or("(missing)"));
         // With nothing expected, it is a change that was not asked for.
         if expected.is_none() {
-            let [before, after] = [before, observed].map(|it| it.as_deref().unwrap_or("…"));
+            let [before, after] = [before, observed].map(|value| value.as_deref().unwrap_or("…"));
             terminal.line(&[
                 (DIM, "  ~ changed   "),
                 (PLAIN, &format!("{name}: {before} → ")),
@@ -119,7 +119,7 @@ pub fn diff(terminal: &mut Terminal, differences: &[Difference]) {
 }
 
 pub fn guest_log(terminal: &mut Terminal, log: &[String]) {
-    for line in log.iter().flat_map(|it| it.lines()) {
+    for line in log.iter().flat_map(|entry| entry.lines()) {
         terminal.line(&[(DIM, "  │ "), (PLAIN, line)]);
     }
 }

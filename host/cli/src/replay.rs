@@ -4,7 +4,8 @@ use crate::render::{self, count};
 use crate::status::Status;
 use crate::terminal::{DIM, Terminal};
 use anyhow::Result;
-use attestor::{Checked, Config, Log, Replayed, Verdict};
+use attestor_engine::log::Replayed;
+use attestor_engine::{Checked, Config, Log, Verdict};
 use serde::Serialize;
 use std::collections::BTreeSet;
 

@@ -3,13 +3,15 @@
 use crate::status::Status;
 use crate::terminal::Terminal;
 use anyhow::Result;
-use attestor::{Config, Service};
+use attestor_engine::Config;
+use attestor_service::Service;
 use serde_json::{Value, json};
 use std::net::SocketAddr;
 
 pub fn run(config: Config, address: SocketAddr, terminal: &mut Terminal) -> Result<Status> {
-    let service = Service::open(config, address, |message| Terminal::new(false).warn(message))?;
-    let (url, token) = (service.url()?, service.own_token());
+    crate::logging::start("");
+    let service = Service::open(config, address)?;
+    let (url, token) = (service.url()?, service.own_token.as_deref());
     let page = token.map_or_else(|| url.clone(), |token| format!("{url}/#token={token}"));
     if terminal.wants_json {
         let relays: Value =

@@ -4,7 +4,8 @@ use crate::render;
 use crate::status::Status;
 use crate::terminal::Terminal;
 use anyhow::{Context, Result, bail};
-use attestor::{Attestor, Config, ErrorKind, Health, Log, Verdict};
+use attestor_common::Health;
+use attestor_engine::{Config, Engine, ErrorKind, Log, Verdict};
 use serde_json::json;
 use std::fs::File;
 use std::io::{self, Write};
@@ -29,7 +30,7 @@ pub fn init(file: &Path, terminal: &mut Terminal) -> Result<Status> {
 }
 
 pub fn doctor(config: &Config, terminal: &mut Terminal) -> Result<Status> {
-    let checks = attestor::doctor(config)?;
+    let checks = crate::doctor::diagnose(config)?;
     if terminal.wants_json {
         terminal.json(&json!({ "checks": checks }));
     } else {
@@ -53,13 +54,13 @@ pub fn doctor(config: &Config, terminal: &mut Terminal) -> Result<Status> {
 /// have been rewritten by whoever can write to the working folder.
 pub fn key(config: Config, terminal: &mut Terminal) -> Result<Status> {
     let is_new = Log::open(&config).is_err_and(|error| error.kind() == ErrorKind::NotFound);
-    let key = match Attestor::open(config.clone()) {
-        Ok(attestor) => {
+    let key = match Engine::open(config.clone(), None) {
+        Ok(engine) => {
             if is_new {
                 terminal
                     .warn("there was no ledger here, so this is the key of a new and empty one");
             }
-            attestor.verifier_key()
+            engine.store.known_signer().verifier_key()
         }
         Err(error) if matches!(error.kind(), ErrorKind::Storage | ErrorKind::Config) => {
             let Ok(key) = Log::open(&config).and_then(|mut log| log.verifier_key()) else {
@@ -83,7 +84,7 @@ pub fn key(config: Config, terminal: &mut Terminal) -> Result<Status> {
 pub fn rotate(config: Config, variable: Option<&str>, terminal: &mut Terminal) -> Result<Status> {
     // A mistyped folder must not get a ledger of its own.
     Log::open(&config)?;
-    let key = Attestor::open(config)?.rotate_key(variable)?;
+    let key = Engine::open(config.clone(), None)?.store.rotate_key(&config, variable)?;
     if terminal.wants_json {
         terminal.json(&json!({ "key": key }));
     } else {

@@ -22,7 +22,7 @@ pub fn exchange(
         .collect();
     let length = head
         .iter()
-        .find_map(|it| it.to_lowercase().strip_prefix("content-length:")?.trim().parse().ok());
+        .find_map(|line| line.to_lowercase().strip_prefix("content-length:")?.trim().parse().ok());
     let body = io::read_to_string(request.take(length.unwrap_or(0)))?;
     let mut words = head.iter().take(1).flat_map(|line| line.split(' '));
     let (method, path) = words.next().zip(words.next()).unwrap_or_default();

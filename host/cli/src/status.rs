@@ -1,4 +1,4 @@
-use attestor::Verdict;
+use attestor_engine::Verdict;
 use std::process::ExitCode;
 
 /// How a command ended. In a batch the greatest wins.

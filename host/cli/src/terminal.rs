@@ -68,7 +68,7 @@ impl Terminal {
     }
 
     /// On what is going on.
-    pub fn remark(&mut self, message: &str) {
+    pub fn note(&mut self, message: &str) {
         self.aside((DIM, "note"), message);
     }
 

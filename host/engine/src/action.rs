@@ -1,13 +1,14 @@
 use crate::Error;
-use crate::masking::{Mask, SecretNames, scrub};
-use attestor_http::Scrubber;
+use attestor_capabilities::Scrubber;
+use attestor_capabilities::masking::{SecretNames, SharedMask, scrub};
+use attestor_common::lock;
 use attestor_json::{FieldError, Fields, Object, Value};
 use attestor_sandbox::api::{self, Account, Outcome, TableChanges};
-use attestor_sandbox::{Named, lock, sha256_hex};
+use attestor_sandbox::{Named, sha256_hex};
 use jiff::Timestamp;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-pub(crate) const MAX_ACTION_BYTES: usize = 4 << 20;
+pub const MAX_ACTION_BYTES: usize = 4 << 20;
 
 /// For the fields that go into the public deed.
 const MAX_NAME_BYTES: usize = 512;
@@ -15,19 +16,19 @@ const MAX_NAME_BYTES: usize = 512;
 const DECLARED: [&str; 3] = ["rationale", "authorityBasis", "proposedAction"];
 
 /// What an agent did, and what the tool said of it.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Action {
     /// What guests see. The id is empty until the action is given one.
-    pub(crate) call: api::Action,
+    pub call: api::Action,
     /// The whole action, with one spelling for whatever has several.
-    written: Object,
+    written: Arc<Object>,
     /// The keys that the service gave it, which may differ when it is sent again.
     filled: Vec<&'static str>,
     /// The name of the service's token that brought it.
-    pub(crate) submitter: Option<String>,
+    pub submitter: Option<String>,
     /// Whether it came without an id, so that nothing tells it from the same action given again.
-    pub(crate) was_anonymous: bool,
-    pub(crate) mask: Arc<Mutex<Mask>>,
+    pub was_anonymous: bool,
+    pub mask: SharedMask,
 }
 
 impl Action {
@@ -44,23 +45,22 @@ impl Action {
     }
 
     /// An action grows a little when it is given an id, so one that was stored has no limit.
-    pub(crate) fn from_evidence(json: &str) -> Result<Self, Error> {
+    pub fn from_evidence(json: &str) -> Result<Self, Error> {
         let value =
             attestor_json::parse(json).map_err(|error| Error::input(error.line, error.message))?;
         read(&value).map_err(|error| Error::input(line_of(json, &error.path), error.message))
     }
 
-    pub(crate) fn id(&self) -> &str {
+    pub fn id(&self) -> &str {
         &self.call.id
     }
 
-    pub(crate) fn set_id(&mut self, id: String) {
-        self.written.insert("id".to_owned(), id.as_str().into());
+    pub fn set_id(&mut self, id: String) {
+        Arc::make_mut(&mut self.written).insert("id".to_owned(), id.as_str().into());
         (self.call.id, self.was_anonymous) = (id, true);
     }
 
     /// The same action with a claim, given as JSON text.
-    #[doc(hidden)]
     pub fn with_claim(mut self, claim: &str) -> Result<Self, Error> {
         let value =
             attestor_json::parse(claim).map_err(|error| Error::input(error.line, error.message))?;
@@ -69,25 +69,25 @@ impl Action {
         self.call.claim = Some(
             account.map_err(|error| Error::input(line_of(claim, &error.path), error.message))?,
         );
-        self.written.insert("claim".to_owned(), value);
+        Arc::make_mut(&mut self.written).insert("claim".to_owned(), value);
         if self.to_json().len() > MAX_ACTION_BYTES { Err(too_large(1)) } else { Ok(self) }
     }
 
     /// The same action with the tool's answer, given as JSON text.
-    pub(crate) fn with_report(&self, report: &str) -> Result<Self, Error> {
+    pub fn with_report(&self, report: &str) -> Result<Self, Error> {
         let report = attestor_json::parse(report)
             .map_err(|error| Error::input(error.line, error.message))?;
         if report == Value::Null {
             return Err(Error::input(1, "a report is an object with an `outcome`, not null"));
         }
-        let mut written = self.written.clone();
+        let mut written = (*self.written).clone();
         written.insert("report".to_owned(), report);
         self.rewritten(written)
     }
 
     /// The same action without the tool's output.
-    pub(crate) fn without_output(&self) -> Result<Self, Error> {
-        let mut written = self.written.clone();
+    pub fn without_output(&self) -> Result<Self, Error> {
+        let mut written = (*self.written).clone();
         if let Some(Value::Object(report)) = written.get_mut("report") {
             report.remove("output");
         }
@@ -105,40 +105,39 @@ impl Action {
     }
 
     /// Masks the values of secret names in the arguments and the output, and their echoes in the output.
-    pub(crate) fn masked(self, names: &SecretNames) -> Result<Self, Error> {
-        let (mut written, mut mask) = (self.written.clone(), lock(&self.mask));
+    pub fn masked(self, names: &SecretNames) -> Result<Self, Error> {
+        let (mut written, mut mask) = ((*self.written).clone(), lock(&self.mask));
         mask.names = names.clone();
-        let output = self.call.report.as_ref().and_then(|it| it.output.as_deref());
-        [self.call.arguments.as_str()].into_iter().chain(output).for_each(|it| mask.go_past(it));
-        written.get_mut("arguments").into_iter().for_each(|it| mask.json(it));
+        let output = self.call.report.as_ref().and_then(|report| report.output.as_deref());
+        [self.call.arguments.as_str()]
+            .into_iter()
+            .chain(output)
+            .for_each(|json| mask.go_past(json));
+        written.get_mut("arguments").into_iter().for_each(|value| mask.json(value));
         if let Some(Value::Object(report)) = written.get_mut("report")
             && let Some(output) = report.get_mut("output")
         {
             let echoes = mask.echoes();
             mask.json(output);
-            echoes.into_iter().for_each(|it| *output = scrub(output, &it));
+            echoes.into_iter().for_each(|echoes| *output = scrub(output, &echoes));
         }
         drop(mask);
-        if written == self.written { Ok(self) } else { self.rewritten(written) }
+        if written == *self.written { Ok(self) } else { self.rewritten(written) }
     }
 
     /// Whether its SQL, if it has any, is nothing but queries.
-    pub(crate) fn only_selects(&self) -> bool {
+    pub fn only_selects(&self) -> bool {
         let arguments = self.written.get("arguments");
         let sql = ["sql", "query", "statement"].iter().find_map(|key| arguments?.text(key));
-        sql.is_some_and(|it| !it.trim().is_empty() && attestor_postgres::only_selects(it))
+        sql.is_some_and(|sql| !sql.trim().is_empty() && attestor_pg_relay::only_selects(sql))
     }
 
     /// Takes out any credential that the tool or the agent echoed.
-    pub(crate) fn scrubbed(
-        self,
-        scrubber: &Scrubber,
-        target_is_known: bool,
-    ) -> Result<Self, Error> {
+    pub fn scrubbed(self, scrubber: &Scrubber, target_is_known: bool) -> Result<Self, Error> {
         if !scrubber.finds(&self.to_json()) {
             return Ok(self);
         }
-        let mut written = self.written.clone();
+        let mut written = (*self.written).clone();
         let scrub_members = |members: &mut Object, kept: &[&str]| {
             for (_, value) in members.iter_mut().filter(|(key, _)| !kept.contains(&key.as_str())) {
                 *value = scrub(value, scrubber);
@@ -153,11 +152,12 @@ impl Action {
     }
 
     /// Gives it each of these that it lacks.
-    pub(crate) fn filled(self, defaults: &[(&'static str, Option<String>)]) -> Result<Self, Error> {
-        let (mut written, mut filled) = (self.written, Vec::new());
+    pub fn filled(self, defaults: &[(&'static str, Option<String>)]) -> Result<Self, Error> {
+        let (mut written, mut filled) = (Arc::unwrap_or_clone(self.written), Vec::new());
         for (key, default) in defaults {
             if !written.contains_key(*key) {
-                written.extend(default.clone().map(|it| ((*key).to_owned(), Value::String(it))));
+                written
+                    .extend(default.clone().map(|text| ((*key).to_owned(), Value::String(text))));
                 filled.push(*key);
             }
         }
@@ -166,24 +166,24 @@ impl Action {
         Ok(Self { filled, ..action })
     }
 
-    pub(crate) fn to_json(&self) -> String {
-        Value::Object(self.written.clone()).to_string()
+    pub fn to_json(&self) -> String {
+        Value::Object((*self.written).clone()).to_string()
     }
 
-    pub(crate) fn repeats(&self, earlier: &Self) -> bool {
-        let is_given = |(key, _): &(&String, &Value)| !self.filled.contains(&key.as_str());
-        self.written.iter().filter(is_given).eq(earlier.written.iter().filter(is_given))
+    pub fn repeats(&self, earlier: &Self) -> bool {
+        let was_sent = |(key, _): &(&String, &Value)| !self.filled.contains(&key.as_str());
+        self.written.iter().filter(was_sent).eq(earlier.written.iter().filter(was_sent))
             && (self.submitter.is_none() || self.submitter == earlier.submitter)
     }
 
     /// The same for two actions that mean to do the same thing.
-    pub(crate) fn intent(&self) -> String {
+    pub fn intent(&self) -> String {
         let arguments = self.written.get("arguments").map(Value::canonical).unwrap_or_default();
         sha256_hex(format!("{}\0{arguments}", self.call.verb))
     }
 }
 
-pub(crate) fn too_large(line: usize) -> Error {
+pub fn too_large(line: usize) -> Error {
     Error::input(
         line,
         format!("the action is larger than the limit of {} MiB", MAX_ACTION_BYTES >> 20),
@@ -233,7 +233,7 @@ fn read(value: &Value) -> Result<Action, FieldError> {
     written.extend(report.map(|(_, report)| ("report".to_owned(), Value::Object(report))));
     Ok(Action {
         call,
-        written,
+        written: Arc::new(written),
         filled: Vec::new(),
         submitter: None,
         was_anonymous: false,
@@ -310,7 +310,7 @@ fn read_claim(fields: Fields) -> Result<Account, FieldError> {
 fn refuse_null_counts(value: &Value, path: Vec<String>, json: &str) -> Result<(), Error> {
     for (key, member) in value.as_object().into_iter().flatten() {
         let below = [path.as_slice(), std::slice::from_ref(key)].concat();
-        if *member == Value::Null && path.iter().any(|it| it != "claim") {
+        if *member == Value::Null && path.iter().any(|key| key != "claim") {
             let message = format!(
                 "`{}` is null; give the count, or leave it out if it is none",
                 below.join(".")

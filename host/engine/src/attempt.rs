@@ -1,188 +1,108 @@
-//! Standing before the tool: the attempt is durable before the tool runs, and is sealed even if
-//! this process dies.
+//! Attempts that are on record, and have no deed yet or only one for lack of a report.
 
-use super::seal::Draft;
-use super::{Attestor, now};
-use crate::evidence::{self, Evidence, Relayed};
-use crate::hearing::Hearing;
-use crate::{Action, Checked, Error, ErrorKind};
+use crate::evaluation::{Evaluation, Precondition};
+use crate::evidence::{Evidence, random_hex};
+use crate::time::now_ms;
+use crate::{Action, Checked, Engine, Error, log, postgres, withholding};
 use attestor_sandbox::api::Obstacle;
-use attestor_sandbox::lock;
-use std::time::Duration;
 
-pub(super) const ABANDONED: &str = "attempt_abandoned";
+const ABANDONED: &str = "attempt_abandoned";
 
-/// A call that is on record as begun. Hand it to [`Attestor::finish`] with the tool's answer.
-///
-/// If its lease lapses first, any process seals it as UNVERIFIABLE.
-#[must_use]
-pub struct Attempt(pub(super) Hearing);
-
-impl Attempt {
-    pub fn id(&self) -> &str {
-        self.0.action.id()
-    }
+pub enum AttemptState {
+    Unreported(Box<Evaluation>),
+    Reported(Box<Action>),
 }
 
-impl Attestor {
-    /// Looks at the target, and records the attempt. Run the tool only after this returns.
-    pub fn begin(&mut self, action: Action, lease: Duration) -> Result<Attempt, Error> {
-        self.begin_as(action, lease, None)
-    }
-
-    pub(super) fn begin_as(
-        &mut self,
-        action: Action,
-        lease: Duration,
-        relay: Option<Relayed>,
-    ) -> Result<Attempt, Error> {
-        if action.call.report.is_some() {
-            return Err(Error::new(
-                ErrorKind::Input,
-                "an action that has not run yet has no `report`",
-            ));
-        }
-        let (action, _) = self.admit(action)?;
-        let mut hearing = self.prepare(action)?;
-        hearing.evidence.relay = relay.or(hearing.evidence.relay);
-        let grants = self.grants(&mut hearing)?;
-        hearing.look_before(grants);
-        let (id, evidence) = (hearing.action.id(), hearing.evidence.to_json()?);
-        let touch = hearing.interpretation().and_then(|it| hearing.foreseen_touch(&it));
-        let begun = self.commit(|sealer| {
-            for wasm in hearing.panel.wasm() {
-                sealer.writer.keep_component(wasm.digest(), wasm.bytes())?;
-            }
-            Ok(sealer.writer.begin_attempt(id, &evidence, lease_end(lease), touch.as_ref())?)
-        })?;
-        if !begun {
-            return Err(Error::new(
-                ErrorKind::Conflict,
-                format!("the id `{id}` has been attempted before"),
-            ));
-        }
-        Ok(Attempt(hearing))
-    }
-
-    /// Starts the lease afresh. False if it had lapsed, and the attempt has been sealed.
-    pub fn renew(&mut self, attempt: &Attempt, lease: Duration) -> Result<bool, Error> {
-        self.commit(|sealer| Ok(sealer.writer.renew_attempt(attempt.id(), lease_end(lease))?))
-    }
-
-    /// Judges an attempt by its `report`, as JSON text. If the lease had lapsed, the deed is an amendment.
-    /// After an error the attempt stays on record, and is sealed once its lease lapses.
-    pub fn finish(
-        &mut self,
-        Attempt(mut hearing): Attempt,
-        report: &str,
-    ) -> Result<Checked, Error> {
-        self.take_report(&mut hearing, report)?;
-        let heard = self.hear(&mut hearing)?;
-        let draft = self.draft(hearing, heard)?;
-        self.commit(|sealer| {
-            let first = sealer.writer.deeds_of(draft.action.id())?.first().copied();
-            sealer.push(&draft, first)
-        })
-    }
-
-    /// Takes up what was recorded, with the components that it names.
-    pub(super) fn reconvene(&mut self, evidence: Evidence) -> Result<Hearing, Error> {
-        let panel = self.ledger.read(|view| self.components.recorded_panel(view, &evidence))?;
-        let mut hearing = Hearing::from_evidence(evidence, panel)?;
-        self.resume_mask(&mut hearing)?;
-        Ok(hearing)
-    }
-
-    /// Readies the mask of an action that was stored, and whose secrets are not known any more.
-    pub(super) fn resume_mask(&self, hearing: &mut Hearing) -> Result<(), Error> {
-        let mut mask = lock(&hearing.action.mask);
-        mask.names = self.secret_names(&hearing.action);
-        mask.go_past(&hearing.evidence.to_json()?);
-        Ok(())
-    }
-
-    /// Puts the report on record with its attempt, so that it is judged even if this process dies first.
-    pub(super) fn store_report(
-        &mut self,
-        action: Action,
-        is_said_to_read: bool,
-        report: &str,
-    ) -> Result<(), Error> {
-        self.follow_rotation()?;
-        let Some(evidence) = self.ledger.read(|view| view.attempt(action.id(), &self.signer))?
-        else {
-            return Ok(());
-        };
-        let mut hearing =
-            Hearing { action, is_said_to_read, ..self.reconvene(Evidence::parse(&evidence)?)? };
-        self.take_report(&mut hearing, report)?;
-        hearing.withhold_output(&self.config)?;
-        let evidence = hearing.evidence.to_json()?;
-        self.commit(|sealer| Ok(sealer.writer.revise_attempt(hearing.action.id(), &evidence)?))
-    }
-
-    pub(super) fn seal_lapsed_attempts(&mut self) -> Result<Vec<Checked>, Error> {
-        let mut sealed = Vec::new();
-        for id in self.ledger.read(|view| view.lapsed_attempts(now()))? {
-            self.follow_rotation()?;
-            let Some(evidence) = self.ledger.read(|view| view.attempt(&id, &self.signer))? else {
-                continue;
-            };
-            let mut hearing = self.reconvene(Evidence::parse(&evidence)?)?;
-            let draft = if hearing.action.call.report.is_some() {
-                self.judge_stored_report(hearing)?
-            } else {
-                self.take_report(&mut hearing, r#"{"outcome": "unknown"}"#)?;
-                self.judge_unread(
-                    hearing,
-                    ABANDONED,
-                    "The tool was about to be called, and no report came before the lease lapsed.",
-                )?
-            };
-            sealed.extend(self.commit(|sealer| {
-                // Its owner may have renewed or finished it meanwhile.
-                let still_lapsed = sealer.writer.lapsed_attempts(now())?.contains(&id);
-                still_lapsed.then(|| sealer.push(&draft, None)).transpose()
-            })?);
-        }
-        Ok(sealed)
-    }
-
-    fn judge_stored_report(&mut self, mut hearing: Hearing) -> Result<Draft, Error> {
-        // This process may lack the target's credential, which must not keep it from starting.
-        if self.grants(&mut hearing).is_err() {
-            let message =
-                "The tool answered, and Attestor was stopped before it had read the target.";
-            return self.judge_unread(hearing, "check_interrupted", message);
-        }
-        hearing.evidence.first_judged = Some(std::mem::replace(&mut hearing.evidence.now, now()));
-        self.reopen_log(&mut hearing)?;
-        let heard = self.hear(&mut hearing)?;
-        self.draft(hearing, heard)
-    }
-
-    fn judge_unread(
-        &mut self,
-        mut hearing: Hearing,
-        code: &str,
-        message: &str,
-    ) -> Result<Draft, Error> {
-        hearing
-            .evidence
-            .obstacles
-            .push(Obstacle { code: code.to_owned(), message: message.to_owned() });
-        let heard = self.hear(&mut hearing)?;
-        Draft::new(hearing, heard, &self.components.core)
-    }
-
-    pub(super) fn take_report(&self, hearing: &mut Hearing, report: &str) -> Result<(), Error> {
-        hearing.action = self.scrub(hearing.action.with_report(report)?)?;
-        hearing.evidence.action = evidence::raw_action(&hearing.action)?;
-        hearing.evidence.now = now();
-        Ok(())
-    }
+fn load(engine: &Engine, id: &str) -> Result<Option<Evaluation>, Error> {
+    let store = &engine.store;
+    let evidence = store.read(|view| Ok(view.attempt(id, &*store.signer(view)?)?))?;
+    evidence.map(|json| engine.resume(Evidence::parse(&json)?)).transpose()
 }
 
-pub(super) fn lease_end(lease: Duration) -> i64 {
-    now().saturating_add(lease.as_millis().try_into().unwrap_or(i64::MAX))
+/// Puts the report on record with its attempt, so that it is judged even if this process dies first.
+pub fn store_report(
+    engine: &Engine,
+    action: Action,
+    is_said_to_read: bool,
+    report: &str,
+) -> Result<(), Error> {
+    let Some(stored) = load(engine, action.id())? else { return Ok(()) };
+    let mut attempt = Evaluation { action, is_said_to_read, ..stored };
+    engine.add_report(&mut attempt, report)?;
+    withholding::withhold_output(&mut attempt, &engine.config)?;
+    let evidence = attempt.evidence.to_json()?;
+    engine
+        .store
+        .commit(|sealer| Ok(sealer.writer.revise_attempt(attempt.action.id(), &evidence)?))
+}
+
+pub fn seal_lapsed(engine: &Engine) -> Result<Vec<Checked>, Error> {
+    let mut sealed = Vec::new();
+    for id in engine.store.read(|view| Ok(view.lapsed_attempts(now_ms())?))? {
+        let Some(mut attempt) = load(engine, &id)? else { continue };
+        let obstacle =
+            |code: &str, message: &str| Obstacle { code: code.into(), message: message.into() };
+        if attempt.action.call.report.is_none() {
+            engine.add_report(&mut attempt, r#"{"outcome": "unknown"}"#)?;
+            let why =
+                "The tool was about to be called, and no report came before the lease lapsed.";
+            attempt.evidence.obstacles.push(obstacle(ABANDONED, why));
+        } else if engine.grants(&mut attempt).is_err() {
+            // This process may lack the target's credential, which must not keep it from starting.
+            let why = "The tool answered, and Attestor was stopped before it had read the target.";
+            attempt.evidence.obstacles.push(obstacle("check_interrupted", why));
+        } else {
+            attempt.evidence.first_judged =
+                Some(std::mem::replace(&mut attempt.evidence.now, now_ms()));
+            postgres::relay::reopen_log(engine, &mut attempt)?;
+        }
+        attempt.precondition = Precondition::LapsedAttempt;
+        sealed.extend(engine.complete(attempt)?);
+    }
+    Ok(sealed)
+}
+
+/// Renews the lease of an attempt that is opened again.
+pub fn reopen(engine: &Engine, action: &Action, lease_until: i64) -> Result<(), Error> {
+    let id = action.id();
+    engine.store.commit(|sealer| {
+        let is_sealed = || Error::conflict(id, "has a deed already; do not run its tool again");
+        let evidence = sealer.writer.attempt(id)?.ok_or_else(is_sealed)?;
+        if !action.repeats(&Evidence::parse(&evidence)?.action()?) {
+            let why = "is open with other content or from another token; give this action an id of its own";
+            return Err(Error::conflict(id, why));
+        }
+        Ok(sealer.writer.renew_attempt(id, lease_until).map(drop)?)
+    })
+}
+
+/// A `submitter` gets only an attempt of its own.
+pub fn state_of(
+    engine: &Engine,
+    id: &str,
+    submitter: Option<&String>,
+) -> Result<AttemptState, Error> {
+    let (open, deeds) = engine.store.read(|view| {
+        let signer = engine.store.signer(view)?;
+        let deeds = log::deeds_of(view, &engine.components.core, &signer.verifier_key(), id)?;
+        Ok((view.attempt(id, &signer)?, deeds))
+    })?;
+    let missing = format!("there is no attempt `{id}`, or its evidence has been pruned");
+    let json = open.as_deref().or_else(|| deeds.last()?.evidence.as_deref());
+    let mut evidence = Evidence::parse(json.ok_or(Error::not_found(missing))?)?;
+    if submitter.is_some() && submitter != evidence.submitter.as_ref() {
+        return Err(Error::conflict(id, "was opened with another token"));
+    }
+    let action = evidence.action()?;
+    let was_abandoned = deeds
+        .first()
+        .is_none_or(|first| first.deed.reasons.iter().any(|reason| reason.code == ABANDONED));
+    // The report that stands in for a missing one has no source.
+    if !was_abandoned || action.call.report.as_ref().is_some_and(|report| report.source.is_some()) {
+        return Ok(AttemptState::Reported(Box::new(action)));
+    }
+    (evidence.salt, evidence.first_judged, evidence.obstacles) = (random_hex()?, None, Vec::new());
+    (evidence.later_action, evidence.later_is_open) = (None, false);
+    let precondition = Precondition::Deeds(deeds.iter().map(|proven| proven.deed.index).collect());
+    Ok(AttemptState::Unreported(Box::new(Evaluation { precondition, ..engine.resume(evidence)? })))
 }

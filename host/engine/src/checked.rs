@@ -9,17 +9,25 @@ use serde_json::value::RawValue;
 /// Its texts quote tools and targets, so escape them before they go to a terminal or a page.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
+#[deny(missing_docs)]
 pub struct Checked {
     /// The action's id.
     pub id: String,
     /// The deed's index in the log.
     pub deed: u64,
+    /// What the evidence comes to.
     pub verdict: Verdict,
+    /// How far the evidence goes.
     pub level: Level,
+    /// The level that a VERIFIED needs.
     pub required: Level,
+    /// What is known to have happened.
     pub effect: Effect,
+    /// The verdict in one sentence.
     pub summary: String,
+    /// All that was found.
     pub reasons: Vec<Reason>,
+    /// The fields that are not as intended.
     #[serde(rename = "diff", serialize_with = "diff")]
     pub differences: Vec<Difference>,
     /// All that the change log shows, where one was read.
@@ -31,12 +39,14 @@ pub struct Checked {
     pub pending: bool,
     /// The index of the action's first deed, if this is an amendment.
     pub amends: Option<u64>,
+    /// What the tool reported.
     pub outcome: Option<Outcome>,
+    /// The tool's name.
     pub verb: String,
+    /// The target's name.
     pub target: String,
     /// When it was sealed, in RFC 3339.
     pub time: String,
-    /// No violation is the connector's. It is known only as the deed is sealed.
     #[serde(skip)]
     pub(crate) only_checks_object: bool,
 }
@@ -66,18 +76,26 @@ impl Checked {
     }
 }
 
+/// Whether no violation is the connector's. That is known only of a deed that has just been sealed.
+pub fn only_checks_object(checked: &Checked) -> bool {
+    checked.only_checks_object
+}
+
 /// Values are written as JSON with every digit, and a missing one has no key.
 fn diff<S: Serializer>(differences: &[Difference], serializer: S) -> Result<S::Ok, S::Error> {
     use attestor_json::Value;
-    let line = |it: &Difference| {
-        let names = [("subject", it.subject.as_ref()), ("field", Some(&it.field))]
-            .map(|(key, name)| (key, name.map(|it| it.as_str().into())));
+    let line = |difference: &Difference| {
+        let names = [("subject", difference.subject.as_ref()), ("field", Some(&difference.field))]
+            .map(|(key, name)| (key, name.map(|name| name.as_str().into())));
         // A connector may give text that is not JSON.
         let parse =
             |text: &String| attestor_json::parse(text).unwrap_or_else(|_| text.as_str().into());
-        let values =
-            [("before", &it.before), ("expected", &it.expected), ("observed", &it.observed)]
-                .map(|(key, it)| (key, it.as_ref().map(parse)));
+        let values = [
+            ("before", &difference.before),
+            ("expected", &difference.expected),
+            ("observed", &difference.observed),
+        ]
+        .map(|(key, text)| (key, text.as_ref().map(parse)));
         Value::Object(
             names
                 .into_iter()
@@ -94,11 +112,11 @@ fn diff<S: Serializer>(differences: &[Difference], serializer: S) -> Result<S::O
 fn counts<S: Serializer>(account: &Option<Account>, serializer: S) -> Result<S::Ok, S::Error> {
     use serde_json::{Map, Value, json};
     let written = account.as_ref().map(|Account { changes, notifications }| {
-        let tables = changes.iter().map(|it| {
-            let counts = [("insert", it.inserted), ("update", it.updated), ("delete", it.deleted)];
+        let tables = changes.iter().map(|change| {
+            let counts = [("insert", change.inserted), ("update", change.updated), ("delete", change.deleted)];
             let counts = counts.into_iter().filter(|(_, count)| *count > 0).map(|(key, count)| (key, Value::from(count)));
-            let flags = [("truncate", it.truncated), ("drop", it.dropped)].into_iter().filter(|(_, flag)| *flag);
-            (it.table.clone(), counts.chain(flags.map(|(key, flag)| (key, flag.into()))).collect())
+            let flags = [("truncate", change.truncated), ("drop", change.dropped)].into_iter().filter(|(_, flag)| *flag);
+            (change.table.clone(), counts.chain(flags.map(|(key, flag)| (key, flag.into()))).collect())
         });
         json!({"changes": tables.collect::<Map<_, _>>(), "notifications": notifications.iter().cloned().collect::<Value>()})
     });

@@ -1,86 +1,62 @@
-//! The bundled components, and every component that this process has loaded, by digest.
+//! Every component that this process has loaded, by digest.
 
+use crate::bundled::{CORE, SCHEMA};
 use crate::evidence::Evidence;
 use crate::{Error, user_folders};
+use attestor_common::lock;
 use attestor_ledger::View;
 use attestor_sandbox::{Check, Connector, Core, Sandbox, Wasm};
 use std::collections::HashMap;
-use std::collections::hash_map::Entry;
-use std::sync::{Arc, LazyLock, Mutex};
-
-pub(crate) const BUNDLED_CONNECTORS: &[(&str, &[u8])] = &[
-    ("github", include_bytes!("../components/github.wasm")),
-    ("notion", include_bytes!("../components/notion.wasm")),
-    ("postgres", include_bytes!("../components/postgres.wasm")),
-    ("rest", include_bytes!("../components/rest.wasm")),
-    ("slack", include_bytes!("../components/slack.wasm")),
-    ("stripe", include_bytes!("../components/stripe.wasm")),
-];
-
-pub(crate) const CORE_BYTES: &[u8] = include_bytes!("../components/core.wasm");
-
-static CORE: LazyLock<Wasm> = LazyLock::new(|| Wasm::new(CORE_BYTES));
-pub(crate) static SCHEMA: LazyLock<Wasm> =
-    LazyLock::new(|| Wasm::new(include_bytes!("../components/schema.wasm").as_slice()));
-
-/// The components of every release, as `sha256sum` lists them.
-const RELEASED: &str = include_str!("../components/released");
+use std::sync::{Arc, Mutex};
 
 /// Where recorded components are kept, by digest.
-pub(crate) trait Shelf {
-    fn take_down(&self, digest: &str) -> Result<Option<Wasm>, Error>;
+pub trait ComponentStore {
+    fn get(&self, digest: &str) -> Result<Option<Wasm>, Error>;
 }
 
-impl Shelf for View<'_> {
-    fn take_down(&self, digest: &str) -> Result<Option<Wasm>, Error> {
+impl ComponentStore for View<'_> {
+    fn get(&self, digest: &str) -> Result<Option<Wasm>, Error> {
         Ok(self.component(digest)?.map(Wasm::new))
     }
 }
 
-impl Shelf for HashMap<String, Wasm> {
-    fn take_down(&self, digest: &str) -> Result<Option<Wasm>, Error> {
-        Ok(self.get(digest).cloned())
+impl ComponentStore for HashMap<String, Wasm> {
+    fn get(&self, digest: &str) -> Result<Option<Wasm>, Error> {
+        Ok(HashMap::get(self, digest).cloned())
     }
 }
 
-/// Whether a release shipped the component `name` with this digest.
-pub(crate) fn was_released(name: &str, digest: &str) -> bool {
-    let file = format!("{name}.wasm");
-    RELEASED.lines().any(|line| line.split_whitespace().eq([digest, &file]))
-}
+type Loaded<T> = Mutex<HashMap<String, Arc<T>>>;
 
-pub(crate) fn is_released_core(digest: &str) -> bool {
-    digest == CORE.digest() || was_released("core", digest)
-}
-
-type Loaded<T> = HashMap<String, Arc<T>>;
-
-#[derive(Clone)]
-pub(crate) struct Components {
-    sandbox: Arc<Sandbox>,
+pub struct Components {
+    sandbox: Sandbox,
     /// This release's.
     pub core: Arc<Core>,
     cores: Loaded<Core>,
     connectors: Loaded<Connector>,
     checks: Loaded<Check>,
-    /// Shared by all copies, so that it is compiled once.
-    validator: Arc<Mutex<Option<Arc<Connector>>>>,
+    /// Locked while it compiles, so that it is compiled once.
+    validator: Mutex<Option<Arc<Connector>>>,
 }
 
 /// The components that one piece of evidence names, in its order.
 #[derive(Clone, Default)]
-pub(crate) struct Panel {
+pub struct Guests {
     pub connector: Option<Arc<Connector>>,
     pub observer: Option<Arc<Connector>>,
     pub schema: Option<Arc<Connector>>,
     pub checks: Vec<Arc<Check>>,
 }
 
-impl Panel {
+impl Guests {
     pub fn wasm(&self) -> impl Iterator<Item = &Wasm> {
-        let connectors =
-            self.connector.iter().chain(&self.observer).chain(&self.schema).map(|it| &it.wasm);
-        connectors.chain(self.checks.iter().map(|it| &it.wasm))
+        let connectors = self
+            .connector
+            .iter()
+            .chain(&self.observer)
+            .chain(&self.schema)
+            .map(|connector| &connector.wasm);
+        connectors.chain(self.checks.iter().map(|check| &check.wasm))
     }
 }
 
@@ -97,70 +73,81 @@ impl Components {
     fn in_sandbox(sandbox: Sandbox) -> Result<Self, Error> {
         let core = Arc::new(sandbox.core(CORE.clone())?);
         let cores = HashMap::from([(CORE.digest().to_owned(), Arc::clone(&core))]);
-        Ok(Self {
-            sandbox: Arc::new(sandbox),
-            core,
-            cores,
-            connectors: HashMap::new(),
-            checks: HashMap::new(),
-            validator: Arc::default(),
-        })
+        let (connectors, checks, validator) = Default::default();
+        Ok(Self { sandbox, core, cores: Mutex::new(cores), connectors, checks, validator })
     }
 
-    pub fn connector(&mut self, wasm: &Wasm) -> Result<Arc<Connector>, attestor_sandbox::Error> {
-        once(&mut self.connectors, wasm.digest(), || self.sandbox.connector(wasm.clone()))
+    pub fn connector(&self, wasm: &Wasm) -> Result<Arc<Connector>, attestor_sandbox::Error> {
+        once(&self.connectors, wasm.digest(), || self.sandbox.connector(wasm.clone()))
     }
 
     /// The schema validator is large, so it is loaded only once it is needed.
     pub fn validator(&self) -> Result<Arc<Connector>, attestor_sandbox::Error> {
-        let mut loaded = attestor_sandbox::lock(&self.validator);
+        let mut loaded = lock(&self.validator);
         let load = || self.sandbox.connector(SCHEMA.clone()).map(Arc::new);
         let validator = loaded.take().map_or_else(load, Ok)?;
         Ok(Arc::clone(loaded.insert(validator)))
     }
 
-    pub fn check(&mut self, wasm: &Wasm) -> Result<Arc<Check>, attestor_sandbox::Error> {
-        once(&mut self.checks, wasm.digest(), || self.sandbox.check(wasm.clone()))
+    pub fn check(&self, wasm: &Wasm) -> Result<Arc<Check>, attestor_sandbox::Error> {
+        once(&self.checks, wasm.digest(), || self.sandbox.check(wasm.clone()))
     }
 
-    pub fn recorded_core(&mut self, shelf: &impl Shelf, digest: &str) -> Result<Arc<Core>, Error> {
-        once(&mut self.cores, digest, || Ok(self.sandbox.recorded_core(kept(shelf, digest)?)?))
+    pub fn recorded_core(
+        &self,
+        store: &impl ComponentStore,
+        digest: &str,
+    ) -> Result<Arc<Core>, Error> {
+        once(&self.cores, digest, || Ok(self.sandbox.recorded_core(kept(store, digest)?)?))
     }
 
-    pub fn recorded_panel(
-        &mut self,
-        shelf: &impl Shelf,
+    pub fn recorded_guests(
+        &self,
+        store: &impl ComponentStore,
         evidence: &Evidence,
-    ) -> Result<Panel, Error> {
+    ) -> Result<Guests, Error> {
         let Self { sandbox, connectors, checks, .. } = self;
-        let mut connector = |digest: &str| {
-            once(connectors, digest, || Ok::<_, Error>(sandbox.connector(kept(shelf, digest)?)?))
+        let connector = |digest: &str| {
+            once(connectors, digest, || Ok::<_, Error>(sandbox.connector(kept(store, digest)?)?))
         };
-        let mut check = |digest: &str| {
-            once(checks, digest, || Ok::<_, Error>(sandbox.check(kept(shelf, digest)?)?))
+        let check = |digest: &str| {
+            once(checks, digest, || Ok::<_, Error>(sandbox.check(kept(store, digest)?)?))
         };
-        Ok(Panel {
-            connector: evidence.connector.as_ref().map(|it| connector(&it.digest)).transpose()?,
-            observer: evidence.observer.as_ref().map(|it| connector(&it.digest)).transpose()?,
-            schema: evidence.schema.as_ref().map(|it| connector(&it.digest)).transpose()?,
-            checks: evidence.checks.iter().map(|it| check(&it.digest)).collect::<Result<_, _>>()?,
+        Ok(Guests {
+            connector: evidence
+                .connector
+                .as_ref()
+                .map(|record| connector(&record.digest))
+                .transpose()?,
+            observer: evidence
+                .observer
+                .as_ref()
+                .map(|observer| connector(&observer.digest))
+                .transpose()?,
+            schema: evidence.schema.as_ref().map(|record| connector(&record.digest)).transpose()?,
+            checks: evidence
+                .checks
+                .iter()
+                .map(|record| check(&record.digest))
+                .collect::<Result<_, _>>()?,
         })
     }
 }
 
 fn once<T, E>(
-    loaded: &mut Loaded<T>,
+    loaded: &Loaded<T>,
     digest: &str,
     load: impl FnOnce() -> Result<T, E>,
 ) -> Result<Arc<T>, E> {
-    Ok(Arc::clone(match loaded.entry(digest.to_owned()) {
-        Entry::Occupied(entry) => entry.into_mut(),
-        Entry::Vacant(entry) => entry.insert(Arc::new(load()?)),
-    }))
+    if let Some(found) = lock(loaded).get(digest) {
+        return Ok(Arc::clone(found));
+    }
+    let new = Arc::new(load()?);
+    Ok(Arc::clone(lock(loaded).entry(digest.to_owned()).or_insert(new)))
 }
 
-pub(crate) fn kept(shelf: &impl Shelf, digest: &str) -> Result<Wasm, Error> {
-    let wasm = shelf.take_down(digest)?.filter(|wasm| wasm.digest() == digest);
+pub fn kept(store: &impl ComponentStore, digest: &str) -> Result<Wasm, Error> {
+    let wasm = store.get(digest)?.filter(|wasm| wasm.digest() == digest);
     wasm.ok_or_else(|| {
         Error::altered(format!(
             "the recorded copy of the component {digest} is missing or was changed"

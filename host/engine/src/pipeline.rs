@@ -1,240 +1,210 @@
-//! Judges actions and seals their deeds.
+//! The way of an action: admit, plan, look before, observe, judge, seal.
 
-pub(crate) mod access;
-mod amend;
-mod attempt;
-mod batch;
-mod convene;
-pub(crate) mod database;
-pub(crate) mod files;
-mod gateway;
-mod history;
-mod lookahead;
-mod masked;
-pub(crate) mod plugins;
-mod pool;
-mod prepare;
-mod proxy;
-mod relay;
-mod seal;
-mod service;
-mod shared_ledger;
-mod sql;
-mod supersession;
-mod upkeep;
-mod withholding;
-
-pub use amend::Amended;
-pub use attempt::Attempt;
-pub use gateway::Gateway;
-pub use prepare::{PostgresSetup, Prepared, prepare_postgres, set_up_postgres};
-pub use proxy::{Proxy, ProxyOptions};
-pub use service::Service;
-pub(crate) use service::tokens;
-pub use upkeep::Pruned;
-
-use crate::components::Components;
-use crate::evidence::{self, Evidence, random_hex};
-use crate::hearing::{Heard, Hearing};
-use crate::masking::SecretNames;
-use crate::{Action, Checked, Config, Error, ErrorKind, log};
-use access::Access;
-use attestor_ledger::Signer;
-use attestor_sandbox::{Grants, lock, sha256_hex};
-pub(crate) use convene::guest_record;
-use history::{LedgerHistory, Timing, Unsealed};
-use plugins::Plugins;
-use pool::Parts;
-use seal::Draft;
-use shared_ledger::SharedLedger;
+use crate::batch::Batch;
+use crate::evaluation::{Answers, Evaluation, LiveGrants, Precondition, decisions};
+use crate::evidence::{self, Evidence, Relayed, random_hex};
+use crate::neighbours::{self, LedgerHistory};
+use crate::store::Draft;
+use crate::time::{ms_after, now_ms};
+use crate::{Action, Checked, Engine, Error, log, plan, postgres, withholding};
+use attestor_capabilities::masking::SecretNames;
+use attestor_common::lock;
+use attestor_sandbox::sha256_hex;
 use std::sync::Arc;
+use std::time::Duration;
 
-/// Checks actions against their targets. Any number of these, in any number of processes, may
-/// share one ledger.
-pub struct Attestor {
-    config: Config,
-    components: Components,
-    plugins: Plugins,
-    access: Access,
-    ledger: SharedLedger,
-    signer: Signer,
-    /// A batch's deeds that await their commit.
-    unsealed: Unsealed,
-}
-
-impl Attestor {
-    /// Loads the configuration's components and opens its ledger, which is made on first use with
-    /// a new key. Any attempt whose lease has lapsed is sealed.
-    pub fn open(config: Config) -> Result<Self, Error> {
-        Self::open_for(config, None)
-    }
-
-    /// With a `target`, only the components that its actions need are loaded.
-    fn open_for(config: Config, target: Option<&str>) -> Result<Self, Error> {
-        let mut attestor = Parts::open(config, target)?;
-        attestor.seal_lapsed_attempts()?;
-        Ok(attestor)
-    }
-
-    /// The public key that verifies this ledger, on one line.
-    pub fn verifier_key(&self) -> String {
-        self.signer.verifier_key()
-    }
-
-    /// Judges an action that has already run. The deed is durable when this returns.
-    ///
-    /// An action whose id is already sealed is not judged again: it gets its latest deed.
-    pub fn check(&mut self, action: Action) -> Result<Checked, Error> {
+impl Engine {
+    /// Judges an action that has run. False if its id was sealed before, and this is that deed.
+    pub fn check(&self, action: Action) -> Result<(Checked, bool), Error> {
         let (action, is_new) = self.admit(action)?;
-        if !is_new {
-            return self.recall(&action);
+        if is_new && let Some(checked) = self.complete(self.plan(action.clone())?)? {
+            return Ok((checked, true));
         }
-        let mut hearing = self.prepare(action)?;
-        let heard = self.hear(&mut hearing)?;
-        let draft = self.draft(hearing, heard)?;
-        self.seal_one(&draft)
+        Ok((self.recall(&action)?, false))
     }
 
-    /// Scrubs an action and gives it an id if it has none. True if the ledger does not know that id.
-    fn admit(&mut self, action: Action) -> Result<(Action, bool), Error> {
+    /// For an action that is about to run: looks at the target, and records the attempt.
+    pub fn begin(
+        &self,
+        action: Action,
+        lease: Duration,
+        relay: Option<Relayed>,
+    ) -> Result<Evaluation, Error> {
+        if action.call.report.is_some() {
+            return Err(Error::invalid("an action that has not run yet has no `report`"));
+        }
+        let mut attempt = self.plan(self.admit(action)?.0)?;
+        attempt.evidence.relay = relay.or(attempt.evidence.relay);
+        let (grants, worker) =
+            (self.grants(&mut attempt)?, self.worker(&attempt.action.call.target));
+        attempt.look_before(grants.connector);
+        drop(worker);
+        self.store.begin_attempt(&attempt, ms_after(lease))?;
+        Ok(attempt)
+    }
+
+    /// Judges an attempt by its report. If its lease had lapsed, the deed is an amendment.
+    pub fn finish(&self, mut attempt: Evaluation, report: &str) -> Result<Checked, Error> {
+        self.add_report(&mut attempt, report)?;
+        let sealed = self.complete(Evaluation { precondition: Precondition::None, ..attempt })?;
+        sealed.ok_or_else(|| Error::runtime("sealing failed"))
+    }
+
+    /// Evaluates and seals. `None` if the precondition no longer holds.
+    pub fn complete(&self, evaluation: Evaluation) -> Result<Option<Checked>, Error> {
+        self.store.seal(self.evaluate(evaluation, None)?)
+    }
+
+    /// Observes and judges. In a batch, the other lines count among the action's neighbours.
+    pub(crate) fn evaluate(
+        &self,
+        mut evaluation: Evaluation,
+        batch: Option<&mut Batch>,
+    ) -> Result<Draft, Error> {
+        let answers = self.observe(&mut evaluation, batch.as_deref())?;
+        self.judge(evaluation, answers, batch)
+    }
+
+    /// Takes out secrets, and gives the action an id if it has none. True if the ledger does not know that id.
+    pub fn admit(&self, action: Action) -> Result<(Action, bool), Error> {
         let mut action = self.scrub(action)?;
         if action.id().is_empty() {
             action.set_id(random_hex()?);
             return Ok((action, true));
         }
         let id = action.id();
-        let is_new = self
-            .ledger
-            .read(|view| Ok::<_, Error>(view.deeds_of(id)?.is_empty() && !view.has_attempt(id)?))?;
+        let is_new =
+            self.store.read(|view| Ok(view.deeds_of(id)?.is_empty() && !view.has_attempt(id)?))?;
         Ok((action, is_new))
     }
 
-    fn scrub(&self, action: Action) -> Result<Action, Error> {
-        let (names, is_known) =
-            (self.secret_names(&action), self.config.targets.contains_key(&action.call.target));
-        action.scrubbed(&self.access.scrubber, is_known)?.masked(&names)
+    /// Settles the rule and the components for a new action.
+    pub(crate) fn plan(&self, action: Action) -> Result<Evaluation, Error> {
+        plan::evaluation(action, &self.config, &self.plugins)
     }
 
-    /// Those of its target, and of the one that its rule observes.
-    fn secret_names(&self, action: &Action) -> SecretNames {
-        let (targets, call) = (&self.config.targets, &action.call);
-        let observed =
-            self.config.rule_for(&call.target, &call.verb).and_then(|it| it.observe.as_ref());
-        let all = || observed.into_iter().chain([&call.target]).filter_map(|it| targets.get(it));
-        SecretNames {
-            listed: all().flat_map(|it| it.secret_names.listed.clone()).collect(),
-            exempt: all().flat_map(|it| it.secret_names.exempt.clone()).collect(),
-        }
+    /// In place of `plan`, for an action that is on record: its rule and components are the recorded ones.
+    pub(crate) fn resume(&self, evidence: Evidence) -> Result<Evaluation, Error> {
+        let guests = self.store.read(|view| self.components.recorded_guests(view, &evidence))?;
+        let evaluation = Evaluation::from_evidence(evidence, guests)?;
+        // Its secrets are not known any more, so new ones get new numbers.
+        let mut mask = lock(&evaluation.action.mask);
+        mask.names = self.secret_names(&evaluation.action);
+        mask.go_past(&evaluation.evidence.to_json()?);
+        drop(mask);
+        Ok(evaluation)
     }
 
-    /// The latest deed of an action that was given before.
-    fn recall(&mut self, action: &Action) -> Result<Checked, Error> {
-        let id = action.id();
-        let conflict = |why: &str| Error::new(ErrorKind::Conflict, format!("the id `{id}` {why}"));
-        self.follow_rotation()?;
-        let (core, key) = (&self.components.core, self.signer.verifier_key());
-        self.ledger.read(|view| {
-            let latest = view.deeds_of(id)?.pop().ok_or_else(|| conflict("belongs to an attempt that is still open"))?;
-            let proven = log::proven(view, core, &key, latest)?;
-            let pruned = || conflict(&format!("is sealed as deed {latest}, whose evidence has been pruned"));
-            let evidence = Evidence::parse(proven.evidence.as_deref().ok_or_else(pruned)?)?;
-            let output = action.call.report.as_ref().and_then(|it| it.output.as_ref());
-            let has_same_output = evidence.withheld.as_ref().is_some_and(|it| output.map(sha256_hex).as_ref() == Some(&it.sha256));
-            let action = if has_same_output { &action.without_output()? } else { action };
-            if !action.repeats(&evidence.action()?) {
-                return Err(conflict(&format!("is sealed as deed {latest} with other content or from another token; give this action an id of its own")));
-            }
-            Ok(Checked::new(proven.deed, evidence.finding))
-        })
-    }
-
-    fn prepare(&self, action: Action) -> Result<Hearing, Error> {
-        Hearing::convene(action, &self.config, &self.plugins)
+    pub fn add_report(&self, attempt: &mut Evaluation, report: &str) -> Result<(), Error> {
+        attempt.evidence.now = now_ms();
+        let action = attempt.action.with_report(report)?;
+        self.replace_action(attempt, action)
     }
 
     /// Runs the guests against the live target.
-    fn hear(&mut self, hearing: &mut Hearing) -> Result<Heard, Error> {
-        hearing.summon_validator(&self.components)?;
-        self.mask_activity(hearing)?;
-        hearing.withhold_output(&self.config)?;
-        let will_read =
-            hearing.action.call.report.is_some() && hearing.evidence.obstacles.is_empty();
-        let grants = if will_read { self.grants(hearing)? } else { Grants::default() };
-        let history = LedgerHistory {
-            ledger: self.ledger.clone(),
-            core: Arc::clone(&self.components.core),
-            unsealed: Arc::clone(&self.unsealed),
-            action: hearing.action.clone(),
-            timing: Timing::of(hearing),
+    pub(crate) fn observe(
+        &self,
+        evaluation: &mut Evaluation,
+        batch: Option<&Batch>,
+    ) -> Result<Answers, Error> {
+        plan::add_validator(evaluation, &self.components)?;
+        if postgres::relay::mask_activity(evaluation)? {
+            // The rows may show which of the action's own values are secret.
+            self.replace_action(evaluation, evaluation.action.clone())?;
+        }
+        withholding::withhold_output(evaluation, &self.config)?;
+        let (mut grants, _worker) = match decisions::is_due(evaluation) {
+            true => (self.grants(evaluation)?, self.worker(&evaluation.action.call.target)),
+            false => (LiveGrants::default(), None),
         };
-        Ok(hearing.hear(Some(Grants { history: Some(Arc::new(history)), ..grants })))
+        let unsealed = batch.map(|batch| batch.unsealed.clone()).unwrap_or_default();
+        grants.connector.history = Some(Arc::new(LedgerHistory::new(self, evaluation, unsealed)));
+        Ok(evaluation.run_guests(Some(grants)))
     }
 
-    /// The rows may show which of the action's own values are secret, so it is masked again after them.
-    fn mask_activity(&self, hearing: &mut Hearing) -> Result<(), Error> {
-        let binding = hearing.evidence.relay.as_mut().and_then(|it| it.binding.as_mut());
-        if let Some(activity) = hearing.activity.as_mut().map(Arc::make_mut) {
-            let mut mask = lock(&hearing.action.mask);
-            mask.statements(
-                &mut activity.statements,
-                activity.other_sql.as_deref_mut().unwrap_or_default(),
-            );
-            binding
-                .into_iter()
-                .for_each(|it| it.rewrite(|statements, sql| mask.statements(statements, sql)));
-            drop(mask);
-            hearing.action = self.scrub(hearing.action.clone())?;
-            hearing.evidence.action = evidence::raw_action(&hearing.action)?;
+    /// Looks for another action that explains a difference, and has the core decide.
+    fn judge(
+        &self,
+        mut evaluation: Evaluation,
+        answers: Answers,
+        batch: Option<&mut Batch>,
+    ) -> Result<Draft, Error> {
+        if let Some((id, is_open)) = neighbours::superseder(self, &evaluation, &answers, batch)? {
+            (evaluation.evidence.later_action, evaluation.evidence.later_is_open) =
+                (Some(id), is_open);
         }
+        Draft::new(evaluation, answers, &self.components.core)
+    }
+
+    /// The latest deed of an action that was sent before.
+    pub fn recall(&self, action: &Action) -> Result<Checked, Error> {
+        let id = action.id();
+        let conflict = |why: &str| Error::conflict(id, why);
+        let proven = self.store.read(|view| {
+            let open = || conflict("belongs to an attempt that is still open");
+            let latest = view.deeds_of(id)?.pop().ok_or_else(open)?;
+            log::proven(view, &self.components.core, &self.store.key(view)?, latest)
+        })?;
+        let sealed = format!("is sealed as deed {}", proven.deed.index);
+        let pruned = || conflict(&format!("{sealed}, whose evidence has been pruned"));
+        let evidence = Evidence::parse(proven.evidence.as_deref().ok_or_else(pruned)?)?;
+        let output = action.call.report.as_ref().and_then(|report| report.output.as_ref());
+        let has_same_output = evidence
+            .withheld
+            .as_ref()
+            .zip(output)
+            .is_some_and(|(withheld, output)| withheld.sha256 == sha256_hex(output));
+        let action = if has_same_output { &action.without_output()? } else { action };
+        if !action.repeats(&evidence.action()?) {
+            let why = "with other content or from another token; give this action an id of its own";
+            return Err(conflict(&format!("{sealed} {why}")));
+        }
+        Ok(Checked::new(proven.deed, evidence.finding))
+    }
+
+    pub fn scrub(&self, action: Action) -> Result<Action, Error> {
+        let is_known = self.config.targets.contains_key(&action.call.target);
+        let names = self.secret_names(&action);
+        action.scrubbed(&self.access.scrubber, is_known)?.masked(&names)
+    }
+
+    fn replace_action(&self, evaluation: &mut Evaluation, action: Action) -> Result<(), Error> {
+        evaluation.action = self.scrub(action)?;
+        evaluation.evidence.action = evidence::raw_action(&evaluation.action)?;
         Ok(())
     }
 
-    fn grants(&mut self, hearing: &mut Hearing) -> Result<Grants, Error> {
-        let mut activity = hearing.activity.clone();
-        if let Some((observer, name)) = hearing
-            .panel
-            .observer
-            .as_ref()
-            .zip(hearing.rule.as_ref().and_then(|it| it.observe.as_ref()))
+    /// Those of the action's target, and of the one that its rule observes.
+    fn secret_names(&self, Action { call, .. }: &Action) -> SecretNames {
+        let observed =
+            self.config.rule_for(&call.target, &call.verb).and_then(|rule| rule.observe.as_ref());
+        let mut names = SecretNames::default();
+        for target in observed
+            .into_iter()
+            .chain([&call.target])
+            .filter_map(|name| self.config.targets.get(name))
         {
-            let unbound = || attestor_postgres::Binding::default().activity(Ok(Vec::new())).into();
-            let (grants, _) = self.access.grants(
-                &self.config,
-                name,
-                &observer.description,
-                &hearing.action.mask,
-            )?;
-            hearing.observer_grants =
-                Grants { activity: Some(activity.take().unwrap_or_else(unbound)), ..grants };
+            names.listed.extend_from_slice(&target.secret_names.listed);
+            names.exempt.extend_from_slice(&target.secret_names.exempt);
         }
-        let (Some(connector), Some(terms)) =
-            (&hearing.panel.connector, &mut hearing.evidence.target)
-        else {
-            return Ok(Grants::default());
-        };
-        let (grants, origin) = self.access.grants(
-            &self.config,
-            &hearing.action.call.target,
-            &connector.description,
-            &hearing.action.mask,
-        )?;
-        terms.origin = origin;
-        Ok(Grants { activity, ..grants })
+        names
     }
 
-    /// Has the core judge.
-    fn draft(&mut self, mut hearing: Hearing, heard: Heard) -> Result<Draft, Error> {
-        if hearing.evidence.later_action.is_none()
-            && (!hearing.keeps_read_back || hearing.read_by.is_some())
-            && let Some(later) = self.superseder(&hearing, &heard)?
+    pub(crate) fn grants(&self, evaluation: &mut Evaluation) -> Result<LiveGrants, Error> {
+        let Evaluation { action, rule, evidence, guests, activity, .. } = evaluation;
+        let (mut grants, mut activity) = (LiveGrants::default(), activity.clone());
+        if let Some(observer) = &guests.observer
+            && let Some(name) = rule.as_ref().and_then(|rule| rule.observe.as_ref())
         {
-            (hearing.evidence.later_action, hearing.evidence.later_is_open) =
-                (Some(later.id), later.explanation == supersession::Explanation::Unknown);
+            (grants.observer, _) = self.access.grants(name, &observer.description, &action.mask)?;
+            grants.observer.activity =
+                Some(activity.take().unwrap_or_else(postgres::relay::no_activity));
         }
-        Draft::new(hearing, heard, &self.components.core)
+        if let (Some(connector), Some(terms)) = (&guests.connector, &mut evidence.target) {
+            (grants.connector, terms.origin) =
+                self.access.grants(&action.call.target, &connector.description, &action.mask)?;
+            grants.connector.activity = activity;
+        }
+        Ok(grants)
     }
-}
-
-pub(crate) fn now() -> i64 {
-    jiff::Timestamp::now().as_millisecond()
 }

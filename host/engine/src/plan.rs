@@ -1,89 +1,94 @@
 //! Which rule and components an action gets.
 
-use super::plugins::Plugins;
-use super::{access, now};
-use crate::components::{Components, Panel, SCHEMA};
+use crate::bundled::SCHEMA;
+use crate::components::{Components, Guests};
+use crate::evaluation::Evaluation;
 use crate::evidence::{self, Evidence, Finding, GuestRecord, Relayed, Terms, random_hex};
-use crate::hearing::Hearing;
+use crate::plugins::Plugins;
+use crate::time::now_ms;
 use crate::{Action, Config, Error};
+use attestor_capabilities::Capability;
 use attestor_sandbox::api::Level;
 use attestor_sandbox::{Transcript, Wasm};
 
-impl Hearing {
-    /// Settles the rule and the components for a new action.
-    pub fn convene(action: Action, config: &Config, plugins: &Plugins) -> Result<Self, Error> {
-        let target = config.targets.get(&action.call.target);
-        let rule = config.rule_for(&action.call.target, &action.call.verb).cloned();
-        let connector = plugins.connectors.get(&action.call.target).cloned();
-        let checks = rule.iter().flat_map(|rule| &rule.checks);
-        let checks = checks
-            .filter_map(|name| Some((name, plugins.checks.get(name)?, config.checks.get(name)?)));
-        let wants = |capability| {
-            connector.as_ref().is_some_and(|it| access::wants(&it.description, capability))
-        };
-        let granted = [("postgres", Level::L2), ("http", Level::L1), ("files", Level::L1)]
-            .into_iter()
-            .find(|(it, _)| wants(it))
-            .map_or(Level::L0, |(_, level)| level);
-        let observed = rule.as_ref().and_then(|it| it.observe.as_ref());
-        let observer = observed.and_then(|name| {
-            Some((plugins.connectors.get(name)?.clone(), config.targets.get(name)?))
-        });
-        let evidence = Evidence {
-            version: evidence::VERSION,
-            salt: random_hex()?,
-            action: evidence::raw_action(&action)?,
-            submitter: action.submitter.clone(),
-            target: target.map(|it| Terms {
-                origin: None,
-                verify: it.verify,
-                granted,
-                limits: it.limits,
-            }),
-            rule: rule.as_ref().map(evidence::raw_rule).transpose()?,
-            now: now(),
-            first_judged: None,
-            later_action: None,
-            later_is_open: false,
-            withheld: None,
-            obstacles: Vec::new(),
-            before: None,
-            relay: observed.map(|_| Relayed::default()),
-            observer: observer.as_ref().map(|(it, target)| {
-                guest_record(&it.description.name, &it.wasm, target.with.clone())
-            }),
-            connector: connector.as_ref().map(|it| {
-                guest_record(&it.description.name, &it.wasm, target.and_then(|it| it.with.clone()))
-            }),
-            schema: None,
-            checks: checks
-                .clone()
-                .map(|(name, check, config)| guest_record(name, &check.wasm, config.with.clone()))
-                .collect(),
-            finding: Finding::default(),
-        };
-        let panel = Panel {
-            connector,
-            observer: observer.map(|(it, _)| it),
-            schema: None,
-            checks: checks.map(|(_, check, _)| check.clone()).collect(),
-        };
-        Ok(Self::new(action, rule, evidence, panel))
-    }
-
-    pub fn summon_validator(&mut self, components: &Components) -> Result<(), Error> {
-        if self.panel.schema.is_none()
-            && self.action.call.report.as_ref().is_some_and(|it| it.output_schema.is_some())
-        {
-            let validator = components.validator()?;
-            self.evidence.schema = Some(guest_record(&validator.description.name, &SCHEMA, None));
-            self.panel.schema = Some(validator);
-        }
-        Ok(())
-    }
+pub fn evaluation(action: Action, config: &Config, plugins: &Plugins) -> Result<Evaluation, Error> {
+    let target = config.targets.get(&action.call.target);
+    let rule = config.rule_for(&action.call.target, &action.call.verb).cloned();
+    let connector = plugins.connectors.get(&action.call.target).cloned();
+    let checks = rule.iter().flat_map(|rule| &rule.checks);
+    let checks =
+        checks.filter_map(|name| Some((name, plugins.checks.get(name)?, config.checks.get(name)?)));
+    let wanted = target
+        .zip(connector.as_ref())
+        .map(|(target, connector)| target.capabilities.wanted_by(&connector.description));
+    let granted = wanted.and_then(Iterator::last).map_or(Level::L0, Capability::level);
+    let observed = rule.as_ref().and_then(|rule| rule.observe.as_ref());
+    let observer = observed
+        .and_then(|name| Some((plugins.connectors.get(name)?.clone(), config.targets.get(name)?)));
+    let evidence = Evidence {
+        version: evidence::VERSION,
+        salt: random_hex()?,
+        action: evidence::raw_action(&action)?,
+        submitter: action.submitter.clone(),
+        target: target.map(|target| Terms {
+            origin: None,
+            verify: target.verify,
+            granted,
+            limits: target.limits,
+        }),
+        rule: rule.as_ref().map(evidence::raw).transpose()?,
+        now: now_ms(),
+        first_judged: None,
+        later_action: None,
+        later_is_open: false,
+        withheld: None,
+        obstacles: Vec::new(),
+        before: None,
+        relay: observed.map(|_| Relayed::default()),
+        observer: observer.as_ref().map(|(observer, target)| {
+            guest_record(&observer.description.name, &observer.wasm, target.with.clone())
+        }),
+        connector: connector.as_ref().map(|connector| {
+            guest_record(
+                &connector.description.name,
+                &connector.wasm,
+                target.and_then(|target| target.with.clone()),
+            )
+        }),
+        schema: None,
+        checks: checks
+            .clone()
+            .map(|(name, check, config)| guest_record(name, &check.wasm, config.with.clone()))
+            .collect(),
+        decisions: None,
+        finding: Finding::default(),
+    };
+    let guests = Guests {
+        connector,
+        observer: observer.map(|(observer, _)| observer),
+        schema: None,
+        checks: checks.map(|(_, check, _)| check.clone()).collect(),
+    };
+    Ok(Evaluation::new(action, rule, evidence, guests))
 }
 
-pub(crate) fn guest_record(name: &str, wasm: &Wasm, with: Option<String>) -> GuestRecord {
+pub fn add_validator(evaluation: &mut Evaluation, components: &Components) -> Result<(), Error> {
+    if evaluation.guests.schema.is_none()
+        && evaluation
+            .action
+            .call
+            .report
+            .as_ref()
+            .is_some_and(|report| report.output_schema.is_some())
+    {
+        let validator = components.validator()?;
+        evaluation.evidence.schema = Some(guest_record(&validator.description.name, &SCHEMA, None));
+        evaluation.guests.schema = Some(validator);
+    }
+    Ok(())
+}
+
+pub fn guest_record(name: &str, wasm: &Wasm, with: Option<String>) -> GuestRecord {
     GuestRecord {
         name: name.to_owned(),
         digest: wasm.digest().to_owned(),

@@ -3,7 +3,8 @@
 use crate::Error;
 use crate::components::Components;
 use crate::config::{Config, Plugin, Target};
-use attestor_sandbox::api::{Description, Settings, SettingsError};
+use attestor_capabilities::wants;
+use attestor_sandbox::api::{Settings, SettingsError};
 use attestor_sandbox::{Check, Connector, Wasm};
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -15,8 +16,8 @@ use std::sync::Arc;
 const MAX_COMPONENT_BYTES: u64 = 128 << 20;
 
 /// By the name of the target or the check.
-#[derive(Clone, Default)]
-pub(crate) struct Plugins {
+#[derive(Default)]
+pub struct Plugins {
     pub connectors: BTreeMap<String, Arc<Connector>>,
     pub checks: BTreeMap<String, Arc<Check>>,
 }
@@ -25,13 +26,14 @@ impl Plugins {
     /// With `only`, just what that target and its rules use.
     pub fn load(
         config: &Config,
-        components: &mut Components,
+        components: &Components,
         only: Option<&str>,
     ) -> Result<Self, Error> {
         let mut plugins = Self::default();
         let rules = || config.rules.iter().filter(|rule| only == Some(&rule.target));
         let is_needed = |name: &String| {
-            only.is_none_or(|it| it == name) || rules().any(|it| it.observe.as_ref() == Some(name))
+            only.is_none_or(|target| target == name)
+                || rules().any(|rule| rule.observe.as_ref() == Some(name))
         };
         for (name, target) in config.targets.iter().filter(|(name, _)| is_needed(name)) {
             if let Some(plugin) = &target.connector {
@@ -66,7 +68,7 @@ impl Plugins {
     }
 }
 
-pub(crate) fn read_component(path: &Path) -> io::Result<Wasm> {
+pub fn read_component(path: &Path) -> io::Result<Wasm> {
     let mut bytes = Vec::new();
     if File::open(path)?.take(MAX_COMPONENT_BYTES + 1).read_to_end(&mut bytes)? as u64
         > MAX_COMPONENT_BYTES
@@ -80,7 +82,7 @@ pub(crate) fn read_component(path: &Path) -> io::Result<Wasm> {
 }
 
 /// The pin is checked on the very bytes that will run.
-pub(crate) fn read(config: &Config, plugin: &Plugin, at: [&str; 3]) -> Result<Wasm, Error> {
+pub fn read(config: &Config, plugin: &Plugin, at: [&str; 3]) -> Result<Wasm, Error> {
     let (path, pin) = match plugin {
         Plugin::Bundled { wasm, .. } => return Ok(Wasm::new(*wasm)),
         Plugin::File { path, sha256 } => (config.source.beside(path), sha256),
@@ -99,33 +101,22 @@ pub(crate) fn read(config: &Config, plugin: &Plugin, at: [&str; 3]) -> Result<Wa
     }
 }
 
-/// `None` if the capability needs no grant, or does not exist.
-pub(crate) fn granting_line(capability: &str, connector: &Description) -> Option<String> {
-    Some(match capability {
-        "http" => format!(
-            "url = {}",
-            attestor_json::Value::from(connector.usual_url.as_deref().unwrap_or("https://…"))
-        ),
-        "postgres" => "url_env = \"DATABASE_URL\"".to_owned(),
-        "files" => "folder = \"…\"".to_owned(),
-        _ => return None,
-    })
-}
-
 fn check_wants(
     config: &Config,
     name: &str,
     target: &Target,
     connector: &Connector,
 ) -> Result<(), Error> {
-    let is_postgres = super::access::wants(&connector.description, "postgres");
-    if target.relay.is_some() && !is_postgres {
+    let is_postgres = wants(&connector.description, "postgres");
+    if target.capabilities.postgres.relay.is_some() && !is_postgres {
         return Err(config
             .source
             .refuse(&["targets", name, "relay"], "`relay` is for a Postgres target"));
     }
-    if let Some(index) =
-        config.rules.iter().position(|it| is_postgres && it.target == name && it.observe.is_some())
+    if let Some(index) = config
+        .rules
+        .iter()
+        .position(|rule| is_postgres && rule.target == name && rule.observe.is_some())
     {
         return Err(config.source.refuse(
             &["rules", &index.to_string(), "observe"],
@@ -133,18 +124,13 @@ fn check_wants(
         ));
     }
     for capability in &connector.description.capabilities {
-        let is_granted = match capability.as_str() {
-            "http" => {
-                target.url_for(&connector.description).is_some()
-                    || config.transports.0.contains_key(name)
-            }
-            "postgres" => target.url.is_some(),
-            "files" => target.folder.is_some(),
-            other => ["wait", "log"].contains(&other),
-        };
-        let why = match granting_line(capability, &connector.description) {
-            _ if is_granted => continue,
-            Some(line) => format!("to grant it, add `{line}` to the target"),
+        let why = match target.capabilities.named(capability) {
+            Some(unit) if unit.is_granted(&connector.description) => continue,
+            Some(unit) => format!(
+                "to grant it, add `{}` to the target",
+                unit.granting_line(&connector.description)
+            ),
+            None if ["wait", "log"].contains(&capability.as_str()) => continue,
             None => "this release has no such capability".to_owned(),
         };
         return Err(config.source.refuse(
@@ -164,7 +150,7 @@ fn check_settings(
     let rules = config.rules.iter().enumerate().filter_map(|(index, rule)| {
         let settings = [(Some(&rule.target), &rule.with), (rule.observe.as_ref(), &rule.bounds)];
         let (_, settings) =
-            settings.into_iter().find(|(target, _)| target.is_some_and(|it| it == name))?;
+            settings.into_iter().find(|(target, _)| target.is_some_and(|target| target == name))?;
         Some((Some(index.to_string()), settings.clone()))
     });
     for (index, rule) in [(None, None)].into_iter().chain(rules) {

@@ -1,14 +1,15 @@
 //! Times as deeds and packages write them: in UTC with milliseconds, so that they compare as text.
 
-use crate::{Error, ErrorKind};
+use crate::Error;
+use jiff::Timestamp;
 use jiff::civil::{Date, Time};
-use jiff::{Timestamp, tz::TimeZone};
+use jiff::tz::TimeZone;
 
-pub(crate) fn now() -> String {
+pub fn now() -> String {
     written(Timestamp::now())
 }
 
-pub(crate) fn of_millisecond(time: i64) -> String {
+pub fn of_millisecond(time: i64) -> String {
     written(Timestamp::from_millisecond(time).unwrap_or(Timestamp::MAX))
 }
 
@@ -18,12 +19,12 @@ fn written(time: Timestamp) -> String {
 
 /// What a date alone stands for, in UTC.
 #[derive(Clone, Copy)]
-pub(crate) enum Day {
+pub enum Day {
     Start,
     End,
 }
 
-pub(crate) fn parse(text: &str, day: Day) -> Result<String, Error> {
+pub fn parse(text: &str, day: Day) -> Result<String, Error> {
     let of_date = || {
         let date: Date = text.trim().parse().ok().filter(|_| !text.contains(':'))?;
         TimeZone::UTC
@@ -35,19 +36,31 @@ pub(crate) fn parse(text: &str, day: Day) -> Result<String, Error> {
             // The last hours of the year 9999 are past the range.
             .or((date.year() == 9999).then_some(Timestamp::MAX))
     };
-    let time =
-        text.trim().parse().ok().or_else(of_date).filter(|it: &Timestamp| it.as_second() >= 0);
+    let time = text
+        .trim()
+        .parse()
+        .ok()
+        .or_else(of_date)
+        .filter(|timestamp: &Timestamp| timestamp.as_second() >= 0);
     time.map(written).ok_or_else(|| {
-        Error::new(
-            ErrorKind::Input,
-            format!("`{text}` is neither a date such as 2027-01-05, nor a time with its offset"),
-        )
+        Error::invalid(format!(
+            "`{text}` is neither a date such as 2027-01-05, nor a time with its offset"
+        ))
     })
 }
 
 /// Also takes a length of time, counted from now.
-pub(crate) fn parse_deadline(text: &str) -> Result<String, Error> {
+pub fn parse_deadline(text: &str) -> Result<String, Error> {
     attestor_json::parse_duration(text)
-        .and_then(|it| Timestamp::now().checked_add(it).ok())
-        .map_or_else(|| parse(text, Day::End), |it| Ok(written(it)))
+        .and_then(|length| Timestamp::now().checked_add(length).ok())
+        .map_or_else(|| parse(text, Day::End), |deadline| Ok(written(deadline)))
+}
+
+/// In milliseconds since the Unix epoch, as evidence and leases have it.
+pub fn now_ms() -> i64 {
+    Timestamp::now().as_millisecond()
+}
+
+pub fn ms_after(length: std::time::Duration) -> i64 {
+    now_ms().saturating_add(length.as_millis().try_into().unwrap_or(i64::MAX))
 }

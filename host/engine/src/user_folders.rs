@@ -3,10 +3,10 @@
 use etcetera::{BaseStrategy, choose_base_strategy};
 use std::path::PathBuf;
 
-pub(crate) fn keys() -> Option<PathBuf> {
+pub fn keys() -> Option<PathBuf> {
     Some(choose_base_strategy().ok()?.config_dir().join("attestor").join("keys"))
 }
 
-pub(crate) fn compiled_components() -> Option<PathBuf> {
+pub fn compiled_components() -> Option<PathBuf> {
     Some(choose_base_strategy().ok()?.cache_dir().join("attestor").join("compiled"))
 }

@@ -2,7 +2,8 @@
 
 use crate::Error;
 use crate::tree::Hash;
-use attestor_sandbox::{lock, random_bytes};
+use attestor_common::text::read_text;
+use attestor_common::{lock, random_bytes};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use ed25519_dalek::{Signer as _, SigningKey};
@@ -20,7 +21,7 @@ pub enum KeySource {
     /// A folder with one file for each ledger. A new ledger gets a new key there.
     Folder(PathBuf),
     /// The key itself.
-    Given(String),
+    Text(String),
 }
 
 #[derive(Clone)]
@@ -57,7 +58,7 @@ impl Signer {
 
     fn create_for(origin: String, source: &KeySource) -> Result<Self, Error> {
         match source {
-            KeySource::Given(text) => Ok(Self::new(origin, parse_seed(text)?)),
+            KeySource::Text(text) => Ok(Self::new(origin, parse_seed(text)?)),
             KeySource::Folder(folder) => {
                 let signer = Self::new(origin, random_bytes().map_err(Error::Random)?);
                 let file = key_file(folder, &signer.verifier_key());
@@ -71,7 +72,7 @@ impl Signer {
     pub fn load(source: &KeySource, verifier_key: &str) -> Result<Self, Error> {
         let origin = verifier_key.split('+').next().unwrap_or_default();
         let seed = match source {
-            KeySource::Given(text) => parse_seed(text)?,
+            KeySource::Text(text) => parse_seed(text)?,
             KeySource::Folder(folder) => {
                 let file = key_file(folder, verifier_key);
                 parse_seed(&read_private(&file)?).map_err(|_| Error::KeyDamaged(file))?
@@ -167,8 +168,7 @@ fn read_private(file: &Path) -> Result<String, Error> {
     {
         return Err(Error::KeyExposed(file.to_owned()));
     }
-    // A key is ASCII, so this reads it with any byte-order mark, and in UTF-16 too.
-    Ok(bytes.into_iter().filter(|byte| (1..0x80).contains(byte)).map(char::from).collect())
+    read_text(bytes.as_slice(), 1 << 20).map_err(|_| Error::KeyDamaged(file.to_owned()))
 }
 
 fn parse_seed(text: &str) -> Result<[u8; 32], Error> {

@@ -1,4 +1,5 @@
 use crate::postgres::Postgres;
+use crate::schema::{TABLES, UPGRADES};
 use crate::store::Store;
 use crate::tree::Frontier;
 use crate::{Error, KeySource, Shared, Signer, View, Writer, sqlite};
@@ -25,7 +26,29 @@ pub struct Ledger(pub(crate) Store);
 
 impl Ledger {
     /// Opens the ledger to read it. `None` if there is none, and then nothing is made.
+    /// One of an earlier format is upgraded first.
     pub fn open(place: &Place) -> Result<Option<Self>, Error> {
+        Self::find(place)?.map(|ledger| ledger.upgraded(place, UPGRADES)).transpose()
+    }
+
+    /// Runs the steps that it lacks, all or none.
+    pub(crate) fn upgraded(self, place: &Place, steps: &[&str]) -> Result<Self, Error> {
+        let known = steps.len() as u32 + 1;
+        let version = || match self.version(place)?.unwrap_or(known) {
+            found if found > known => Err(Error::NewerFormat { found, known }),
+            found => Ok(found),
+        };
+        if self.0.begin_reading().and_then(|_reading| version())? < known {
+            let transaction = self.0.begin_writing()?;
+            // Another process may have upgraded it meanwhile.
+            let mut due = steps.iter().zip(2..).skip(version()? as usize - 1);
+            due.try_for_each(|(sql, version)| self.change_format(sql, version))?;
+            transaction.commit()?;
+        }
+        Ok(self)
+    }
+
+    pub(crate) fn find(place: &Place) -> Result<Option<Self>, Error> {
         let mut local = sqlite::open(&place.folder)?.map(|it| Self(Store::Sqlite(it)));
         let Some(shared) = &place.shared else {
             return Ok(local);
@@ -78,17 +101,29 @@ impl Ledger {
         Ok(ledger)
     }
 
-    pub(crate) fn is_set_up(&self, place: &Place) -> Result<bool, Error> {
+    fn version(&self, place: &Place) -> Result<Option<u32>, Error> {
         match &self.0 {
-            Store::Sqlite(it) => sqlite::is_set_up(it, &place.folder),
-            Store::Postgres(it) => it.borrow_mut().is_set_up(),
+            Store::Sqlite(connection) => sqlite::version(connection, &place.folder),
+            Store::Postgres(server) => server.borrow_mut().version(),
         }
     }
 
+    pub(crate) fn is_set_up(&self, place: &Place) -> Result<bool, Error> {
+        Ok(self.version(place)?.is_some())
+    }
+
     pub(crate) fn create_tables(&self) -> Result<(), Error> {
+        if let Store::Postgres(server) = &self.0 {
+            server.borrow_mut().create_schema()?;
+        }
+        let mut steps = [TABLES].iter().chain(UPGRADES).zip(1..);
+        steps.try_for_each(|(sql, version)| self.change_format(sql, version))
+    }
+
+    fn change_format(&self, sql: &str, version: u32) -> Result<(), Error> {
         match &self.0 {
-            Store::Sqlite(it) => sqlite::create_tables(it),
-            Store::Postgres(it) => it.borrow_mut().create_tables(),
+            Store::Sqlite(connection) => sqlite::change_format(connection, sql, version),
+            Store::Postgres(server) => server.borrow_mut().change_format(sql, version),
         }
     }
 

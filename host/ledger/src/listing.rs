@@ -1,7 +1,7 @@
 //! An index of the deeds, for finding and counting them. No signature covers it.
 
 use crate::{Error, View};
-use attestor_postgres::Argument;
+use attestor_pg_wire::Argument;
 
 /// What a deed can be found by.
 #[derive(Default)]

@@ -1,8 +1,8 @@
 //! Moves a folder's ledger to Postgres.
 
 use crate::store::Store;
-use crate::{Error, Ledger, Place, View, schema, sqlite};
-use attestor_postgres::Argument;
+use crate::{Error, Ledger, Place, View, schema};
+use attestor_pg_wire::Argument;
 use rusqlite::types::ValueRef;
 
 impl Ledger {
@@ -20,9 +20,8 @@ impl Ledger {
                 .as_ref()
                 .ok_or_else(|| refuse("first say where to, with `[ledger] url_env`"))?,
         );
-        let source = Store::Sqlite(
-            sqlite::open(&place.folder)?.ok_or_else(|| refuse("this folder has no ledger"))?,
-        );
+        let source = Self::open(&place.folder.clone().into())?;
+        let Self(source) = source.ok_or_else(|| refuse("this folder has no ledger"))?;
         if copy.0.begin_reading().and_then(|_reading| copy.is_set_up(place))? {
             return Err(refuse("that schema holds a ledger already").into());
         }

@@ -2,7 +2,7 @@
 
 use crate::ledger::PATIENCE;
 use crate::{Error, schema};
-use attestor_postgres::{
+use attestor_pg_wire::{
     Address, Argument, BinaryRows, Connection, escape_identifier, escape_literal,
 };
 use std::time::Duration;
@@ -66,36 +66,33 @@ impl Postgres {
 
     fn on_connection<T>(
         &mut self,
-        work: impl FnOnce(&mut Connection) -> Result<T, attestor_postgres::Error>,
+        work: impl FnOnce(&mut Connection) -> Result<T, attestor_pg_wire::Error>,
     ) -> Result<T, Error> {
-        let broken = || attestor_postgres::Error::Protocol("the connection was lost".to_owned());
+        let broken = || attestor_pg_wire::Error::Protocol("the connection was lost".to_owned());
         let result = self.connection.as_mut().ok_or_else(broken).and_then(work);
         // Closing it also ends the transaction, so a COMMIT can never seem to succeed after an error.
         result.inspect_err(|_| self.connection = None).map_err(|error| self.failed(&error))
     }
 
-    fn failed(&self, error: &attestor_postgres::Error) -> Error {
+    fn failed(&self, error: &attestor_pg_wire::Error) -> Error {
         Error::Database(format!("{}: {error}", self.place.address.origin()))
     }
 
-    /// Call it in a transaction.
-    pub fn is_set_up(&mut self) -> Result<bool, Error> {
+    /// `None` if it has no tables yet. Call it in a transaction.
+    pub fn version(&mut self) -> Result<Option<u32>, Error> {
         let marked =
             "SELECT FROM pg_tables WHERE schemaname = $1 AND tablename = 'attestor_format'";
         if self.query(marked, &[self.place.schema.clone().as_str().into()])?.0.is_empty() {
-            return Ok(false);
+            return Ok(None);
         }
         let version = self.on_connection(|it| it.value("SELECT version FROM attestor_format"))?;
         match version.and_then(|it| it.parse().ok()) {
-            Some(schema::VERSION) => Ok(true),
-            Some(found) if found > schema::VERSION => {
-                Err(Error::NewerFormat { found, known: schema::VERSION })
-            }
+            Some(version @ 1..) => Ok(Some(version)),
             _ => Err(Error::Damaged("it names no format version".to_owned())),
         }
     }
 
-    pub fn create_tables(&mut self) -> Result<(), Error> {
+    pub fn create_schema(&mut self) -> Result<(), Error> {
         let encoding =
             self.on_connection(|it| it.value("SHOW server_encoding"))?.unwrap_or_default();
         if !["UTF8", "SQL_ASCII"].contains(&encoding.as_str()) {
@@ -112,6 +109,11 @@ impl Postgres {
         {
             self.run(&format!("CREATE SCHEMA {}", escape_identifier(&name)))?;
         }
+        self.run("CREATE TABLE attestor_format AS SELECT 0 AS version")
+    }
+
+    /// `sql` is in SQLite's dialect.
+    pub fn change_format(&mut self, sql: &str, version: u32) -> Result<(), Error> {
         let words = [
             ("INTEGER", "bigint"),
             ("BLOB", "bytea"),
@@ -119,11 +121,7 @@ impl Postgres {
             (" STRICT", ""),
             (", WITHOUT ROWID", ""),
         ];
-        let tables =
-            words.iter().fold(schema::TABLES.to_owned(), |sql, (from, to)| sql.replace(from, to));
-        self.run(&format!(
-            "{tables} CREATE TABLE attestor_format AS SELECT {} AS version",
-            schema::VERSION
-        ))
+        let sql = words.iter().fold(sql.to_owned(), |sql, (from, to)| sql.replace(from, to));
+        self.run(&format!("{sql}; UPDATE attestor_format SET version = {version}"))
     }
 }

@@ -3,9 +3,11 @@
 /// `Atst`, in SQLite's `application_id`.
 pub(crate) const APPLICATION_ID: u32 = 0x4174_7374;
 
-/// In SQLite's `user_version`, or in Postgres's table `attestor_format`.
-pub(crate) const VERSION: u32 = 1;
+/// The SQL that takes each format version to the next, from version 1 on. A new ledger goes through
+/// them too, so neither `TABLES` nor a released step ever changes.
+pub(crate) const UPGRADES: &[&str] = &[];
 
+/// Version 1. The version is in SQLite's `user_version`, or in Postgres's table `attestor_format`.
 pub(crate) const TABLES: &str = "
     -- One row. `retired` is 1 once the ledger is being moved, and 2 once it has been.
     CREATE TABLE log (verifier_key TEXT PRIMARY KEY, checkpoint TEXT NOT NULL, retired INTEGER NOT NULL) STRICT;
@@ -77,5 +79,8 @@ pub(crate) fn tall_subtree_key(last: u64, height: u32) -> u64 {
 }
 
 pub(crate) fn table_names() -> impl Iterator<Item = &'static str> {
-    TABLES.split("CREATE TABLE ").skip(1).filter_map(|rest| rest.split(' ').next())
+    let scripts = [TABLES].into_iter().chain(UPGRADES.iter().copied());
+    scripts
+        .flat_map(|sql| sql.split("CREATE TABLE ").skip(1))
+        .filter_map(|rest| rest.split(' ').next())
 }

@@ -3,7 +3,7 @@
 use crate::key::create_private_folder;
 use crate::ledger::PATIENCE;
 use crate::{Error, schema};
-use attestor_postgres::{Argument, BinaryRows};
+use attestor_pg_wire::{Argument, BinaryRows};
 use cap_std::fs::Dir;
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use rusqlite::types::ValueRef;
@@ -23,7 +23,7 @@ pub(crate) fn open(folder: &Path) -> Result<Option<Connection>, Error> {
     let is_frozen = is_read_only(folder) && !folder.join(format!("{FILE}-wal")).exists();
     let connection =
         if is_frozen { connect_frozen(&file)? } else { connect(&file, OpenFlags::empty())? };
-    Ok(is_set_up(&connection, folder)?.then_some(connection))
+    Ok(version(&connection, folder)?.map(|_| connection))
 }
 
 /// Makes the file if need be, with no tables yet.
@@ -37,10 +37,10 @@ pub(crate) fn create(folder: &Path) -> Result<Connection, Error> {
     use_write_ahead_log(&connection).map(|()| connection)
 }
 
-pub(crate) fn create_tables(connection: &Connection) -> Result<(), Error> {
-    connection.execute_batch(schema::TABLES)?;
+pub(crate) fn change_format(connection: &Connection, sql: &str, version: u32) -> Result<(), Error> {
+    connection.execute_batch(sql)?;
     connection.pragma_update(None, "application_id", schema::APPLICATION_ID)?;
-    Ok(connection.pragma_update(None, "user_version", schema::VERSION)?)
+    Ok(connection.pragma_update(None, "user_version", version)?)
 }
 
 /// Writes the file anew. False if a reader keeps the old pages alive.
@@ -120,15 +120,13 @@ fn use_write_ahead_log(connection: &Connection) -> Result<(), Error> {
     }
 }
 
-pub(crate) fn is_set_up(connection: &Connection, folder: &Path) -> Result<bool, Error> {
+/// `None` if it has no tables yet.
+pub(crate) fn version(connection: &Connection, folder: &Path) -> Result<Option<u32>, Error> {
     let query = "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
                  FROM pragma_application_id, pragma_user_version";
     match connection.query_row(query, [], |row| <(u32, u32, u32)>::try_from(row))? {
-        (0, 0, 0) => Ok(false),
-        (schema::APPLICATION_ID, schema::VERSION, _) => Ok(true),
-        (schema::APPLICATION_ID, found, _) if found > schema::VERSION => {
-            Err(Error::NewerFormat { found, known: schema::VERSION })
-        }
+        (0, 0, 0) => Ok(None),
+        (schema::APPLICATION_ID, version @ 1.., _) => Ok(Some(version)),
         _ => Err(Error::NotALedger(folder.join(FILE))),
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::postgres::Postgres;
 use crate::{Error, sqlite};
-use attestor_postgres::Argument;
+use attestor_pg_wire::Argument;
 use std::cell::RefCell;
 
 pub(crate) enum Store {

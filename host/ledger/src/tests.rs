@@ -2,13 +2,13 @@
 
 use crate::tree::{Frontier, consistency_proof, inclusion_proof};
 use crate::{Entry, Error, Filter, KeySource, Ledger, Listing, Place, Shared, Signer, Touch};
-use attestor_postgres::{Address, Cluster};
+use attestor_pg_wire::{Address, Cluster};
 use std::cell::Cell;
 use tempfile::TempDir;
 use tlog_tiles::Hash;
 
 fn key(byte: &str) -> KeySource {
-    KeySource::Given(byte.repeat(32))
+    KeySource::Text(byte.repeat(32))
 }
 
 /// `test` gets a maker of empty ledgers.
@@ -280,5 +280,24 @@ fn a_toucher_is_found_by_its_time_or_else_by_its_place() {
                 expected
             );
         }
+    });
+}
+
+#[test]
+fn an_upgrade_runs_once_keeps_every_deed_and_is_all_or_nothing() {
+    on_each_store(|fresh| {
+        let (place, mut ledger, signer) = fresh();
+        push(&mut ledger, &signer, entry("kept")).unwrap();
+        let upgraded = |steps: &[&str]| Ledger::find(&place)?.unwrap().upgraded(&place, steps);
+        let add = "CREATE TABLE notes (text TEXT NOT NULL) STRICT";
+        let fill = "INSERT INTO notes SELECT leaf FROM deeds";
+        assert!(upgraded(&[add, "not SQL"]).is_err());
+        assert!(Ledger::open(&place).is_ok());
+        for steps in [&[add][..], &[add, fill], &[add, fill]] {
+            ledger = upgraded(steps).unwrap();
+        }
+        let notes = ledger.read(|view| view.all::<String>("SELECT text FROM notes", &[]));
+        assert_eq!(notes.unwrap(), ["kept"]);
+        assert!(matches!(Ledger::open(&place), Err(Error::NewerFormat { found: 3, known: 1 })));
     });
 }

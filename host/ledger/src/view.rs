@@ -3,7 +3,7 @@
 use crate::store::{Column, Row, Store};
 use crate::tree::{self, Hash, Subtrees};
 use crate::{Error, Signer, schema};
-use attestor_postgres::Argument;
+use attestor_pg_wire::Argument;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use std::collections::BTreeSet;

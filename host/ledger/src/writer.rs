@@ -2,7 +2,7 @@
 
 use crate::tree::Frontier;
 use crate::{Error, Listing, Signer, View, schema};
-use attestor_postgres::Argument;
+use attestor_pg_wire::Argument;
 use std::collections::BTreeSet;
 use std::ops::Deref;
 

@@ -1,4 +1,4 @@
-//! Puts a remark where the model will see it. Some clients show it only `content`, and others only
+//! Puts an annotation where the model will see it. Some clients show it only `content`, and others only
 //! `structuredContent`, which they first hold against the tool's output schema.
 
 use crate::message::{Members, items};
@@ -13,7 +13,7 @@ const PROSE: [&str; 7] = ["content", "message", "result", "text", "output", "sum
 
 /// What a final result gains.
 #[derive(Clone)]
-pub struct Remark {
+pub struct Annotation {
     /// Goes into `_meta`, under `attestor`.
     pub meta: Value,
     /// For the agent.
@@ -47,7 +47,7 @@ impl Reader {
     }
 }
 
-impl Remark {
+impl Annotation {
     /// `None` if the response passes as it is.
     pub(crate) fn added_to(
         &self,
@@ -107,7 +107,7 @@ impl Remark {
 }
 
 /// A `tools/list` response in which each closed output schema has room for the line. `None` if all had.
-pub(crate) fn with_room_for_remarks(response: &Members) -> Option<Members> {
+pub(crate) fn with_room_for_annotations(response: &Members) -> Option<Members> {
     let result = response.object("result")?;
     let widened = |tool: &str| {
         let tool = Members::parse(tool)?;

@@ -1,10 +1,11 @@
 //! Follows the messages of any transport, and knows which answer is a tool call's last.
 
+use crate::annotation::{Reader, with_room_for_annotations};
 use crate::answer::{Secret, name_and_version};
-use crate::judging::{Bench, Held, Judgement};
+use crate::judging::{Held, Judgement, Judgements};
 use crate::message::{Members, Parcel};
-use crate::remark::{Reader, with_room_for_remarks};
-use crate::{Answer, Audit, Auditor, Outcome, ToolCall, lock};
+use crate::{Answer, Audit, Auditor, Outcome, ToolCall};
+use attestor_common::lock;
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -23,7 +24,7 @@ pub struct Conversation {
     auditor: Box<dyn Auditor>,
     budget: Duration,
     state: Mutex<State>,
-    bench: Bench,
+    judgements: Judgements,
 }
 
 #[derive(Default)]
@@ -93,11 +94,11 @@ impl State {
 impl Conversation {
     /// `budget` is how long a result may wait for its verdict.
     pub fn new(auditor: Box<dyn Auditor>, budget: Duration) -> Self {
-        Self { auditor, budget, state: Mutex::default(), bench: Bench::default() }
+        Self { auditor, budget, state: Mutex::default(), judgements: Judgements::default() }
     }
 
     /// Returns the calls that it opened, or else what the client gets in place of its being passed on.
-    pub(crate) fn hear_client(
+    pub(crate) fn on_client_message(
         &self,
         scope: &str,
         bytes: &[u8],
@@ -235,7 +236,7 @@ impl Conversation {
     }
 
     /// `None` if it passes on at once.
-    pub(crate) fn hear_server(&self, scope: &str, bytes: &[u8]) -> Option<Held> {
+    pub(crate) fn on_server_message(&self, scope: &str, bytes: &[u8]) -> Option<Held> {
         let scrubbed = self.auditor.scrub(bytes);
         let mut state = lock(&self.state);
         if state.calls.is_empty() && state.questions.is_empty() && scrubbed.is_none() {
@@ -264,7 +265,7 @@ impl Conversation {
                 .position(|(it, _)| *it == awaiting)
                 .and_then(|at| state.questions.remove(at));
             if matches!(asked, Some((_, Question::Tools)))
-                && let Some(list) = with_room_for_remarks(message)
+                && let Some(list) = with_room_for_annotations(message)
             {
                 (*text, is_changed) = (list.to_string(), true);
             }
@@ -392,7 +393,7 @@ impl Conversation {
             answer.server.clone().or(state.server.clone()),
         );
         let reader = Reader { output_schema: output_schema.clone(), client: open.client };
-        Some(self.bench.judge(open.audit, Answer { output_schema, server, ..answer }, reader))
+        Some(self.judgements.judge(open.audit, Answer { output_schema, server, ..answer }, reader))
     }
 
     /// The server has named the session that began in `scope`.
@@ -436,7 +437,7 @@ impl Conversation {
     /// Returns once every call is sealed.
     pub(crate) fn end(&self, why: &'static str) {
         self.give_up_each(|_| Some(why));
-        self.bench.wait_for_all();
+        self.judgements.wait_for_all();
     }
 
     fn give_up_each(&self, why: impl Fn(&Open) -> Option<&'static str>) {
@@ -447,7 +448,7 @@ impl Conversation {
                 server: server.clone(),
                 ..Answer::missing(Outcome::Unknown, why(&open).unwrap_or_default())
             };
-            self.bench.judge(open.audit, answer, Reader::default());
+            self.judgements.judge(open.audit, answer, Reader::default());
         }
     }
 }

@@ -1,24 +1,25 @@
 //! Judges answers beside the traffic, and holds a result back no longer than its budget.
 
+use crate::annotation::Reader;
 use crate::message::Parcel;
-use crate::remark::Reader;
-use crate::{Answer, Audit, Postponement, Remark, lock};
+use crate::{Annotation, Answer, Audit, Postponement};
+use attestor_common::lock;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-/// A remark that may still be in the making.
+/// An annotation that may still be in the making.
 pub(crate) struct Judgement {
     reader: Reader,
     /// Both are let go once they are no longer needed, since an answer may be large.
     unjudged: Mutex<Option<(Postponement, Arc<Answer>)>>,
-    pending: Mutex<Option<Remark>>,
-    made: Mutex<Option<Remark>>,
+    pending: Mutex<Option<Annotation>>,
+    made: Mutex<Option<Annotation>>,
     is_made: Condvar,
 }
 
 impl Judgement {
-    fn remark_by(&self, deadline: Instant) -> Option<Remark> {
+    fn annotation_by(&self, deadline: Instant) -> Option<Annotation> {
         let left = deadline.saturating_duration_since(Instant::now());
         let waited = self.is_made.wait_timeout_while(lock(&self.made), left, |it| it.is_none());
         let made = waited.unwrap_or_else(PoisonError::into_inner).0.clone();
@@ -31,9 +32,9 @@ impl Judgement {
 }
 
 #[derive(Default)]
-pub(crate) struct Bench(Mutex<Vec<JoinHandle<()>>>);
+pub(crate) struct Judgements(Mutex<Vec<JoinHandle<()>>>);
 
-impl Bench {
+impl Judgements {
     pub fn judge(&self, audit: Box<dyn Audit>, answer: Answer, reader: Reader) -> Arc<Judgement> {
         let answer = Arc::new(answer);
         let judgement = Arc::new(Judgement {
@@ -47,8 +48,8 @@ impl Bench {
         let mut running = lock(&self.0);
         running.retain(|it| !it.is_finished());
         running.push(std::thread::spawn(move || {
-            let remark = audit.finish(&answer);
-            *lock(&shared.made) = Some(remark);
+            let annotation = audit.finish(&answer);
+            *lock(&shared.made) = Some(annotation);
             lock(&shared.unjudged).take();
             shared.is_made.notify_all();
         }));
@@ -76,10 +77,10 @@ impl Held {
         let (deadline, mut is_changed) = (Instant::now() + self.budget, self.is_changed);
         for (position, is_task, judgement) in &self.results {
             if let Some((text, Some(response))) = self.parcel.messages.get_mut(*position)
-                && let Some(remark) = judgement.remark_by(deadline)
-                && let Some(remarked) = remark.added_to(response, *is_task, &judgement.reader)
+                && let Some(annotation) = judgement.annotation_by(deadline)
+                && let Some(annotated) = annotation.added_to(response, *is_task, &judgement.reader)
             {
-                (*text, is_changed) = (remarked.to_string(), true);
+                (*text, is_changed) = (annotated.to_string(), true);
             }
         }
         is_changed.then(|| self.parcel.write())

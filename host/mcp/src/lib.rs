@@ -1,22 +1,20 @@
 //! Stands between an MCP client and server. It relays bytes and parses a copy, hands each tool call
-//! to an [`Auditor`], and adds its remark to the call's final result. It judges nothing.
+//! to an [`Auditor`], and adds its annotation to the call's final result. It judges nothing.
 
+mod annotation;
 mod answer;
 mod conversation;
 mod events;
 mod http;
 mod judging;
 mod message;
-mod remark;
 mod stdio;
 
+pub use annotation::Annotation;
 pub use answer::{Answer, Outcome, ToolCall};
 pub use conversation::Conversation;
 pub use http::HttpProxy;
-pub use remark::Remark;
 pub use stdio::serve_stdio;
-
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// Records tool calls. Each error is a sentence for the agent.
 pub trait Auditor: Send + Sync {
@@ -31,16 +29,12 @@ pub trait Auditor: Send + Sync {
 }
 
 /// Puts an answer on record, and gives what its result gains while it has no verdict.
-pub type Postponement = Box<dyn FnOnce(&Answer) -> Remark + Send>;
+pub type Postponement = Box<dyn FnOnce(&Answer) -> Annotation + Send>;
 
 /// A call that is on record as begun.
 pub trait Audit: Send {
     /// It runs if `finish` is not done in time, before the result is passed on.
     fn postponement(&self) -> Postponement;
 
-    fn finish(self: Box<Self>, answer: &Answer) -> Remark;
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+    fn finish(self: Box<Self>, answer: &Answer) -> Annotation;
 }

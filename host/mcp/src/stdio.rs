@@ -1,7 +1,8 @@
 //! A server that is a child process, with one message on each line.
 
+use crate::Conversation;
 use crate::answer::Secret;
-use crate::{Conversation, lock};
+use attestor_common::lock;
 use rustix::process::{Pid, Signal, kill_process};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
@@ -68,9 +69,9 @@ impl Link {
             if *is_over {
                 return;
             }
-            let heard = self.conversation.hear_client(SCOPE, &line, &Secret::default());
+            let received = self.conversation.on_client_message(SCOPE, &line, &Secret::default());
             drop(is_over);
-            match heard {
+            match received {
                 Ok(_) => drop(server.write_all(&line)),
                 Err(refusal) => tell_client((refusal + "\n").as_bytes()),
             }
@@ -80,7 +81,7 @@ impl Link {
     /// It reads on even if the client has left, since the answers still tell what was done.
     fn carry_replies(&self, server: ChildStdout) {
         for line in lines(BufReader::new(server)) {
-            let Some(held) = self.conversation.hear_server(SCOPE, &line) else {
+            let Some(held) = self.conversation.on_server_message(SCOPE, &line) else {
                 tell_client(&line);
                 continue;
             };

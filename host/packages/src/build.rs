@@ -1,10 +1,10 @@
 //! `package check` and `package build`.
 
 use super::bundle::{Item, Writer};
-use super::{DOCUMENTS, MAX_DOCUMENT_BYTES, SEAL, case, design, refused};
-use crate::components::Components;
-use crate::log::{Proven, Trust, each_deed, verify_leaves};
-use crate::{Attestor, Config, Error, ErrorKind, Log, time};
+use super::{DOCUMENTS, MAX_DOCUMENT_BYTES, SEAL, case, design};
+use attestor_engine::components::Components;
+use attestor_engine::log::{Proven, Trust, each_deed, verify_leaves};
+use attestor_engine::{Config, Engine, Error, ErrorKind, Log, time};
 use attestor_ledger::{Signer, View};
 use attestor_sandbox::api::{Documents, Draft, Gate, Scope};
 use attestor_sandbox::{Core, PackageBuilder};
@@ -29,7 +29,9 @@ fn builder(
     time: String,
 ) -> Result<PackageBuilder, Error> {
     let scope = Scope { requested: requested.to_vec(), revision: config.revision(), time };
-    core.packages()?.builder(&design::of(config)?, &case::of(config)?, &scope)?.map_err(refused)
+    core.packages()?
+        .builder(&design::of(config)?, &case::of(config)?, &scope)?
+        .map_err(Error::invalid)
 }
 
 /// Returns the indexes of the deeds in scope.
@@ -61,8 +63,11 @@ pub fn check(config: &Config, requested: &[String]) -> Result<Gate, Error> {
         log => {
             let Log { mut ledger, components: Components { core, .. } } = log?;
             // Opening the ledger to write seals these, as `build` would.
-            if !ledger.read(|view| view.lapsed_attempts(crate::engine::now()))?.is_empty() {
-                Attestor::open(config.clone())?;
+            if !ledger
+                .read(|view| view.lapsed_attempts(attestor_engine::time::now_ms()))?
+                .is_empty()
+            {
+                Engine::open(config.clone(), None)?;
             }
             let mut builder = builder(config, &core, requested, ledger.read(date)?)?;
             ledger.read(|view| take_log(view, &core, &mut builder))?;
@@ -74,11 +79,11 @@ pub fn check(config: &Config, requested: &[String]) -> Result<Gate, Error> {
 /// Puts the package's folder and its bundles in `out`: all of them, or nothing.
 pub fn build(config: &Config, requested: &[String], out: &Path) -> Result<Built, Error> {
     // Attempts whose process has died are sealed first, so that they count.
-    let mut attestor = Attestor::open(config.clone())?;
+    let engine = Engine::open(config.clone(), None)?;
     let Log { mut ledger, components: Components { core, .. } } = Log::open(config)?;
     ledger.read(|view| {
         // The snapshot begins while nobody can append, so that it holds just the deeds from before this time.
-        let time = attestor.between_commits(|| date(view))?;
+        let time = engine.store.commit(|_| date(view))?;
         let signer = Signer::load(&config.key_source()?, &view.verifier_key()?)?;
         let mut builder = builder(config, &core, requested, time)?;
         let in_scope = take_log(view, &core, &mut builder)?;
@@ -90,7 +95,7 @@ pub fn build(config: &Config, requested: &[String], out: &Path) -> Result<Built,
         fs::create_dir_all(out).map_err(&failed)?;
         let (bundles, pruned) = write_bundles(view, &core, &in_scope, out)?;
         let digests: Vec<_> = bundles.iter().map(|(digest, _)| digest.clone()).collect();
-        let draft = builder.draft(&view.checkpoint()?, &digests)?.map_err(refused)?;
+        let draft = builder.draft(&view.checkpoint()?, &digests)?.map_err(Error::invalid)?;
         let (folder, bundles) =
             publish(&draft, &signer.sign(&draft.seal_text), bundles, out).map_err(&failed)?;
         Ok(Built { gate, folder: Some(folder), bundles, pruned })
@@ -120,13 +125,13 @@ fn write_bundles(
         for digest in deed
             .components
             .iter()
-            .map(|it| &it.digest)
+            .map(|component| &component.digest)
             .chain([&deed.core_digest])
             .filter(|_| evidence.is_some())
         {
             if bundle.components.insert(digest.clone()) {
                 bundle
-                    .add(Item::Component(crate::components::kept(view, digest)?))
+                    .add(Item::Component(attestor_engine::components::kept(view, digest)?))
                     .map_err(&failed)?;
             }
         }
@@ -168,14 +173,13 @@ fn publish(
     let paths: Vec<_> =
         bundles.iter().map(|(digest, _)| out.join(format!("{digest}.bundle"))).collect();
     // An earlier package may have the very same bundle.
-    let new: Vec<_> = paths.iter().filter(|it| !it.exists()).collect();
-    let placed = bundles
-        .into_iter()
-        .zip(&paths)
-        .try_for_each(|((_, file), path)| file.persist(path).map(drop).map_err(|it| it.error));
+    let new: Vec<_> = paths.iter().filter(|path| !path.exists()).collect();
+    let placed = bundles.into_iter().zip(&paths).try_for_each(|((_, file), path)| {
+        file.persist(path).map(drop).map_err(|error| error.error)
+    });
     placed
         .and_then(|()| fs::rename(staging.path(), &folder))
-        .inspect_err(|_| new.iter().for_each(|it| drop(fs::remove_file(it))))?;
+        .inspect_err(|_| new.iter().for_each(|path| drop(fs::remove_file(path))))?;
     File::open(out)?.sync_all()?;
     Ok((folder, paths))
 }

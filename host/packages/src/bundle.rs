@@ -1,7 +1,6 @@
 //! The run bundle, version 1: JSON Lines, with each component ahead of the first deed that needs it.
 
-use super::refused;
-use crate::Error;
+use attestor_engine::Error;
 use attestor_sandbox::Wasm;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
@@ -38,12 +37,12 @@ enum Line {
     Deed { leaf: String, proof: Vec<String>, evidence: Option<String> },
 }
 
-pub(super) enum Item {
+pub(crate) enum Item {
     Component(Wasm),
     Deed { leaf: String, proof: Vec<Vec<u8>>, evidence: Option<String> },
 }
 
-pub(super) struct Writer {
+pub(crate) struct Writer {
     file: BufWriter<NamedTempFile>,
     hash: Sha256,
     bytes: u64,
@@ -67,7 +66,7 @@ impl Writer {
             Item::Component(wasm) => Line::Component(BASE64.encode(wasm.bytes())),
             Item::Deed { leaf, proof, evidence } => Line::Deed {
                 leaf,
-                proof: proof.iter().map(|it| BASE64.encode(it)).collect(),
+                proof: proof.iter().map(|hash| BASE64.encode(hash)).collect(),
                 evidence,
             },
         })
@@ -94,7 +93,7 @@ impl Writer {
     }
 }
 
-pub(super) struct Reader<Source = File> {
+pub(crate) struct Reader<Source = File> {
     path: PathBuf,
     lines: BufReader<io::Take<Source>>,
     number: u64,
@@ -105,7 +104,7 @@ impl Reader {
     pub fn open(path: &Path) -> Result<Self, Error> {
         let failed = Error::file(path);
         let metadata = path.metadata().map_err(&failed)?;
-        let refuse = |why: String| Err(refused(format!("{}: {why}", path.display())));
+        let refuse = |why: String| Err(Error::invalid(format!("{}: {why}", path.display())));
         if !metadata.is_file() {
             return refuse("a bundle is a plain file, named DIGEST.bundle".to_owned());
         }
@@ -141,8 +140,8 @@ impl<Source: Read> Reader<Source> {
             .line(1024)
             .ok()
             .and_then(|line| serde_json::from_slice::<Header>(&line).ok())
-            .filter(|it| it.format == FORMAT);
-        match header.map(|it| it.version) {
+            .filter(|header| header.format == FORMAT);
+        match header.map(|header| header.version) {
             Some(VERSION) => Ok(reader),
             Some(version) => Err(reader.refuse(&format!("it has format version {version}, and this release reads {VERSION}; upgrade Attestor"))),
             None => Err(reader.refuse("it is not a run bundle")),
@@ -185,7 +184,7 @@ impl<Source: Read> Reader<Source> {
     }
 
     fn refuse(&self, why: &str) -> Error {
-        refused(format!("{}:{}: {why}", self.path.display(), self.number))
+        Error::invalid(format!("{}:{}: {why}", self.path.display(), self.number))
     }
 }
 
@@ -193,10 +192,13 @@ impl<Source: Read> Reader<Source> {
 #[cfg(feature = "fuzzing")]
 pub fn leaves_of_bundle(bytes: &[u8]) -> Vec<String> {
     let (mut reader, mut leaves) = (Reader::over(bytes, Path::new("")).ok(), Vec::new());
-    while let Some(item) = reader.as_mut().and_then(|it| it.next().ok()?) {
+    while let Some(item) = reader.as_mut().and_then(|reader| reader.next().ok()?) {
         if let Item::Deed { leaf, evidence, .. } = item {
-            let evidence = evidence.and_then(|it| crate::evidence::Evidence::parse(&it).ok());
-            evidence.map(|it| crate::hearing::Hearing::from_evidence(it, Default::default()));
+            let evidence = evidence
+                .and_then(|evidence| attestor_engine::evidence::Evidence::parse(&evidence).ok());
+            evidence.map(|evidence| {
+                attestor_engine::evaluation::Evaluation::from_evidence(evidence, Default::default())
+            });
             leaves.push(leaf);
         }
     }

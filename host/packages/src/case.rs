@@ -1,11 +1,11 @@
 //! The case folder.
 
-use super::{design, refused};
-use crate::components::Components;
-use crate::input::Folder;
-use crate::time::{self, Day};
-use crate::{Config, Error};
-use attestor_sandbox::api::{File, Standing, Waiver};
+use super::design;
+use attestor_engine::components::Components;
+use attestor_engine::files::Folder;
+use attestor_engine::time::{self, Day};
+use attestor_engine::{Config, Error};
+use attestor_sandbox::api::{EdgeStatus, File, Waiver};
 use std::path::{Path, PathBuf};
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
@@ -23,7 +23,7 @@ pub struct Waiving {
     pub until: Option<String>,
 }
 
-pub(super) fn read(path: &Path) -> Result<Vec<File>, Error> {
+pub(crate) fn read(path: &Path) -> Result<Vec<File>, Error> {
     let (folder, mut files) = (Folder::open(path)?, Vec::new());
     for below in ["reviews", "waivers"] {
         // Editors and file managers leave files of their own.
@@ -40,25 +40,26 @@ pub(super) fn read(path: &Path) -> Result<Vec<File>, Error> {
 }
 
 /// The configuration's own, which may not be there yet.
-pub(super) fn of(config: &Config) -> Result<Vec<File>, Error> {
+pub(crate) fn of(config: &Config) -> Result<Vec<File>, Error> {
     let path = config.source.beside("case");
     if path.symlink_metadata().is_ok() { read(&path) } else { Ok(Vec::new()) }
 }
 
-pub fn standings(config: &Config) -> Result<Vec<Standing>, Error> {
+pub fn edge_statuses(config: &Config) -> Result<Vec<EdgeStatus>, Error> {
     Components::new()?
         .core
         .packages()?
-        .standings(&design::of(config)?, &of(config)?)?
-        .map_err(refused)
+        .edge_statuses(&design::of(config)?, &of(config)?)?
+        .map_err(Error::invalid)
 }
 
 /// Records a review of each edge as it is now.
 pub fn affirm(config: &Config, edges: &[&str], by: &str) -> Result<Vec<PathBuf>, Error> {
     let (mut packages, design, time) =
         (Components::new()?.core.packages()?, design::of(config)?, time::now());
-    let files =
-        edges.iter().map(|edge| packages.review(&design, edge, by.trim(), &time)?.map_err(refused));
+    let files = edges
+        .iter()
+        .map(|edge| packages.review(&design, edge, by.trim(), &time)?.map_err(Error::invalid));
     files.collect::<Result<Vec<_>, _>>()?.iter().map(|file| write(config, file)).collect()
 }
 
@@ -66,15 +67,15 @@ pub fn waive(config: &Config, waiving: Waiving) -> Result<PathBuf, Error> {
     let Waiving { by, reason, expires, rule, action, codes, since, until } = waiving;
     if !config.approvers.contains(&by) {
         let all = attestor_json::Value::Array(
-            config.approvers.iter().chain([&by]).map(|it| it.as_str().into()).collect(),
+            config.approvers.iter().chain([&by]).map(|name| name.as_str().into()).collect(),
         );
         let why = format!(
             "`{by}` is not an approver. If that name should be one, put this at the top of {}:",
             config.source.file.display()
         );
-        return Err(refused(why).with_lines(format!("approvers = {all}")));
+        return Err(Error::invalid(why).with_lines(format!("approvers = {all}")));
     }
-    let bound = |text: Option<String>, day| text.map(|it| time::parse(&it, day)).transpose();
+    let bound = |text: Option<String>, day| text.map(|text| time::parse(&text, day)).transpose();
     let (since, until) = (bound(since, Day::Start)?, bound(until, Day::End)?);
     let waiver = Waiver {
         by,
@@ -93,7 +94,7 @@ pub fn waive(config: &Config, waiving: Waiving) -> Result<PathBuf, Error> {
             .core
             .packages()?
             .waive(&design::of(config)?, &waiver)?
-            .map_err(refused)?,
+            .map_err(Error::invalid)?,
     )
 }
 
@@ -101,6 +102,6 @@ fn write(config: &Config, File { name, text }: &File) -> Result<PathBuf, Error> 
     let path = config.source.beside("case").join(name);
     let folder = path.parent().unwrap_or(&path);
     std::fs::create_dir_all(folder).map_err(Error::file(folder))?;
-    crate::files::replace(&path, text.as_bytes())?;
+    attestor_engine::files::replace(&path, text.as_bytes())?;
     Ok(path)
 }

@@ -1,14 +1,14 @@
 //! The design that a configuration supplies. No component is run for it.
 
-use crate::components::was_released;
-use crate::config::{Plugin, Rule};
-use crate::engine::plugins;
-use crate::{Config, Error, evidence};
+use attestor_engine::bundled::was_released;
+use attestor_engine::config::Plugin;
+use attestor_engine::evidence::{self, Rule};
+use attestor_engine::{Config, Error, plugins};
 use attestor_sandbox::api::{Content, Design, Edge, Node};
 use attestor_sandbox::sha256_hex;
 use serde::Deserialize;
 
-pub(super) fn of(config: &Config) -> Result<Design, Error> {
+pub(crate) fn of(config: &Config) -> Result<Design, Error> {
     let mut design =
         Design { nodes: Vec::new(), edges: Vec::new(), approvers: config.approvers.clone() };
     let edge = |kind: &str, source: &str, target: String| Edge {
@@ -28,9 +28,11 @@ pub(super) fn of(config: &Config) -> Result<Design, Error> {
             content: Content::Requirement((it.text.clone(), it.level)),
         });
     }
-    for rule in config.rules.iter().filter(|it| !it.verifies.is_empty()) {
+    for rule in config.rules.iter().filter(|rule| !rule.verifies.is_empty()) {
         let id = format!("rule:{}", rule.id);
-        design.edges.extend(rule.verifies.iter().map(|it| edge("verifies", &id, requirement(it))));
+        design
+            .edges
+            .extend(rule.verifies.iter().map(|name| edge("verifies", &id, requirement(name))));
         let connectors = [&rule.target].into_iter().chain(&rule.observe).filter_map(|name| {
             Some((
                 format!("connector:{name}"),
@@ -47,7 +49,7 @@ pub(super) fn of(config: &Config) -> Result<Design, Error> {
         });
         for (component, plugin, at) in connectors.chain(checks) {
             design.edges.push(edge("implements", &component, id.clone()));
-            if !design.nodes.iter().any(|it| it.id == component) {
+            if !design.nodes.iter().any(|node| node.id == component) {
                 design.nodes.push(Node {
                     id: component,
                     content: Content::Component(
@@ -58,7 +60,7 @@ pub(super) fn of(config: &Config) -> Result<Design, Error> {
         }
         design.nodes.push(Node {
             id,
-            content: Content::Rule((sha256_hex(evidence::raw_rule(rule)?.get()), shown(rule))),
+            content: Content::Rule((sha256_hex(evidence::raw(rule)?.get()), shown(rule))),
         });
     }
     Ok(design)
@@ -66,7 +68,7 @@ pub(super) fn of(config: &Config) -> Result<Design, Error> {
 
 /// For verifying the package whose `design.json` this is. A configuration names a bundled connector
 /// and not its release, so it supplies that connector as any release shipped it.
-pub(super) fn for_package(config: &Config, document: &str) -> Result<Design, Error> {
+pub(crate) fn for_package(config: &Config, document: &str) -> Result<Design, Error> {
     let mut design = of(config)?;
     take_released_hashes(&mut design, config, document, was_released);
     Ok(design)
@@ -92,10 +94,11 @@ fn take_released_hashes(
     // The core says what is wrong with a document.
     let packaged: Packaged = serde_json::from_str(document).unwrap_or_default();
     for PackagedNode { id, hash } in packaged.nodes {
-        if let Some(target) = id.strip_prefix("connector:").and_then(|it| config.targets.get(it))
+        if let Some(target) =
+            id.strip_prefix("connector:").and_then(|name| config.targets.get(name))
             && let Some(Plugin::Bundled { name, .. }) = target.connector
             && was_released(name, &hash)
-            && let Some(node) = design.nodes.iter_mut().find(|it| it.id == id)
+            && let Some(node) = design.nodes.iter_mut().find(|node| node.id == id)
         {
             node.content = Content::Component(hash);
         }
@@ -105,7 +108,7 @@ fn take_released_hashes(
 /// One setting on each line, for a reviewer.
 fn shown(rule: &Rule) -> String {
     let mut json = serde_json::to_value(rule).unwrap_or_default();
-    let with = rule.with.as_deref().and_then(|it| attestor_json::parse(it).ok());
+    let with = rule.with.as_deref().and_then(|json| attestor_json::parse(json).ok());
     let own = json
         .as_object_mut()
         .into_iter()
@@ -114,7 +117,7 @@ fn shown(rule: &Rule) -> String {
     let mut lines: Vec<_> = own.map(|(key, value)| format!("{key} = {value}")).collect();
     lines.extend(
         with.iter()
-            .flat_map(|it| it.as_object())
+            .flat_map(|settings| settings.as_object())
             .flatten()
             .map(|(key, value)| format!("with.{key} = {value}")),
     );

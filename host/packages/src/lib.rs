@@ -6,22 +6,15 @@ mod case;
 mod design;
 mod verify;
 
-pub use attestor_sandbox::api::{Check, Documents, Gate, Standing};
+pub use attestor_sandbox::api::{Check, Documents, EdgeStatus, Gate};
 pub use build::{Built, build, check};
 #[cfg(feature = "fuzzing")]
 pub use bundle::leaves_of_bundle;
-pub use case::{Waiving, affirm, standings, waive};
+pub use case::{Waiving, affirm, edge_statuses, waive};
 pub use verify::{Means, Verified, verify};
-
-use crate::{Error, ErrorKind};
 
 const DOCUMENTS: [&str; 4] = ["design.json", "execution.json", "coverage.json", "manifest.json"];
 const SEAL: &str = "seal";
 
 /// Room for about half a million outcomes.
 const MAX_DOCUMENT_BYTES: u64 = 192 << 20;
-
-/// For a sentence of the core's.
-fn refused(why: String) -> Error {
-    Error::new(ErrorKind::Input, why)
-}

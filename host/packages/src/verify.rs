@@ -1,12 +1,14 @@
 //! `package verify`. It writes nothing, and needs nothing that it is not given.
 
 use super::bundle::{Item, Reader};
-use super::{DOCUMENTS, MAX_DOCUMENT_BYTES, SEAL, case, design, refused};
-use crate::components::{Components, is_released_core};
-use crate::input::Folder;
-use crate::log::export::{Export, MAX_NOTE_BYTES, with_one_line_end};
-use crate::log::{Proven, replay::replay};
-use crate::{Config, Error};
+use super::{DOCUMENTS, MAX_DOCUMENT_BYTES, SEAL, case, design};
+use attestor_engine::bundled::is_released_core;
+use attestor_engine::components::Components;
+use attestor_engine::files::Folder;
+use attestor_engine::log::Proven;
+use attestor_engine::log::export::{Export, MAX_NOTE_BYTES, with_one_line_end};
+use attestor_engine::log::replay::replay;
+use attestor_engine::{Config, Error};
 use attestor_sandbox::api::{Check, Documents, Replay};
 use attestor_sandbox::{PackageVerifier, Wasm};
 use std::collections::HashMap;
@@ -29,7 +31,7 @@ pub struct Verified {
     pub documents: Option<Documents>,
 }
 
-/// `progress` hears how many deeds have been replayed.
+/// `progress` is given how many deeds have been replayed.
 pub fn verify(
     path: &Path,
     means: &Means,
@@ -38,7 +40,7 @@ pub fn verify(
 ) -> Result<Verified, Error> {
     let folder = Folder::open(path)?;
     if !DOCUMENTS.iter().any(|name| folder.has(name)) {
-        return Err(refused(format!(
+        return Err(Error::invalid(format!(
             "{} is not a package: that is a folder named by its snapshot id, with a manifest.json",
             path.display()
         )));
@@ -56,7 +58,7 @@ pub fn verify(
         .then(|| folder.text(SEAL, MAX_NOTE_BYTES).map(with_one_line_end))
         .transpose()?;
     let mut bundles =
-        means.bundles.iter().map(|it| Reader::open(it)).collect::<Result<Vec<_>, _>>()?;
+        means.bundles.iter().map(|bundle| Reader::open(bundle)).collect::<Result<Vec<_>, _>>()?;
     let name = path
         .canonicalize()
         .map_err(Error::file(path))?
@@ -65,17 +67,19 @@ pub fn verify(
         .to_string_lossy()
         .into_owned();
 
-    let mut components = Components::leaving_no_trace()?;
+    let components = Components::leaving_no_trace()?;
     let mut verifier = components
         .core
         .packages()?
         .verifier(&name, &documents, seal.as_deref(), means.key.as_deref())?
-        .map_err(refused)?;
+        .map_err(Error::invalid)?;
     if let Some(path) = &means.case {
-        verifier.give_case(&case::read(path)?)?.map_err(refused)?;
+        verifier.give_case(&case::read(path)?)?.map_err(Error::invalid)?;
     }
     if let Some(config) = &means.config {
-        verifier.give_design(&design::for_package(config, &documents.design)?)?.map_err(refused)?;
+        verifier
+            .give_design(&design::for_package(config, &documents.design)?)?
+            .map_err(Error::invalid)?;
     }
     let documents = keeps_documents.then_some(documents);
     if let Some(path) = &means.log {
@@ -86,7 +90,7 @@ pub fn verify(
     let mut done = 0;
     for bundle in &mut bundles {
         if verifier.give_bundle(&bundle.digest()?)? {
-            give_deeds(bundle, &mut verifier, &mut components, || {
+            give_deeds(bundle, &mut verifier, &components, || {
                 done += 1;
                 progress(done);
             })?;
@@ -98,19 +102,19 @@ pub fn verify(
 fn give_deeds(
     bundle: &mut Reader,
     verifier: &mut PackageVerifier,
-    components: &mut Components,
+    components: &Components,
     mut count: impl FnMut(),
 ) -> Result<(), Error> {
-    let mut shelf = HashMap::<String, Wasm>::new();
+    let mut store = HashMap::<String, Wasm>::new();
     while let Some(item) = bundle.next()? {
         match item {
-            Item::Component(wasm) => drop(shelf.insert(wasm.digest().to_owned(), wasm)),
+            Item::Component(wasm) => drop(store.insert(wasm.digest().to_owned(), wasm)),
             Item::Deed { leaf, proof, evidence } => {
                 let replayed = match components.core.decode(&leaf)? {
                     Err(why) => Replay::Differs(why),
                     Ok(deed) if !is_released_core(&deed.core_digest) => Replay::UnreleasedCore,
                     Ok(deed) => match replay(
-                        &shelf,
+                        &store,
                         components,
                         Proven { deed, leaf: String::new(), evidence, proof: None },
                     ) {

@@ -6,13 +6,12 @@
 use crate::binding::PREFIX;
 use crate::pgoutput::Collector;
 use crate::slots::{Patience, unavailable};
-use crate::wire::{Fields, Message};
-use crate::{
-    Binding, CHANGES_PUBLICATION, Connection, Error, INSERTS_PUBLICATION, LogSource, format_lsn,
-    nonce, parse_lsn,
+use crate::{Binding, CHANGES_PUBLICATION, INSERTS_PUBLICATION, LogSource, format_lsn, parse_lsn};
+use attestor_common::random_hex;
+use attestor_pg_wire::{
+    Connection, Error, Fields, Message, Reply, escape_identifier, escape_literal,
 };
 use attestor_sandbox::api::{BoundActivity, Problem, Statement};
-use postgres_protocol::escape::{escape_identifier, escape_literal};
 use serde::{Deserialize, Serialize};
 use std::time::{Duration, Instant};
 
@@ -57,7 +56,7 @@ impl ChangeLog {
             position_in(slot, &mut database, source.timeout).map(Slot::Durable).map_err(unavailable)
         });
         let slot =
-            slot.unwrap_or_else(|it| Slot::Unavailable(problem("log_unavailable", it.message)));
+            slot.unwrap_or_else(|slot| Slot::Unavailable(problem("log_unavailable", slot.message)));
         Self { source, slot, read_to: None }
     }
 
@@ -85,8 +84,8 @@ impl ChangeLog {
         scrub: &dyn Fn(&str) -> String,
     ) -> BoundActivity {
         let read = self.read(binding, deadline, scrub);
-        let may_arrive =
-            self.position().is_some() && read.as_ref().is_err_and(|it| it.code == "log_behind");
+        let may_arrive = self.position().is_some()
+            && read.as_ref().is_err_and(|problem| problem.code == "log_behind");
         BoundActivity { may_arrive, ..binding.activity(read) }
     }
 
@@ -111,7 +110,7 @@ impl ChangeLog {
             error => problem("log_lost", error.to_string()),
         };
         let mut database = self.source.connect(&self.source.database).map_err(failed)?;
-        let fence = emit_fence(&mut database, binding, deadline, failed)?;
+        let fence = emit_fence(&mut database, binding, "", deadline, failed)?;
 
         let mut durable;
         let stream = match &mut self.slot {
@@ -153,7 +152,7 @@ impl ChangeLog {
     ) -> Result<Connection, Error> {
         loop {
             let for_turn = deadline.saturating_duration_since(Instant::now());
-            let patience = Patience { for_turn, for_others: Duration::ZERO, is_standing: false };
+            let patience = Patience { for_turn, for_others: Duration::ZERO, is_shared: false };
             let mut connection = self.source.take_turn(database, false, patience)?;
             match start(&mut connection, &position.slot, position.lsn) {
                 Err(error) if error.sqlstate() == Some("55006") => {
@@ -227,6 +226,7 @@ fn confirmed(database: &mut Connection, slot: &str) -> Result<Option<u64>, Error
 pub(crate) fn emit_fence(
     database: &mut Connection,
     binding: &Binding,
+    key: &str,
     deadline: Instant,
     failed: impl Fn(Error) -> Problem,
 ) -> Result<String, Problem> {
@@ -235,7 +235,7 @@ pub(crate) fn emit_fence(
             problem("log_behind", "a transaction was still running when `l2_timeout` passed")
         })?;
     }
-    let fence = binding.key.clone() + &nonce().map_err(&failed)?;
+    let fence = key.to_owned() + &random_hex().map_err(|error| failed(error.into()))?;
     let emit =
         format!("SELECT pg_catalog.pg_logical_emit_message(true, '{PREFIX}', '{fence}'::text)");
     database
@@ -270,7 +270,7 @@ pub(crate) fn start(connection: &mut Connection, slot: &str, lsn: u64) -> Result
         format_lsn(lsn)
     );
     connection.send(&[Message::query(command.as_bytes())])?;
-    while connection.expect()?.tag != b'W' {}
+    while Reply::of(&connection.expect()?) != Reply::CopyBoth {}
     Ok(())
 }
 
@@ -295,14 +295,14 @@ fn stream_to_fence(
         }
         let message = stream.expect()?;
         let mut fields = Fields(&message.body);
-        let wants_answer = match (message.tag, fields.u8()) {
-            (b'd', Some(b'w')) => {
+        let wants_answer = match (Reply::of(&message), fields.u8()) {
+            (Reply::CopyData, Some(b'w')) => {
                 let taken = fields.bytes(24).and_then(|_| collector.take(fields.0));
                 taken.map(|()| false).ok_or_else(|| {
                     Error::Protocol("the change log holds a message that cannot be read".to_owned())
                 })?
             }
-            (b'd', Some(b'k')) => message.body.last() == Some(&1),
+            (Reply::CopyData, Some(b'k')) => message.body.last() == Some(&1),
             _ => false,
         };
         if wants_answer || now - answered > Duration::from_secs(1) {
@@ -312,7 +312,7 @@ fn stream_to_fence(
         }
     }
     // Waits for the slot to be let go, so that it can be advanced or taken at once.
-    stream.send(&[Message::new(b'X', &[])]).ok();
+    stream.send(&[Message::TERMINATE]).ok();
     stream.stream.socket.set_timeout(Some(Duration::from_millis(200)))?;
     let leaving = Instant::now();
     while stream.receive().is_ok() && leaving.elapsed() < Duration::from_millis(200) {}

@@ -1,11 +1,11 @@
 //! Fuzz targets. Each takes any bytes, and panics if what it must uphold does not hold.
 
 use crate::binding::Marker;
+use crate::log_follower::LogFollower;
 use crate::pgoutput::Collector;
 pub use crate::relay::fuzzing::wire;
-use crate::standing_log::StandingLog;
-use crate::wire::Fields;
 use crate::{Binding, lexer, tag};
+use attestor_pg_wire::Fields;
 
 /// Divides the input into pieces, each behind one byte for its length.
 pub(crate) fn pieces(input: &[u8]) -> impl Iterator<Item = &[u8]> {
@@ -17,7 +17,8 @@ pub(crate) fn pieces(input: &[u8]) -> impl Iterator<Item = &[u8]> {
 pub fn pgoutput(input: &[u8]) {
     let mut binding = Binding::default();
     for (nonce, at) in [("known", Some((7, 9))), ("unknown", None)] {
-        let statement = binding.add(crate::relay::fuzzing::blank_statement());
+        let statement = binding.statements.len();
+        binding.statements.push(crate::relay::fuzzing::blank_statement());
         binding.markers.insert(nonce.to_owned(), Marker { statement, at });
     }
     let mut collector = Collector::new(&binding, "fence", &str::to_owned);
@@ -26,7 +27,7 @@ pub fn pgoutput(input: &[u8]) {
         assert!(statement.committed || statement.changes.is_empty());
         assert!(statement.changes.iter().all(|set| set.rows.len() as u64 <= set.count));
     }
-    let (log, mut tables, mut current) = (StandingLog::default(), Default::default(), None);
+    let (log, mut tables, mut current) = (LogFollower::default(), Default::default(), None);
     pieces(input).try_for_each(|message| log.take(message, &mut current, &mut tables, &mut 0));
 }
 
@@ -39,9 +40,12 @@ pub fn statements(sql: &[u8]) {
         assert!(lexer::comments(sql, standard_strings).is_some());
         assert!(all.is_sorted_by(|a, b| a.terminated && a.range.end <= b.range.start));
         for statement in all {
-            let alone =
-                sql.get(statement.range.clone()).and_then(|it| lexer::split(it, standard_strings));
-            let said = |it: &lexer::Statement| (it.range.len(), it.kind(), it.control());
+            let alone = sql
+                .get(statement.range.clone())
+                .and_then(|text| lexer::split(text, standard_strings));
+            let said = |statement: &lexer::Statement| {
+                (statement.range.len(), statement.kind(), statement.control())
+            };
             let alone: Vec<_> = alone.iter().flatten().map(said).collect();
             assert_eq!(alone, [said(&statement)], "a statement reads otherwise by itself");
         }

@@ -100,9 +100,9 @@ impl Statement {
     fn new(sql: &[u8], range: Range<usize>, terminated: bool, words: Vec<String>) -> Self {
         let text = sql.get(range.clone()).unwrap_or_default();
         let holds = |word: &&str| {
-            text.windows(word.len()).any(|it| it.eq_ignore_ascii_case(word.as_bytes()))
+            text.windows(word.len()).any(|window| window.eq_ignore_ascii_case(word.as_bytes()))
         };
-        let is_plain_block = words.first().is_some_and(|it| it == "DO")
+        let is_plain_block = words.first().is_some_and(|word| word == "DO")
             && !["commit", "rollback", "call"].iter().any(holds);
         Self { range, terminated, words, is_plain_block }
     }
@@ -194,7 +194,7 @@ pub(crate) fn next(sql: &[u8], from: usize, standard_strings: bool) -> Option<Op
                 match word.as_str() {
                     "ATOMIC"
                         if previous_word == "BEGIN"
-                            && words.first().is_some_and(|it| it == "CREATE") =>
+                            && words.first().is_some_and(|word| word == "CREATE") =>
                     {
                         blocks += 1
                     }
@@ -224,21 +224,26 @@ pub(crate) fn next(sql: &[u8], from: usize, standard_strings: bool) -> Option<Op
         .then(|| start.map(|start| Statement::new(sql, start..sql.len(), false, words)))
 }
 
+/// The first keyword of the first statement, in upper case.
+pub fn first_word(sql: &str) -> Option<String> {
+    split(sql.as_bytes(), true)?.first()?.words.first().cloned()
+}
+
 /// Whether it holds nothing but statements that write only through a function.
 pub fn only_selects(sql: &str) -> bool {
-    let selects = |it: &Statement| {
-        it.kind() == Kind::Inert
-            || it
+    let selects = |statement: &Statement| {
+        statement.kind() == Kind::Inert
+            || statement
                 .words
                 .first()
-                .is_some_and(|it| ["SELECT", "TABLE", "VALUES"].contains(&it.as_str()))
+                .is_some_and(|word| ["SELECT", "TABLE", "VALUES"].contains(&word.as_str()))
     };
     split(sql.as_bytes(), true).is_some_and(|all| all.iter().all(selects))
 }
 
 /// For text that may not be SQL at all.
 pub(crate) fn has_a_write(text: &str) -> bool {
-    let writes = |it: &Statement| !matches!(it.kind(), Kind::Inert | Kind::Other);
+    let writes = |statement: &Statement| !matches!(statement.kind(), Kind::Inert | Kind::Other);
     split(text.as_bytes(), true).is_some_and(|all| all.iter().any(writes))
 }
 
@@ -307,14 +312,16 @@ fn quoted_length(text: &[u8], standard_strings: bool) -> Option<Option<usize>> {
     Some(Some(match text {
         [b'\'', ..] => string_length(text, !standard_strings)?,
         [b'e' | b'E', tail @ ..] if tail.starts_with(b"'") => 1 + string_length(tail, true)?,
-        [b'"', tail @ ..] => 2 + tail.iter().position(|it| *it == b'"')?,
+        [b'"', tail @ ..] => 2 + tail.iter().position(|byte| *byte == b'"')?,
         [b'$', ..] => dollar_length(text)?,
         _ => return Some(None),
     }))
 }
 
 fn word_length(text: &[u8]) -> usize {
-    text.iter().take_while(|it| starts_word(**it) || it.is_ascii_digit() || **it == b'$').count()
+    text.iter()
+        .take_while(|byte| starts_word(**byte) || byte.is_ascii_digit() || **byte == b'$')
+        .count()
 }
 
 fn starts_word(byte: u8) -> bool {
@@ -334,7 +341,7 @@ pub(crate) fn past_blanks(mut text: &[u8]) -> &[u8] {
 /// One white space, or one comment.
 fn blank_length(text: &[u8]) -> Option<usize> {
     if text.starts_with(b"--") {
-        return Some(text.iter().position(|it| b"\r\n".contains(it)).unwrap_or(text.len()));
+        return Some(text.iter().position(|byte| b"\r\n".contains(byte)).unwrap_or(text.len()));
     }
     let (mut at, mut depth) = (0, 0_usize);
     loop {
@@ -372,7 +379,7 @@ fn continuation_length(text: &[u8]) -> Option<usize> {
     while let rest @ ([b' ' | b'\t'..=b'\r', ..] | [b'-', b'-', ..]) = text.get(at..)? {
         at += blank_length(rest)?;
     }
-    (text.get(at) == Some(&b'\'') && text.get(..at)?.iter().any(|it| b"\r\n".contains(it)))
+    (text.get(at) == Some(&b'\'') && text.get(..at)?.iter().any(|byte| b"\r\n".contains(byte)))
         .then_some(at + 1)
 }
 
@@ -382,7 +389,7 @@ fn dollar_length(text: &[u8]) -> Option<usize> {
         .iter()
         .skip(1)
         .enumerate()
-        .take_while(|(at, it)| starts_word(**it) || (*at > 0 && it.is_ascii_digit()))
+        .take_while(|(at, byte)| starts_word(**byte) || (*at > 0 && byte.is_ascii_digit()))
         .count();
     let Some((tag, body)) = text.split_at_checked(name + 2).filter(|(tag, _)| tag.ends_with(b"$"))
     else {
@@ -407,8 +414,11 @@ mod tests {
             "create function f() returns int begin atomic select case when true then 1 end; end;",
         ] {
             let sql = format!(" ;/* c */ {first} ; select 2 -- end");
-            let texts: Vec<_> =
-                split(sql.as_bytes(), true).unwrap().into_iter().map(|it| &sql[it.range]).collect();
+            let texts: Vec<_> = split(sql.as_bytes(), true)
+                .unwrap()
+                .into_iter()
+                .map(|statement| &sql[statement.range])
+                .collect();
             assert_eq!(texts, [first, "select 2 -- end"]);
         }
         assert_eq!(split(br"select '\';'; select 2", false).unwrap().len(), 2);

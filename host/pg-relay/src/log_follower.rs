@@ -1,12 +1,12 @@
 //! One slot that is read all the time, for many actions. Each keeps the transactions that bear its markers.
 
+use crate::Binding;
 use crate::binding::PREFIX;
 use crate::change_log::problem;
 use crate::pgoutput::Collector;
-use crate::wire::{Fields, Message, lossy};
-use crate::{Binding, Connection, Error};
+use attestor_common::lock;
+use attestor_pg_wire::{Connection, Error, Fields, Message, Reply, lossy};
 use attestor_sandbox::api::{Problem, Statement};
-use attestor_sandbox::lock;
 use std::collections::{HashMap, HashSet};
 use std::io::{self, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
 use std::sync::{Arc, Condvar, Mutex, PoisonError, Weak};
@@ -24,7 +24,7 @@ pub(crate) const KEY_LENGTH: usize = 32;
 
 /// The spools by their key. Absent once the stream has ended.
 #[derive(Default)]
-pub(crate) struct StandingLog(Mutex<Option<HashMap<String, Vec<Weak<Spool>>>>>);
+pub(crate) struct LogFollower(Mutex<Option<HashMap<String, Vec<Weak<Spool>>>>>);
 
 /// One action's share of the log.
 pub(crate) struct Spool {
@@ -50,7 +50,7 @@ pub(crate) struct Transaction {
     failure: Option<io::Error>,
 }
 
-impl StandingLog {
+impl LogFollower {
     pub fn open() -> Self {
         Self(Mutex::new(Some(HashMap::new())))
     }
@@ -76,10 +76,10 @@ impl StandingLog {
             (Arc::new(Spool { kept: Mutex::new(kept), grown: Condvar::new() }), lock(&self.0));
         let spools = spools.as_mut()?;
         if spools.len() == spools.capacity() {
-            spools.retain(|_, all| all.iter().any(|it| it.strong_count() > 0));
+            spools.retain(|_, all| all.iter().any(|spool| spool.strong_count() > 0));
         }
         let of_key = spools.entry(key.to_owned()).or_default();
-        of_key.retain(|it| it.strong_count() > 0);
+        of_key.retain(|key| key.strong_count() > 0);
         of_key.push(Arc::downgrade(&spool));
         Some(spool)
     }
@@ -97,13 +97,13 @@ impl StandingLog {
         loop {
             let message = stream.expect()?;
             let mut fields = Fields(&message.body);
-            let wants_answer = match (message.tag, fields.u8()) {
-                (b'd', Some(b'w')) => fields
+            let wants_answer = match (Reply::of(&message), fields.u8()) {
+                (Reply::CopyData, Some(b'w')) => fields
                     .bytes(24)
                     .and_then(|_| self.take(fields.0, &mut current, &mut tables, &mut done))
                     .map(|()| false)
                     .ok_or_else(unreadable)?,
-                (b'd', Some(b'k')) => {
+                (Reply::CopyData, Some(b'k')) => {
                     done = fields.u64().filter(|_| current.is_none()).unwrap_or(done).max(done);
                     message.body.last() == Some(&1)
                 }
@@ -147,9 +147,9 @@ impl StandingLog {
                 .map(|_| fields.u32())
                 .collect::<Option<_>>()?,
             b'M' if fields.bytes(9).and_then(|_| fields.text())? == PREFIX.as_bytes() => {
-                transaction
-                    .nonces
-                    .extend(fields.value()?.filter(|it| it.len() == 2 * KEY_LENGTH).map(lossy));
+                transaction.nonces.extend(
+                    fields.value()?.filter(|nonce| nonce.len() == 2 * KEY_LENGTH).map(lossy),
+                );
                 Vec::new()
             }
             _ => Vec::new(),
@@ -169,9 +169,9 @@ impl StandingLog {
 
     fn deliver(&self, mut transaction: Transaction) {
         let nonces = std::mem::take(&mut transaction.nonces);
-        let keys: HashSet<_> = nonces.iter().filter_map(|it| it.get(..KEY_LENGTH)).collect();
+        let keys: HashSet<_> = nonces.iter().filter_map(|nonce| nonce.get(..KEY_LENGTH)).collect();
         let spools = keys.into_iter().filter_map(|key| lock(&self.0).as_ref()?.get(key).cloned());
-        for spool in spools.flatten().filter_map(|it| it.upgrade()) {
+        for spool in spools.flatten().filter_map(|spool| spool.upgrade()) {
             spool.change(|kept| {
                 match transaction
                     .append_to(&mut kept.messages)
@@ -241,7 +241,7 @@ impl Spool {
             binding
                 .markers
                 .values()
-                .all(|it| it.at.is_some_and(|(xid, _)| kept.xids.contains(&(xid as u32))))
+                .all(|marker| marker.at.is_some_and(|(xid, _)| kept.xids.contains(&(xid as u32))))
         };
         binding.lost_backends.is_empty() && self.wait(patience, has_all).is_ok()
     }

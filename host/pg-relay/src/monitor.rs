@@ -1,11 +1,11 @@
-//! A direct connection that stands by during an action, for what the relay cannot ask on the client's:
+//! A direct connection that stays open during an action, for what the relay cannot ask on the client's:
 //! the relations as they were before, the notifications that were delivered, and whether anything was rolled back.
 
+use crate::recording::{Recording, Span};
 use crate::relations::{Relations, relations};
-use crate::wire::{Message, lossy};
-use crate::{Address, Binding, Connection, Error, nonce};
+use attestor_common::random_hex;
+use attestor_pg_wire::{Address, Connection, Error, Message, Reply, escape_identifier, lossy};
 use attestor_sandbox::api::{Operation, Touch};
-use postgres_protocol::escape::escape_identifier;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
@@ -14,44 +14,25 @@ const MAX_SPAN: u64 = 200_000;
 
 pub(crate) const PG_CLASS: u32 = 1259;
 
-/// What the relay and the witness tell each other.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Sightings {
-    /// As the witness found them, and as the action's commits have left them since.
-    pub relations: Relations,
-    pub spans: Vec<Span>,
-    /// The server process of each transaction that committed a notification. `None` is a pooler's.
-    pub senders: BTreeSet<Option<u32>>,
-}
-
-/// The ids that a subtransaction could have had during one watch.
-#[derive(Clone, Debug)]
-pub(crate) struct Span {
-    pub statement: usize,
-    pub watch: usize,
-    pub from: u64,
-    /// Absent where it lasts to the end of a transaction that has not been seen to end.
-    pub to: Option<u64>,
-}
-
 impl Span {
-    fn clear_doubt(&self, binding: &mut Binding) {
-        if let Some(watch) =
-            binding.single(self.statement).and_then(|it| it.watches.get_mut(self.watch))
+    fn clear_doubt(&self, recording: &mut Recording) {
+        if let Some(watch) = recording
+            .single(self.statement)
+            .and_then(|statement| statement.watches.get_mut(self.watch))
         {
             watch.may_have_undone = false;
         }
     }
 }
 
-pub(crate) struct Witness {
+pub(crate) struct Monitor {
     pub connection: Connection,
     /// Absent behind a pooler, which cannot listen.
     own_channel: Option<String>,
     traces_notify: bool,
 }
 
-impl Witness {
+impl Monitor {
     /// One that listens is good for one action.
     pub fn open(
         address: &Address,
@@ -67,7 +48,7 @@ impl Witness {
         connection
             .rows_and(|message| traces_notify |= message.notified_channel() == Some(b"trial"))?;
         let own_channel =
-            connection.own_process()?.filter(|_| listens).map(|_| nonce()).transpose()?;
+            connection.own_process()?.filter(|_| listens).map(|_| random_hex()).transpose()?;
         if let Some(channel) = &own_channel {
             // The server keeps every notification for a listener that is inside a transaction, and picks
             // them by channel only when that ends. So channels can be added once they are known.
@@ -88,23 +69,22 @@ impl Witness {
     }
 
     /// What it fails to learn stays as doubtful as the relay left it.
-    pub fn testify(witness: Option<&mut Self>, binding: &mut Binding) {
-        let Some(witness) = witness else {
-            return binding
-                .statements
-                .iter_mut()
-                .for_each(|it| (it.watches, it.watched) = (Vec::new(), false));
+    pub fn complete(monitor: Option<&mut Self>, recording: &mut Recording) {
+        let Some(monitor) = monitor else {
+            return recording.binding.statements.iter_mut().for_each(|statement| {
+                (statement.watches, statement.watched) = (Vec::new(), false)
+            });
         };
-        binding.unnamed_channel |= !witness.traces_notify;
-        binding.delivered = Some(witness.deliveries(binding));
-        witness.rule_out_rollbacks(binding).ok();
-        if witness.find_late_removals(binding).is_err() {
-            binding.statements.iter_mut().for_each(|statement| statement.watched = false);
+        recording.binding.unnamed_channel |= !monitor.traces_notify;
+        recording.binding.delivered = Some(monitor.deliveries(recording));
+        monitor.rule_out_rollbacks(recording).ok();
+        if monitor.find_late_removals(recording).is_err() {
+            recording.binding.statements.iter_mut().for_each(|statement| statement.watched = false);
         }
     }
 
-    fn deliveries(&mut self, binding: &Binding) -> Result<Vec<(String, u64)>, String> {
-        let senders = &binding.sightings.senders;
+    fn deliveries(&mut self, recording: &Recording) -> Result<Vec<(String, u64)>, String> {
+        let senders = &recording.senders;
         if senders.is_empty() {
             return Ok(Vec::new());
         }
@@ -112,27 +92,34 @@ impl Witness {
         let own = own.ok_or(
             "nothing listened for them, or a connection pooler hides which client sent one",
         )?;
-        let calls =
-            binding.statements.iter().flat_map(|it| &it.watches).flat_map(|it| &it.notify_calls);
+        let calls = recording
+            .binding
+            .statements
+            .iter()
+            .flat_map(|statement| &statement.watches)
+            .flat_map(|watch| &watch.notify_calls);
         let channels: BTreeSet<_> = calls.map(|(channel, _)| escape_identifier(channel)).collect();
         let listen: String = channels.iter().map(|channel| format!("LISTEN {channel};")).collect();
         let (mut counts, mut is_whole) = (BTreeMap::new(), false);
         let count = |message: Message| {
             let mut fields = message.fields();
-            if let (b'A', Some(pid), Some(channel)) = (message.tag, fields.u32(), fields.text()) {
+            if let (Reply::Notification, Some(pid), Some(channel)) =
+                (Reply::of(&message), fields.u32(), fields.text())
+            {
                 is_whole |= channel == own.as_bytes();
                 if senders.contains(&Some(pid)) {
                     *counts.entry(lossy(channel)).or_default() += 1;
                 }
             }
         };
-        // They come in commit order, so the witness's own is the last.
+        // They come in commit order, so the monitor's own is the last.
         let sql = format!("{listen} NOTIFY \"{own}\"; COMMIT");
-        let heard = self
+        let delivered = self
             .connection
             .send(&[Message::query(sql.as_bytes())])
             .and_then(|()| self.connection.rows_and(count));
-        heard.map_err(|error| format!("the connection that listened for them failed: {error}"))?;
+        delivered
+            .map_err(|error| format!("the connection that listened for them failed: {error}"))?;
         if !is_whole || counts.is_empty() {
             return Err("the server did not hand them to the connection that listened".to_owned());
         }
@@ -140,16 +127,20 @@ impl Witness {
     }
 
     /// A subtransaction that wrote has an id of its own. Other clients' rollbacks can only add doubt.
-    fn rule_out_rollbacks(&mut self, binding: &mut Binding) -> Result<(), Error> {
+    fn rule_out_rollbacks(&mut self, recording: &mut Recording) -> Result<(), Error> {
         // Where no id was given out but its own transaction's, which committed, there is nothing to ask.
         let is_plain = |span: &Span| {
-            let own =
-                binding.statements.get(span.statement).filter(|it| it.stands).and_then(|it| it.xid);
+            let own = recording
+                .binding
+                .statements
+                .get(span.statement)
+                .filter(|statement| statement.stands)
+                .and_then(|statement| statement.xid);
             span.to.is_some_and(|to| (span.from..to).all(|xid| Some(xid) == own))
         };
         let (plain, spans): (Vec<_>, Vec<_>) =
-            std::mem::take(&mut binding.sightings.spans).into_iter().partition(is_plain);
-        plain.iter().for_each(|span| span.clear_doubt(binding));
+            std::mem::take(&mut recording.spans).into_iter().partition(is_plain);
+        plain.iter().for_each(|span| span.clear_doubt(recording));
         let bounds = |(position, span): (usize, &Span)| {
             let to = span.to.filter(|to| to.saturating_sub(span.from) <= MAX_SPAN)?;
             Some(format!("({position}, {}, {to})", span.from))
@@ -167,32 +158,33 @@ impl Witness {
             .into_iter()
             .flatten()
             .flatten()
-            .filter_map(|it| spans.get(it.parse::<usize>().ok()?))
+            .filter_map(|cell| spans.get(cell.parse::<usize>().ok()?))
         {
-            span.clear_doubt(binding);
+            span.clear_doubt(recording);
         }
         Ok(())
     }
 
     /// What a deferred trigger drops or truncates leaves no lock to name it by.
-    fn find_late_removals(&mut self, binding: &mut Binding) -> Result<(), Error> {
-        let mut suspects: Vec<_> = binding
+    fn find_late_removals(&mut self, recording: &mut Recording) -> Result<(), Error> {
+        let mut suspects: Vec<_> = recording
+            .binding
             .statements
             .iter_mut()
             .filter_map(|statement| {
-                let watch = statement.watches.last_mut().filter(|it| !it.locks_known)?;
+                let watch = statement.watches.last_mut().filter(|watch| !watch.locks_known)?;
                 watch
                     .touches
                     .iter()
                     .any(|touch| touch.oid == PG_CLASS)
-                    .then_some((statement.xid.map(|it| it as u32), watch))
+                    .then_some((statement.xid.map(|xid| xid as u32), watch))
             })
             .collect();
         if suspects.is_empty() {
             return Ok(());
         }
         let now = relations(&mut self.connection)?;
-        for (oid, was) in binding.sightings.relations.iter() {
+        for (oid, was) in recording.relations.iter() {
             let (operation, writer) = match now.get(oid) {
                 None => (Operation::Drop, None),
                 Some(is) if is.file != was.file => (Operation::Truncate, is.writer),

@@ -4,7 +4,7 @@
 //! was rolled back is not in the log, and neither are its statement's changes.
 
 use crate::binding::{Binding, PREFIX};
-use crate::wire::{Fields, lossy};
+use attestor_pg_wire::{Fields, lossy};
 use attestor_sandbox::api::{ChangeSet, Operation, Problem, Row, RowChange, Statement};
 use std::collections::{HashMap, HashSet};
 
@@ -154,8 +154,8 @@ impl<'a> Collector<'a> {
         };
         statement.committed = true;
         for set in self.unassigned.drain(..) {
-            let is_alike = |it: &&mut ChangeSet| {
-                (it.table_oid, it.operation, &it.columns)
+            let is_alike = |other: &&mut ChangeSet| {
+                (other.table_oid, other.operation, &other.columns)
                     == (set.table_oid, set.operation, &set.columns)
             };
             match statement.changes.iter_mut().find(is_alike) {
@@ -170,8 +170,8 @@ impl<'a> Collector<'a> {
 
     fn change(&mut self, operation: Operation, oid: u32, fields: &mut Fields) -> Option<()> {
         let relation = self.relations.get(&oid)?;
-        let is_alike = |it: &ChangeSet| {
-            (it.table_oid, it.operation, &it.columns) == (oid, operation, &relation.columns)
+        let is_alike = |set: &ChangeSet| {
+            (set.table_oid, set.operation, &set.columns) == (oid, operation, &relation.columns)
         };
         let set = match self.unassigned.iter().rposition(is_alike) {
             Some(position) => self.unassigned.get_mut(position)?,

@@ -1,6 +1,6 @@
 //! The user's relations, as the catalog has them.
 
-use crate::{Connection, Error};
+use attestor_pg_wire::{Connection, Error};
 use attestor_sandbox::api::Touch;
 use std::collections::HashMap;
 use std::sync::Arc;

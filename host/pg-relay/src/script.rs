@@ -1,9 +1,7 @@
 //! Runs SQL as psql does: one statement at a time, up to the first error.
 
-use crate::connection::server_error;
 use crate::lexer::{self, Kind};
-use crate::wire::{Message, lossy};
-use crate::{Address, Connection, Error};
+use attestor_pg_wire::{Address, Connection, Error, Message, Reply, TEXT, lossy, server_error};
 use std::time::Duration;
 
 /// Something that the server said.
@@ -27,22 +25,25 @@ pub fn run_script(
     address: &Address,
     sql: &str,
     timeout: Duration,
-    mut hear: impl FnMut(Event),
+    mut on_event: impl FnMut(Event),
 ) -> ScriptEnd {
     // A pooler may refuse a path at login, so the usual one is left unsaid.
-    let path = address.search_path.as_ref().filter(|it| it.trim_matches('"') != "public");
+    let path = address.search_path.as_ref().filter(|path| path.trim_matches('"') != "public");
     let own = [("client_encoding", "UTF8"), ("application_name", "attestor")];
-    let parameters = own.into_iter().chain(path.map(|it| ("search_path", it.as_str())));
+    let parameters = own.into_iter().chain(path.map(|path| ("search_path", path.as_str())));
     let parameters =
         Vec::from_iter(parameters.map(|(key, value)| (key.as_bytes(), value.as_bytes())));
     let opened = Connection::log_in(address, &parameters, timeout);
-    let mut connection =
-        match opened.and_then(|it| Ok(it.stream.socket.set_timeout(None).map(|()| it)?)) {
-            Ok(connection) => connection,
-            Err(error) => return ScriptEnd::Refused(error),
-        };
-    let mut standard_strings =
-        !connection.greeting.iter().any(|it| it.body == b"standard_conforming_strings\0off\0");
+    let mut connection = match opened
+        .and_then(|opened| Ok(opened.stream.socket.set_timeout(None).map(|()| opened)?))
+    {
+        Ok(connection) => connection,
+        Err(error) => return ScriptEnd::Refused(error),
+    };
+    let mut standard_strings = !connection
+        .greeting
+        .iter()
+        .any(|message| message.body == b"standard_conforming_strings\0off\0");
     let mut rest = sql.as_bytes();
     loop {
         rest = match past_meta_commands(rest) {
@@ -67,13 +68,13 @@ pub fn run_script(
             text.get(statement.range.start..).unwrap_or(text),
             data,
             &mut standard_strings,
-            &mut hear,
+            &mut on_event,
         ) {
             Ok(None) => {}
             Ok(Some(error)) => return ScriptEnd::Failed(error),
             Err(error)
                 if past_meta_commands(rest)
-                    .is_ok_and(|it| lexer::next(it, 0, standard_strings) == Some(None)) =>
+                    .is_ok_and(|text| lexer::next(text, 0, standard_strings) == Some(None)) =>
             {
                 return ScriptEnd::Lost(error);
             }
@@ -111,7 +112,7 @@ fn run(
     sql: &[u8],
     data: &[u8],
     standard_strings: &mut bool,
-    hear: &mut impl FnMut(Event),
+    on_event: &mut impl FnMut(Event),
 ) -> Result<Option<Error>, Error> {
     connection.send(&[Message::query(sql)])?;
     let mut failure = None;
@@ -120,15 +121,23 @@ fn run(
             Ok(message) => message,
             Err(error) => return Err(failure.unwrap_or(error)),
         };
-        match message.tag {
-            b'Z' => return Ok(failure),
-            b'E' => failure = Some(server_error(message)),
-            b'G' => connection.send(&[Message::new(b'd', &[data]), Message::new(b'c', &[])])?,
-            b'D' => hear(Event::Row(message.row().unwrap_or_default())),
-            b'd' => hear(Event::Row(vec![Some(lossy(message.body.trim_ascii_end()))])),
-            b'C' => hear(Event::Done(message.fields().text().map(lossy).unwrap_or_default())),
-            b'N' => hear(Event::Notice(message.report_field(b'M'))),
-            b'S' if message.body.starts_with(b"standard_conforming_strings\0") => {
+        match Reply::of(&message) {
+            Reply::Ready => return Ok(failure),
+            Reply::Error => failure = Some(server_error(message)),
+            Reply::CopyIn => {
+                connection.send(&[Message::new(b'd', &[data]), Message::new(b'c', &[])])?
+            }
+            Reply::DataRow => on_event(Event::Row(message.row().unwrap_or_default())),
+            Reply::CopyData => {
+                on_event(Event::Row(vec![Some(lossy(message.body.trim_ascii_end()))]))
+            }
+            Reply::CommandComplete => {
+                on_event(Event::Done(message.fields().text().map(lossy).unwrap_or_default()))
+            }
+            Reply::Notice => on_event(Event::Notice(message.report_field(TEXT))),
+            Reply::ParameterStatus
+                if message.body.starts_with(b"standard_conforming_strings\0") =>
+            {
                 *standard_strings = message.body.ends_with(b"on\0")
             }
             _ => {}

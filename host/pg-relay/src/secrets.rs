@@ -27,7 +27,7 @@ pub enum Written {
 /// In order. There are none in a text that is not SQL.
 pub fn operands(sql: &str, is_secret: &dyn Fn(&str) -> bool) -> Vec<Operand> {
     let start = lexer::past_blanks(sql.as_bytes());
-    let first = start.split(|it| !it.is_ascii_alphabetic()).next().unwrap_or_default();
+    let first = start.split(|byte| !byte.is_ascii_alphabetic()).next().unwrap_or_default();
     let mut search = Search { sql, is_secret, found: Vec::new() };
     if VERBS.split(' ').any(|verb| verb.as_bytes().eq_ignore_ascii_case(first)) {
         search.script(0..sql.len());
@@ -52,8 +52,9 @@ enum Place {
 impl Search<'_> {
     fn script(&mut self, range: Range<usize>) {
         let (tokens, sql) = (self.tokens(range), self.sql);
-        for statement in tokens.split(|it| sql.get(it.clone()) == Some(";")) {
-            let is_definition = statement.first().is_some_and(|it| self.is_any(it, "CREATE ALTER"));
+        for statement in tokens.split(|token| sql.get(token.clone()) == Some(";")) {
+            let is_definition =
+                statement.first().is_some_and(|first| self.is_any(first, "CREATE ALTER"));
             self.list(
                 statement,
                 if is_definition { Place::Definition } else { Place::Ordinary },
@@ -67,9 +68,9 @@ impl Search<'_> {
         let (mut columns, mut item) = (Vec::new(), 0);
         let mut is_tied = false;
         for (position, token) in tokens.iter().enumerate() {
-            let previous = position.checked_sub(1).and_then(|it| tokens.get(it));
-            let follows = |words| previous.is_some_and(|it| self.is_any(it, words));
-            let follows_name = previous.is_some_and(|it| self.names_a_secret(it));
+            let previous = position.checked_sub(1).and_then(|before| tokens.get(before));
+            let follows = |words| previous.is_some_and(|word| self.is_any(word, words));
+            let follows_name = previous.is_some_and(|word| self.names_a_secret(word));
             is_tied &= !self.is_any(token, ENDS);
             is_tied |=
                 follows_name && place != Place::Definition && self.is_any(token, "= < ! : IN LIKE");
@@ -102,12 +103,12 @@ impl Search<'_> {
                 Some(inside) => {
                     let next = tokens.get(position + 1);
                     if place == Place::Ordinary
-                        && next.is_some_and(|it| self.is_any(it, "VALUES SELECT OVERRIDING ="))
+                        && next.is_some_and(|word| self.is_any(word, "VALUES SELECT OVERRIDING ="))
                     {
                         let names = self.items(inside.clone());
                         columns = names
                             .iter()
-                            .map(|it| it.iter().any(|it| self.names_a_secret(it)))
+                            .map(|name| name.iter().any(|item| self.names_a_secret(item)))
                             .collect();
                         item = names.len();
                     }
@@ -134,15 +135,16 @@ impl Search<'_> {
     ) {
         let (sql, mut range) = (self.sql, token.clone());
         let text = sql.get(token.clone()).unwrap_or_default();
-        let touching = next.filter(|it| it.start == token.end).map(|it| self.text(it));
+        let touching = next.filter(|after| after.start == token.end).map(|after| self.text(after));
         let value = if text == "$" {
-            let Some(number) = touching.and_then(|it| it.parse::<usize>().ok()?.checked_sub(1))
+            let Some(number) =
+                touching.and_then(|digits| digits.parse::<usize>().ok()?.checked_sub(1))
             else {
                 return;
             };
-            range.end = next.map_or(range.end, |it| it.end);
+            range.end = next.map_or(range.end, |token| token.end);
             Written::Parameter(number)
-        } else if let Some(tag) = text.strip_prefix('$').and_then(|it| it.find('$')) {
+        } else if let Some(tag) = text.strip_prefix('$').and_then(|rest| rest.find('$')) {
             let body = token.start + tag + 2..token.end - tag - 2;
             if is_block && !self.sql.get(body.clone()).unwrap_or_default().contains("DO $") {
                 return self.script(body);
@@ -150,7 +152,7 @@ impl Search<'_> {
             Written::Literal(self.text(&body).to_owned())
         } else if let Some(quoted) = text.trim_start_matches(['e', 'E']).strip_prefix('\'') {
             Written::Literal(quoted.strip_suffix('\'').unwrap_or(quoted).replace("''", "'"))
-        } else if text.bytes().all(|it| it.is_ascii_digit()) && self.is_whole_number(token) {
+        } else if text.bytes().all(|byte| byte.is_ascii_digit()) && self.is_whole_number(token) {
             Written::Literal(text.to_owned())
         } else {
             return;
@@ -185,12 +187,12 @@ impl Search<'_> {
     }
 
     fn items(&self, range: Range<usize>) -> Vec<Vec<Range<usize>>> {
-        self.tokens(range).split(|it| self.text(it) == ",").map(<[_]>::to_vec).collect()
+        self.tokens(range).split(|token| self.text(token) == ",").map(<[_]>::to_vec).collect()
     }
 
     fn tokens(&self, range: Range<usize>) -> Vec<Range<usize>> {
         let tokens = lexer::outer_tokens(self.text(&range).as_bytes()).unwrap_or_default();
-        tokens.into_iter().map(|it| it.start + range.start..it.end + range.start).collect()
+        tokens.into_iter().map(|token| token.start + range.start..token.end + range.start).collect()
     }
 
     fn text(&self, range: &Range<usize>) -> &str {
@@ -232,8 +234,11 @@ mod tests {
             ("Hello, password = 'x'", ""),
         ] {
             let found = operands(sql, &|name| name.eq_ignore_ascii_case("password"));
-            let secret: Vec<_> =
-                found.into_iter().filter(|it| it.is_secret).map(|it| &sql[it.range]).collect();
+            let secret: Vec<_> = found
+                .into_iter()
+                .filter(|operand| operand.is_secret)
+                .map(|operand| &sql[operand.range])
+                .collect();
             assert_eq!(secret.join(" "), expected, "{sql}");
         }
     }

@@ -1,11 +1,13 @@
 //! Keeps one temporary slot open and read, for a process that sees many actions.
 
+use crate::LogSource;
 use crate::change_log::{emit_fence, problem, start};
+use crate::log_follower::{LogFollower, Spool};
+use crate::recording::Recording;
 use crate::slots::{BLOCKED, Patience, unavailable};
-use crate::standing_log::{Spool, StandingLog};
-use crate::{Binding, Connection, Error, LogSource, escape_literal};
+use attestor_common::lock;
+use attestor_pg_wire::{Connection, Error, escape_literal};
 use attestor_sandbox::api::{Problem, Statement};
-use attestor_sandbox::lock;
 use std::sync::{Arc, Condvar, Mutex, PoisonError, Weak};
 use std::time::{Duration, Instant};
 
@@ -19,7 +21,7 @@ const USUAL_LAG: Duration = Duration::from_millis(100);
 /// A slot holds the log back to the oldest open transaction. Past this it is given up, so that no disk fills.
 const MAX_HELD_BYTES: u64 = 1 << 30;
 
-pub(crate) struct StandingSlot {
+pub(crate) struct SharedSlot {
     pub source: LogSource,
     state: Mutex<State>,
     changed: Condvar,
@@ -29,7 +31,7 @@ enum State {
     Starting,
     /// Since when, and by whom.
     Blocked(Instant, Problem),
-    Reading(Arc<StandingLog>),
+    Reading(Arc<LogFollower>),
     /// The next action tries again.
     Down(Problem),
 }
@@ -37,7 +39,7 @@ enum State {
 /// An action's share of the log, or why it has none.
 pub(crate) type Share = Result<Arc<Spool>, Problem>;
 
-impl StandingSlot {
+impl SharedSlot {
     pub fn new(source: LogSource) -> Arc<Self> {
         let state = Mutex::new(State::Down(problem("log_unavailable", "it has not been opened")));
         Arc::new(Self { source, state, changed: Condvar::new() })
@@ -86,7 +88,7 @@ impl StandingSlot {
     pub fn read(
         &self,
         share: &Share,
-        binding: &Binding,
+        Recording { binding, key, .. }: &Recording,
         database: Option<&mut Connection>,
         scrub: &dyn Fn(&str) -> String,
     ) -> Result<Vec<Statement>, Problem> {
@@ -95,12 +97,12 @@ impl StandingSlot {
             Err(problem) => return binding.without_log().ok_or_else(|| problem.clone()),
         };
         let (patience, all_stand) =
-            (self.source.timeout, binding.statements.iter().all(|it| it.stands));
+            (self.source.timeout, binding.statements.iter().all(|statement| statement.stands));
         if !spool.has_all(binding, if all_stand { USUAL_LAG } else { Duration::ZERO }) {
             let database =
                 database.ok_or_else(|| problem("log_lost", "the server cannot be reached"))?;
             let lost = |error: Error| problem("log_lost", error.to_string());
-            let fence = emit_fence(database, binding, Instant::now() + patience, lost)?;
+            let fence = emit_fence(database, binding, key, Instant::now() + patience, lost)?;
             spool.await_fence(&fence, patience)?;
         }
         spool.read(binding, scrub)
@@ -113,13 +115,14 @@ impl StandingSlot {
 }
 
 /// Opens the slot and reads it, until it breaks or nothing needs it.
-fn keep(slot: &Weak<StandingSlot>) -> Option<()> {
+fn keep(slot: &Weak<SharedSlot>) -> Option<()> {
     let (source, started) = (slot.upgrade()?.source.clone(), Instant::now());
     let mut patience =
-        Patience { for_turn: Duration::ZERO, for_others: FIRST_TRY, is_standing: true };
+        Patience { for_turn: Duration::ZERO, for_others: FIRST_TRY, is_shared: true };
     let (stream, name) = loop {
-        let opened =
-            source.prepared_database().and_then(|mut it| source.temporary_slot(&mut it, patience));
+        let opened = source
+            .prepared_database()
+            .and_then(|mut database| source.temporary_slot(&mut database, patience));
         let opened = opened.and_then(|(mut stream, name)| {
             start(&mut stream, &name, 0).map_err(unavailable).map(|()| (stream, name))
         });
@@ -133,7 +136,7 @@ fn keep(slot: &Weak<StandingSlot>) -> Option<()> {
         }
         patience.for_others = LATER_TRY;
     };
-    let log = Arc::new(StandingLog::open());
+    let log = Arc::new(LogFollower::open());
     slot.upgrade()?.set(State::Reading(Arc::clone(&log)));
     let mut checked_at = 0;
     log.follow(stream, |position| {
@@ -149,7 +152,7 @@ fn keep(slot: &Weak<StandingSlot>) -> Option<()> {
             "SELECT FROM pg_catalog.pg_replication_slots WHERE slot_name = {} AND pg_catalog.pg_current_wal_lsn() - restart_lsn > {MAX_HELD_BYTES}",
             escape_literal(&name)
         );
-        match source.connect(&source.database).and_then(|mut it| it.execute(&query)) {
+        match source.connect(&source.database).and_then(|mut database| database.execute(&query)) {
             Ok(rows) if !rows.is_empty() => refuse("a long transaction made its slot hold too much of the log"),
             _ => Ok(()),
         }

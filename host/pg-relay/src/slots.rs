@@ -1,11 +1,12 @@
 //! Gets a replication slot without stalling the action, and without crowding out the server's standbys.
 
 use crate::change_log::problem;
-use crate::connection::pins;
-use crate::wire::Message;
-use crate::{Address, CHANGES_PUBLICATION, Connection, Error, INSERTS_PUBLICATION, lexer, nonce};
+use crate::{CHANGES_PUBLICATION, INSERTS_PUBLICATION, lexer};
+use attestor_common::random_hex;
+use attestor_pg_wire::{
+    Address, Connection, Error, Message, escape_identifier, escape_literal, pins,
+};
 use attestor_sandbox::api::Problem;
-use postgres_protocol::escape::{escape_identifier, escape_literal};
 use std::io::BufRead;
 use std::time::{Duration, Instant};
 
@@ -46,7 +47,7 @@ pub struct LogSource {
 pub(crate) struct Patience {
     pub for_turn: Duration,
     pub for_others: Duration,
-    pub is_standing: bool,
+    pub is_shared: bool,
 }
 
 pub(crate) fn unavailable(error: Error) -> Problem {
@@ -68,12 +69,10 @@ impl LogSource {
             database.execute(&query).is_ok_and(|rows| rows.is_empty())
         };
         match sql.filter(|sql| lexer::only_selects(sql)).filter(calls_nothing) {
-            Some(_) => Patience { for_turn: Duration::ZERO, for_others: POLL, is_standing: false },
-            None => Patience {
-                for_turn: self.timeout,
-                for_others: self.slot_timeout,
-                is_standing: false,
-            },
+            Some(_) => Patience { for_turn: Duration::ZERO, for_others: POLL, is_shared: false },
+            None => {
+                Patience { for_turn: self.timeout, for_others: self.slot_timeout, is_shared: false }
+            }
         }
     }
 
@@ -98,7 +97,7 @@ impl LogSource {
         database: &mut Connection,
         patience: Patience,
     ) -> Result<(Connection, String), Problem> {
-        let name = format!("attestor_{}", nonce().map_err(unavailable)?);
+        let name = format!("attestor_{}", random_hex().map_err(|error| unavailable(error.into()))?);
         let mut sender = self.take_turn(database, true, patience).map_err(unavailable)?;
         if copy_slot(&mut sender, &name, MAX_BYTES_TO_COPY) {
             return Ok((sender, name));
@@ -120,14 +119,14 @@ impl LogSource {
         patience: Patience,
     ) -> Result<Connection, Error> {
         let started = Instant::now();
-        let name = if patience.is_standing { STANDING } else { "attestor" };
+        let name = if patience.is_shared { STANDING } else { "attestor" };
         loop {
             // One at a time looks for room and takes it.
             database.execute(
                 "BEGIN; SELECT pg_catalog.pg_advisory_xact_lock(1635021925, 1936486260)",
             )?;
             let room = Vec::from_iter(
-                database.execute(ROOM)?.concat().iter().map(|it| it.as_deref() == Some("t")),
+                database.execute(ROOM)?.concat().iter().map(|flag| flag.as_deref() == Some("t")),
             );
             let has_room = matches!(room[..], [true, has_slots, _] if has_slots || !makes_a_slot);
             let parameters = [("replication", "database"), ("application_name", name)];

@@ -12,22 +12,22 @@ pub(crate) enum Tag {
 
 /// A tag inside a string is some user's text, and does not count.
 pub(crate) fn tags(sql: &[u8], standard_strings: bool) -> Vec<Tag> {
-    if !sql.array_windows::<8>().any(|it| it.eq_ignore_ascii_case(b"attestor")) {
+    if !sql.array_windows::<8>().any(|window| window.eq_ignore_ascii_case(b"attestor")) {
         return Vec::new();
     }
     let comments = lexer::comments(sql, standard_strings)
         .into_iter()
         .flatten()
-        .filter_map(|it| std::str::from_utf8(it).ok());
+        .filter_map(|comment| std::str::from_utf8(comment).ok());
     let statements = lexer::split(sql, standard_strings).into_iter().flatten();
-    let settings =
-        statements.filter_map(|it| in_setting(std::str::from_utf8(sql.get(it.range)?).ok()?));
+    let settings = statements
+        .filter_map(|statement| in_setting(std::str::from_utf8(sql.get(statement.range)?).ok()?));
     comments.filter_map(in_comment).chain(settings).collect()
 }
 
 /// As sqlcommenter writes it: `key='value',…`, each percent-encoded.
 fn in_comment(comment: &str) -> Option<Tag> {
-    let mut pairs = comment.split(',').filter_map(|it| it.trim().split_once('='));
+    let mut pairs = comment.split(',').filter_map(|pair| pair.trim().split_once('='));
     let (_, value) = pairs.find(|(key, _)| ["attestor_action", "attestor.action"].contains(key))?;
     let value = value.strip_prefix('\'')?.strip_suffix('\'')?.replace("\\'", "'");
     Some(Tag::Id(percent_decode_str(&value).decode_utf8().ok()?.into_owned()))
@@ -76,7 +76,7 @@ mod tests {
         ] {
             assert_eq!(
                 tags(sql.as_bytes(), true),
-                Vec::from_iter(id.map(|it| Tag::Id(it.to_owned()))),
+                Vec::from_iter(id.map(|id| Tag::Id(id.to_owned()))),
                 "{sql}"
             );
         }

@@ -1,8 +1,8 @@
 //! Queries whose values go both ways as bytes, for a caller that knows their types.
 
 use crate::connection::server_error;
-use crate::wire::{Format, Message, lossy};
-use crate::{Connection, Error};
+use crate::message::{Format, Message, lossy};
+use crate::{Connection, Error, Reply};
 use std::borrow::Cow;
 
 pub type BinaryRows = Vec<Vec<Option<Vec<u8>>>>;
@@ -41,36 +41,36 @@ impl Connection {
         arguments: &[Argument<'a>],
     ) -> Result<(BinaryRows, u64), Error> {
         let typed = |argument: &Argument<'a>| match *argument {
-            Argument::Number(it) => (20, it.map(|it| Cow::Owned(it.to_be_bytes().into()))),
-            Argument::Text(it) => (25, it.map(|it| Cow::Borrowed(it.as_bytes()))),
+            Argument::Number(it) => (20, it.map(|number| Cow::Owned(number.to_be_bytes().into()))),
+            Argument::Text(it) => (25, it.map(|text| Cow::Borrowed(text.as_bytes()))),
             Argument::Bytes(it) => (17, Some(Cow::Borrowed(it))),
         };
         let (types, bytes): (Vec<u32>, Vec<_>) = arguments.iter().map(typed).unzip();
-        let values: Vec<_> = bytes.iter().map(|it| (Format::Binary, it.as_deref())).collect();
+        let values: Vec<_> = bytes.iter().map(|byte| (Format::Binary, byte.as_deref())).collect();
         self.send(&[
             Message::parse(b"", sql.as_bytes(), &types),
             Message::bind(b"", b"", &values, Format::Binary),
             Message::execute(b""),
-            Message::new(b'S', &[]),
+            Message::SYNC,
         ])?;
         let (mut rows, mut changed, mut failure) = (Vec::new(), 0, None);
         loop {
             let message = self.receive().map_err(|error| failure.take().unwrap_or(error))?;
             let mut fields = message.fields();
-            match message.tag {
-                b'Z' => return failure.map_or(Ok((rows, changed)), Err),
-                b'D' => rows.push(
+            match Reply::of(&message) {
+                Reply::Ready => return failure.map_or(Ok((rows, changed)), Err),
+                Reply::DataRow => rows.push(
                     (0..fields.u16().unwrap_or(0))
                         .map(|_| fields.value().flatten().map(<[u8]>::to_vec))
                         .collect(),
                 ),
-                b'C' => {
+                Reply::CommandComplete => {
                     changed = fields
                         .text()
                         .and_then(|tag| lossy(tag).rsplit(' ').next()?.parse().ok())
                         .unwrap_or(0)
                 }
-                b'E' => failure = Some(server_error(message)),
+                Reply::Error => failure = Some(server_error(message)),
                 _ => {}
             }
         }

@@ -7,7 +7,7 @@ use x509_cert::Certificate;
 use x509_cert::der::Decode;
 
 /// That the server holds the key of its certificate.
-pub(crate) fn check_signature(
+pub fn check_signature(
     message: &[u8],
     certificate: &[u8],
     signed: &DigitallySignedStruct,
@@ -19,12 +19,14 @@ pub(crate) fn check_signature(
     let of_scheme = algorithms.mapping.iter().filter(|(scheme, _)| *scheme == signed.scheme);
     of_scheme
         .flat_map(|(_, algorithms)| *algorithms)
-        .find_map(|it| it.verify_signature(key.raw_bytes(), message, signed.signature()).ok())
+        .find_map(|algorithm| {
+            algorithm.verify_signature(key.raw_bytes(), message, signed.signature()).ok()
+        })
         .ok_or(CertificateError::BadSignature)
 }
 
 /// The `tls-server-end-point` of RFC 5929: the certificate under the hash of its own signature, and at least SHA-256.
-pub(crate) fn hash(certificate: &[u8]) -> Option<Vec<u8>> {
+pub fn hash(certificate: &[u8]) -> Option<Vec<u8>> {
     let algorithm = Certificate::from_der(certificate).ok()?.signature_algorithm.oid.to_string();
     let (rsa, ecdsa) = ("1.2.840.113549.1.1.", "1.2.840.10045.4.");
     Some(match (algorithm.strip_prefix(rsa), algorithm.strip_prefix(ecdsa)) {

@@ -1,6 +1,7 @@
 //! A throwaway cluster on loopback, for the demo and for tests.
 
-use crate::{Error, nonce};
+use crate::Error;
+use attestor_common::random_hex;
 use std::fs;
 use std::net::{Ipv4Addr, TcpListener};
 use std::os::unix::process::CommandExt;
@@ -30,13 +31,13 @@ impl Cluster {
             .into_iter()
             .flatten()
             .flatten()
-            .map(|it| it.path().join("bin"))
+            .map(|entry| entry.path().join("bin"))
             .collect();
         versions.sort();
         let on_path = std::env::var_os("PATH").unwrap_or_default();
         std::env::split_paths(&on_path)
             .chain(versions.into_iter().rev())
-            .find(|it| it.join("initdb").is_file() && it.join("postgres").is_file())
+            .find(|folder| folder.join("initdb").is_file() && folder.join("postgres").is_file())
     }
 
     /// `settings` are more lines for postgresql.conf.
@@ -48,7 +49,7 @@ impl Cluster {
             programs: programs.to_owned(),
             folder: TempDir::new()?,
             port,
-            password: nonce()?,
+            password: random_hex()?,
             watchdog: None,
         };
         cluster.write("password", &cluster.password)?;

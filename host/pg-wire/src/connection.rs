@@ -1,8 +1,8 @@
 //! A small blocking client, for queries whose values are text.
 
+use crate::message::{self, CANCEL_REQUEST, Message};
 use crate::stream::Stream;
-use crate::wire::{self, CANCEL_REQUEST, Message};
-use crate::{Address, Error};
+use crate::{Address, Error, Reply};
 use std::io::{Read, Write};
 use std::time::Duration;
 
@@ -16,25 +16,25 @@ const PINNED_AT_LOGIN: &[(&str, &str)] = &[
 ];
 
 /// A pooler refuses these at login, and would pass a session's on to its other clients.
-pub(crate) const PINNED_LATER: [(&str, &str); 4] = [
+pub const PINNED_LATER: [(&str, &str); 4] = [
     ("IntervalStyle", "postgres"),
     ("bytea_output", "hex"),
     ("extra_float_digits", "3"),
     ("lc_monetary", "C"),
 ];
 
-pub(crate) fn pins() -> String {
+pub fn pins() -> String {
     PINNED_LATER.map(|(name, value)| format!("SET SESSION {name} = '{value}';")).concat()
 }
 
 const MAX_RESULT_BYTES: usize = 16 << 20;
 
-pub(crate) type Rows = Vec<Vec<Option<String>>>;
+pub type Rows = Vec<Vec<Option<String>>>;
 
 pub struct Connection {
-    pub(crate) stream: Stream,
+    pub stream: Stream,
     /// What the server said between accepting the login and being ready.
-    pub(crate) greeting: Vec<Message>,
+    pub greeting: Vec<Message>,
 }
 
 impl Connection {
@@ -49,7 +49,7 @@ impl Connection {
         Ok(self)
     }
 
-    pub(crate) fn open_pinned(
+    pub fn open_pinned(
         address: &Address,
         more: &[(&str, &str)],
         timeout: Duration,
@@ -73,26 +73,26 @@ impl Connection {
         Ok(self.execute(sql)?.into_iter().flatten().next().flatten())
     }
 
-    pub(crate) fn rows(&mut self) -> Result<Rows, Error> {
+    pub fn rows(&mut self) -> Result<Rows, Error> {
         self.rows_and(drop)
     }
 
-    /// `hear` gets the notices, notifications and other messages that come with the rows.
-    pub(crate) fn rows_and(&mut self, mut hear: impl FnMut(Message)) -> Result<Rows, Error> {
+    /// `on_other` gets the notices, notifications and other messages that come with the rows.
+    pub fn rows_and(&mut self, mut on_other: impl FnMut(Message)) -> Result<Rows, Error> {
         let (mut rows, mut bytes, mut failure) = (Vec::new(), 0, None);
         loop {
             let message = match self.receive() {
                 Ok(message) => message,
                 Err(error) => return Err(failure.unwrap_or(error)),
             };
-            match message.tag {
-                b'Z' => return failure.map_or(Ok(rows), Err),
-                b'E' => failure = Some(server_error(message)),
-                b'D' => {
+            match Reply::of(&message) {
+                Reply::Ready => return failure.map_or(Ok(rows), Err),
+                Reply::Error => failure = Some(server_error(message)),
+                Reply::DataRow => {
                     bytes += message.body.len() + size_of::<Vec<u8>>();
                     rows.extend(message.row());
                 }
-                _ => hear(message),
+                _ => on_other(message),
             }
             if bytes > MAX_RESULT_BYTES {
                 return Err(Error::Protocol(format!(
@@ -103,59 +103,64 @@ impl Connection {
         }
     }
 
-    pub(crate) fn send(&mut self, messages: &[Message]) -> Result<(), Error> {
+    pub fn send(&mut self, messages: &[Message]) -> Result<(), Error> {
         let mut bytes = Vec::new();
         messages.iter().for_each(|message| message.append_to(&mut bytes));
         Ok(self.stream.writer.write_all(&bytes)?)
     }
 
-    pub(crate) fn receive(&mut self) -> Result<Message, Error> {
+    pub fn receive(&mut self) -> Result<Message, Error> {
         Ok(Message::read(&mut self.stream.reader)?)
     }
 
     /// The next message that is not a notice. An error from the server ends the conversation.
-    pub(crate) fn expect(&mut self) -> Result<Message, Error> {
+    pub fn expect(&mut self) -> Result<Message, Error> {
         loop {
             match self.receive()? {
-                message if message.tag == b'E' => return Err(server_error(message)),
-                message if message.tag == b'N' => {}
+                message if Reply::of(&message) == Reply::Error => {
+                    return Err(server_error(message));
+                }
+                message if Reply::of(&message) == Reply::Notice => {}
                 message => return Ok(message),
             }
         }
     }
 
     /// Asks the server to give up what this connection is running. It returns once the server has acted.
-    pub(crate) fn cancel(&self, address: &Address, timeout: Duration) -> Result<(), Error> {
-        let key = self.greeting.iter().filter(|it| it.tag == b'K').flat_map(|it| it.body.clone());
+    pub fn cancel(&self, address: &Address, timeout: Duration) -> Result<(), Error> {
+        let key = self
+            .greeting
+            .iter()
+            .filter(|message| Reply::of(message) == Reply::BackendKey)
+            .flat_map(|message| message.body.clone());
         let request = Vec::from_iter(CANCEL_REQUEST.to_be_bytes().into_iter().chain(key));
         send_cancel(address, &request, timeout)
     }
 
     /// The server process that this connection has to itself. `None` behind a pooler, which announces a made-up one.
-    pub(crate) fn own_process(&mut self) -> Result<Option<u32>, Error> {
-        let announced =
-            self.greeting.iter().find(|it| it.tag == b'K').and_then(|it| it.fields().u32());
+    pub fn own_process(&mut self) -> Result<Option<u32>, Error> {
+        let announced = self
+            .greeting
+            .iter()
+            .find(|message| Reply::of(message) == Reply::BackendKey)
+            .and_then(|message| message.fields().u32());
         let running =
-            self.value("SELECT pg_catalog.pg_backend_pid()")?.and_then(|it| it.parse().ok());
+            self.value("SELECT pg_catalog.pg_backend_pid()")?.and_then(|pid| pid.parse().ok());
         Ok(announced.filter(|_| announced == running))
     }
 }
 
-pub(crate) fn send_cancel(
-    address: &Address,
-    request: &[u8],
-    timeout: Duration,
-) -> Result<(), Error> {
+pub fn send_cancel(address: &Address, request: &[u8], timeout: Duration) -> Result<(), Error> {
     if let Some((_, current)) = address.servers().next() {
         let mut server = Stream::open(current, address, timeout)?;
-        server.writer.write_all(&wire::frame(request))?;
+        server.writer.write_all(&message::frame(request))?;
         // The server closes the connection once it has acted.
         server.reader.read_exact(&mut [0]).ok();
     }
     Ok(())
 }
 
-pub(crate) fn server_error(message: Message) -> Error {
+pub fn server_error(message: Message) -> Error {
     Error::Server {
         code: message.report_field(b'C'),
         message: message.report_field(b'M'),

@@ -1,9 +1,9 @@
 //! Finds a server that will do, and logs in.
 
 use crate::address::{ChannelBinding, Server, Wanted};
+use crate::message::{self, Message, PROTOCOL_3};
 use crate::stream::Stream;
-use crate::wire::{self, Message, PROTOCOL_3};
-use crate::{Address, Connection, Error};
+use crate::{Address, Connection, Error, Reply};
 use postgres_protocol::authentication::md5_hash;
 use postgres_protocol::authentication::sasl::{
     self, SCRAM_SHA_256, SCRAM_SHA_256_PLUS, ScramSha256,
@@ -16,7 +16,7 @@ const CANNOT_CONNECT_NOW: &str = "57P03";
 
 impl Connection {
     /// As in libpq, a server that refuses the login ends the search.
-    pub(crate) fn log_in(
+    pub fn log_in(
         address: &Address,
         parameters: &[(&[u8], &[u8])],
         timeout: Duration,
@@ -31,7 +31,7 @@ impl Connection {
                     return Ok(connection);
                 }
                 Ok(_) => {}
-                Err(error) if error.sqlstate().is_some_and(|it| it != CANNOT_CONNECT_NOW) => {
+                Err(error) if error.sqlstate().is_some_and(|code| code != CANNOT_CONNECT_NOW) => {
                     return Err(error);
                 }
                 Err(error) => failure = error,
@@ -42,9 +42,10 @@ impl Connection {
 
     fn is(&self, wanted: Wanted) -> bool {
         let is_on = |name: &str| {
-            self.greeting
-                .iter()
-                .any(|it| it.tag == b'S' && it.body == format!("{name}\0on\0").as_bytes())
+            self.greeting.iter().any(|message| {
+                Reply::of(message) == Reply::ParameterStatus
+                    && message.body == format!("{name}\0on\0").as_bytes()
+            })
         };
         let is_primary = !is_on("in_hot_standby");
         match wanted {
@@ -80,9 +81,9 @@ impl Connection {
             add(b"options", &options);
         }
         startup.push(0);
-        connection.stream.writer.write_all(&wire::frame(&startup))?;
+        connection.stream.writer.write_all(&message::frame(&startup))?;
         connection.authenticate(address)?;
-        while connection.greeting.last().is_none_or(|message| message.tag != b'Z') {
+        while connection.greeting.last().is_none_or(|message| Reply::of(message) != Reply::Ready) {
             let message = connection.expect()?;
             connection.greeting.push(message);
         }
@@ -98,9 +99,12 @@ impl Connection {
         loop {
             let message = self.expect()?;
             let mut fields = message.fields();
-            let request = fields.u32().filter(|_| message.tag == b'R');
+            let request = fields.u32().filter(|_| Reply::of(&message) == Reply::Authentication);
             let offers_binding = request == Some(10)
-                && fields.0.split(|byte| *byte == 0).any(|it| it == SCRAM_SHA_256_PLUS.as_bytes());
+                && fields
+                    .0
+                    .split(|byte| *byte == 0)
+                    .any(|mechanism| mechanism == SCRAM_SHA_256_PLUS.as_bytes());
             let answer = match (request, &mut scram) {
                 (_, None) if must_bind && !(offers_binding && hash.is_some()) => {
                     return refuse(

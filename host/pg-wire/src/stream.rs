@@ -1,8 +1,8 @@
 //! A connection to the server as two halves, so that one thread can read while another writes.
 
 use crate::address::{Server, SslMode};
+use crate::message::{self, SSL_REQUEST};
 use crate::tls::{Tls, tls_session};
-use crate::wire::{self, SSL_REQUEST};
 use crate::{Address, Error, certificate};
 use std::io::{self, BufReader, Read, Write};
 use std::net::{Shutdown, TcpStream, ToSocketAddrs};
@@ -10,7 +10,7 @@ use std::os::unix::net::UnixStream;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-pub(crate) struct Stream {
+pub struct Stream {
     pub reader: BufReader<Box<dyn Read + Send>>,
     pub writer: Box<dyn Write + Send>,
     pub socket: Socket,
@@ -19,7 +19,7 @@ pub(crate) struct Stream {
 }
 
 #[derive(Clone)]
-pub(crate) enum Socket {
+pub enum Socket {
     Tcp(Arc<TcpStream>),
     Unix(Arc<UnixStream>),
 }
@@ -30,7 +30,7 @@ impl Stream {
         socket.set_timeout(Some(timeout))?;
         let mut offered = [b'N'];
         if address.ssl_mode != SslMode::Disable && matches!(socket, Socket::Tcp(_)) {
-            socket.write_all(&wire::frame(&SSL_REQUEST.to_be_bytes()))?;
+            socket.write_all(&message::frame(&SSL_REQUEST.to_be_bytes()))?;
             socket.read_exact(&mut offered)?;
             if offered != *b"S" && address.ssl_mode >= SslMode::Require {
                 return Err(Error::Protocol(
@@ -81,7 +81,7 @@ impl Socket {
 
     pub fn set_timeout(&self, timeout: Option<Duration>) -> io::Result<()> {
         // Zero would be refused.
-        let timeout = timeout.map(|it| it.max(Duration::from_millis(1)));
+        let timeout = timeout.map(|timeout| timeout.max(Duration::from_millis(1)));
         match self {
             Self::Tcp(stream) => {
                 stream.set_read_timeout(timeout).and(stream.set_write_timeout(timeout))

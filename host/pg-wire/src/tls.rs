@@ -4,23 +4,21 @@ use crate::address::SslMode;
 use crate::certificate::check_signature;
 use crate::stream::Socket;
 use crate::{Address, Error};
-use attestor_sandbox::lock;
+use attestor_common::{lock, tls};
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::crypto::{CryptoProvider, verify_tls12_signature, verify_tls13_signature};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
-use rustls::{
-    ClientConfig, ClientConnection, DigitallySignedStruct, RootCertStore, SignatureScheme,
-};
+use rustls::{ClientConnection, DigitallySignedStruct, RootCertStore, SignatureScheme};
 use std::io::{self, Read, Write};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 /// The session is never locked while the socket is waited on.
 #[derive(Clone)]
-pub(crate) struct Tls {
+pub struct Tls {
     pub session: Arc<Mutex<ClientConnection>>,
     pub socket: Socket,
     pub undecrypted: Vec<u8>,
@@ -65,29 +63,21 @@ impl Write for Tls {
     }
 }
 
-#[expect(
-    deprecated,
-    reason = "ring lacks post-quantum key exchange, but builds with just a C compiler"
-)]
-pub(crate) fn tls_session(host: &str, address: &Address) -> Result<ClientConnection, Error> {
+pub fn tls_session(host: &str, address: &Address) -> Result<ClientConnection, Error> {
     let failed = |error: &dyn std::fmt::Display| {
         Error::Protocol(format!("TLS could not be set up: {error}"))
     };
-    let certificates = match &address.root_certificate {
-        Some(file) => Some(
-            CertificateDer::pem_file_iter(file)
-                .and_then(Iterator::collect)
-                .map_err(|error| failed(&format!("{}: {error}", file.display())))?,
-        ),
-        None => (address.ssl_mode >= SslMode::VerifyCa)
-            .then(|| rustls_native_certs::load_native_certs().certs),
+    let in_file = |file: &PathBuf| {
+        let unusable =
+            |error: &dyn std::fmt::Display| failed(&format!("{}: {error}", file.display()));
+        let pem = std::fs::read(file).map_err(|error| unusable(&error))?;
+        tls::roots(Some(&pem)).map_err(|error| unusable(&error))
     };
-    let roots = certificates.map(|certificates: Vec<_>| {
-        let mut roots = RootCertStore::empty();
-        roots.add_parsable_certificates(certificates);
-        roots
-    });
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let roots = match &address.root_certificate {
+        None if address.ssl_mode >= SslMode::VerifyCa => Some(tls::roots(None).unwrap_or_default()),
+        file => file.as_ref().map(in_file).transpose()?,
+    };
+    let (roots, provider) = (roots.map(tls::root_store), tls::provider());
     let verifier = Verifier {
         roots,
         checks_name: address.ssl_mode == SslMode::VerifyFull,
@@ -95,9 +85,7 @@ pub(crate) fn tls_session(host: &str, address: &Address) -> Result<ClientConnect
     };
     let own = address.client_certificate.as_ref().map(|files| own_certificate(files, &provider));
     let own = own.transpose().map_err(|error| failed(&error))?;
-    let builder = ClientConfig::builder_with_provider(provider)
-        .with_safe_default_protocol_versions()
-        .map_err(|error| failed(&error))?;
+    let builder = tls::client().map_err(|error| failed(&error))?;
     let builder = builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier));
     let config = match own {
         Some(own) => builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(own))),

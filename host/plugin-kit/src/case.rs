@@ -1,7 +1,7 @@
 //! One file in a plugin's `cases/`. A stored format.
 
 use super::exchanges;
-use crate::{Action, Error, ErrorKind, input};
+use attestor_engine::{Action, Error, files};
 use attestor_json::{FieldError, Fields, Object, Value};
 use attestor_sandbox::api::{Class, Effect, Judgement, Level, Verdict};
 use attestor_sandbox::{Exchange, Named};
@@ -16,7 +16,7 @@ const MAX_FILE_BYTES: u64 = 128 << 20;
 /// For a case that has neither `now` nor an `at`: the start of 2027.
 const DEFAULT_NOW: i64 = 1_798_761_600_000;
 
-pub(super) struct Case {
+pub(crate) struct Case {
     pub file: PathBuf,
     pub action: Action,
     pub now: i64,
@@ -28,7 +28,7 @@ pub(super) struct Case {
     written: Object,
 }
 
-pub(super) struct Expected {
+pub(crate) struct Expected {
     verdict: Verdict,
     level: Option<Level>,
     effect: Option<Effect>,
@@ -38,11 +38,8 @@ pub(super) struct Expected {
 
 impl Case {
     pub fn load(file: &Path) -> Result<Self, Error> {
-        let refuse =
-            |why: String| Error::new(ErrorKind::Input, format!("{}: {why}", file.display()));
-        let text = std::fs::File::open(file)
-            .and_then(|it| input::read_text(it, MAX_FILE_BYTES))
-            .map_err(|error| refuse(error.to_string()))?;
+        let refuse = |why: String| Error::invalid(format!("{}: {why}", file.display()));
+        let text = files::read(file, MAX_FILE_BYTES).map_err(|error| refuse(error.to_string()))?;
         let value = attestor_json::parse(&text)
             .map_err(|error| refuse(format!("line {}: {}", error.line, error.message)))?;
         Self::read(&value, file).map_err(|error| refuse(error.to_string()))
@@ -50,7 +47,7 @@ impl Case {
 
     fn read(value: &Value, file: &Path) -> Result<Self, FieldError> {
         let fields = Fields::new(value, Vec::new())?;
-        if let Some(version) = fields.count("version")?.filter(|it| *it != VERSION) {
+        if let Some(version) = fields.count("version")?.filter(|version| *version != VERSION) {
             return Err(fields.error(
                 "version",
                 format!("this release reads version {VERSION} of a case, not {version}"),
@@ -65,7 +62,7 @@ impl Case {
             action.set_id("case".to_owned());
         }
         let now = fields
-            .read("now", "a time in RFC 3339", |it| it.as_str()?.parse::<Timestamp>().ok())?;
+            .read("now", "a time in RFC 3339", |value| value.as_str()?.parse::<Timestamp>().ok())?;
         let listed = |key| {
             fields
                 .get(key)
@@ -93,9 +90,12 @@ impl Case {
             return Some("It has no `expect`.".to_owned());
         };
         let differs = |wanted: Option<&str>, found: &str| {
-            wanted.filter(|it| *it != found).map(|it| format!("Expected {it}, and got {found}."))
+            wanted
+                .filter(|wanted| *wanted != found)
+                .map(|wanted| format!("Expected {wanted}, and got {found}."))
         };
-        let lacking = || codes.iter().find(|code| found.reasons.iter().all(|it| it.code != **code));
+        let lacking =
+            || codes.iter().find(|code| found.reasons.iter().all(|reason| reason.code != **code));
         differs(Some(verdict.name()), found.verdict.name())
             .or_else(|| differs(level.map(Named::name), found.level.name()))
             .or_else(|| differs(effect.map(Named::name), found.effect.name()))
@@ -106,7 +106,7 @@ impl Case {
                         found
                             .reasons
                             .iter()
-                            .map(|it| it.code.as_str())
+                            .map(|reason| reason.code.as_str())
                             .collect::<Vec<_>>()
                             .join(", ")
                     )
@@ -125,8 +125,8 @@ impl Case {
         let codes = found
             .reasons
             .iter()
-            .filter(|it| it.level == found.level && it.class != Class::Note)
-            .map(|it| it.code.as_str().into());
+            .filter(|reason| reason.level == found.level && reason.class != Class::Note)
+            .map(|reason| reason.code.as_str().into());
         let expect = [
             ("verdict", found.verdict.name().into()),
             ("level", found.level.name().into()),
@@ -138,7 +138,7 @@ impl Case {
         let list = |all: Vec<Value>| {
             format!(
                 "[{}\n  ]",
-                all.iter().map(|it| format!("\n    {it}")).collect::<Vec<_>>().join(",")
+                all.iter().map(|item| format!("\n    {item}")).collect::<Vec<_>>().join(",")
             )
         };
         let members = [
@@ -148,7 +148,10 @@ impl Case {
             ("now", Some(Value::String(now).to_string())),
             (
                 "before",
-                self.written.get("before").and_then(Value::as_array).map(|it| list(it.to_vec())),
+                self.written
+                    .get("before")
+                    .and_then(Value::as_array)
+                    .map(|items| list(items.to_vec())),
             ),
             ("exchanges", Some(list(made.iter().filter_map(exchanges::written).collect()))),
             ("expect", Some(expect.to_string())),
@@ -157,7 +160,7 @@ impl Case {
             .into_iter()
             .filter_map(|(key, value)| Some(format!("  \"{key}\": {}", value?)))
             .collect();
-        crate::files::replace(&self.file, format!("{{\n{}\n}}\n", lines.join(",\n")).as_bytes())
+        files::replace(&self.file, format!("{{\n{}\n}}\n", lines.join(",\n")).as_bytes())
     }
 }
 

@@ -3,27 +3,27 @@
 use attestor_sandbox::Exchange;
 use attestor_sandbox::api::{Failure, FileProblem, Judgement, Level, Problem, Response, Verdict};
 
-pub(super) struct Mishap {
+pub(crate) struct Fault {
     pub name: &'static str,
     /// A status and a body. Without one, nothing answers.
     reply: Option<(u16, &'static [u8])>,
 }
 
-pub(super) const MISHAPS: [Mishap; 8] = [
-    Mishap { name: "a time-out", reply: None },
-    Mishap { name: "a 500", reply: Some((500, br#"{"error": "internal"}"#)) },
-    Mishap { name: "a 429", reply: Some((429, br#"{"error": "slow down"}"#)) },
-    Mishap { name: "a 401", reply: Some((401, br#"{"error": "unauthorized"}"#)) },
-    Mishap { name: "a 403", reply: Some((403, br#"{"error": "forbidden"}"#)) },
+pub(crate) const FAULTS: [Fault; 8] = [
+    Fault { name: "a time-out", reply: None },
+    Fault { name: "a 500", reply: Some((500, br#"{"error": "internal"}"#)) },
+    Fault { name: "a 429", reply: Some((429, br#"{"error": "slow down"}"#)) },
+    Fault { name: "a 401", reply: Some((401, br#"{"error": "unauthorized"}"#)) },
+    Fault { name: "a 403", reply: Some((403, br#"{"error": "forbidden"}"#)) },
     // What many services answer to a reader who may not see a private record, or its container.
-    Mishap { name: "a 404 for everything", reply: Some((404, br#"{"error": "not found"}"#)) },
-    Mishap { name: "an empty reply", reply: Some((200, b"")) },
-    Mishap { name: "garbage", reply: Some((200, b"<html>\xff\x00{[")) },
+    Fault { name: "a 404 for everything", reply: Some((404, br#"{"error": "not found"}"#)) },
+    Fault { name: "an empty reply", reply: Some((200, b"")) },
+    Fault { name: "garbage", reply: Some((200, b"<html>\xff\x00{[")) },
 ];
 
-impl Mishap {
+impl Fault {
     /// The same requests, each of which meets this. `None` if it can befall none of them.
-    pub fn befall(&self, exchanges: &[Exchange]) -> Option<Vec<Exchange>> {
+    pub fn inject(&self, exchanges: &[Exchange]) -> Option<Vec<Exchange>> {
         let spoil = |exchange: &Exchange| {
             let (code, message) = ("timeout".to_owned(), "no answer in time".to_owned());
             Some(match (exchange.clone(), self.reply) {
@@ -49,7 +49,8 @@ impl Mishap {
                 _ => return None,
             })
         };
-        Some(exchanges.iter().filter_map(spoil).collect()).filter(|it: &Vec<_>| !it.is_empty())
+        Some(exchanges.iter().filter_map(spoil).collect())
+            .filter(|spoiled: &Vec<_>| !spoiled.is_empty())
     }
 
     /// A 200 with the wrong body may truly be a damaged record. An error shows nothing either way.
@@ -58,7 +59,9 @@ impl Mishap {
             Verdict::Verified => found.level != Level::L0,
             Verdict::Mismatch => !matches!(self.reply, Some((200, _))),
             // The core threw out a finding that rested on no read. Beside one good read, it would have counted.
-            Verdict::Unverifiable => found.reasons.iter().any(|it| it.code == "not_observed"),
+            Verdict::Unverifiable => {
+                found.reasons.iter().any(|reason| reason.code == "not_observed")
+            }
         }
     }
 }

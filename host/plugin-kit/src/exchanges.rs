@@ -16,7 +16,7 @@ const PRIVATE_HEADERS: [&str; 6] = ["auth", "cookie", "key", "secret", "session"
 const DULL_HEADERS: [&str; 6] =
     ["connection", "content-length", "date", "keep-alive", "server", "transfer-encoding"];
 
-pub(super) fn read(fields: Fields) -> Result<Exchange, FieldError> {
+pub(crate) fn read(fields: Fields) -> Result<Exchange, FieldError> {
     let failure =
         fields.text("fails")?.map(|code| (code.to_owned(), "as the case has it".to_owned()));
     if let Some(path) = fields.text("read")?.map(str::to_owned) {
@@ -41,8 +41,8 @@ pub(super) fn read(fields: Fields) -> Result<Exchange, FieldError> {
         let parameters =
             texts.into_iter().map(|text| Parameter { type_oid: 0, text, binary: None }).collect();
         let query = Query { sql, parameters, settings: Vec::new() };
-        let rows = fields.read("rows", "lists of texts and nulls", |it| {
-            it.as_array()?.iter().map(cells).collect()
+        let rows = fields.read("rows", "lists of texts and nulls", |value| {
+            value.as_array()?.iter().map(cells).collect()
         })?;
         return Ok(match failure {
             Some((code, message)) => {
@@ -65,8 +65,9 @@ pub(super) fn read(fields: Fields) -> Result<Exchange, FieldError> {
     let (method, path) = asked.ok_or_else(|| {
         fields.error("get", "an exchange starts with `get`, `head`, `post`, `read` or `select`")
     })?;
-    let sent =
-        fields.get("sent").map(|it| it.as_str().map_or_else(|| it.to_string(), str::to_owned));
+    let sent = fields
+        .get("sent")
+        .map(|field| field.as_str().map_or_else(|| field.to_string(), str::to_owned));
     let request = Request {
         method,
         path: path.to_owned(),
@@ -78,9 +79,11 @@ pub(super) fn read(fields: Fields) -> Result<Exchange, FieldError> {
     }
     let header =
         |(name, value): (&String, &Value)| Some((name.to_lowercase(), value.as_str()?.to_owned()));
-    let headers = fields
-        .read("headers", "an object of texts", |it| it.as_object()?.iter().map(header).collect())?;
-    let status = fields.read("status", "an HTTP status", |it| it.as_u64()?.try_into().ok())?;
+    let headers = fields.read("headers", "an object of texts", |value| {
+        value.as_object()?.iter().map(header).collect()
+    })?;
+    let status =
+        fields.read("status", "an HTTP status", |value| value.as_u64()?.try_into().ok())?;
     Ok(Exchange::Http {
         request,
         response: Response {
@@ -92,27 +95,32 @@ pub(super) fn read(fields: Fields) -> Result<Exchange, FieldError> {
 }
 
 fn cells(row: &Value) -> Option<Vec<Option<String>>> {
-    let cell = |it: &Value| {
-        if *it == Value::Null { Some(None) } else { it.as_str().map(|it| Some(it.to_owned())) }
+    let cell = |value: &Value| {
+        if *value == Value::Null {
+            Some(None)
+        } else {
+            value.as_str().map(|text| Some(text.to_owned()))
+        }
     };
     row.as_array()?.iter().map(cell).collect()
 }
 
 fn body(fields: &Fields) -> Result<Vec<u8>, FieldError> {
     let text = fields.get("json").map(Value::to_string).or(fields.text("text")?.map(str::to_owned));
-    let binary = fields.read("base64", "base64", |it| BASE64.decode(it.as_str()?).ok())?;
+    let binary = fields.read("base64", "base64", |value| BASE64.decode(value.as_str()?).ok())?;
     Ok(text.map(String::into_bytes).or(binary).unwrap_or_default())
 }
 
 /// `None` for what a case does not hold.
-pub(super) fn written(exchange: &Exchange) -> Option<Value> {
-    let text = |it: &str| Value::from(it);
+pub(crate) fn written(exchange: &Exchange) -> Option<Value> {
+    let text = |text: &str| Value::from(text);
     let row = |cells: &[Option<String>]| {
-        Value::Array(cells.iter().map(|it| it.as_deref().map_or(Value::Null, text)).collect())
+        Value::Array(cells.iter().map(|cell| cell.as_deref().map_or(Value::Null, text)).collect())
     };
-    let of_query = |it: &Query| {
-        let parameters: Vec<_> = it.parameters.iter().map(|it| it.text.clone()).collect();
-        vec![("select", text(&it.sql)), ("parameters", row(&parameters))]
+    let of_query = |query: &Query| {
+        let parameters: Vec<_> =
+            query.parameters.iter().map(|parameter| parameter.text.clone()).collect();
+        vec![("select", text(&query.sql)), ("parameters", row(&parameters))]
     };
     let of_path = |path: &str| vec![("read", text(path))];
     let fails = |code: &str| vec![("fails", text(code))];
@@ -121,14 +129,15 @@ pub(super) fn written(exchange: &Exchange) -> Option<Value> {
         Exchange::HttpFailure { request, failure } if failure.code != "denied" => {
             (of_request(request), fails(&failure.code))
         }
-        Exchange::Select { query, rows } => {
-            (of_query(query), vec![("rows", Value::Array(rows.iter().map(|it| row(it)).collect()))])
-        }
+        Exchange::Select { query, rows } => (
+            of_query(query),
+            vec![("rows", Value::Array(rows.iter().map(|cells| row(cells)).collect()))],
+        ),
         Exchange::SelectFailure { query, problem } => (of_query(query), fails(&problem.code)),
         Exchange::File { path, body } => (of_path(path), vec![as_bytes(body)]),
         Exchange::Folder { path, names } => (
             of_path(path),
-            vec![("names", Value::Array(names.iter().map(|it| text(it)).collect()))],
+            vec![("names", Value::Array(names.iter().map(|name| text(name)).collect()))],
         ),
         Exchange::NoFile { path } => (of_path(path), vec![("missing", Value::Bool(true))]),
         Exchange::FileFailure { path, problem } => (of_path(path), fails(&problem.code)),
@@ -163,7 +172,7 @@ fn of_request(request: &Request) -> Vec<Member> {
 
 fn of_response(Response { status, headers, body }: &Response) -> Vec<Member> {
     let is_kept = |name: &str| {
-        !DULL_HEADERS.contains(&name) && !PRIVATE_HEADERS.iter().any(|it| name.contains(it))
+        !DULL_HEADERS.contains(&name) && !PRIVATE_HEADERS.iter().any(|word| name.contains(word))
     };
     let headers = headers
         .iter()
@@ -173,21 +182,23 @@ fn of_response(Response { status, headers, body }: &Response) -> Vec<Member> {
     vec![
         ("status", status),
         ("headers", object(headers)),
-        as_json(body).map_or_else(|| as_bytes(body), |it| ("json", it)),
+        as_json(body).map_or_else(|| as_bytes(body), |json| ("json", json)),
     ]
 }
 
-pub(super) fn as_json(bytes: &[u8]) -> Option<Value> {
+pub(crate) fn as_json(bytes: &[u8]) -> Option<Value> {
     attestor_json::parse(std::str::from_utf8(bytes).ok()?)
         .ok()
-        .filter(|it| matches!(it, Value::Object(_) | Value::Array(_)))
+        .filter(|value| matches!(value, Value::Object(_) | Value::Array(_)))
 }
 
 fn as_bytes(bytes: &[u8]) -> Member {
-    std::str::from_utf8(bytes)
-        .map_or_else(|_| ("base64", Value::String(BASE64.encode(bytes))), |it| ("text", it.into()))
+    std::str::from_utf8(bytes).map_or_else(
+        |_| ("base64", Value::String(BASE64.encode(bytes))),
+        |text| ("text", text.into()),
+    )
 }
 
-pub(super) fn object<'a>(members: impl IntoIterator<Item = (&'a str, Value)>) -> Value {
+pub(crate) fn object<'a>(members: impl IntoIterator<Item = (&'a str, Value)>) -> Value {
     Value::Object(members.into_iter().map(|(key, value)| (key.to_owned(), value)).collect())
 }

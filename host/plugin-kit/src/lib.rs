@@ -6,13 +6,16 @@ mod exchanges;
 mod script;
 mod trial;
 
-pub use crate::files::replace;
-pub use trial::{Outcome, Standing, Trial};
+pub use trial::{Outcome, Status, Trial};
 
-use crate::components::{BUNDLED_CONNECTORS, Components};
-use crate::config::Plugin;
-use crate::engine::plugins::{granting_line, read_component};
-use crate::{Config, Error, ErrorKind, input};
+use attestor_capabilities::Capabilities;
+use attestor_common::text::saved_like;
+use attestor_engine::bundled::BUNDLED_CONNECTORS;
+use attestor_engine::components::Components;
+use attestor_engine::config::Plugin;
+use attestor_engine::files::replace;
+use attestor_engine::plugins::read_component;
+use attestor_engine::{Config, Error};
 use attestor_sandbox::api::Description;
 use attestor_sandbox::{Error as SandboxError, Wasm};
 use std::path::{Path, PathBuf};
@@ -43,17 +46,17 @@ pub struct Inspection {
 
 /// `file` may also be the name of a bundled connector.
 pub fn inspect(file: &Path) -> Result<Inspection, Error> {
-    let refuse = |why: String| Error::new(ErrorKind::Input, format!("{}: {why}", file.display()));
+    let refuse = |why: String| Error::invalid(format!("{}: {why}", file.display()));
     let wasm = match BUNDLED_CONNECTORS.iter().find(|(name, _)| file == Path::new(name)) {
         Some((_, bytes)) => Wasm::new(*bytes),
         None => read_component(file).map_err(|error| refuse(error.to_string()))?,
     };
-    let mut components = Components::new()?;
+    let components = Components::new()?;
     let described = match components.connector(&wasm) {
         Err(SandboxError::WrongKind { .. }) => {
-            components.check(&wasm).map(|it| (Kind::Check, it.description.clone()))
+            components.check(&wasm).map(|check| (Kind::Check, check.description.clone()))
         }
-        loaded => loaded.map(|it| (Kind::Connector, it.description.clone())),
+        loaded => loaded.map(|connector| (Kind::Connector, connector.description.clone())),
     };
     let (kind, description) = described.map_err(|error| match error {
         SandboxError::WrongKind { .. } => {
@@ -61,10 +64,11 @@ pub fn inspect(file: &Path) -> Result<Inspection, Error> {
         }
         other => refuse(other.to_string()),
     })?;
+    let all = Capabilities::default();
     let grants = description
         .capabilities
         .iter()
-        .map(|it| (it.clone(), granting_line(it, &description)))
+        .map(|name| (name.clone(), all.named(name).map(|unit| unit.granting_line(&description))))
         .collect();
     Ok(Inspection { kind, digest: wasm.digest().to_owned(), description, grants })
 }
@@ -84,18 +88,18 @@ impl Product {
         if !product.file.exists() {
             let message =
                 format!("there is no {} yet; run `attestor plugin build`", product.file.display());
-            return Err(Error::new(ErrorKind::Input, message));
+            return Err(Error::invalid(message));
         }
         Ok(product)
     }
 
     /// The only component file in the configuration, or else the one that is named after the folder.
     pub fn of(config: &Config) -> Result<Self, Error> {
-        let targets = config.targets.iter().filter_map(|(name, it)| {
-            Some((Kind::Connector, "targets", name, it.connector.as_ref()?))
+        let targets = config.targets.iter().filter_map(|(name, target)| {
+            Some((Kind::Connector, "targets", name, target.connector.as_ref()?))
         });
         let checks =
-            config.checks.iter().map(|(name, it)| (Kind::Check, "checks", name, &it.plugin));
+            config.checks.iter().map(|(name, check)| (Kind::Check, "checks", name, &check.plugin));
         let mut all: Vec<_> = targets
             .chain(checks)
             .filter_map(|(kind, table, name, plugin)| match plugin {
@@ -109,9 +113,9 @@ impl Product {
             .collect();
         let folder = config.source.beside(".").canonicalize().unwrap_or_default();
         if all.len() > 1 {
-            all.retain(|it| it.file.file_stem() == folder.file_name());
+            all.retain(|product| product.file.file_stem() == folder.file_name());
         }
-        all.into_iter().next().ok_or_else(|| Error::new(ErrorKind::Config, "this is no plugin's folder: attestor.toml should name its .wasm file; `attestor plugin new` makes one"))
+        all.into_iter().next().ok_or_else(|| Error::config("this is no plugin's folder: attestor.toml should name its .wasm file; `attestor plugin new` makes one"))
     }
 
     /// Writes `digest` into the configuration's file, and leaves the rest as it was saved.
@@ -125,7 +129,7 @@ impl Product {
         })?;
         text.replace_range(span, &format!("\"{digest}\""));
         let file = &config.source.file;
-        let saved = std::fs::read(file).and_then(|old| input::saved_like(&old, &text));
+        let saved = std::fs::read(file).and_then(|old| saved_like(&old, &text));
         replace(file, &saved.map_err(Error::file(file))?)
     }
 }

@@ -1,15 +1,16 @@
 //! A target that is only a case's exchanges.
 
 use super::exchanges::as_json;
+use attestor_common::lock;
 use attestor_sandbox::api::{Entry, Failure, FileProblem, Problem, Query, Request, Response};
-use attestor_sandbox::{Database, Exchange, Files, Named, Transport, lock};
+use attestor_sandbox::{Database, Exchange, Files, Named, Transport};
 use std::sync::Mutex;
 use std::time::Duration;
 
 const UNRECORDED: &str = "the case has no such exchange";
 
 /// Equal requests get their answers in order, and then the last one again.
-pub(super) struct Script {
+pub(crate) struct Script {
     /// Each with whether it has been used.
     exchanges: Mutex<Vec<(Exchange, bool)>>,
     /// The first thing that was asked for, and is not there.
@@ -19,7 +20,9 @@ pub(super) struct Script {
 impl Script {
     pub fn new(exchanges: &[Exchange]) -> Self {
         Self {
-            exchanges: Mutex::new(exchanges.iter().map(|it| (it.clone(), false)).collect()),
+            exchanges: Mutex::new(
+                exchanges.iter().map(|exchange| (exchange.clone(), false)).collect(),
+            ),
             unrecorded: Mutex::default(),
         }
     }
@@ -43,19 +46,25 @@ impl Script {
 
 impl Transport for Script {
     fn send(&self, asked: &Request, _: Duration) -> Result<Response, Failure> {
-        let is_it = |it: &Request| {
+        let is_it = |request: &Request| {
             let is_same_json =
-                || as_json(&it.body).is_some_and(|it| Some(it) == as_json(&asked.body));
-            (it.method, &it.path) == (asked.method, &asked.path)
-                && (it.body.is_empty() || it.body == asked.body || is_same_json())
+                || as_json(&request.body).is_some_and(|json| Some(json) == as_json(&asked.body));
+            (request.method, &request.path) == (asked.method, &asked.path)
+                && (request.body.is_empty() || request.body == asked.body || is_same_json())
         };
-        let answer = self.play(format!("{} {}", asked.method.name(), asked.path), |it| match it {
-            Exchange::Http { request, response } if is_it(request) => Some(Ok(response.clone())),
-            Exchange::HttpFailure { request, failure } if is_it(request) => {
-                Some(Err(failure.clone()))
-            }
-            _ => None,
-        });
+        let answer =
+            self.play(
+                format!("{} {}", asked.method.name(), asked.path),
+                |exchange| match exchange {
+                    Exchange::Http { request, response } if is_it(request) => {
+                        Some(Ok(response.clone()))
+                    }
+                    Exchange::HttpFailure { request, failure } if is_it(request) => {
+                        Some(Err(failure.clone()))
+                    }
+                    _ => None,
+                },
+            );
         answer.unwrap_or_else(|| {
             Err(Failure { code: "unreachable".to_owned(), message: UNRECORDED.to_owned() })
         })
@@ -64,15 +73,15 @@ impl Transport for Script {
 
 impl Database for Script {
     fn select(&self, asked: &Query, _: Duration) -> Result<Vec<Vec<Option<String>>>, Problem> {
-        let is_it = |it: &Query| {
-            it.sql == asked.sql
-                && it
+        let is_it = |query: &Query| {
+            query.sql == asked.sql
+                && query
                     .parameters
                     .iter()
-                    .map(|it| &it.text)
-                    .eq(asked.parameters.iter().map(|it| &it.text))
+                    .map(|parameter| &parameter.text)
+                    .eq(asked.parameters.iter().map(|parameter| &parameter.text))
         };
-        let answer = self.play(asked.sql.clone(), |it| match it {
+        let answer = self.play(asked.sql.clone(), |exchange| match exchange {
             Exchange::Select { query, rows } if is_it(query) => Some(Ok(rows.clone())),
             Exchange::SelectFailure { query, problem } if is_it(query) => {
                 Some(Err(problem.clone()))
@@ -87,7 +96,7 @@ impl Database for Script {
 
 impl Files for Script {
     fn read(&self, asked: &str) -> Result<Option<Entry>, FileProblem> {
-        let answer = self.play(format!("the file {asked}"), |it| match it {
+        let answer = self.play(format!("the file {asked}"), |exchange| match exchange {
             Exchange::File { path, body } if path == asked => {
                 Some(Ok(Some(Entry::File(body.clone()))))
             }

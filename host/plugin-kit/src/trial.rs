@@ -1,17 +1,19 @@
 //! Runs a plugin's cases through the real sandbox and core. Nothing is sealed.
 
 use super::case::Case;
-use super::conformance::{MISHAPS, Mishap};
+use super::conformance::{FAULTS, Fault};
 use super::script::Script;
 use super::{Kind, Product};
-use crate::components::Components;
-use crate::engine::access::{Access, wants};
-use crate::engine::plugins::Plugins;
-use crate::hearing::Hearing;
-use crate::input::Folder;
-use crate::{Config, Error, ErrorKind, Verdict};
+use attestor_capabilities::wants;
+use attestor_common::lock;
+use attestor_engine::access::Access;
+use attestor_engine::components::Components;
+use attestor_engine::evaluation::{Evaluation, LiveGrants};
+use attestor_engine::files::Folder;
+use attestor_engine::plugins::Plugins;
+use attestor_engine::{Config, Error, Verdict, plan};
 use attestor_sandbox::api::Judgement;
-use attestor_sandbox::{Exchange, Grants, lock};
+use attestor_sandbox::{Exchange, Grants};
 use serde::Serialize;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -27,7 +29,7 @@ pub struct Trial {
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Standing {
+pub enum Status {
     Passed,
     Failed,
     NotMade,
@@ -36,7 +38,7 @@ pub enum Standing {
 #[derive(Serialize)]
 pub struct Outcome {
     pub name: String,
-    pub status: Standing,
+    pub status: Status,
     pub detail: String,
     /// What the guests wrote.
     pub log: Vec<String>,
@@ -44,7 +46,7 @@ pub struct Outcome {
 
 /// One run of one case.
 struct Played {
-    hearing: Hearing,
+    evaluation: Evaluation,
     judgement: Judgement,
     unrecorded: Option<String>,
 }
@@ -57,60 +59,63 @@ impl Trial {
         let listed = Folder::open(&config.source.beside("."))?.list("cases")?;
         let is_json = |name: &str| name.to_lowercase().ends_with(".json");
         let listed: Vec<_> =
-            listed.into_iter().filter(|it| is_json(it) && !it.starts_with('.')).collect();
-        let named = names.iter().map(|it| it.trim_start_matches("cases/")).map(|name| {
-            let by_stem = listed.iter().find(|it| Path::new(it).file_stem() == Some(name.as_ref()));
+            listed.into_iter().filter(|name| is_json(name) && !name.starts_with('.')).collect();
+        let named = names.iter().map(|name| name.trim_start_matches("cases/")).map(|name| {
+            let by_stem =
+                listed.iter().find(|file| Path::new(file).file_stem() == Some(name.as_ref()));
             by_stem
                 .cloned()
                 .unwrap_or_else(|| name.to_owned() + if is_json(name) { "" } else { ".json" })
         });
         let files = if names.is_empty() { listed.clone() } else { named.collect() };
-        let cases =
-            files.iter().map(|it| Case::load(&folder.join(it))).collect::<Result<Vec<_>, _>>()?;
+        let cases = files
+            .iter()
+            .map(|file| Case::load(&folder.join(file)))
+            .collect::<Result<Vec<_>, _>>()?;
         if cases.is_empty() {
-            return Err(Error::new(
-                ErrorKind::Input,
-                format!("there is no case in {}", folder.display()),
-            ));
+            return Err(Error::invalid(format!("there is no case in {}", folder.display())));
         }
-        let mut components = Components::new()?;
-        let plugins = Plugins::load(&config, &mut components, None)?;
+        let components = Components::new()?;
+        let plugins = Plugins::load(&config, &components, None)?;
         Ok(Self { access: Access::new(&config, None)?, config, kind, components, plugins, cases })
     }
 
     /// A source that has changed since the component was built.
     pub fn newer_source(&self) -> Option<PathBuf> {
-        let changed = |path: &Path| path.metadata().and_then(|it| it.modified()).ok();
+        let changed = |path: &Path| path.metadata().and_then(|metadata| metadata.modified()).ok();
         let built = changed(&Product::of(&self.config).ok()?.file)?;
         let below_src = self.config.source.beside("src").read_dir().into_iter().flatten().flatten();
-        let scripts = ["plugin.js", "plugin.py"].map(|it| self.config.source.beside(it));
-        below_src.map(|it| it.path()).chain(scripts).find(|it| changed(it) > Some(built))
+        let scripts = ["plugin.js", "plugin.py"].map(|name| self.config.source.beside(name));
+        below_src
+            .map(|entry| entry.path())
+            .chain(scripts)
+            .find(|source| changed(source) > Some(built))
     }
 
     /// Reads the live target, and writes what it said into the cases. Returns their names.
     pub fn record(&mut self, only_new: bool) -> Result<Vec<String>, Error> {
         let (mut cases, mut recorded) = (std::mem::take(&mut self.cases), Vec::new());
-        for case in cases.iter_mut().filter(|it| !only_new || it.exchanges.is_none()) {
-            let mut hearing = self.convene(case, crate::engine::now(), |_| ())?.0;
-            let grants = match &hearing.panel.connector {
-                Some(it) => {
+        for case in cases.iter_mut().filter(|case| !only_new || case.exchanges.is_none()) {
+            let mut evaluation = self.plan(case, attestor_engine::time::now_ms(), |_| ())?.0;
+            let grants = match &evaluation.guests.connector {
+                Some(connector) => {
                     self.access
                         .grants(
-                            &self.config,
                             &case.action.call.target,
-                            &it.description,
-                            &hearing.action.mask,
+                            &connector.description,
+                            &evaluation.action.mask,
                         )?
                         .0
                 }
                 None => Grants::default(),
             };
-            let heard = hearing.hear(Some(grants));
-            let judgement = hearing.judge(&self.components.core, heard)?;
+            let answers = evaluation
+                .run_guests(Some(LiveGrants { connector: grants, ..LiveGrants::default() }));
+            let judgement = evaluation.judge(&self.components.core, answers)?;
             let complaint = match (&case.expected, &case.exchanges) {
-                (Some(_), Some(_)) => case
-                    .complaint(&judgement)
-                    .map(|it| it + " To record it all the same, take out its `expect`."),
+                (Some(_), Some(_)) => case.complaint(&judgement).map(|complaint| {
+                    complaint + " To record it all the same, take out its `expect`."
+                }),
                 (None, _) if judgement.verdict == Verdict::Unverifiable => Some(
                     "If it is meant to be UNVERIFIABLE, give it that as its `expect`.".to_owned(),
                 ),
@@ -119,9 +124,14 @@ impl Trial {
             if let Some(complaint) = complaint {
                 let message =
                     format!("{} was left as it is. {} {complaint}", case.name(), judgement.summary);
-                return Err(Error::new(ErrorKind::Input, message));
+                return Err(Error::invalid(message));
             }
-            case.save(&hearing.action, hearing.evidence.now, exchanges_of(&hearing), &judgement)?;
+            case.save(
+                &evaluation.action,
+                evaluation.evidence.now,
+                exchanges_of(&evaluation),
+                &judgement,
+            )?;
             *case = Case::load(&case.file)?;
             recorded.push(case.name());
         }
@@ -134,10 +144,14 @@ impl Trial {
         let (cases, mut unsteady) = (std::mem::take(&mut self.cases), None);
         for case in &cases {
             let exchanges = case.exchanges.as_deref().unwrap_or_default();
-            let Played { hearing, judgement, unrecorded } = self.play(case, exchanges, |_| ())?;
-            let again = self.play(case, exchanges, |it| it.seed.push('+'))?.hearing.evidence;
+            let Played { evaluation, judgement, unrecorded } =
+                self.play(case, exchanges, |_| ())?;
+            let again = self
+                .play(case, exchanges, |evaluation| evaluation.seed.push('+'))?
+                .evaluation
+                .evidence;
             if (&again.finding, &again.connector)
-                != (&hearing.evidence.finding, &hearing.evidence.connector)
+                != (&evaluation.evidence.finding, &evaluation.evidence.connector)
             {
                 unsteady.get_or_insert(format!(
                     "With other random numbers, {} gives: {}",
@@ -145,22 +159,26 @@ impl Trial {
                     again.finding.summary
                 ));
             }
-            let unrecorded = unrecorded.map(|it| {
+            let unrecorded = unrecorded.map(|request| {
                 format!(
-                    "It asked for {it}, which is not in the case; add it, or run with `--record {}`.", case.name()
+                    "It asked for {request}, which is not in the case; add it, or run with `--record {}`.", case.name()
                 )
             });
             let complaint = unrecorded.or_else(|| case.complaint(&judgement));
             let found =
                 format!("{} at {}: {}", judgement.verdict, judgement.level, judgement.summary);
             each(Outcome {
-                log: hearing.log,
-                ..Outcome::of(case.name(), complaint.map(|it| format!("{it} {found}")), found)
+                log: evaluation.log,
+                ..Outcome::of(
+                    case.name(),
+                    complaint.map(|complaint| format!("{complaint} {found}")),
+                    found,
+                )
             });
         }
-        let mishaps = if self.kind == Kind::Connector { MISHAPS.as_slice() } else { &[] };
-        for mishap in mishaps {
-            each(self.withstands(mishap, &cases)?);
+        let faults = if self.kind == Kind::Connector { FAULTS.as_slice() } else { &[] };
+        for fault in faults {
+            each(self.with_fault(fault, &cases)?);
         }
         each(Outcome::of(
             "deterministic".to_owned(),
@@ -170,19 +188,19 @@ impl Trial {
         Ok(())
     }
 
-    fn withstands(&mut self, mishap: &Mishap, cases: &[Case]) -> Result<Outcome, Error> {
-        let (name, mut tried) = (format!("given {}", mishap.name), 0);
+    fn with_fault(&mut self, fault: &Fault, cases: &[Case]) -> Result<Outcome, Error> {
+        let (name, mut tried) = (format!("given {}", fault.name), 0);
         for (case, spoiled) in
-            cases.iter().filter_map(|it| Some((it, mishap.befall(it.exchanges.as_ref()?)?)))
+            cases.iter().filter_map(|case| Some((case, fault.inject(case.exchanges.as_ref()?)?)))
         {
             // A check's objection would hide what the connector says.
-            let Played { hearing, judgement, .. } =
-                self.play(case, &spoiled, |it| it.panel.checks.clear())?;
-            if mishap.forbids(&judgement) {
+            let Played { evaluation, judgement, .. } =
+                self.play(case, &spoiled, |evaluation| evaluation.guests.checks.clear())?;
+            if fault.forbids(&judgement) {
                 let complaint =
                     format!("{} is {}: {}", case.name(), judgement.verdict, judgement.summary);
                 return Ok(Outcome {
-                    log: hearing.log,
+                    log: evaluation.log,
                     ..Outcome::of(name, Some(complaint), String::new())
                 });
             }
@@ -190,7 +208,7 @@ impl Trial {
         }
         Ok(match tried {
             0 => Outcome {
-                status: Standing::NotMade,
+                status: Status::NotMade,
                 ..Outcome::of(name, None, "No case has a request that could meet this.".to_owned())
             },
             _ => Outcome::of(name, None, "Each case stays unverified.".to_owned()),
@@ -201,56 +219,64 @@ impl Trial {
         &mut self,
         case: &Case,
         exchanges: &[Exchange],
-        prepare: impl FnOnce(&mut Hearing),
+        prepare: impl FnOnce(&mut Evaluation),
     ) -> Result<Played, Error> {
-        let (mut hearing, before) = self.convene(case, case.now, prepare)?;
+        let (mut evaluation, before) = self.plan(case, case.now, prepare)?;
         let script = Arc::new(Script::new(exchanges));
-        let heard = hearing.hear(Some(self.grants(&hearing, &script)));
-        let judgement = hearing.judge(&self.components.core, heard)?;
+        let answers = evaluation.run_guests(Some(LiveGrants {
+            connector: self.grants(&evaluation, &script),
+            ..LiveGrants::default()
+        }));
+        let judgement = evaluation.judge(&self.components.core, answers)?;
         let unrecorded = before.or(lock(&script.unrecorded).take());
-        Ok(Played { hearing, judgement, unrecorded })
+        Ok(Played { evaluation, judgement, unrecorded })
     }
 
     /// Makes any before-look too, and gives what that asked for in vain.
-    fn convene(
+    fn plan(
         &mut self,
         case: &Case,
         now: i64,
-        prepare: impl FnOnce(&mut Hearing),
-    ) -> Result<(Hearing, Option<String>), Error> {
+        prepare: impl FnOnce(&mut Evaluation),
+    ) -> Result<(Evaluation, Option<String>), Error> {
         let target = &case.action.call.target;
         let Some(known) = self.config.targets.get(target) else {
-            return Err(Error::new(
-                ErrorKind::Input,
-                format!("{}: {}", case.file.display(), self.config.no_such_target(target)),
-            ));
+            return Err(Error::invalid(format!(
+                "{}: {}",
+                case.file.display(),
+                self.config.no_such_target(target)
+            )));
         };
         let action = case
             .action
             .clone()
             .scrubbed(&self.access.scrubber, true)?
             .masked(&known.secret_names)?;
-        let mut hearing = Hearing::convene(action, &self.config, &self.plugins)?;
-        hearing.summon_validator(&self.components)?;
-        hearing.evidence.now = now;
-        prepare(&mut hearing);
+        let mut evaluation = plan::evaluation(action, &self.config, &self.plugins)?;
+        plan::add_validator(&mut evaluation, &self.components)?;
+        evaluation.evidence.now = now;
+        prepare(&mut evaluation);
         let script = Arc::new(Script::new(case.before.as_deref().unwrap_or_default()));
         if case.before.is_some() {
-            hearing.look_before(self.grants(&hearing, &script));
+            evaluation.look_before(self.grants(&evaluation, &script));
         }
-        Ok((hearing, lock(&script.unrecorded).take()))
+        Ok((evaluation, lock(&script.unrecorded).take()))
     }
 
     /// What the target would grant, with the script in its place.
-    fn grants(&self, hearing: &Hearing, script: &Arc<Script>) -> Grants {
+    fn grants(&self, evaluation: &Evaluation, script: &Arc<Script>) -> Grants {
         let wanted = |capability| {
-            hearing.panel.connector.as_ref().is_some_and(|it| wants(&it.description, capability))
+            evaluation
+                .guests
+                .connector
+                .as_ref()
+                .is_some_and(|connector| wants(&connector.description, capability))
         };
+        let target = self.config.targets.get(&evaluation.action.call.target);
         Grants {
-            http: self
-                .access
-                .guard(&self.config, &hearing.action.call.target, script.clone())
-                .filter(|_| wanted("http")),
+            http: target.filter(|_| wanted("http")).map(|target| {
+                target.capabilities.http.guard(script.clone(), &self.access.scrubber)
+            }),
             postgres: wanted("postgres").then(|| script.clone() as _),
             files: wanted("files").then(|| script.clone() as _),
             activity: None,
@@ -261,13 +287,13 @@ impl Trial {
     }
 }
 
-fn exchanges_of(hearing: &Hearing) -> &[Exchange] {
-    hearing.evidence.connector.as_ref().map_or(&[], |it| &it.transcript.exchanges)
+fn exchanges_of(evaluation: &Evaluation) -> &[Exchange] {
+    evaluation.evidence.connector.as_ref().map_or(&[], |record| &record.transcript.exchanges)
 }
 
 impl Outcome {
     fn of(name: String, complaint: Option<String>, otherwise: String) -> Self {
-        let status = if complaint.is_some() { Standing::Failed } else { Standing::Passed };
+        let status = if complaint.is_some() { Status::Failed } else { Status::Passed };
         Self { name, status, detail: complaint.unwrap_or(otherwise), log: Vec::new() }
     }
 }

@@ -1,16 +1,16 @@
 //! What the agent is told.
 
-use crate::{Checked, Effect, Outcome, Verdict};
-use attestor_mcp::Remark;
+use attestor_engine::{Checked, Effect, Outcome, Verdict};
+use attestor_mcp::Annotation;
 use serde_json::{Value, json};
 
 /// The summary quotes the target, whose text must not get to fill the agent's context.
 const MAX_QUOTED_CHARACTERS: usize = 300;
 
-pub(super) fn of(checked: &Checked, only_reads: bool) -> Remark {
+pub(crate) fn of(checked: &Checked, only_reads: bool) -> Annotation {
     let Checked { id, deed, verdict, level, effect, pending, .. } = checked;
     let has_written = matches!(effect, Effect::StateChanged | Effect::VerifiedEffect);
-    let has = |code| checked.reasons.iter().any(|it| it.code == code);
+    let has = |code| checked.reasons.iter().any(|reason| reason.code == code);
     let has_failed = matches!(checked.outcome, Some(Outcome::Failure | Outcome::Refused));
     let finding = match verdict {
         Verdict::Verified if has("count_not_told") => {
@@ -21,12 +21,14 @@ pub(super) fn of(checked: &Checked, only_reads: bool) -> Remark {
         }
         Verdict::Verified => None,
         Verdict::Unverifiable if only_reads && has_failed && !has_written => None,
-        Verdict::Mismatch if checked.only_checks_object => Some("A check objects to this call."),
+        Verdict::Mismatch if attestor_engine::only_checks_object(checked) => {
+            Some("A check objects to this call.")
+        }
         Verdict::Mismatch => Some("The system does not match this result."),
         Verdict::Unverifiable => Some("This result could not be confirmed."),
     };
     let advice = if has_written { " A write did commit. Do not retry this call." } else { "" };
-    Remark {
+    Annotation {
         meta: json!({"verdict": verdict, "level": level, "deed": deed, "id": id, "effect": effect, "pending": pending}),
         line: finding.map(|finding| {
             format!(
@@ -39,9 +41,9 @@ pub(super) fn of(checked: &Checked, only_reads: bool) -> Remark {
     }
 }
 
-pub(super) fn pending(id: &str, only_reads: bool) -> Remark {
+pub(crate) fn pending(id: &str, only_reads: bool) -> Annotation {
     let line = "Attestor: PENDING. This result has not been checked yet. Do not retry this call for that reason.";
-    Remark {
+    Annotation {
         meta: json!({"id": id, "pending": true}),
         line: Some(line.to_owned()),
         is_urgent: false,
@@ -49,9 +51,9 @@ pub(super) fn pending(id: &str, only_reads: bool) -> Remark {
     }
 }
 
-pub(super) fn unsealed(id: &str, only_reads: bool) -> Remark {
+pub(crate) fn unsealed(id: &str, only_reads: bool) -> Annotation {
     let line = "Attestor: UNVERIFIABLE. The call ran, and its check could not be recorded. Do not retry this call for that reason.";
-    Remark {
+    Annotation {
         meta: json!({"verdict": Verdict::Unverifiable, "id": id}),
         line: Some(line.to_owned()),
         is_urgent: false,
@@ -61,10 +63,12 @@ pub(super) fn unsealed(id: &str, only_reads: bool) -> Remark {
 
 /// As a JSON string on one line.
 fn quoted(text: &str) -> Value {
-    let breaks_line = |it: char| {
-        it.is_control() || matches!(it, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    let breaks_line = |character: char| {
+        character.is_control()
+            || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
     };
-    let mut characters = text.chars().map(|it| if breaks_line(it) { ' ' } else { it });
+    let mut characters =
+        text.chars().map(|character| if breaks_line(character) { ' ' } else { character });
     let start: String = characters.by_ref().take(MAX_QUOTED_CHARACTERS).collect();
     Value::String(start + if characters.next().is_some() { "…" } else { "" })
 }

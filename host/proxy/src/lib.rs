@@ -1,17 +1,17 @@
 //! `attestor proxy`: every tool call between an MCP client and its server becomes an action.
 
+mod annotation;
 mod between_calls;
-mod desk;
-mod remark;
+mod calls;
 
-use super::Gateway;
-use super::access::wants;
-use super::relay::relay_failed;
-use crate::components::BUNDLED_CONNECTORS;
-use crate::{Attestor, Config, Error, ErrorKind};
+use attestor_capabilities::postgres::Database;
+use attestor_capabilities::wants;
+use attestor_engine::bundled::BUNDLED_CONNECTORS;
+use attestor_engine::postgres::{gateway, relay};
+use attestor_engine::{Config, Engine, Error};
 use attestor_mcp::{Conversation, HttpProxy, serve_stdio};
-use attestor_postgres::CallRelay;
-use desk::{Desk, Reception};
+use attestor_pg_relay::CallRelay;
+use calls::{Recorder, Session};
 use std::ffi::OsString;
 use std::net::SocketAddr;
 use std::process::{Command, ExitStatus};
@@ -30,12 +30,10 @@ pub struct ProxyOptions {
     pub budget: Duration,
     /// Whether a call that cannot be recorded is passed on all the same.
     pub allow_unrecorded: bool,
-    /// Hears what goes wrong while the proxy runs.
-    pub warn: fn(&str),
 }
 
 pub struct Proxy {
-    attestor: Attestor,
+    engine: Engine,
     target: String,
     options: ProxyOptions,
 }
@@ -50,56 +48,48 @@ impl Proxy {
             Some(name) => (config, name.clone()),
             None => (config.with_target(DEFAULT_TARGET)?, DEFAULT_TARGET.to_owned()),
         };
-        let mut attestor = Attestor::open_for(config, Some(&target))?;
-        if let Some(connector) = attestor.plugins.connectors.get(&target) {
-            attestor.access.grants(
-                &attestor.config,
-                &target,
-                &connector.description,
-                &Arc::default(),
-            )?;
+        let engine = Engine::open(config, Some(&target))?;
+        if let Some(connector) = engine.plugins.connectors.get(&target) {
+            engine.access.grants(&target, &connector.description, &Arc::default())?;
         }
-        Ok(Self { attestor, target, options })
+        Ok(Self { engine, target, options })
     }
 
     /// Starts the server, without Attestor's own secrets apart from the variables in `passed`.
-    pub fn serve_stdio(
-        mut self,
-        server: &[OsString],
-        passed: &[String],
-    ) -> Result<ExitStatus, Error> {
-        let (program, arguments) = server
-            .split_first()
-            .ok_or_else(|| Error::new(ErrorKind::Input, "there is no server to start"))?;
+    pub fn serve_stdio(self, server: &[OsString], passed: &[String]) -> Result<ExitStatus, Error> {
+        let (program, arguments) =
+            server.split_first().ok_or_else(|| Error::invalid("there is no server to start"))?;
         let (mut command, mut arguments) = (Command::new(program), arguments.to_vec());
-        for name in self.attestor.config.secret_variables().filter(|name| !passed.contains(name)) {
+        for name in self.engine.config.secret_variables().filter(|name| !passed.contains(name)) {
             command.env_remove(name);
         }
         let mut relayed = None;
         if self
-            .attestor
+            .engine
             .plugins
             .connectors
             .get(&self.target)
-            .is_some_and(|it| wants(&it.description, "postgres"))
+            .is_some_and(|connector| wants(&connector.description, "postgres"))
         {
-            let Attestor { access, config, .. } = &mut self.attestor;
-            let database = access.database(config, &self.target)?;
-            let relay =
-                CallRelay::start(database.log_source(), database.timeout).map_err(relay_failed)?;
-            let gateway = Gateway::to(&relay.relay, &database, config);
-            let direct = database.url_variable.as_ref().and_then(|name| config.variable(name));
+            let Engine { access, config, .. } = &self.engine;
+            let database = access.database(&self.target)?;
+            let relay = CallRelay::start(database.source.clone(), database.timeout)
+                .map_err(relay::failed)?;
+            let gateway = gateway::to(&relay.relay, &database, config);
+            let direct = database.url_variable.as_ref().and_then(|name| config.variables.get(name));
             let repoint = |text: &OsString| {
                 let known = [URL_PLACEHOLDER]
                     .into_iter()
                     .chain(direct.as_deref())
-                    .find(|it| text.to_str().is_some_and(|text| text.contains(it)))?;
+                    .find(|url| text.to_str().is_some_and(|text| text.contains(url)))?;
                 Some(OsString::from(text.to_str()?.replace(known, &gateway.url())))
             };
-            arguments =
-                arguments.iter().map(|it| repoint(it).unwrap_or_else(|| it.clone())).collect();
+            arguments = arguments
+                .iter()
+                .map(|argument| repoint(argument).unwrap_or_else(|| argument.clone()))
+                .collect();
             let is_secret =
-                |name: &OsString| config.secret_variables().any(|it| name == it.as_str());
+                |name: &OsString| config.secret_variables().any(|secret| name == secret.as_str());
             command.envs(
                 std::env::vars_os()
                     .filter(|(name, _)| !is_secret(name))
@@ -109,12 +99,12 @@ impl Proxy {
             gateway.apply_to(&mut command);
             relayed = Some((relay, database));
         }
-        let (conversation, desk) = self.conversation(relayed)?;
-        let watch = between_calls::Watch::start(desk);
+        let (conversation, session) = self.conversation(relayed)?;
+        let watch = between_calls::Watch::start(session);
         let status = serve_stdio(conversation, command.args(arguments));
         watch.finish();
         status.map_err(|error| {
-            Error::new(ErrorKind::Input, format!("could not start {}: {error}", program.display()))
+            Error::invalid(format!("could not start {}: {error}", program.display()))
         })
     }
 
@@ -125,7 +115,7 @@ impl Proxy {
         address: SocketAddr,
         announce: impl FnOnce(&str),
     ) -> Result<(), Error> {
-        let failed = |error: std::io::Error| Error::new(ErrorKind::Input, error.to_string());
+        let failed = |error: std::io::Error| Error::invalid(error.to_string());
         let proxy = HttpProxy::bind(self.conversation(None)?.0, url, address).map_err(failed)?;
         announce(&proxy.url().map_err(failed)?);
         proxy.serve().map_err(failed)
@@ -133,18 +123,20 @@ impl Proxy {
 
     fn conversation(
         self,
-        relayed: Option<(CallRelay, super::database::Database)>,
-    ) -> Result<(Conversation, Arc<Desk>), Error> {
+        relayed: Option<(CallRelay, Arc<Database>)>,
+    ) -> Result<(Conversation, Arc<Session>), Error> {
         let budget = self.options.budget;
-        let desk = Desk::start(self.attestor, self.target, self.options, relayed)?;
-        Ok((Conversation::new(Box::new(Reception(Arc::clone(&desk))), budget), desk))
+        let session = Session::new(self.engine, self.target, self.options, relayed)?;
+        Ok((Conversation::new(Box::new(Recorder(Arc::clone(&session))), budget), session))
     }
 }
 
 fn unknown_target(config: &Config, name: &str) -> Error {
     let lower = name.to_lowercase();
-    let connector =
-        BUNDLED_CONNECTORS.iter().map(|(it, _)| *it).find(|it| lower.contains(it) && *it != "rest");
+    let connector = BUNDLED_CONNECTORS
+        .iter()
+        .map(|(bundled, _)| *bundled)
+        .find(|bundled| lower.contains(bundled) && *bundled != "rest");
     let lines = match connector
         .or(["db", "pg", "database"].contains(&lower.as_str()).then_some("postgres"))
     {
@@ -156,12 +148,12 @@ fn unknown_target(config: &Config, name: &str) -> Error {
         None => "# With no connector, only the tool's own answer is checked.".to_owned(),
     };
     let is_bare = !name.is_empty()
-        && name.bytes().all(|it| it.is_ascii_alphanumeric() || b"_-".contains(&it));
+        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
     let key = if is_bare { name.to_owned() } else { attestor_json::Value::from(name).to_string() };
     let message = format!(
         "{} Add these lines to {}:",
         config.no_such_target(name).trim_end_matches('?').to_owned() + ".",
         config.source.file.display()
     );
-    Error::new(ErrorKind::Config, message).with_lines(format!("[targets.{key}]\n{lines}"))
+    Error::config(message).with_lines(format!("[targets.{key}]\n{lines}"))
 }

@@ -46,7 +46,7 @@ pub mod api {
     pub use super::observer::Call;
     pub use super::packages::{
         Check, Content, Design, Documents, Draft, Edge, File, Finding, Gate, Node, Replay, Revised,
-        Scope, Standing, Waiver,
+        Scope, Standing as EdgeStatus, Waiver,
     };
     pub use super::postgres::{
         BoundActivity, ChangeSet, Operation, Parameter, Problem, Query, Row, RowChange, Statement,

@@ -157,7 +157,7 @@ impl Core {
     }
 
     fn call<T>(&self, call: impl FnOnce(&mut Worker) -> wasmtime::Result<T>) -> Result<T, Error> {
-        let idle = || crate::lock(&self.idle);
+        let idle = || attestor_common::lock(&self.idle);
         let attempt = || {
             let reused = idle().pop();
             let mut worker = reused.map_or_else(|| self.worker(), Ok)?;

@@ -1,7 +1,7 @@
 //! Calls into the core's `packages` interface. The inner errors are its sentences.
 
 use crate::Error;
-use crate::api::{Check, Design, Documents, Draft, File, Gate, Replay, Scope, Standing, Waiver};
+use crate::api::{Check, Design, Documents, Draft, EdgeStatus, File, Gate, Replay, Scope, Waiver};
 use crate::bindings::packages::Guest;
 use crate::error::chain;
 use crate::state::State;
@@ -20,7 +20,7 @@ pub struct PackageBuilder(Packages, ResourceAny);
 pub struct PackageVerifier(Packages, ResourceAny);
 
 impl Packages {
-    pub fn standings(&mut self, design: &Design, case: &[File]) -> Answer<Vec<Standing>> {
+    pub fn edge_statuses(&mut self, design: &Design, case: &[File]) -> Answer<Vec<EdgeStatus>> {
         self.call(|store, guest| guest.call_standings(store, design, case))
     }
 

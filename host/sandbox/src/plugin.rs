@@ -5,10 +5,11 @@ use crate::api::{
     SettingsError,
 };
 use crate::bindings::{observer, reviewer};
-use crate::limits::{Cap, MAX_REASONS, TIME};
+use crate::limits::{Cap, MAX_REASONS, MAX_RUNS_AT_ONCE, TIME};
 use crate::runtime::link_error;
 use crate::state::State;
 use crate::{Error, Grants, Limits, Source, Transcript, Wasm};
+use attestor_common::Semaphore;
 use wasmtime::Store;
 use wasmtime::component::{Instance, InstancePre};
 
@@ -71,7 +72,7 @@ impl Connector {
 
     pub fn look_before(&self, call: &Call, run: Run) -> Ran<Option<String>> {
         self.run(run, |store, guest| {
-            store.data_mut().lending = true;
+            store.data_mut().has_capabilities = true;
             guest.call_look_before(store, call)
         })
     }
@@ -89,7 +90,7 @@ impl Connector {
             if !wanted(interpretation.insert(guest.call_interpret(&mut *store, call)?)) {
                 return Ok(None);
             }
-            store.data_mut().lending = true;
+            store.data_mut().has_capabilities = true;
             let observation = guest.call_observe(store, call, before)?;
             within_cap(&observation.reasons)?;
             Ok(Some(observation))
@@ -208,6 +209,9 @@ fn run<T>(
         },
         Source::Live(_) => None,
     };
+    // Past the pool's size, an instance could not be made.
+    static RUNS: Semaphore = Semaphore::new(MAX_RUNS_AT_ONCE as usize);
+    let _permit = RUNS.acquire(1);
     let mut store = State::store(pre.engine(), terms);
     let result = pre.instantiate(&mut store).and_then(|instance| call(&mut store, &instance));
     let answer = result.map_err(|error| {

@@ -1,6 +1,6 @@
 //! The way from bytes to a component that is ready to instantiate.
 
-use crate::bindings::{self, files, history, http, log, postgres, types, wait};
+use crate::bindings;
 use crate::compile_cache::Cache;
 use crate::error::chain;
 use crate::state::State;
@@ -92,13 +92,7 @@ impl Sandbox {
         let component = self.compile(&self.metered, wasm, kind, interface)?;
         let link = || {
             let mut linker = Linker::new(&self.metered);
-            types::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
-            http::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
-            postgres::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
-            files::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
-            history::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
-            wait::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
-            log::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
+            bindings::All::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
             if component
                 .component_type()
                 .imports(&self.metered)

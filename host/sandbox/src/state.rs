@@ -1,14 +1,10 @@
-//! What the host keeps for one instance, and the capabilities as the guest calls them.
+//! What the host keeps for one instance.
 
-use crate::api::{
-    BoundActivity, Entry, Failure, Fault, FileProblem, OtherAction, Problem, Query, Request,
-    Response,
-};
-use crate::bindings::{files, history, http, log, postgres, types, wait};
+use crate::api::Fault;
 use crate::limits::{
     Cap, MAX_LOG_BYTES, MAX_MEMORIES, MAX_OUTPUT_BYTES, MAX_TABLE_ELEMENTS, MAX_TABLES,
 };
-use crate::tape::{Rows, Tape, denied, denied_file, denied_query};
+use crate::tape::Tape;
 use crate::wasi::Wasi;
 use crate::{Limits, Run, Source};
 use std::time::{Duration, Instant};
@@ -26,7 +22,7 @@ const QUOTED_CHARACTERS: usize = 300;
 pub(crate) struct State {
     pub tape: Tape,
     /// False while the guest is in a call that has no capabilities.
-    pub lending: bool,
+    pub has_capabilities: bool,
     pub wasi: Wasi,
     limits: Limits,
     log: Vec<String>,
@@ -42,7 +38,7 @@ impl State {
             deadline + if matches!(source, Source::Live(_)) { GRACE } else { REPLAY_PATIENCE };
         let state = Self {
             tape: Tape::new(source, limits.exchanges, deadline),
-            lending: false,
+            has_capabilities: false,
             wasi: Wasi::new(now, seed),
             limits,
             log: Vec::new(),
@@ -92,6 +88,12 @@ impl State {
         self.wasi.written().lines().map(str::to_owned).chain(self.log.iter().cloned()).collect()
     }
 
+    pub fn log(&mut self, line: String) -> wasmtime::Result<()> {
+        self.logged_bytes += line.len() + 1;
+        self.log.extend((self.logged_bytes <= MAX_LOG_BYTES).then_some(line));
+        if self.logged_bytes > MAX_LOG_BYTES { Err(Cap::Log.into()) } else { Ok(()) }
+    }
+
     fn allocate(&mut self, bytes: usize) -> wasmtime::Result<bool> {
         self.allocated_bytes = self.allocated_bytes.saturating_add(bytes as u64);
         if self.allocated_bytes > self.limits.memory_mib.saturating_mul(1 << 20) {
@@ -128,65 +130,5 @@ impl ResourceLimiter for State {
 
     fn tables(&self) -> usize {
         MAX_TABLES as usize
-    }
-}
-
-impl types::Host for State {}
-
-impl http::Host for State {
-    fn send(&mut self, request: Request) -> wasmtime::Result<Result<Response, Failure>> {
-        if !self.lending {
-            return Ok(Err(denied("this call has no capabilities")));
-        }
-        self.tape.send(request)
-    }
-}
-
-impl postgres::Host for State {
-    fn select(&mut self, query: Query) -> wasmtime::Result<Result<Rows, Problem>> {
-        if !self.lending {
-            return Ok(Err(denied_query("this call has no capabilities")));
-        }
-        self.tape.select(query)
-    }
-
-    fn activity(&mut self) -> wasmtime::Result<Option<BoundActivity>> {
-        if self.lending { self.tape.activity() } else { Ok(None) }
-    }
-}
-
-impl files::Host for State {
-    fn read(&mut self, path: String) -> wasmtime::Result<Result<Option<Entry>, FileProblem>> {
-        if !self.lending {
-            return Ok(Err(denied_file("this call has no capabilities")));
-        }
-        self.tape.read(path)
-    }
-}
-
-impl history::Host for State {
-    fn same_calls(&mut self) -> wasmtime::Result<Vec<OtherAction>> {
-        if self.lending { self.tape.other_actions(None) } else { Ok(Vec::new()) }
-    }
-
-    fn actions_on(&mut self, locator: String) -> wasmtime::Result<Vec<OtherAction>> {
-        if self.lending { self.tape.other_actions(Some(locator)) } else { Ok(Vec::new()) }
-    }
-}
-
-impl wait::Host for State {
-    fn pause(&mut self, milliseconds: u64) -> wasmtime::Result<bool> {
-        Ok(self.lending && self.tape.pause(milliseconds)?)
-    }
-}
-
-impl log::Host for State {
-    fn write(&mut self, line: String) -> wasmtime::Result<()> {
-        self.logged_bytes += line.len() + 1;
-        if self.logged_bytes > MAX_LOG_BYTES {
-            return Err(Cap::Log.into());
-        }
-        self.log.push(line);
-        Ok(())
     }
 }

@@ -5,7 +5,6 @@ use crate::api::{
     Response,
 };
 use crate::limits::MAX_RECORDED_BYTES;
-use crate::tape::Rows;
 use serde::{Deserialize, Serialize};
 
 /// All that passed between a guest and the host in one run.
@@ -29,7 +28,7 @@ pub enum Exchange {
     },
     Select {
         query: Query,
-        rows: Rows,
+        rows: Vec<Vec<Option<String>>>,
     },
     SelectFailure {
         query: Query,

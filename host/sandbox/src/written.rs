@@ -1,9 +1,10 @@
 //! How the WIT's types are written, in evidence and for people. These names are a stored format.
 
 use crate::api::{
-    Account, BoundActivity, ChangeSet, Class, Difference, Effect, Failure, Fault, FileProblem,
-    Level, Method, Obstacle, Operation, Order, OtherAction, Outcome, Parameter, Problem, Query,
-    Reason, Request, Response, Row, RowChange, Statement, TableChanges, Touch, Verdict, Watch,
+    Account, BoundActivity, ChangeLog, ChangeSet, Class, Difference, Effect, Failure, Fault,
+    FileProblem, Level, Method, Obstacle, Operation, Order, OtherAction, Outcome, Parameter,
+    Problem, Query, Reason, Request, Response, Row, RowChange, Statement, TableChanges, Touch,
+    Verdict, Watch,
 };
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use std::fmt;
@@ -52,6 +53,7 @@ names! {
     Method { Get "GET", Head "HEAD", Post "POST" }
     Operation { Insert "insert", Update "update", Delete "delete", Truncate "truncate", Drop "drop" }
     Order { Earlier "earlier", Overlapping "overlapping", Later "later" }
+    ChangeLog { Unread "unread", Partial "partial", Complete "complete" }
     Level { L0 "L0", L1 "L1", L2 "L2" }
     Class { Pass "pass", Gap "gap", Violation "violation", Note "note" }
     Outcome { Success "success", Failure "failure", Refused "refused", Unknown "unknown" }

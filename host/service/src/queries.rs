@@ -1,11 +1,13 @@
 //! Reading the log. Each deed is proven under the signer's own key before it is given out.
 
-use super::json;
-use crate::log::{self, Proven};
-use crate::{Attestor, Checked, Error, ErrorKind};
+use crate::Backend;
+use crate::api::{Answer, Caller, Operation};
+use crate::backend::json;
+use attestor_engine::log::{self, Proven};
+use attestor_engine::store::Store;
+use attestor_engine::{Checked, Error};
 use attestor_ledger::{Filter, View};
 use attestor_sandbox::Core;
-use attestor_service::{Answer, Ask, Caller, Metrics};
 use serde::Serialize;
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
@@ -32,66 +34,59 @@ struct Reading<'a> {
     sees_evidence: bool,
 }
 
-impl Attestor {
-    fn reading<T>(
-        &mut self,
-        sees_evidence: bool,
-        read: impl FnOnce(&Reading) -> Result<T, Error>,
-    ) -> Result<T, Error> {
-        self.follow_rotation()?;
-        let (core, key) = (&self.components.core, &self.signer.verifier_key());
-        self.ledger.read(|view| read(&Reading { view, core, key, sees_evidence }))
-    }
+fn reading<T>(
+    store: &Store,
+    sees_evidence: bool,
+    read: impl FnOnce(&Reading) -> Result<T, Error>,
+) -> Result<T, Error> {
+    let core = &store.core;
+    store.read(|view| read(&Reading { view, core, key: &store.key(view)?, sees_evidence }))
+}
 
-    pub(super) fn query(
-        &mut self,
-        ask: Ask,
-        caller: &Caller,
-        metrics: &Metrics,
-    ) -> Result<Answer, Error> {
-        if let Ask::Metrics = ask {
-            // They matter most while the ledger is down.
-            if let Ok(size) = self.ledger.read(|view| view.size()) {
-                metrics.log_size.set(size.cast_signed());
-            }
-            return Ok(Answer::Metrics(metrics.text()));
+pub fn answer(backend: &Backend, query: Operation, caller: &Caller) -> Result<Answer, Error> {
+    let store = &backend.engine.store;
+    if let Operation::Metrics = query {
+        // They matter most while the ledger is down.
+        if let Ok(size) = store.read(|view| Ok(view.size()?)) {
+            backend.metrics.log_size.set(size.cast_signed());
         }
-        self.reading(caller.sees_evidence, |it| it.answer(ask))
+        return Ok(Answer::Metrics(backend.metrics.text()));
     }
+    reading(store, caller.sees_evidence, |reading| reading.answer(query))
+}
 
-    /// What a webhook gets: nothing private, and all that it takes to verify that.
-    pub(super) fn notice_of(&mut self, index: u64) -> Result<String, Error> {
-        self.reading(false, |it| {
-            let mut proven = it.proven(index)?;
-            let proof = proven.proof.take();
-            json(&json!({"deed": it.public(proven)?, "proof": proof}))
-        })
-    }
+/// What a webhook gets: nothing private, and all that it takes to verify that.
+pub fn notice_of(store: &Store, index: u64) -> Result<String, Error> {
+    reading(store, false, |reading| {
+        let mut proven = reading.proven(index)?;
+        let proof = proven.proof.take();
+        json(&json!({"deed": reading.public(proven)?, "proof": proof}))
+    })
 }
 
 impl Reading<'_> {
-    fn answer(&self, ask: Ask) -> Result<Answer, Error> {
+    fn answer(&self, operation: Operation) -> Result<Answer, Error> {
         let (view, size) = (self.view, self.view.size()?);
-        let beyond = || Error::new(ErrorKind::NotFound, format!("the log's size is {size}"));
-        Ok(match ask {
-            Ask::List { filter, before, limit } => {
+        let beyond = || Error::not_found(format!("the log's size is {size}"));
+        Ok(match operation {
+            Operation::List { filter, before, limit } => {
                 Answer::Json(json(&self.list(&filter, before, limit)?)?)
             }
-            Ask::Timeline { filter, length } => {
+            Operation::Timeline { filter, length } => {
                 Answer::Json(json(&self.timeline(&filter, length)?)?)
             }
-            Ask::Deeds { id } => self.trail(&id, |it| self.public(it))?,
-            Ask::Evidence { id } => self.trail(&id, |it| {
-                Ok(Private { checked: it.as_it_stands(view)?, evidence: it.evidence })
+            Operation::Deeds { id } => self.trail(&id, |proven| self.public(proven))?,
+            Operation::Evidence { id } => self.trail(&id, |proven| {
+                Ok(Private { checked: proven.as_it_stands(view)?, evidence: proven.evidence })
             })?,
-            Ask::Key => Answer::Text(format!("{}\n", self.key)),
-            Ask::Checkpoint => Answer::Text(view.checkpoint()?),
-            Ask::Inclusion { index } if index >= size => return Err(beyond()),
-            Ask::Inclusion { index } => Answer::Text(view.proof(index)?),
-            Ask::Consistency { from, to } => match to.unwrap_or(size) {
+            Operation::Key => Answer::Text(format!("{}\n", self.key)),
+            Operation::Checkpoint => Answer::Text(view.checkpoint()?),
+            Operation::Inclusion { index } if index >= size => return Err(beyond()),
+            Operation::Inclusion { index } => Answer::Text(view.proof(index)?),
+            Operation::Consistency { from, to } => match to.unwrap_or(size) {
                 to if to > size || from > size => return Err(beyond()),
                 to if from > to => {
-                    return Err(Error::new(ErrorKind::Input, "`from` is above `to`"));
+                    return Err(Error::invalid("`from` is above `to`"));
                 }
                 to => Answer::Json(json(
                     &json!({"from": from, "to": to, "proof": view.consistency_proof(from, to)?, "checkpoint": view.checkpoint()?}),
@@ -106,13 +101,18 @@ impl Reading<'_> {
     }
 
     fn public(&self, proven: Proven) -> Result<Value, Error> {
-        let summary =
-            self.sees_evidence.then(|| proven.checked()).transpose()?.map(|it| it.summary);
+        let summary = self
+            .sees_evidence
+            .then(|| proven.checked())
+            .transpose()?
+            .map(|checked| checked.summary);
         let Proven { deed: it, leaf, .. } = proven;
         let reasons: Value = it
             .reasons
             .iter()
-            .map(|it| json!({"level": it.level, "class": it.class, "code": it.code}))
+            .map(
+                |reason| json!({"level": reason.level, "class": reason.class, "code": reason.code}),
+            )
             .collect();
         let mut public = json!({
             "id": it.id, "deed": it.index, "verdict": it.verdict, "level": it.level, "required": it.required, "effect": it.effect,
@@ -121,7 +121,7 @@ impl Reading<'_> {
         });
         summary
             .zip(public.as_object_mut())
-            .map(|(summary, it)| it.insert("summary".to_owned(), summary.into()));
+            .map(|(summary, members)| members.insert("summary".to_owned(), summary.into()));
         Ok(public)
     }
 
@@ -132,10 +132,7 @@ impl Reading<'_> {
     ) -> Result<Answer, Error> {
         let deeds = log::deeds_of(self.view, self.core, self.key, id)?;
         if deeds.is_empty() && !self.view.has_attempt(id)? {
-            return Err(Error::new(
-                ErrorKind::NotFound,
-                format!("the ledger has no action `{id}`"),
-            ));
+            return Err(Error::not_found(format!("the ledger has no action `{id}`")));
         }
         json(&Trail { id, deeds: deeds.into_iter().map(show).collect::<Result<_, _>>()? })
             .map(Answer::Json)
@@ -144,8 +141,10 @@ impl Reading<'_> {
     fn list(&self, filter: &Filter, before: u64, limit: u64) -> Result<Value, Error> {
         let mut indexes = self.view.latest(filter, before, limit + 1)?;
         let has_more = indexes.len() as u64 > limit && indexes.pop().is_some();
-        let actions: Vec<_> =
-            indexes.iter().map(|it| self.public(self.proven(*it)?)).collect::<Result<_, _>>()?;
+        let actions: Vec<_> = indexes
+            .iter()
+            .map(|index| self.public(self.proven(*index)?))
+            .collect::<Result<_, _>>()?;
         Ok(json!({"actions": actions, "next": indexes.last().filter(|_| has_more)}))
     }
 
@@ -158,7 +157,7 @@ impl Reading<'_> {
             let start = start + "0000-00-00T00:00:00.000Z".get(length..).unwrap_or_default();
             let empty = || {
                 VERDICTS
-                    .map(|it| (it.to_owned(), 0.into()))
+                    .map(|verdict| (verdict.to_owned(), 0.into()))
                     .into_iter()
                     .chain([("start".to_owned(), start.as_str().into())])
                     .collect()

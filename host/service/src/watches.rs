@@ -1,11 +1,11 @@
-//! The standing relays, and the actions whose tags they are looking for.
+//! The relays that stay open, and the actions whose tags they are looking for.
 
-use crate::engine::relay::relay_failed;
-use crate::{Action, Attestor, Config, Error};
-use attestor_http::Scrubber;
-use attestor_postgres::{StandingRelay, TaggedAction};
+use attestor_capabilities::Scrubber;
+use attestor_common::lock;
+use attestor_engine::postgres::relay;
+use attestor_engine::{Action, Config, Engine, Error};
+use attestor_pg_relay::{TagRelay, TaggedAction};
 use attestor_sandbox::api::BoundActivity;
-use attestor_sandbox::lock;
 use std::collections::{BTreeMap, HashMap};
 use std::net::{SocketAddr, TcpListener};
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -16,24 +16,24 @@ const MAX_WATCHES: usize = 50_000;
 /// How long past its time an action is watched for a transaction that is still open.
 const MAX_OVERTIME: Duration = Duration::from_secs(3600);
 
-pub(super) struct Watches {
+pub struct Watches {
     /// By target.
-    relays: BTreeMap<String, Post>,
+    relays: BTreeMap<String, TargetRelay>,
     /// By action.
     open: Mutex<HashMap<String, Arc<Watch>>>,
 }
 
-pub(super) struct Post {
-    relay: Arc<StandingRelay>,
+pub struct TargetRelay {
+    relay: Arc<TagRelay>,
     late_window: Duration,
 }
 
-pub(super) struct Watch {
+pub struct Watch {
     action: TaggedAction,
     judged: Mutex<Judged>,
 }
 
-pub(super) struct Judged {
+pub struct Judged {
     is_reported: bool,
     /// How far the action had come at the last whole look.
     progress: Option<u64>,
@@ -48,7 +48,7 @@ impl Judged {
     }
 }
 
-impl Post {
+impl TargetRelay {
     /// `None` if it is being opened by another request.
     pub fn watch(&self, id: &str, lease: Duration) -> Result<Option<Watch>, Error> {
         let judged = Judged {
@@ -60,7 +60,7 @@ impl Post {
         Ok(self
             .relay
             .open(id)
-            .map_err(relay_failed)?
+            .map_err(relay::failed)?
             .map(|action| Watch { action, judged: Mutex::new(judged) }))
     }
 }
@@ -96,48 +96,45 @@ impl Watch {
 }
 
 impl Watches {
-    pub fn start(
-        Attestor { config, access, .. }: &mut Attestor,
-        warn: fn(&str),
-    ) -> Result<Self, Error> {
+    pub fn start(Engine { config, access, .. }: &Engine) -> Result<Self, Error> {
         let mut relays = BTreeMap::new();
-        for (name, target, address) in
-            config.targets.iter().filter_map(|(name, it)| Some((name, it, it.relay?)))
-        {
-            let (database, at) = (access.database(config, name)?, ["targets", name, "relay"]);
+        for (name, target) in &config.targets {
+            let target = &target.capabilities.postgres;
+            let Some(address) = target.relay else { continue };
+            let (database, at) = (access.database(name)?, ["targets", name, "relay"]);
             let password = target
                 .relay_password_env
                 .as_ref()
-                .map(|it| config.required_variable(it, &at))
+                .map(|name| config.required_variable(name, &at))
                 .transpose()?;
-            if password.is_none() && !database.address.has_password() {
+            if password.is_none() && !database.source.database.has_password() {
                 return Err(config.source.refuse(&at, "the target's URL has no password for the relay to ask for; set `relay_password_env`"));
             }
             let listener = TcpListener::bind(address).map_err(|error| {
                 config.source.refuse(&at, format!("could not listen on {address}: {error}"))
             })?;
             let relay =
-                StandingRelay::start(listener, database.log_source(), password, database.timeout)
-                    .map_err(relay_failed)?;
+                TagRelay::start(listener, database.source.clone(), password, database.timeout)
+                    .map_err(relay::failed)?;
             if let Err(problem) = relay.prepare() {
-                warn(&format!(
+                tracing::warn!(
                     "the change log of `{name}` cannot be read so far: {}",
                     problem.message
-                ));
+                );
             }
-            relays.insert(name.clone(), Post { relay, late_window: target.late_window });
+            relays.insert(name.clone(), TargetRelay { relay, late_window: target.late_window });
         }
         Ok(Self { relays, open: Mutex::default() })
     }
 
     pub fn addresses(&self) -> impl Iterator<Item = (&str, SocketAddr)> {
-        self.relays.iter().map(|(name, it)| (name.as_str(), it.relay.address))
+        self.relays.iter().map(|(name, target)| (name.as_str(), target.relay.address))
     }
 
-    pub fn relay_for(&self, config: &Config, action: &Action) -> Option<&Post> {
+    pub fn relay_for(&self, config: &Config, action: &Action) -> Option<&TargetRelay> {
         let observed = config
             .rule_for(&action.call.target, &action.call.verb)
-            .and_then(|it| it.observe.as_ref());
+            .and_then(|rule| rule.observe.as_ref());
         self.relays.get(observed.unwrap_or(&action.call.target))
     }
 
@@ -163,7 +160,7 @@ impl Watches {
     /// `amend` returns whether it could look.
     pub fn follow_up(&self, scrubber: &Scrubber, amend: impl Fn(&str, BoundActivity) -> bool) {
         let all: Vec<_> =
-            lock(&self.open).iter().map(|(id, it)| (id.clone(), Arc::clone(it))).collect();
+            lock(&self.open).iter().map(|(id, watch)| (id.clone(), Arc::clone(watch))).collect();
         for (id, watch) in all {
             if !watch.follow_up(scrubber, |activity| amend(&id, activity)) {
                 lock(&self.open).remove(&id);

@@ -1,9 +1,8 @@
 //! Tells a URL of each MISMATCH, from a thread of its own.
 
-use crate::engine::access::resolve;
-use crate::{Config, Error};
-use attestor_sandbox::lock;
-use attestor_service::Metrics;
+use crate::metrics::Metrics;
+use attestor_common::lock;
+use attestor_engine::{Config, Error};
 use std::sync::mpsc::{SyncSender, sync_channel};
 use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
@@ -15,28 +14,26 @@ const TIMEOUT: Duration = Duration::from_secs(10);
 /// Before each try.
 const PAUSES: [u64; 4] = [0, 1, 4, 15];
 
-pub(super) struct Webhook {
+pub struct Webhook {
     /// Absent once it has been finished.
     line: Mutex<Option<(SyncSender<String>, JoinHandle<()>)>>,
     give_up: Arc<dyn Fn(&str) + Send + Sync>,
 }
 
 impl Webhook {
-    pub fn start(
-        config: &Config,
-        metrics: &Metrics,
-        warn: fn(&str),
-    ) -> Result<Option<Self>, Error> {
+    pub fn start(config: &Config, metrics: &Metrics) -> Result<Option<Self>, Error> {
         let Some(setting) = &config.service.webhook else {
             return Ok(None);
         };
-        let url = resolve(config, setting, ["serve", "webhook_url_env", ""])?;
-        let agent = attestor_http::agent(&url, TIMEOUT)
+        let url = setting
+            .resolve(&config.variables, "")
+            .map_err(|error| config.source.refuse(&["serve", "webhook_url_env"], error.message))?;
+        let agent = attestor_capabilities::http::agent(&url, TIMEOUT)
             .map_err(|error| config.source.refuse(&["serve", "webhook_url"], error))?;
         let failures = metrics.webhook_failures.clone();
         let give_up = Arc::new(move |why: &str| {
             failures.inc();
-            warn(&format!("the webhook was not told of a MISMATCH: {why}"));
+            tracing::warn!("the webhook was not told of a MISMATCH: {why}");
         });
         let ((sender, notices), failed) =
             (sync_channel::<String>(MAX_WAITING), Arc::clone(&give_up));
@@ -48,7 +45,7 @@ impl Webhook {
                         .post(&url)
                         .content_type("application/json")
                         .send(&notice)
-                        .is_ok_and(|it| it.status().is_success())
+                        .is_ok_and(|reply| reply.status().is_success())
                 };
                 if !PAUSES.into_iter().any(is_taken) {
                     failed("it did not answer with a 2xx");
@@ -60,7 +57,7 @@ impl Webhook {
 
     pub fn tell(&self, notice: Result<String, Error>) {
         match notice.map(|notice| {
-            lock(&self.line).as_ref().is_some_and(|(it, _)| it.try_send(notice).is_ok())
+            lock(&self.line).as_ref().is_some_and(|(sender, _)| sender.try_send(notice).is_ok())
         }) {
             Ok(true) => {}
             Ok(false) => (self.give_up)("too many are waiting"),
@@ -71,7 +68,7 @@ impl Webhook {
     /// Gives those that are waiting a little time.
     pub fn finish(&self) {
         let (caller, started) = (lock(&self.line).take().map(|(_, caller)| caller), Instant::now());
-        while caller.as_ref().is_some_and(|it| !it.is_finished()) {
+        while caller.as_ref().is_some_and(|thread| !thread.is_finished()) {
             if started.elapsed() > TIMEOUT {
                 return (self.give_up)("the service is stopping");
             }

@@ -1,6 +1,6 @@
 //! A target's URL, and the paths that stay below it.
 
-use crate::Error;
+use super::Error;
 use percent_encoding::percent_decode;
 use url::{Host, Url};
 
@@ -21,7 +21,7 @@ impl BaseUrl {
             .trim()
             .to_ascii_lowercase()
             .split_once("://")
-            .is_some_and(|(it, _)| it == "http" || it == "https")
+            .is_some_and(|(scheme, _)| scheme == "http" || scheme == "https")
         {
             return refuse("must start with http:// or https://");
         }
@@ -54,13 +54,13 @@ impl BaseUrl {
     }
 
     /// The full URL for a guest's path, or why it is refused.
-    pub(crate) fn join(&self, path_and_query: &str) -> Result<String, &'static str> {
+    pub(super) fn join(&self, path_and_query: &str) -> Result<String, &'static str> {
         screen_path(path_and_query)?;
         Ok(format!("{}{path_and_query}", self.prefix))
     }
 
     /// A `location` as a path that [`join`](Self::join) takes if it lies below, else in full.
-    pub(crate) fn relative(&self, requested: &str, location: &str) -> String {
+    pub(super) fn relative(&self, requested: &str, location: &str) -> String {
         let Ok(mut resolved) = Url::parse(requested).and_then(|url| url.join(location)) else {
             return "an address that cannot be read".to_owned();
         };
@@ -71,7 +71,7 @@ impl BaseUrl {
     }
 }
 
-pub(crate) fn screen_path(path_and_query: &str) -> Result<(), &'static str> {
+pub(super) fn screen_path(path_and_query: &str) -> Result<(), &'static str> {
     if path_and_query.len() > MAX_PATH_BYTES {
         return Err("the path is longer than 16 KiB");
     }
@@ -87,7 +87,7 @@ pub(crate) fn screen_path(path_and_query: &str) -> Result<(), &'static str> {
     Ok(())
 }
 
-pub(crate) fn without_query(path: &str) -> &str {
+pub(super) fn without_query(path: &str) -> &str {
     path.split_once('?').map_or(path, |(path, _)| path)
 }
 
@@ -100,7 +100,7 @@ fn climbs(path: &str) -> bool {
             segment
                 .split(|byte| b";?#\0".contains(byte))
                 .next()
-                .is_some_and(|it| it.trim_ascii() == b"..")
+                .is_some_and(|segment| segment.trim_ascii() == b"..")
         };
         if bytes.split(|byte| b"/\\".contains(byte)).any(is_parent) {
             return true;
@@ -156,14 +156,14 @@ mod tests {
 
     #[test]
     fn only_a_location_below_the_url_becomes_a_path() {
-        for (location, given) in [
+        for (location, relative) in [
             ("2", "/orders/2"),
             ("/api/orders/1/?a=b#c", "/orders/1/?a=b"),
             ("/api-admin/x", "http://127.0.0.1:8080/api-admin/x"),
             ("../../x", "http://127.0.0.1:8080/x"),
             ("//127.0.0.1:8081/api/x", "http://127.0.0.1:8081/api/x"),
         ] {
-            assert_eq!(base().relative("http://127.0.0.1:8080/api/orders/1", location), given);
+            assert_eq!(base().relative("http://127.0.0.1:8080/api/orders/1", location), relative);
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Sends a guest's request: policy first, credentials last.
 
-use crate::{BaseUrl, Error, Policy, Scrubber, policy};
+use super::{BaseUrl, Error, Policy, policy};
+use crate::Scrubber;
 use attestor_sandbox::api::{Failure, Request, Response};
 use attestor_sandbox::{Named, Transport};
 use base64::Engine;
@@ -27,7 +28,7 @@ impl Credential {
             // A value such as `Token abc` has a scheme in front, and the rest may come back alone.
             Self::Header { value, .. } => [value.as_str()]
                 .into_iter()
-                .chain(value.split_once(' ').map(|it| it.1))
+                .chain(value.split_once(' ').map(|parts| parts.1))
                 .map(str::to_owned)
                 .collect(),
             // Some services take an API key as the user, with no password.
@@ -81,7 +82,7 @@ impl Client {
     pub fn new(options: Options) -> Result<Self, Error> {
         let Options { url, credential, scrubber, headers, ca_pem, policy, timeout } = options;
         // The scrubber cannot see into a compressed reply.
-        let config = crate::agent::configure(&url, ca_pem.as_deref())?.accept_encoding("identity");
+        let config = super::agent::configure(&url, ca_pem.as_deref())?.accept_encoding("identity");
         // A cache on the way could answer with the record as it was before the action.
         let fresh = ("cache-control", "no-cache".to_owned());
         let configured = headers.iter().map(|(name, value)| (name.as_str(), value.clone()));
@@ -97,7 +98,7 @@ impl Client {
             );
         }
         Ok(Self {
-            agent: crate::resolver::agent(config.build()),
+            agent: super::resolver::agent(config.build()),
             url,
             headers,
             scrubber,
@@ -111,8 +112,10 @@ impl Client {
         let url = self.url.join(&request.path).map_err(|why| denied(why.to_owned()))?;
         policy::screen(request, &self.policy).map_err(denied)?;
         let builder = http::Request::builder().method(request.method.name()).uri(&url);
-        let builder =
-            request.headers.iter().fold(builder, |it, (name, value)| it.header(name, value));
+        let builder = request
+            .headers
+            .iter()
+            .fold(builder, |builder, (name, value)| builder.header(name, value));
         let mut outgoing = builder.body(()).map_err(|error| denied(error.to_string()))?;
         outgoing.headers_mut().extend(self.headers.clone());
 
@@ -143,7 +146,7 @@ impl Client {
         timeout: Duration,
     ) -> Result<Response, Failure> {
         let (head, body) = reply.into_parts();
-        if head.headers.get_all("content-encoding").iter().any(|it| it != "identity") {
+        if head.headers.get_all("content-encoding").iter().any(|encoding| encoding != "identity") {
             return Err(failure(
                 "protocol",
                 "the reply is compressed, though that was not asked for",
@@ -184,7 +187,7 @@ fn is_hang_up(kind: ErrorKind) -> bool {
     matches!(kind, ErrorKind::UnexpectedEof | ErrorKind::ConnectionReset | ErrorKind::BrokenPipe)
 }
 
-pub(crate) fn failure(code: &str, message: impl Into<String>) -> Failure {
+pub(super) fn failure(code: &str, message: impl Into<String>) -> Failure {
     Failure { code: code.to_owned(), message: message.into() }
 }
 
@@ -212,6 +215,6 @@ fn of_error(error: ureq::Error, timeout: Duration) -> Failure {
     }
 }
 
-pub(crate) fn too_large() -> Failure {
+pub(super) fn too_large() -> Failure {
     failure("too_large", format!("the reply is past the limit of {} MiB", MAX_REPLY_BYTES >> 20))
 }

@@ -8,28 +8,32 @@ use attestor_sandbox::api::{Method, Request};
 /// Deeper than any real query, and shallow enough for a small stack.
 const MAX_NESTING: usize = 100;
 
-pub(crate) fn screen(request: &Request, granted: &str) -> Result<(), String> {
+pub(super) fn screen(request: &Request, granted: &str) -> Result<(), String> {
     if request.method != Method::Post || request.path != granted {
         return Err(format!("the GraphQL endpoint takes only a POST to `{granted}`"));
     }
     // Read as a form, the same bytes could hold another query.
     let mut types =
         request.headers.iter().filter(|(name, _)| name.eq_ignore_ascii_case("content-type"));
-    if types.next().is_none_or(|(_, it)| it != "application/json") || types.next().is_some() {
+    if types.next().is_none_or(|(_, kind)| kind != "application/json") || types.next().is_some() {
         return Err("a GraphQL request has `content-type: application/json`".to_owned());
     }
-    let body = std::str::from_utf8(&request.body).ok().and_then(|it| attestor_json::parse(it).ok());
+    let body =
+        std::str::from_utf8(&request.body).ok().and_then(|text| attestor_json::parse(text).ok());
     // Any other key could name a stored operation.
     let is_plain = |key: &String| ["query", "variables", "operationName"].contains(&key.as_str());
-    let members = body.as_ref().and_then(Value::as_object).filter(|it| it.keys().all(is_plain));
-    let query = members.and_then(|it| it.get("query")?.as_str());
+    let members =
+        body.as_ref().and_then(Value::as_object).filter(|members| members.keys().all(is_plain));
+    let query = members.and_then(|members| members.get("query")?.as_str());
     only_queries(query.ok_or("a GraphQL request is one JSON object with `query`, and at most `variables` and `operationName`")?)
 }
 
 fn only_queries(document: &str) -> Result<(), String> {
     // Servers disagree on where a comment, or a string with these in it, ends.
-    let is_doubtful =
-        |it: char| (it.is_control() && !"\t\n".contains(it)) || "\u{2028}\u{2029}".contains(it);
+    let is_doubtful = |character: char| {
+        (character.is_control() && !"\t\n".contains(character))
+            || "\u{2028}\u{2029}".contains(character)
+    };
     if document.replace("\r\n", "\n").contains(is_doubtful) || document.contains("\"\"\"") {
         return Err("the GraphQL query has a control character or a block string; pass such text in `variables`".to_owned());
     }
@@ -39,7 +43,7 @@ fn only_queries(document: &str) -> Result<(), String> {
     }
     let only_reads = |definition| match definition {
         Definition::OperationDefinition(it) => {
-            it.operation_type().is_none_or(|it| it.query_token().is_some())
+            it.operation_type().is_none_or(|kind| kind.query_token().is_some())
         }
         other => matches!(other, Definition::FragmentDefinition(_)),
     };

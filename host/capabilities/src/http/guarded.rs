@@ -1,7 +1,8 @@
 //! Holds someone else's transport to the same policy, limit and scrubbing as the client.
 
-use crate::client::{failure, too_large};
-use crate::{MAX_REPLY_BYTES, Policy, Scrubber, policy};
+use super::client::{failure, too_large};
+use super::{MAX_REPLY_BYTES, Policy, policy};
+use crate::Scrubber;
 use attestor_sandbox::Transport;
 use attestor_sandbox::api::{Failure, Request, Response};
 use std::sync::Arc;
@@ -21,7 +22,7 @@ impl Transport for Guarded {
         let Response { status, headers, body } = self
             .transport
             .send(request, self.timeout.min(budget))
-            .map_err(|it| failure(&it.code, scrub(&it.message)))?;
+            .map_err(|error| failure(&error.code, scrub(&error.message)))?;
         if body.len() as u64 > MAX_REPLY_BYTES {
             return Err(too_large());
         }

@@ -5,17 +5,50 @@ mod base;
 mod client;
 mod graphql;
 mod guarded;
+mod login;
 mod policy;
 mod resolver;
-mod scrub;
-mod tls;
 
 pub use agent::agent;
-pub use base::BaseUrl;
-pub use client::{Client, Credential, MAX_REPLY_BYTES, Options};
-pub use guarded::Guarded;
-pub use policy::Policy;
-pub use scrub::Scrubber;
+pub(crate) use client::MAX_REPLY_BYTES;
+
+use crate::masking::SharedMask;
+use crate::settings::{self, refusal};
+use crate::{Capability, Context, Diagnosis, Scrubber, Setting, Variables, postgres};
+use attestor_common::text::read_text;
+use attestor_common::{Health, lock};
+use attestor_json::{FieldError, Fields};
+use attestor_sandbox::api::{Description, Failure, Level, Method, Request, Response};
+use attestor_sandbox::{Grants, Transport};
+use base::BaseUrl;
+use client::{Client, Credential, Options};
+use guarded::Guarded;
+use login::{Login, headers};
+use policy::Policy;
+use std::fs::File;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub(crate) const KEYS: &[&str] = &[
+    "url",
+    "url_env",
+    "token_env",
+    "token_header",
+    "username",
+    "username_env",
+    "password_env",
+    "headers",
+    "ca_file",
+    "read_paths",
+    "graphql",
+    "timeout",
+];
+
+const MAX_CA_FILE_BYTES: u64 = 4 << 20;
+
+/// A shorter credential may be an ordinary word.
+const DISTINCT_LENGTH: usize = 12;
 
 /// Why a target's HTTP settings cannot be used. No message holds a secret.
 #[derive(Debug, thiserror::Error)]
@@ -29,6 +62,197 @@ pub enum Error {
     HeaderValue(String),
     #[error("the CA file holds no certificate in PEM form")]
     NoCertificate,
-    #[error("a credential is too long to be scrubbed from replies")]
-    SecretTooLong,
+}
+
+#[derive(Clone, Default)]
+pub struct Http {
+    url: Option<Setting>,
+    /// A connector from a file never chooses where the target's credential goes.
+    takes_usual_url: bool,
+    login: Option<Login>,
+    headers: Vec<(String, String)>,
+    ca_file: Option<PathBuf>,
+    policy: Policy,
+    timeout: Duration,
+    /// An embedding program's, in place of the client.
+    pub transport: Option<Arc<dyn Transport>>,
+}
+
+struct Link {
+    url: BaseUrl,
+    client: Arc<Client>,
+    has_credential: bool,
+}
+
+impl Http {
+    pub(crate) fn read(fields: &Fields, takes_usual_url: bool) -> Result<Self, FieldError> {
+        let url = Setting::read(fields, "url")?;
+        if let Some(Setting::Written(url)) = &url
+            && !postgres::is_address(url)
+        {
+            BaseUrl::parse(url).map_err(|error| fields.error("url", error.to_string()))?;
+        }
+        let graphql = fields.read(
+            "graphql",
+            "a path below the target's URL, such as \"/graphql\"",
+            |value| value.as_str().filter(|path| path.starts_with('/')).map(str::to_owned),
+        )?;
+        let read_paths = fields.texts("read_paths")?.into_iter().map(str::to_owned).collect();
+        Ok(Self {
+            url,
+            takes_usual_url,
+            login: Login::read(fields)?,
+            headers: headers(fields)?,
+            ca_file: fields.text("ca_file")?.map(PathBuf::from),
+            policy: Policy { read_paths, graphql },
+            timeout: settings::timeout(fields)?,
+            transport: None,
+        })
+    }
+
+    /// Holds someone else's transport to the target's grants.
+    pub fn guard(&self, transport: Arc<dyn Transport>, scrubber: &Scrubber) -> Arc<dyn Transport> {
+        let (policy, scrubber) = (self.policy.clone(), scrubber.clone());
+        Arc::new(Guarded { transport, policy, scrubber, timeout: self.timeout })
+    }
+
+    fn url_for(&self, connector: &Description) -> Option<Setting> {
+        let usual = connector.usual_url.clone().filter(|_| self.takes_usual_url);
+        self.url.clone().or(usual.map(Setting::Written))
+    }
+
+    fn link(&self, context: &Context, connector: &Description) -> Result<Arc<Link>, FieldError> {
+        let Context { target, variables, .. } = context;
+        let credential =
+            self.login.as_ref().map(|login| login.credential(variables)).transpose()?;
+        for secret in credential.iter().flat_map(Credential::secrets) {
+            let mut refusals = connector.refused_credentials.iter();
+            if let Some(refused) = refusals.find(|refused| secret.starts_with(&refused.prefix)) {
+                let why = format!("the connector refuses this credential: {}", refused.message);
+                return Err(refusal("token_env", why));
+            }
+        }
+        let read_ca = |path: &PathBuf| {
+            let text = File::open(context.folder.join(path))
+                .and_then(|file| read_text(file, MAX_CA_FILE_BYTES));
+            text.map_err(|error| refusal("ca_file", format!("{}: {error}", path.display())))
+        };
+        context.once(|| {
+            let missing = format!("the configuration has no target `{target}` with a `url`");
+            let url = self.url_for(connector).ok_or_else(|| refusal("url", missing))?;
+            let url = BaseUrl::parse(&url.resolve(variables, "url_env")?)
+                .map_err(|error| refusal("url_env", error))?;
+            let client = Client::new(Options {
+                url: url.clone(),
+                credential,
+                scrubber: context.scrubber.clone(),
+                headers: self.headers.clone(),
+                ca_pem: self.ca_file.as_ref().map(read_ca).transpose()?.map(String::into_bytes),
+                policy: self.policy.clone(),
+                timeout: self.timeout,
+            });
+            let client = Arc::new(client.map_err(|error| refusal("", error))?);
+            Ok(Link { url, client, has_credential: self.login.is_some() })
+        })
+    }
+}
+
+impl Capability for Http {
+    fn name(&self) -> &'static str {
+        "http"
+    }
+
+    fn level(&self) -> Level {
+        Level::L1
+    }
+
+    fn is_granted(&self, connector: &Description) -> bool {
+        self.url_for(connector).is_some() || self.transport.is_some()
+    }
+
+    fn granting_line(&self, connector: &Description) -> String {
+        let url = connector.usual_url.as_deref().unwrap_or("https://…");
+        format!("url = {}", attestor_json::Value::from(url))
+    }
+
+    fn grant(
+        &self,
+        context: &Context,
+        connector: &Description,
+        mask: SharedMask,
+        grants: &mut Grants,
+    ) -> Result<Option<String>, FieldError> {
+        let (transport, origin) = match &self.transport {
+            Some(own) => (self.guard(Arc::clone(own), &context.scrubber), None),
+            None => {
+                let link = self.link(context, connector)?;
+                (link.client.clone() as _, Some(link.url.origin()))
+            }
+        };
+        grants.http = Some(Arc::new(Masked(transport, mask)));
+        Ok(origin)
+    }
+
+    fn diagnose(
+        &self,
+        context: &Context,
+        connector: &Description,
+    ) -> Result<Diagnosis, FieldError> {
+        Ok(vec![match self.transport {
+            Some(_) => (Health::Passed, "it has a transport of its own".to_owned()),
+            None => probe(&*self.link(context, connector)?),
+        }])
+    }
+
+    fn secret_variables(&self) -> Vec<&String> {
+        let of_login = self.login.iter().flat_map(Login::variables);
+        self.url.iter().filter_map(Setting::variable).chain(of_login).collect()
+    }
+
+    fn secrets(&self, variables: &Variables) -> Vec<(String, bool)> {
+        let credentials = self.login.iter().flat_map(|login| login.credential(variables));
+        let secrets = credentials.flat_map(|credential| credential.secrets());
+        secrets.map(|secret| (secret.clone(), secret.len() >= DISTINCT_LENGTH)).collect()
+    }
+}
+
+struct Masked(Arc<dyn Transport>, SharedMask);
+
+impl Transport for Masked {
+    fn send(&self, request: &Request, budget: Duration) -> Result<Response, Failure> {
+        let response = self.0.send(request, budget)?;
+        Ok(Response { body: lock(&self.1).bytes(response.body), ..response })
+    }
+}
+
+fn probe(link: &Link) -> (Health, String) {
+    let request = Request {
+        method: Method::Get,
+        path: "/".to_owned(),
+        headers: Vec::new(),
+        body: Vec::new(),
+    };
+    let origin = link.url.origin();
+    let status = match link.client.send(&request, Duration::MAX) {
+        Ok(response) => response.status,
+        Err(failure) => {
+            let fix = match failure.code.as_str() {
+                "tls" => "if it has a private CA, set `ca_file`",
+                "timeout" => "check the `url`, or raise `timeout`",
+                _ => "check the `url`, and that the service is running",
+            };
+            return (Health::Failed, format!("{origin}: {}; {fix}", failure.message));
+        }
+    };
+    let (health, more) = match status {
+        401 if link.has_credential => (Health::Failed, "; it does not accept the credential"),
+        401 => (Health::Failed, "; give the target a credential with `token_env`"),
+        403 => (Health::Warning, "; check that the credential may read the rules' paths"),
+        500.. => (Health::Failed, "; the service is failing"),
+        _ if link.has_credential && !link.url.is_https() && !link.url.is_loopback() => {
+            (Health::Warning, ", but the credential travels unencrypted; use https")
+        }
+        _ => (Health::Passed, ""),
+    };
+    (health, format!("{origin} answers ({status} at its URL){more}"))
 }

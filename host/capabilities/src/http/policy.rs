@@ -1,6 +1,6 @@
 //! What a guest's request may be, so that it stays a read.
 
-use crate::base::{screen_path, without_query};
+use super::base::{screen_path, without_query};
 use attestor_sandbox::api::{Method, Request};
 use percent_encoding::percent_decode_str;
 
@@ -17,15 +17,15 @@ pub struct Policy {
     pub graphql: Option<String>,
 }
 
-pub(crate) fn screen(
+pub(super) fn screen(
     request: &Request,
     Policy { read_paths, graphql }: &Policy,
 ) -> Result<(), String> {
     screen_path(&request.path)?;
     let path = without_query(&request.path);
     match request.method {
-        _ if let Some(granted) = graphql.as_ref().filter(|it| may_reach(it, path)) => {
-            crate::graphql::screen(request, granted)?
+        _ if let Some(granted) = graphql.as_ref().filter(|granted| may_reach(granted, path)) => {
+            super::graphql::screen(request, granted)?
         }
         Method::Post
             if path.ends_with("graphql")
@@ -65,8 +65,9 @@ pub(crate) fn screen(
 fn may_reach(endpoint: &str, path: &str) -> bool {
     let segments = |path: &str| -> Vec<String> {
         let decoded = percent_decode_str(path).decode_utf8_lossy().to_lowercase();
-        let names = decoded.split(['/', '\\']).filter_map(|it| it.split([';', '.']).next());
-        names.filter(|it| !it.is_empty()).map(str::to_owned).collect()
+        let names =
+            decoded.split(['/', '\\']).filter_map(|segment| segment.split([';', '.']).next());
+        names.filter(|name| !name.is_empty()).map(str::to_owned).collect()
     };
     segments(path).starts_with(&segments(endpoint))
 }

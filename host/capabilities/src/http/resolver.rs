@@ -1,7 +1,7 @@
 //! Remembers a host's addresses for a moment. ureq looks them up on a new thread for each request,
 //! even one that goes over a kept connection.
 
-use attestor_sandbox::lock;
+use attestor_common::lock;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 use ureq::config::Config;
@@ -13,7 +13,7 @@ use ureq::{Agent, Error};
 /// Shorter than any usual time to live.
 const MAX_AGE: Duration = Duration::from_secs(1);
 
-pub(crate) fn agent(config: Config) -> Agent {
+pub(super) fn agent(config: Config) -> Agent {
     Agent::with_parts(config, DefaultConnector::default(), Remembering::default())
 }
 

@@ -1,75 +1,202 @@
-//! The way to a Postgres target.
+//! The `postgres` capability: read-only queries, and the settings of the relay and the change log.
 
-use super::access::{Access, resolve};
-use crate::config::Setting;
-use crate::{Config, Error, ErrorKind};
-use attestor_postgres::{Address, LogSource, Reader};
+mod reader;
+
+pub use reader::Reader;
+
+use crate::masking::SharedMask;
+use crate::settings::{self, refusal};
+use crate::{Capability, Context, Diagnosis, Scrubber, Setting, Variables, variable_name};
+use attestor_common::lock;
+use attestor_json::{FieldError, Fields};
+use attestor_pg_relay::LogSource;
+use attestor_pg_wire::{Address, Rows};
+use attestor_sandbox::Grants;
+use attestor_sandbox::api::{Description, Level, Problem, Query};
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-#[derive(Clone)]
-pub(crate) struct Database {
-    pub address: Address,
-    pub replication: Address,
-    pub reader: Arc<Reader>,
-    pub slot: Option<String>,
-    pub timeout: Duration,
-    pub l2_timeout: Duration,
+pub(crate) const KEYS: &[&str] = &[
+    "log_url_env",
+    "slot",
+    "l2_timeout",
+    "slot_timeout",
+    "relay",
+    "relay_password_env",
+    "late_window",
+];
+
+#[derive(Clone, Default)]
+pub struct Postgres {
+    url: Option<Setting>,
+    log_url_env: Option<String>,
+    slot: Option<String>,
+    timeout: Duration,
+    l2_timeout: Duration,
     slot_timeout: Duration,
-    pub url_variable: Option<String>,
+    /// Where `serve` keeps a relay open.
+    pub relay: Option<SocketAddr>,
+    pub relay_password_env: Option<String>,
+    pub late_window: Duration,
 }
 
-impl Database {
-    pub fn of(config: &Config, name: &str) -> Result<Self, Error> {
-        let target = config
-            .targets
-            .get(name)
-            .ok_or_else(|| Error::new(ErrorKind::Config, config.no_such_target(name)))?;
-        let address = |setting: &Setting, key| {
-            let url = resolve(config, setting, ["targets", name, key])?;
-            Address::parse(&url)
-                .map_err(|error| config.source.refuse(&["targets", name, key], error))
+/// A target's database, with its variables resolved.
+pub struct Database {
+    pub source: LogSource,
+    pub slot: Option<String>,
+    /// For a login, and for a connector's query.
+    pub timeout: Duration,
+    pub url_variable: Option<String>,
+    reader: Reader,
+}
+
+/// Whether a `url` is meant for Postgres.
+pub(crate) fn is_address(url: &str) -> bool {
+    let has_keywords = url.split("://").next().is_some_and(|start| start.contains('='));
+    has_keywords || url.trim().starts_with("postgres")
+}
+
+/// The URL and its password, if it has one.
+pub fn secrets_in(url: String) -> Vec<String> {
+    let address = Address::parse(&url).ok().filter(Address::has_password);
+    let password = address.map(|address| address.distinct_password().map(str::to_owned));
+    password.map_or_else(Vec::new, |password| password.into_iter().chain([url]).collect())
+}
+
+impl Postgres {
+    pub(crate) fn read(fields: &Fields) -> Result<Self, FieldError> {
+        let url = Setting::read(fields, "url")?;
+        if let Some(Setting::Written(url)) = &url
+            && is_address(url)
+            && Address::parse(url)
+                .map_err(|error| fields.error("url", error.to_string()))?
+                .has_password()
+        {
+            return Err(
+                fields.error("url", "a URL with a password comes from a variable: use `url_env`")
+            );
+        }
+        let is_slot = |name: &&str| {
+            (1..64).contains(&name.len())
+                && name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'))
         };
-        let no_url = || {
-            config.source.refuse(
-                &["targets", name],
-                "this needs a target with `connector = \"postgres\"` and `url_env`",
-            )
-        };
-        let url = target.url.as_ref().ok_or_else(no_url)?;
-        let database = address(url, "url_env")?;
-        let replication = target
-            .log_url_env
-            .clone()
-            .map(|it| address(&Setting::Variable(it), "log_url_env"))
-            .transpose()?;
+        let seconds =
+            |key, default| Ok(fields.duration(key)?.unwrap_or(Duration::from_secs(default)));
         Ok(Self {
-            replication: replication.unwrap_or_else(|| database.clone()),
-            reader: Arc::new(Reader::new(database.clone(), target.timeout)),
-            address: database,
-            slot: target.slot.clone(),
-            timeout: target.timeout,
-            l2_timeout: target.l2_timeout,
-            slot_timeout: target.slot_timeout,
-            url_variable: url.variable().cloned(),
+            url,
+            log_url_env: variable_name(fields, "log_url_env")?,
+            slot: fields.read(
+                "slot",
+                "up to 63 lower-case letters, digits and underscores",
+                |value| value.as_str().filter(is_slot).map(str::to_owned),
+            )?,
+            timeout: settings::timeout(fields)?,
+            l2_timeout: seconds("l2_timeout", 30)?,
+            slot_timeout: seconds("slot_timeout", 2)?,
+            relay: fields.read(
+                "relay",
+                r#"an address on loopback, such as "127.0.0.1:6432""#,
+                |value| {
+                    value.as_str()?.parse().ok().filter(|at: &SocketAddr| at.ip().is_loopback())
+                },
+            )?,
+            relay_password_env: variable_name(fields, "relay_password_env")?,
+            late_window: seconds("late_window", 60)?,
         })
     }
 
-    pub fn log_source(&self) -> LogSource {
-        LogSource {
-            database: self.address.clone(),
-            replication: self.replication.clone(),
-            timeout: self.l2_timeout,
-            slot_timeout: self.slot_timeout,
-        }
+    pub fn database(&self, context: &Context) -> Result<Arc<Database>, FieldError> {
+        let address = |url: String, key| Address::parse(&url).map_err(|error| refusal(key, error));
+        let missing = "this needs a target with `connector = \"postgres\"` and `url_env`";
+        context.once(|| {
+            let url = self.url.as_ref().ok_or_else(|| refusal("", missing))?;
+            let database = address(url.resolve(&context.variables, "url_env")?, "url_env")?;
+            let replication = match &self.log_url_env {
+                Some(name) => {
+                    address(context.variables.require(name, "log_url_env")?, "log_url_env")?
+                }
+                None => database.clone(),
+            };
+            let Self { l2_timeout, slot_timeout, timeout, .. } = *self;
+            Ok(Database {
+                reader: Reader::new(database.clone(), timeout),
+                source: LogSource { database, replication, timeout: l2_timeout, slot_timeout },
+                slot: self.slot.clone(),
+                timeout,
+                url_variable: url.variable().cloned(),
+            })
+        })
+    }
+
+    fn url_variables(&self) -> impl Iterator<Item = &String> {
+        self.url.iter().filter_map(Setting::variable).chain(&self.log_url_env)
     }
 }
 
-impl Access {
-    pub fn database(&mut self, config: &Config, name: &str) -> Result<Database, Error> {
-        if let Some(database) = self.databases.get(name) {
-            return Ok(database.clone());
+impl Capability for Postgres {
+    fn name(&self) -> &'static str {
+        "postgres"
+    }
+
+    fn level(&self) -> Level {
+        Level::L2
+    }
+
+    fn is_granted(&self, _: &Description) -> bool {
+        self.url.is_some()
+    }
+
+    fn granting_line(&self, _: &Description) -> String {
+        "url_env = \"DATABASE_URL\"".to_owned()
+    }
+
+    fn grant(
+        &self,
+        context: &Context,
+        _: &Description,
+        mask: SharedMask,
+        grants: &mut Grants,
+    ) -> Result<Option<String>, FieldError> {
+        let database = self.database(context)?;
+        let origin = database.source.database.origin();
+        grants.postgres = Some(Arc::new(Masked(database, context.scrubber.clone(), mask)));
+        Ok(Some(origin))
+    }
+
+    fn diagnose(&self, context: &Context, _: &Description) -> Result<Diagnosis, FieldError> {
+        let LogSource { database, replication, .. } = &self.database(context)?.source;
+        Ok(attestor_pg_relay::setup::diagnose(database, replication, self.timeout))
+    }
+
+    fn secret_variables(&self) -> Vec<&String> {
+        self.url_variables().chain(&self.relay_password_env).collect()
+    }
+
+    fn secrets(&self, variables: &Variables) -> Vec<(String, bool)> {
+        let urls = self.url_variables().filter_map(|name| variables.get(name));
+        urls.flat_map(secrets_in).map(|secret| (secret, true)).collect()
+    }
+}
+
+/// A row, or an error that quotes one, may also hold a credential.
+struct Masked(Arc<Database>, Scrubber, SharedMask);
+
+impl attestor_sandbox::Database for Masked {
+    fn select(&self, query: &Query, budget: Duration) -> Result<Rows, Problem> {
+        let Self(database, scrubber, mask) = self;
+        let scrubbed =
+            |Problem { code, message }| Problem { code, message: scrubber.text(&message) };
+        let mut selected = database.reader.select(query, budget).map_err(scrubbed)?;
+        let mut mask = lock(mask);
+        for row in &mut selected.rows {
+            row.iter_mut().flatten().for_each(|value| *value = scrubber.text(value));
+            for (position, column) in &selected.stored_columns {
+                if let Some(Some(value)) = row.get_mut(*position) {
+                    mask.cell(Some(column), value);
+                }
+            }
         }
-        Ok(self.databases.entry(name.to_owned()).or_insert(Database::of(config, name)?).clone())
+        Ok(selected.rows)
     }
 }

@@ -1,10 +1,11 @@
 //! The queries of the `postgres` capability.
 
-use crate::connection::{PINNED_LATER, Rows};
-use crate::wire::{Format, Message, lossy};
-use crate::{Address, Connection, Error, lexer};
+use attestor_common::lock;
+use attestor_pg_relay::{first_word, problem_of};
+use attestor_pg_wire::{
+    Address, Connection, Error, Format, Message, PINNED_LATER, Reply, Rows, lossy,
+};
 use attestor_sandbox::api::{Parameter, Problem, Query};
-use attestor_sandbox::lock;
 use std::sync::Mutex;
 use std::time::Duration;
 
@@ -62,7 +63,7 @@ impl Session {
             let unfit = "the query has too many parameters, or a zero byte";
             return Err(Error::Protocol(unfit.to_owned()));
         }
-        let types: Vec<_> = parameters.iter().map(|it| it.type_oid).collect();
+        let types: Vec<_> = parameters.iter().map(|parameter| parameter.type_oid).collect();
         let values: Vec<_> = parameters
             .iter()
             .map(|Parameter { text, binary, .. }| match binary {
@@ -72,16 +73,19 @@ impl Session {
             .collect();
         let key = format!("{types:?}{sql}");
         let prepared = self.prepared.as_mut().filter(|_| recurs);
-        let known = prepared.as_ref().and_then(|all| all.iter().position(|it| *it == key));
+        let known = prepared.as_ref().and_then(|all| all.iter().position(|known| *known == key));
         let position = known.or_else(|| {
             let all = prepared.filter(|all| all.len() < MAX_PREPARED)?;
             all.push(key);
             Some(all.len() - 1)
         });
-        let name = position.map(|it| format!("attestor_{it}")).unwrap_or_default().into_bytes();
+        let name = position
+            .map(|position| format!("attestor_{position}"))
+            .unwrap_or_default()
+            .into_bytes();
         let parse = known.is_none().then(|| Message::parse(&name, sql.as_bytes(), &types));
         let bind = Message::bind(b"", &name, &values, Format::Text);
-        let describe = (!recurs).then(|| Message::new(b'D', &[b"P\0"]));
+        let describe = (!recurs).then(Message::describe_unnamed_portal);
         Ok(parse.into_iter().chain([bind]).chain(describe).chain([Message::execute(b"")]).collect())
     }
 
@@ -91,7 +95,7 @@ impl Session {
         let milliseconds = timeout.as_millis().clamp(1, i32::MAX as u128).to_string();
         let asked = query.settings.iter().map(|(name, value)| (name.as_str(), value.as_str()));
         // A prepared statement keeps its parameters' types, which is safe with the catalog's tables alone.
-        let is_of_catalog = asked.clone().any(|it| it == ("search_path", "pg_catalog"));
+        let is_of_catalog = asked.clone().any(|setting| setting == ("search_path", "pg_catalog"));
         let plans = if is_of_catalog { "force_generic_plan" } else { "auto" };
         let own = [
             ("statement_timeout", milliseconds.as_str()),
@@ -100,10 +104,13 @@ impl Session {
         ];
         let settings: Vec<_> = own.into_iter().chain(PINNED_LATER).chain(asked).collect();
         let calls: Vec<_> = (1..=settings.len())
-            .map(|it| format!("pg_catalog.set_config(${}, ${}, true)", 2 * it - 1, 2 * it))
+            .map(|pair| format!("pg_catalog.set_config(${}, ${}, true)", 2 * pair - 1, 2 * pair))
             .collect();
-        let text =
-            |it: &str| Parameter { type_oid: TEXT_OID, text: Some(it.to_owned()), binary: None };
+        let text = |value: &str| Parameter {
+            type_oid: TEXT_OID,
+            text: Some(value.to_owned()),
+            binary: None,
+        };
         let values: Vec<_> =
             settings.iter().flat_map(|(name, value)| [text(name), text(value)]).collect();
         let messages = [
@@ -112,7 +119,7 @@ impl Session {
             self.statement(&format!("SELECT {}", calls.join(", ")), &values, true)?,
             self.statement(&query.sql, &query.parameters, is_of_catalog)?,
             vec![
-                Message::new(b'S', &[]),
+                Message::SYNC,
                 Message::query(b"ROLLBACK; SELECT pg_catalog.pg_advisory_unlock_all()"),
             ],
         ];
@@ -133,12 +140,12 @@ impl Reader {
         timeout: Duration,
     ) -> Result<Selected, Error> {
         // The answer to its last ROLLBACK has not been read yet.
-        let kept = session.and_then(|mut it| it.connection.rows().is_ok().then_some(it));
+        let kept = session.and_then(|mut idle| idle.connection.rows().is_ok().then_some(idle));
         let mut session = kept.map_or_else(|| Session::open(&self.address, timeout), Ok)?;
         session.send(query, timeout)?;
         let mut stored_columns = Vec::new();
         let rows = session.connection.rows_and(|message| {
-            if message.tag == b'T' {
+            if Reply::of(&message) == Reply::RowDescription {
                 stored_columns = columns_of_users(&message).unwrap_or_default();
             }
         });
@@ -151,9 +158,7 @@ impl Reader {
     }
 
     pub fn select(&self, query: &Query, budget: Duration) -> Result<Selected, Problem> {
-        let first = lexer::split(query.sql.as_bytes(), true)
-            .and_then(|all| all.first()?.words.first().cloned());
-        if !matches!(first.as_deref(), Some("SELECT" | "WITH"))
+        if !matches!(first_word(&query.sql).as_deref(), Some("SELECT" | "WITH"))
             || query.settings.iter().any(|(name, _)| !SETTINGS.contains(&name.as_str()))
         {
             let message =
@@ -162,21 +167,23 @@ impl Reader {
         }
         let timeout = self.timeout.min(budget);
         // The query's own comes later, and so wins.
-        let path = self.address.search_path.iter().map(|it| ("search_path".to_owned(), it.clone()));
+        let path =
+            self.address.search_path.iter().map(|path| ("search_path".to_owned(), path.clone()));
         let query =
             &Query { settings: path.chain(query.settings.clone()).collect(), ..query.clone() };
         let kept = lock(&self.idle).pop();
         let was_kept = kept.is_some();
-        Ok(match self.run(kept, query, timeout) {
+        let result = match self.run(kept, query, timeout) {
             // The server may have closed the connection while it was idle.
             Err(error)
                 if was_kept
                     && (matches!(error, Error::Io(_))
-                        || error.sqlstate().is_some_and(|it| it.starts_with("57P"))) =>
+                        || error.sqlstate().is_some_and(|code| code.starts_with("57P"))) =>
             {
                 self.run(None, query, timeout)
             }
             result => result,
-        }?)
+        };
+        result.map_err(problem_of)
     }
 }

@@ -4,8 +4,8 @@ use super::scene;
 use crate::render;
 use crate::terminal::{DIM, Terminal};
 use anyhow::{Result, ensure};
-use attestor::{Action, Attestor, Checked, Config, Verdict};
-use attestor_postgres::{Address, Cluster, Connection};
+use attestor_engine::{Action, Checked, Config, Engine, Verdict, postgres};
+use attestor_pg_wire::{Address, Cluster, Connection};
 use serde_json::json;
 use std::path::Path;
 use std::time::Duration;
@@ -36,7 +36,7 @@ pub fn run(folder: &Path, terminal: &mut Terminal) -> Result<()> {
             aside(
                 "No Postgres 15 or later could be started here, so this is a recorded run, judged again by the real connector.",
             );
-            attestor::judge_recording(RECORDING)?
+            attestor_engine::log::judge_recording(RECORDING)?
         }
     };
     if terminal.wants_json {
@@ -54,10 +54,10 @@ fn connect(cluster: &Cluster) -> Result<Connection> {
 }
 
 fn is_recent(cluster: &Cluster) -> bool {
-    let version = connect(cluster).and_then(|mut it| {
-        Ok(it.value("SELECT current_setting('server_version_num')::int >= 150000")?)
+    let version = connect(cluster).and_then(|mut connection| {
+        Ok(connection.value("SELECT current_setting('server_version_num')::int >= 150000")?)
     });
-    version.is_ok_and(|it| it.as_deref() == Some("t"))
+    version.is_ok_and(|version| version.as_deref() == Some("t"))
 }
 
 fn live(cluster: &Cluster, folder: &Path) -> Result<Checked> {
@@ -67,7 +67,11 @@ fn live(cluster: &Cluster, folder: &Path) -> Result<Checked> {
     let config = config
         .with_key_folder(folder.join("keys"))
         .with_variable("DEMO_URL", &cluster.url("postgres"));
-    attestor::prepare_postgres(&config, "db", true)?;
+    postgres::setup::set_up(&config, "db", postgres::setup::PostgresSetup::Prepare, true)?;
     let action = json!({"verb": "sql", "target": "db", "arguments": {"sql": SQL}});
-    Ok(Attestor::open(config)?.sql(Action::parse(&action.to_string())?, |_| ())?)
+    Ok(postgres::sql::run(
+        &Engine::open(config, None)?,
+        Action::parse(&action.to_string())?,
+        |_| (),
+    )?)
 }

@@ -8,7 +8,8 @@ use crate::status::Status;
 use crate::terminal::{BOLD, Terminal};
 use crate::{log, render, replay};
 use anyhow::{Context, Result, ensure};
-use attestor::{Action, Attestor, Config, Log, Verdict, verify_export};
+use attestor_engine::log::verify_export;
+use attestor_engine::{Action, Config, Engine, Log, Verdict};
 use orders::{FAILS_READS, LOSES_WRITES, OrdersApi};
 use serde_json::json;
 use std::fs;
@@ -44,7 +45,7 @@ pub fn run(terminal: &mut Terminal) -> Result<Status> {
         format!("[targets.orders]\nconnector = \"rest\"\nurl = \"http://{}\"\n{RULE}", api.address);
     let config = Config::parse(&text, &folder.path().join("attestor.toml"))?
         .with_key_folder(folder.path().join("keys"));
-    let mut attestor = Attestor::open(config.clone())?;
+    let engine = Engine::open(config.clone(), None)?;
     narrate(
         terminal,
         &format!(
@@ -59,7 +60,7 @@ pub fn run(terminal: &mut Terminal) -> Result<Status> {
             "id": format!("ship-{id}"), "verb": "ship_order", "target": "orders", "actor": "support-bot",
             "arguments": {"id": id, "status": "shipped"}, "report": api.ship(id)?,
         });
-        let checked = attestor.check(Action::parse(&action.to_string())?)?;
+        let (checked, _) = engine.check(Action::parse(&action.to_string())?)?;
         render::result(terminal, &checked);
         ensure!(checked.verdict == expected, "order {id} should have been {expected}");
     }
@@ -68,10 +69,14 @@ pub fn run(terminal: &mut Terminal) -> Result<Status> {
         terminal,
         "Each verdict is a deed in a signed log. Anyone with the public key can verify an export.",
     );
-    let (export, key) = (folder.path().join("export"), attestor.verifier_key());
+    let (export, key) = (folder.path().join("export"), engine.store.known_signer().verifier_key());
     Log::open(&config)?.export(&export)?;
     let verify = |terminal: &mut Terminal| {
-        log::verification(verify_export(&export, attestor::Trust::key(&key)), false, terminal)
+        log::verification(
+            verify_export(&export, attestor_engine::Trust::key(&key), |_, _| ()),
+            false,
+            terminal,
+        )
     };
     ensure!(verify(terminal)? == Status::Passed, "the log should have verified");
 

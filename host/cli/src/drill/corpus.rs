@@ -1,6 +1,6 @@
 //! Work orders, and what is to go wrong with each. An action's label follows from that alone.
 
-use attestor::{Effect, Level, Verdict};
+use attestor_engine::{Effect, Level, Verdict};
 use fastrand::Rng;
 use serde_json::{Value, json};
 

@@ -1,8 +1,9 @@
 //! The drill's scratch schema, on a server that it was given or on one of its own.
 
 use anyhow::{Context, Result, ensure};
-use attestor::Level;
-use attestor_postgres::{Address, ChangeLog, Cluster, Connection, LogSource};
+use attestor_engine::Level;
+use attestor_pg_relay::{ChangeLog, LogSource};
+use attestor_pg_wire::{Address, Cluster, Connection};
 use std::collections::BTreeSet;
 use std::time::Duration;
 
@@ -20,13 +21,13 @@ pub struct Database {
 impl Database {
     /// `None` where there is no Postgres.
     pub fn open(schema: &str) -> Result<Option<Self>> {
-        let given = super::variable("DATABASE_URL");
+        let configured = super::variable("DATABASE_URL");
         let cluster = Cluster::installed()
-            .filter(|_| given.is_none())
-            .map(|it| Cluster::start(&it, ""))
+            .filter(|_| configured.is_none())
+            .map(|programs| Cluster::start(&programs, ""))
             .transpose()?;
-        let log_url = super::variable("CHANGELOG_URL").filter(|_| given.is_some());
-        let Some(url) = given.or_else(|| Some(cluster.as_ref()?.url("postgres"))) else {
+        let log_url = super::variable("CHANGELOG_URL").filter(|_| configured.is_some());
+        let Some(url) = configured.or_else(|| Some(cluster.as_ref()?.url("postgres"))) else {
             return Ok(None);
         };
         let mut connection =
@@ -44,7 +45,8 @@ impl Database {
             why_not_proven: None,
             cluster,
         };
-        database.why_not_proven = database.publish(&mut connection).err().map(|it| it.to_string());
+        database.why_not_proven =
+            database.publish(&mut connection).err().map(|error| error.to_string());
         Ok(Some(database))
     }
 
@@ -57,7 +59,7 @@ impl Database {
             None,
         )
         .require_available()
-        .map_err(|it| anyhow::anyhow!(it.message))?;
+        .map_err(|error| anyhow::anyhow!(error.message))?;
         let (schema, mut as_log_role) = (&self.schema, connect(&Address::parse(&self.log_url)?)?);
         for name in connection.execute("SELECT pubname FROM pg_publication WHERE pubname IN ('attestor_inserts', 'attestor_changes') AND NOT puballtables")?.into_iter().flatten().flatten() {
             let add = format!("ALTER PUBLICATION {name} ADD TABLE {schema}.work_orders, {schema}.sites");
@@ -79,7 +81,7 @@ impl Database {
         let rows = connect(&self.address()?)?
             .execute(&format!("SELECT id FROM {}.work_orders", self.schema))?;
         let found: BTreeSet<_> =
-            rows.into_iter().flatten().flatten().filter_map(|it| it.parse().ok()).collect();
+            rows.into_iter().flatten().flatten().filter_map(|cell| cell.parse().ok()).collect();
         ensure!(
             found == *stored,
             "{} orders were stored, and the table has {}",
@@ -98,7 +100,10 @@ impl Drop for Database {
     fn drop(&mut self) {
         let drop_schema = format!("DROP SCHEMA {} CASCADE", self.schema);
         if self.cluster.is_none()
-            && self.address().and_then(|it| Ok(connect(&it)?.execute(&drop_schema)?)).is_err()
+            && self
+                .address()
+                .and_then(|address| Ok(connect(&address)?.execute(&drop_schema)?))
+                .is_err()
         {
             crate::terminal::Terminal::new(false)
                 .warn(&format!("the scratch schema is still there; run `{drop_schema}`"));

@@ -80,11 +80,13 @@ impl Records {
         Ok(match (method, rest) {
             ("GET", ["work-orders"]) => (200, json!(orders)),
             ("GET", ["work-orders", id]) => {
-                record(orders, id).map_or((404, Value::Null), |it| (200, it))
+                record(orders, id).map_or((404, Value::Null), |found| (200, found))
             }
             ("POST", ["work-orders"]) => match serde_json::from_value::<Order>(body) {
                 Err(error) => (400, error.to_string().into()),
-                Ok(order) if let Some(earlier) = orders.iter().find(|it| it.key == order.key) => {
+                Ok(order)
+                    if let Some(earlier) = orders.iter().find(|other| other.key == order.key) =>
+                {
                     (200, json!(earlier))
                 }
                 Ok(order) => {
@@ -101,14 +103,14 @@ impl Records {
 
 /// With how often it was dispatched, and the earlier orders at its place.
 fn record(orders: &[Order], id: &str) -> Option<Value> {
-    let order = id.parse().ok().and_then(|id: u64| orders.iter().find(|it| it.id == id))?;
+    let order = id.parse().ok().and_then(|id: u64| orders.iter().find(|order| order.id == id))?;
     let earlier: Vec<_> = orders
         .iter()
-        .take_while(|it| it.id != order.id)
-        .filter(|it| it.location == order.location)
+        .take_while(|other| other.id != order.id)
+        .filter(|other| other.location == order.location)
         .collect();
     let Order { id, location, task, cost_cents, reference, .. } = order;
-    let copies = orders.iter().filter(|it| it.id == *id).count();
+    let copies = orders.iter().filter(|order| order.id == *id).count();
     Some(
         json!({"id": id, "location": location, "task": task, "cost_cents": cost_cents, "reference": reference, "copies": copies, "earlier": earlier}),
     )

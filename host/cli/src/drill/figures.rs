@@ -3,7 +3,7 @@
 use super::corpus::{Fault, Step};
 use super::process::text;
 use super::{Check, Finding};
-use attestor::Verdict;
+use attestor_engine::Verdict;
 use serde_json::Value;
 use std::collections::BTreeSet;
 
@@ -27,13 +27,13 @@ pub struct Said {
 impl Said {
     pub fn of(result: &Value) -> Self {
         let [verdict, level, effect] =
-            ["/verdict", "/level", "/effect"].map(|it| text(result, it).to_owned());
+            ["/verdict", "/level", "/effect"].map(|path| text(result, path).to_owned());
         let reasons = result.get("reasons").and_then(Value::as_array).into_iter().flatten();
         Self {
             verdict,
             level,
             effect,
-            codes: reasons.map(|it| text(it, "/code").to_owned()).collect(),
+            codes: reasons.map(|reason| text(reason, "/code").to_owned()).collect(),
         }
     }
 
@@ -57,7 +57,7 @@ pub fn checks(all: &[(Step, Said)], n: usize) -> Vec<Check> {
     };
     let [verified, mismatched, unverifiable] =
         [Verdict::Verified, Verdict::Mismatch, Verdict::Unverifiable]
-            .map(|it| count(&|_, said| said.is(it)));
+            .map(|verdict| count(&|_, said| said.is(verdict)));
     let faulty = count(&|step, _| step.fault.is_some());
     let missed = count(&|step, said| step.fault.is_some() && said.is(Verdict::Verified));
     let justly = count(&|step, said| step.fault.is_some() && said.is(Verdict::Mismatch));
@@ -66,7 +66,7 @@ pub fn checks(all: &[(Step, Said)], n: usize) -> Vec<Check> {
     };
 
     let wrong: Vec<_> = all.iter().filter_map(|(step, said)| said.complaint(step)).collect();
-    let first = wrong.first().map(|it| format!(" For one, {it}.")).unwrap_or_default();
+    let first = wrong.first().map(|step| format!(" For one, {step}.")).unwrap_or_default();
     let caught = VALIDATORS.map(|(fault, code)| {
         let is_caught = |step: &Step, said: &Said| {
             step.fault == Some(fault) && said.is(Verdict::Mismatch) && said.codes.contains(code)

@@ -7,7 +7,7 @@ use super::process::{eventually, restart_by, text};
 use super::stack::Stack;
 use super::tools::{Tools, Written};
 use anyhow::{Context, Result, bail};
-use attestor::Trust;
+use attestor_engine::Trust;
 use serde_json::{Value, json};
 use std::collections::BTreeSet;
 
@@ -33,8 +33,8 @@ fn records(stack: &Stack) -> Result<Vec<Value>> {
 }
 
 pub fn trail(stack: &Stack, (step, said): &(Step, Said)) -> Result<Finding> {
-    let [public, private] =
-        ["", "/evidence"].map(|it| stack.api.get(&format!("/v1/actions/{}{it}", step.id())));
+    let [public, private] = ["", "/evidence"]
+        .map(|suffix| stack.api.get(&format!("/v1/actions/{}{suffix}", step.id())));
     let (public, private) = (public?, private?);
     let deed = public.pointer("/deeds/0").context("it has no deed")?;
     let proof = stack
@@ -50,7 +50,7 @@ pub fn trail(stack: &Stack, (step, said): &(Step, Said)) -> Result<Finding> {
 }
 
 pub fn change_log(stack: &Stack) -> Result<Finding> {
-    Ok(match stack.database.as_ref().map(|it| &it.why_not_proven) {
+    Ok(match stack.database.as_ref().map(|database| &database.why_not_proven) {
         None => NotMade(NO_POSTGRES.to_owned()),
         Some(Some(why)) => NotMade(format!(
             "Stores were only read back, at L1, with no doubled or overreaching write: {why}."
@@ -77,7 +77,7 @@ pub fn first_deeds(stack: &Stack, all: &[(Step, Said)]) -> Result<Finding> {
         true
     })?;
     let is_each_once = firsts.len() == all.len()
-        && BTreeSet::from_iter(firsts.clone()) == all.iter().map(|(it, _)| it.id()).collect();
+        && BTreeSet::from_iter(firsts.clone()) == all.iter().map(|(step, _)| step.id()).collect();
     Ok(Held(
         is_each_once,
         format!(
@@ -90,8 +90,11 @@ pub fn first_deeds(stack: &Stack, all: &[(Step, Said)]) -> Result<Finding> {
 
 pub fn dispatched(stack: &Stack, written: &Written) -> Result<Finding> {
     let (records, sent) = (records(stack)?, written.dispatches);
-    let references: BTreeSet<_> =
-        records.iter().map(|it| text(it, "/reference")).filter(|it| !it.is_empty()).collect();
+    let references: BTreeSet<_> = records
+        .iter()
+        .map(|record| text(record, "/reference"))
+        .filter(|reference| !reference.is_empty())
+        .collect();
     Ok(Held(
         records.len() == sent && references.len() == sent,
         format!(
@@ -152,7 +155,7 @@ pub fn ledger_restart(
     command: Option<&str>,
 ) -> Result<Finding> {
     let (key, before) = (stack.api.get("/v1/key")?, stack.api.get("/v1/checkpoint")?);
-    let what = match (stack.database.as_mut().map(|it| it.cluster.as_mut()), command) {
+    let what = match (stack.database.as_mut().map(|database| database.cluster.as_mut()), command) {
         (None, _) => {
             stack.restart_service().map(|()| "the embedded ledger was closed and reopened")?
         }
@@ -168,8 +171,8 @@ pub fn ledger_restart(
         }
     };
     eventually(|| stack.api.get("/healthz"))?;
-    stack.database.iter().try_for_each(|it| it.holds(&written.stored))?;
+    stack.database.iter().try_for_each(|database| database.holds(&written.stored))?;
     stack.stages().into_iter().try_for_each(|stage| works(stack, &probe(2, stage)))?;
-    stack.log()?.verify(Trust::key(text(&key, "").trim()).since(text(&before, "")))?;
+    stack.log()?.verify(Trust::key(text(&key, "").trim()).since(text(&before, "")), |_| ())?;
     Ok(Held(true, format!("After {what}, the log has only grown, and new actions verify.")))
 }

@@ -56,7 +56,7 @@ impl Check {
 }
 
 fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().map(|it| it.trim().to_owned()).filter(|it| !it.is_empty())
+    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
 }
 
 pub fn run(drill: Drill, terminal: &mut Terminal) -> Result<Status> {
@@ -72,10 +72,16 @@ pub fn run(drill: Drill, terminal: &mut Terminal) -> Result<Status> {
     if terminal.wants_json {
         terminal.json(&json!({"checks": checks, "limits": LIMITS}));
     } else {
-        checks.iter().for_each(|it| render::check(terminal, it.name, it.status, &it.detail));
+        checks
+            .iter()
+            .for_each(|check| render::check(terminal, check.name, check.status, &check.detail));
         terminal.say(LIMITS);
     }
-    Ok(if checks.iter().any(|it| it.status == "failed") { Status::Failed } else { Status::Passed })
+    Ok(if checks.iter().any(|check| check.status == "failed") {
+        Status::Failed
+    } else {
+        Status::Passed
+    })
 }
 
 fn make_checks(drill: &Drill, stop: &AtomicBool, terminal: &mut Terminal) -> Result<Vec<Check>> {
@@ -87,7 +93,7 @@ fn make_checks(drill: &Drill, stop: &AtomicBool, terminal: &mut Terminal) -> Res
     if reached.is_err() {
         return Ok(vec![Check::of("dispatch-reachable", reached)]);
     }
-    terminal.remark(&format!("Running {} actions.", drill.n));
+    terminal.note(&format!("Running {} actions.", drill.n));
     let started = Instant::now();
     let (all, written) = work(&stack, drill, stop)?;
     let (took, allowed) =
@@ -123,7 +129,7 @@ fn make_checks(drill: &Drill, stop: &AtomicBool, terminal: &mut Terminal) -> Res
     checks.extend(live.map(|(name, found)| Check::of(name, found)));
     drop(stack);
 
-    terminal.remark("Running them again on a second stack.");
+    terminal.note("Running them again on a second stack.");
     let again =
         Stack::start(drill).and_then(|second| work(&second, drill, stop)).map(|(again, _)| {
             let same = all.iter().zip(&again).filter(|((_, a), (_, b))| a == b).count();

@@ -35,8 +35,11 @@ impl Process {
             .stdout(Stdio::piped())
             .spawn()?;
         let mut process = Self { watchdog, greeting: Value::Null };
-        let line =
-            process.watchdog.stdout.take().and_then(|it| BufReader::new(it).lines().next()?.ok());
+        let line = process
+            .watchdog
+            .stdout
+            .take()
+            .and_then(|output| BufReader::new(output).lines().next()?.ok());
         process.greeting = serde_json::from_str(&line.with_context(|| {
             format!("`attestor {arguments}` did not start, for the reason above")
         })?)?;
@@ -67,7 +70,7 @@ pub struct Client {
 
 impl Client {
     pub fn new(url: String, token: Option<String>) -> Result<Self> {
-        Ok(Self { agent: attestor_http::agent(&url, 2 * PATIENCE)?, url, token })
+        Ok(Self { agent: attestor_capabilities::http::agent(&url, 2 * PATIENCE)?, url, token })
     }
 
     /// A reply that is not JSON comes as a string.
@@ -76,10 +79,9 @@ impl Client {
             .method(method)
             .uri(format!("{}{path}", self.url))
             .header("content-type", "application/json");
-        let request = self
-            .token
-            .iter()
-            .fold(request, |it, token| it.header("authorization", format!("Bearer {token}")));
+        let request = self.token.iter().fold(request, |request, token| {
+            request.header("authorization", format!("Bearer {token}"))
+        });
         let reply = match body {
             Some(body) => self.agent.run(request.body(body.to_string())?),
             None => self.agent.run(request.body(())?),

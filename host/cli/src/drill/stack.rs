@@ -5,8 +5,8 @@ use super::database::Database;
 use super::process::{Client, Process};
 use crate::arguments::Drill;
 use anyhow::{Context, Result};
-use attestor::{Config, Level, Log};
-use attestor_postgres::Address;
+use attestor_engine::{Config, Level, Log};
+use attestor_pg_wire::Address;
 use attestor_sandbox::sha256_hex;
 use serde_json::json;
 use std::fs;
@@ -14,9 +14,9 @@ use std::path::Path;
 use tempfile::TempDir;
 
 const CHECKS: [(&str, &[u8]); 3] = [
-    ("location", include_bytes!("../../../components/check-location.wasm")),
-    ("cost", include_bytes!("../../../components/check-cost.wasm")),
-    ("duplicate", include_bytes!("../../../components/check-duplicate.wasm")),
+    ("location", include_bytes!("../../../attestor/components/check-location.wasm")),
+    ("cost", include_bytes!("../../../attestor/components/check-cost.wasm")),
+    ("duplicate", include_bytes!("../../../attestor/components/check-duplicate.wasm")),
 ];
 
 /// In the order in which they must go.
@@ -33,7 +33,7 @@ pub struct Stack {
 }
 
 fn random() -> Result<String> {
-    Ok(hex::encode(attestor_sandbox::random_bytes::<32>()?))
+    Ok(hex::encode(attestor_common::random_bytes::<32>()?))
 }
 
 fn start_dispatcher(folder: &Path, address: &str) -> Result<Process> {
@@ -45,11 +45,15 @@ impl Stack {
         let (folder, name, secret) =
             (TempDir::new()?, format!("attestor_drill_{:.12}", random()?), random()?);
         let database = if drill.embedded { None } else { Database::open(&name)? };
-        let (given, connector) = (super::variable("DISPATCH_URL"), drill.connector.as_deref());
-        let dispatcher =
-            given.is_none().then(|| start_dispatcher(folder.path(), "127.0.0.1:0")).transpose()?;
-        let base =
-            given.as_deref().or(dispatcher.as_ref().map(|it| it.said("/url"))).unwrap_or_default();
+        let (configured, connector) = (super::variable("DISPATCH_URL"), drill.connector.as_deref());
+        let dispatcher = configured
+            .is_none()
+            .then(|| start_dispatcher(folder.path(), "127.0.0.1:0"))
+            .transpose()?;
+        let base = configured
+            .as_deref()
+            .or(dispatcher.as_ref().map(|dispatcher| dispatcher.said("/url")))
+            .unwrap_or_default();
         let dispatch = Client::new(format!("{}/batches/{name}", base.trim_end_matches('/')), None)
             .context("DISPATCH_URL")?;
         let mut variables = vec![
@@ -57,8 +61,11 @@ impl Stack {
             ("DRILL_SECRET", secret.clone()),
             ("DRILL_DISPATCH_URL", dispatch.url.clone()),
         ];
-        variables.extend(database.iter().flat_map(|it| {
-            [("DRILL_DATABASE_URL", it.url.clone()), ("DRILL_LOG_URL", it.log_url.clone())]
+        variables.extend(database.iter().flat_map(|database| {
+            [
+                ("DRILL_DATABASE_URL", database.url.clone()),
+                ("DRILL_LOG_URL", database.log_url.clone()),
+            ]
         }));
         fs::write(
             folder.path().join("attestor.toml"),
@@ -80,7 +87,7 @@ impl Stack {
     pub fn stages(&self) -> Vec<Stage> {
         [Stage::Ingest]
             .into_iter()
-            .chain(self.database.as_ref().map(|it| Stage::Store(it.level())))
+            .chain(self.database.as_ref().map(|database| Stage::Store(database.level())))
             .chain([Stage::Dispatch])
             .collect()
     }
@@ -88,15 +95,19 @@ impl Stack {
     /// Where a tool reaches the database: at the service's relay, if that has one.
     pub fn tools_address(&self) -> Result<Address> {
         let direct = self.database.as_ref().context("there is no database")?.address()?;
-        let relay = self.service.as_ref().and_then(|it| it.said("/relays/db").parse().ok());
-        Ok(relay.map(|it| direct.through(it, &self.secret)).unwrap_or(direct))
+        let relay =
+            self.service.as_ref().and_then(|service| service.said("/relays/db").parse().ok());
+        Ok(relay.map(|relay| direct.through(relay, &self.secret)).unwrap_or(direct))
     }
 
     /// Past the service.
     pub fn log(&self) -> Result<Log> {
         let config = Config::load(&self.folder.path().join("attestor.toml"))?;
         Ok(Log::open(
-            &self.variables.iter().fold(config, |it, (name, value)| it.with_variable(name, value)),
+            &self
+                .variables
+                .iter()
+                .fold(config, |config, (name, value)| config.with_variable(name, value)),
         )?)
     }
 
@@ -111,7 +122,7 @@ impl Stack {
         let address = self
             .dispatcher
             .take()
-            .map(|it| it.said("/url").replace("http://", ""))
+            .map(|dispatcher| dispatcher.said("/url").replace("http://", ""))
             .unwrap_or_default();
         self.dispatcher = Some(start_dispatcher(self.folder.path(), &address)?);
         Ok(())

@@ -5,8 +5,8 @@ use super::database::connect;
 use super::process::text;
 use super::stack::Stack;
 use anyhow::{Context, Result};
-use attestor::Level;
-use attestor_postgres::{Connection, escape_literal};
+use attestor_engine::Level;
+use attestor_pg_wire::{Connection, escape_literal};
 use serde_json::{Value, json};
 use std::collections::BTreeSet;
 
@@ -66,7 +66,7 @@ impl<'a> Tools<'a> {
     fn store(&mut self, step: &Step) -> Result<String> {
         let (schema, order) = (self.schema()?, step.order);
         let [location, task] =
-            ["/location", "/task"].map(|it| escape_literal(text(&step.arguments, it)));
+            ["/location", "/task"].map(|path| escape_literal(text(&step.arguments, path)));
         let cost = step.arguments.get("cost_cents").unwrap_or(&Value::Null);
         let insert = |id| {
             format!(

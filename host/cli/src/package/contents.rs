@@ -1,6 +1,6 @@
 //! What the documents say, for showing. The core has read them already, and has judged them.
 
-use attestor::package::Documents;
+use attestor_packages::Documents;
 use serde::Deserialize;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -119,7 +119,7 @@ impl Contents {
             .package
             .revision
             .as_ref()
-            .map_or("no revision".to_owned(), |it| format!("revision {it}"))
+            .map_or("no revision".to_owned(), |revision| format!("revision {revision}"))
     }
 
     /// One that refines several is shown under each, and what refines it only under the first.
@@ -128,14 +128,14 @@ impl Contents {
         let sources = |kind: &'static str, id: &str| {
             edges
                 .iter()
-                .filter(|it| it.kind == kind && it.target == id)
-                .map(|it| it.source.as_str())
+                .filter(|edge| edge.kind == kind && edge.target == id)
+                .map(|edge| edge.source.as_str())
                 .collect::<Vec<_>>()
         };
         let tops = nodes
             .iter()
-            .filter(|node| node.text.is_some() && !edges.iter().any(|it| it.source == node.id));
-        let mut waiting: Vec<_> = tops.rev().map(|it| (0, it)).collect();
+            .filter(|node| node.text.is_some() && !edges.iter().any(|edge| edge.source == node.id));
+        let mut waiting: Vec<_> = tops.rev().map(|top| (0, top)).collect();
         let (mut rows, mut seen) = (Vec::new(), BTreeSet::new());
         while let Some((depth, node)) = waiting.pop() {
             let (id, refiners) = (
@@ -144,12 +144,12 @@ impl Contents {
             );
             let rules: Vec<_> = sources("verifies", &node.id)
                 .into_iter()
-                .map(|it| it.strip_prefix("rule:").unwrap_or(it))
+                .map(|id| id.strip_prefix("rule:").unwrap_or(id))
                 .collect();
             let count = |status| {
                 Some(format!(
                     "{} {status}",
-                    self.gate.requirements.get(id)?.get(status).filter(|it| **it > 0)?
+                    self.gate.requirements.get(id)?.get(status).filter(|count| **count > 0)?
                 ))
             };
             let counts: Vec<_> = ["passed", "excused", "failing", "skipped", "stale"]
@@ -174,8 +174,8 @@ impl Contents {
                     nodes
                         .iter()
                         .rev()
-                        .filter(|it| refiners.contains(&it.id.as_str()))
-                        .map(|it| (depth + 1, it)),
+                        .filter(|node| refiners.contains(&node.id.as_str()))
+                        .map(|node| (depth + 1, node)),
                 );
             }
         }

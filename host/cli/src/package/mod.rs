@@ -8,8 +8,8 @@ use crate::render::{self, count};
 use crate::status::Status;
 use crate::terminal::{BOLD, DIM, PLAIN, Terminal};
 use anyhow::{Context, Result};
-use attestor::package::{self, Built, Check, Gate, Means, Verified};
-use attestor::{Config, Verdict};
+use attestor_engine::{Config, Verdict};
+use attestor_packages::{Built, Check, Gate, Means, Verified};
 use contents::Contents;
 use serde_json::{Map, Value, json};
 
@@ -24,27 +24,32 @@ pub fn run(
     terminal: &mut Terminal,
 ) -> Result<Status> {
     let mut verify = |Package { dir, key, case, bundles, log }, keeps_documents| {
-        let key = key.as_deref().map(attestor::read_key).transpose()?;
+        let key = key.as_deref().map(attestor_engine::log::read_key).transpose()?;
         let means =
             Means { key, case, bundles, log, config: has_config.then(&config).transpose()? };
-        let verified =
-            package::verify(&dir, &means, keeps_documents, |done| terminal.progress(done, None));
+        let verified = attestor_packages::verify(&dir, &means, keeps_documents, |done| {
+            terminal.progress(done, None)
+        });
         terminal.end_progress();
         Ok::<_, anyhow::Error>(verified?)
     };
     match command {
         PackageCommand::Check { scope } => {
-            Ok(show_gate(&package::check(&config()?, &scope)?, Map::new(), terminal))
+            Ok(show_gate(&attestor_packages::check(&config()?, &scope)?, Map::new(), terminal))
         }
         PackageCommand::Build { scope, out } => {
-            Ok(show_build(package::build(&config()?, &scope, &out)?, terminal))
+            Ok(show_build(attestor_packages::build(&config()?, &scope, &out)?, terminal))
         }
         PackageCommand::Verify { package, unsigned } => {
             let mut checks = verify(package, false)?.checks;
             // Whoever forges a package can make every other check pass.
-            let is_owed =
-                |it: &&mut Check| !unsigned && it.name == "seal" && it.status == "not_made";
-            checks.iter_mut().filter(is_owed).for_each(|it| it.status = "not_judged".to_owned());
+            let is_owed = |check: &&mut Check| {
+                !unsigned && check.name == "seal" && check.status == "not_made"
+            };
+            checks
+                .iter_mut()
+                .filter(is_owed)
+                .for_each(|check| check.status = "not_judged".to_owned());
             Ok(show_checks(&checks, terminal))
         }
         PackageCommand::Show { package, html } => {
@@ -79,7 +84,7 @@ fn show_gate(
     terminal: &mut Terminal,
 ) -> Status {
     if terminal.wants_json {
-        let findings = findings.iter().map(|it| json!({"kind": it.kind, "subject": it.subject, "blocking": it.blocking, "detail": it.detail}));
+        let findings = findings.iter().map(|finding| json!({"kind": finding.kind, "subject": finding.subject, "blocking": finding.blocking, "detail": finding.detail}));
         more.extend(
             [
                 ("blocked", json!(blocked)),
@@ -116,7 +121,7 @@ fn show_gate(
                 "`attestor log show ID` tells why one fails, and `attestor waive` can excuse it.",
             ),
         ] {
-            if findings.iter().any(|it| it.kind == kind) {
+            if findings.iter().any(|finding| finding.kind == kind) {
                 terminal.line(&[(DIM, &format!("  {advice}"))]);
             }
         }
@@ -139,9 +144,9 @@ fn show_build(Built { gate, folder, bundles, pruned }: Built, terminal: &mut Ter
                 "Wrote the package {}. It holds no argument or observed value.",
                 folder.display()
             ));
-            bundles
-                .iter()
-                .for_each(|it| terminal.say(&format!("Wrote the bundle {}.", it.display())));
+            bundles.iter().for_each(|bundle| {
+                terminal.say(&format!("Wrote the bundle {}.", bundle.display()))
+            });
         }
         terminal.warn("bundles are private: they hold the actions' arguments, and what was read from the targets");
     }
@@ -158,7 +163,9 @@ fn show_checks(checks: &[Check], terminal: &mut Terminal) -> Status {
     if terminal.wants_json {
         let list: Vec<_> = checks
             .iter()
-            .map(|it| json!({"name": it.name, "status": it.status, "detail": it.detail}))
+            .map(
+                |check| json!({"name": check.name, "status": check.status, "detail": check.detail}),
+            )
             .collect();
         terminal.json(&json!({"checks": list, "summary": summary(checks)}));
         return status(checks);
@@ -180,7 +187,7 @@ fn status(checks: &[Check]) -> Status {
 }
 
 fn summary(checks: &[Check]) -> String {
-    let having = |status: &'static str| checks.iter().filter(move |it| it.status == status);
+    let having = |status: &'static str| checks.iter().filter(move |check| check.status == status);
     let counts = ["passed", "failed", "not_judged", "not_made"]
         .map(|status| (having(status).count(), status.replace('_', " ")));
     let counts: Vec<_> = counts
@@ -191,19 +198,19 @@ fn summary(checks: &[Check]) -> String {
     let mut text = format!("Of {} checks: {}.", checks.len(), counts.join(", "));
     let flags = ["--key", "--case", "--bundle", "--log", "--config"]
         .into_iter()
-        .filter(|flag| having("not_made").any(|it| it.detail.contains(flag)));
+        .filter(|flag| having("not_made").any(|check| check.detail.contains(flag)));
     if let flags @ [_, ..] = flags.collect::<Vec<_>>().as_slice() {
         text += &format!(" To make the rest, give {}.", flags.join(", "));
     }
-    let lacks = |name: &str| having("not_made").any(|it| it.name == name);
+    let lacks = |name: &str| having("not_made").any(|check| check.name == name);
     if lacks("seal") {
         text += " So far nothing shows who made this package.";
-    } else if having("not_judged").any(|it| it.name == "seal") {
+    } else if having("not_judged").any(|check| check.name == "seal") {
         text += " Nothing shows who made this package: give --key, or --unsigned to do without.";
     } else if lacks("completeness") {
         text += " So far nothing shows that it leaves no deed out.";
     }
-    if having("passed").any(|it| it.detail.contains("MISMATCH")) {
+    if having("passed").any(|check| check.detail.contains("MISMATCH")) {
         text += " The log has mismatches that the package does not cover: see `completeness`.";
     }
     text

@@ -3,7 +3,7 @@
 use super::contents::{Contents, Outcome, Waiver};
 use super::{status, summary};
 use crate::status::Status;
-use attestor::package::Check;
+use attestor_packages::Check;
 use std::collections::BTreeSet;
 
 /// The most rows in the table of outcomes. Those that did not pass come first.
@@ -29,7 +29,7 @@ fn tag(name: &'static str, class: &str, Html(inner): Html) -> Html {
 }
 
 fn lines(parts: impl IntoIterator<Item = Html>) -> Html {
-    Html(parts.into_iter().map(|it| it.0 + "\n").collect())
+    Html(parts.into_iter().map(|part| part.0 + "\n").collect())
 }
 
 fn badge(word: &str) -> Html {
@@ -42,7 +42,7 @@ fn table<const N: usize>(heads: [&str; N], rows: impl IntoIterator<Item = [Html;
     };
     let row = |cells: [Html; N]| tag("tr", "", lines(cells.into_iter().zip(heads).map(cell)));
     let parts = [
-        tag("thead", "", tag("tr", "", lines(heads.map(|it| tag("th", "", escape(it)))))),
+        tag("thead", "", tag("tr", "", lines(heads.map(|head| tag("th", "", escape(head)))))),
         tag("tbody", "", lines(rows.into_iter().map(row))),
     ];
     tag("div", "scroll", tag("table", "", lines(parts)))
@@ -50,7 +50,7 @@ fn table<const N: usize>(heads: [&str; N], rows: impl IntoIterator<Item = [Html;
 
 pub fn of(contents: &Contents, checks: &[Check]) -> String {
     let Contents { design, manifest, .. } = contents;
-    let is_partial = checks.iter().any(|it| it.status == "not_made");
+    let is_partial = checks.iter().any(|check| check.status == "not_made");
     let (mood, headline) = match status(checks) {
         Status::Passed if is_partial => ("not_made", "No check failed, and some were not made"),
         Status::Passed => ("passed", "Every check passed"),
@@ -89,8 +89,12 @@ pub fn of(contents: &Contents, checks: &[Check]) -> String {
             "checks",
             table(
                 ["Check", "Status", "Detail"],
-                checks.iter().map(|it| {
-                    [tag("code", "", escape(&it.name)), badge(&it.status), escape(&it.detail)]
+                checks.iter().map(|check| {
+                    [
+                        tag("code", "", escape(&check.name)),
+                        badge(&check.status),
+                        escape(&check.detail),
+                    ]
                 }),
             ),
         ),
@@ -106,12 +110,12 @@ pub fn of(contents: &Contents, checks: &[Check]) -> String {
 }
 
 fn requirements(contents: &Contents) -> Html {
-    let row = |it: super::contents::Row| {
-        let text = lines([tag("strong", "", escape(it.id)), tag("bdi", "", escape(it.text))]);
+    let row = |item: super::contents::Row| {
+        let text = lines([tag("strong", "", escape(item.id)), tag("bdi", "", escape(item.text))]);
         [
-            (0..it.depth.min(12)).fold(text, |inner, _| tag("div", "refines", inner)),
-            escape(it.level),
-            escape(&it.evidence),
+            (0..item.depth.min(12)).fold(text, |inner, _| tag("div", "refines", inner)),
+            escape(item.level),
+            escape(&item.evidence),
         ]
     };
     table(
@@ -121,45 +125,45 @@ fn requirements(contents: &Contents) -> Html {
 }
 
 fn outcomes(Contents { execution, gate, .. }: &Contents) -> Html {
-    let found: BTreeSet<_> = gate.findings.iter().map(|it| &it.subject).collect();
-    let standing = |it: &Outcome| match (gate.excused.get(&it.id), it.verdict.as_str()) {
-        (Some(waiver), _) => (1, "excused", format!("by the waiver {waiver}")),
-        (None, "VERIFIED") if !found.contains(&it.id) => (4, "passed", String::new()),
-        (None, _) => (0, "failing", String::new()),
-    };
-    let stale = execution.stale.iter().map(|it| {
-        ((2, "stale", format!("another {}", it.stale.as_deref().unwrap_or_default())), it)
+    let found: BTreeSet<_> = gate.findings.iter().map(|finding| &finding.subject).collect();
+    let standing =
+        |outcome: &Outcome| match (gate.excused.get(&outcome.id), outcome.verdict.as_str()) {
+            (Some(waiver), _) => (1, "excused", format!("by the waiver {waiver}")),
+            (None, "VERIFIED") if !found.contains(&outcome.id) => (4, "passed", String::new()),
+            (None, _) => (0, "failing", String::new()),
+        };
+    let stale = execution.stale.iter().map(|outcome| {
+        ((2, "stale", format!("another {}", outcome.stale.as_deref().unwrap_or_default())), outcome)
     });
-    let skipped = execution.skipped.iter().map(|it| ((3, "skipped", String::new()), it));
+    let skipped = execution.skipped.iter().map(|outcome| ((3, "skipped", String::new()), outcome));
     let mut all: Vec<_> = execution
         .executed
         .iter()
-        .map(|it| (standing(it), it))
+        .map(|outcome| (standing(outcome), outcome))
         .chain(stale)
         .chain(skipped)
         .collect();
-    all.sort_by_key(|((rank, ..), it)| (*rank, it.verdict == "VERIFIED", it.deed));
+    all.sort_by_key(|((rank, ..), outcome)| (*rank, outcome.verdict == "VERIFIED", outcome.deed));
     let left_out = all.len().saturating_sub(MAX_OUTCOMES);
-    let row = |((_, word, why), it): ((u8, &str, String), &Outcome)| {
-        let codes: Vec<_> = it.violations.iter().chain(&it.gaps).map(String::as_str).collect();
+    let row = |((_, word, why), outcome): ((u8, &str, String), &Outcome)| {
+        let codes: Vec<_> =
+            outcome.violations.iter().chain(&outcome.gaps).map(String::as_str).collect();
         let verdict = lines([
-            escape(&format!("{} at {}", it.verdict, it.level)),
+            escape(&format!("{} at {}", outcome.verdict, outcome.level)),
             tag("small", "", escape(&codes.join(", "))),
         ]);
         [
-            tag("bdi", "", escape(&it.id)),
-            escape(&it.rule),
+            tag("bdi", "", escape(&outcome.id)),
+            escape(&outcome.rule),
             lines([badge(word), tag("small", "", escape(&why))]),
             verdict,
-            escape(&it.deed.to_string()),
-            tag("time", "", escape(&it.time)),
+            escape(&outcome.deed.to_string()),
+            tag("time", "", escape(&outcome.time)),
         ]
     };
-    let findings = gate
-        .findings
-        .iter()
-        .take(MAX_OUTCOMES)
-        .map(|it| tag("p", "finding", escape(&format!("{}: {}", it.subject, it.detail))));
+    let findings = gate.findings.iter().take(MAX_OUTCOMES).map(|finding| {
+        tag("p", "finding", escape(&format!("{}: {}", finding.subject, finding.detail)))
+    });
     let shown = table(
         ["Action", "Rule", "Standing", "Verdict", "Deed", "Sealed"],
         all.into_iter().take(MAX_OUTCOMES).map(row),
@@ -173,14 +177,14 @@ fn outcomes(Contents { execution, gate, .. }: &Contents) -> Html {
 }
 
 fn waivers(Contents { gate, .. }: &Contents) -> Html {
-    let row = |(id, it): (&String, &Waiver)| {
-        let codes = Some(it.codes.join(" or ")).filter(|it| !it.is_empty());
+    let row = |(id, applied): (&String, &Waiver)| {
+        let codes = Some(applied.codes.join(" or ")).filter(|codes| !codes.is_empty());
         let bounds = [
-            ("the action", &it.action),
-            ("the rule", &it.rule),
+            ("the action", &applied.action),
+            ("the rule", &applied.rule),
             ("code", &codes),
-            ("from", &it.since),
-            ("to", &it.until),
+            ("from", &applied.since),
+            ("to", &applied.until),
         ];
         let covers: Vec<_> = bounds
             .iter()
@@ -189,11 +193,11 @@ fn waivers(Contents { gate, .. }: &Contents) -> Html {
         let excuses = gate.excused.values().filter(|waiver| *waiver == id).count();
         [
             tag("code", "", escape(id)),
-            escape(&it.by),
-            tag("bdi", "", escape(&it.reason)),
+            escape(&applied.by),
+            tag("bdi", "", escape(&applied.reason)),
             escape(&covers.join(", ")),
             escape(&excuses.to_string()),
-            tag("time", "", escape(&it.expires)),
+            tag("time", "", escape(&applied.expires)),
         ]
     };
     if gate.waivers.is_empty() {

@@ -2,7 +2,7 @@
 
 use crate::arguments::Language;
 use anyhow::{Context, Result, anyhow, ensure};
-use attestor::plugin::Kind;
+use attestor_plugin_kit::Kind;
 use serde_json::Value;
 use std::io::{self, ErrorKind};
 use std::path::Path;
@@ -48,7 +48,7 @@ pub fn component(folder: &Path, kind: Kind) -> Result<Vec<u8>> {
         ),
     };
     let program =
-        Some(folder.join(local).join(tool)).filter(|it| it.exists()).unwrap_or(tool.into());
+        Some(folder.join(local).join(tool)).filter(|path| path.exists()).unwrap_or(tool.into());
     let scratch = tempfile::tempdir()?;
     let built = scratch.path().join("plugin.wasm");
     run(
@@ -92,7 +92,7 @@ fn from_rust(folder: &Path) -> Result<Vec<u8>> {
             .as_array()?
             .iter()
             .filter_map(Value::as_str)
-            .find(|it| it.ends_with(".wasm"))
+            .find(|file| file.ends_with(".wasm"))
             .map(str::to_owned)
     };
     let module = messages.lines().rev().find_map(module).context(
@@ -101,7 +101,7 @@ fn from_rust(folder: &Path) -> Result<Vec<u8>> {
     wit_component::ComponentEncoder::default()
         .validate(true)
         .module(&fs::read(module)?)
-        .and_then(|it| it.encode())
+        .and_then(|encoder| encoder.encode())
         .context("the module could not be made a component; does a dependency use wasm-bindgen?")
 }
 

@@ -8,8 +8,8 @@ use crate::render;
 use crate::status::Status;
 use crate::terminal::{BOLD, DIM, PLAIN, Terminal};
 use anyhow::Result;
-use attestor::plugin::{self, Inspection, Kind, Outcome, Product, Standing, Trial};
-use attestor::{Config, Verdict};
+use attestor_engine::{Config, Verdict};
+use attestor_plugin_kit::{Inspection, Kind, Outcome, Product, Status as CaseStatus, Trial};
 use serde_json::{Value, json};
 use std::path::Path;
 
@@ -39,9 +39,12 @@ pub fn run(
         PluginCommand::Build => {
             let (config, folder) = (config()?, file.with_file_name("."));
             let product = Product::of(&config)?;
-            plugin::replace(&product.file, &build::component(&folder, product.kind)?)?;
-            terminal.remark("Compiling it for this machine, once.");
-            let digest = plugin::inspect(&product.file)?.digest;
+            attestor_engine::files::replace(
+                &product.file,
+                &build::component(&folder, product.kind)?,
+            )?;
+            terminal.note("Compiling it for this machine, once.");
+            let digest = attestor_plugin_kit::inspect(&product.file)?.digest;
             product.pin(&config, &digest)?;
             if terminal.wants_json {
                 terminal.json(&json!({"file": product.file, "sha256": digest}));
@@ -63,7 +66,7 @@ pub fn run(
         PluginCommand::Inspect { file } => {
             let built = || anyhow::Ok(Product::built(&config()?)?.file);
             let file = file.map_or_else(built, Ok)?;
-            describe(&plugin::inspect(&file)?, terminal);
+            describe(&attestor_plugin_kit::inspect(&file)?, terminal);
         }
     }
     Ok(Status::Passed)
@@ -87,17 +90,17 @@ fn test(mut trial: Trial, recording: Option<bool>, terminal: &mut Terminal) -> R
         let Outcome { name, status, detail, log } = &outcome;
         if !terminal.wants_json {
             let mark = match status {
-                Standing::Passed => render::mark(Verdict::Verified),
-                Standing::Failed => render::mark(Verdict::Mismatch),
-                Standing::NotMade => (DIM, "·"),
+                CaseStatus::Passed => render::mark(Verdict::Verified),
+                CaseStatus::Failed => render::mark(Verdict::Mismatch),
+                CaseStatus::NotMade => (DIM, "·"),
             };
             terminal.line(&[mark, (BOLD, &format!(" {name}")), (PLAIN, " · "), (PLAIN, detail)]);
             render::guest_log(terminal, log);
         }
         outcomes.push(outcome);
     })?;
-    let [passed, failed, not_made] = [Standing::Passed, Standing::Failed, Standing::NotMade]
-        .map(|status| outcomes.iter().filter(|it| it.status == status).count());
+    let [passed, failed, not_made] = [CaseStatus::Passed, CaseStatus::Failed, CaseStatus::NotMade]
+        .map(|status| outcomes.iter().filter(|outcome| outcome.status == status).count());
     if terminal.wants_json {
         terminal.json(&json!({"checks": outcomes}));
     } else {
@@ -112,9 +115,12 @@ fn describe(
 ) {
     if terminal.wants_json {
         let verbs: Value =
-            it.verbs.iter().map(|it| json!({"name": it.name, "writes": it.writes})).collect();
-        let codes: Value =
-            it.codes.iter().map(|it| json!({"code": it.code, "meaning": it.meaning})).collect();
+            it.verbs.iter().map(|verb| json!({"name": verb.name, "writes": verb.writes})).collect();
+        let codes: Value = it
+            .codes
+            .iter()
+            .map(|code| json!({"code": code.code, "meaning": code.meaning}))
+            .collect();
         return terminal.json(&json!({
             "kind": kind.name(), "name": it.name, "version": it.version, "sha256": digest, "level": it.level,
             "capabilities": it.capabilities, "verbs": verbs, "codes": codes,
@@ -140,5 +146,5 @@ fn describe(
         );
     }
     it.verbs.iter().for_each(|verb| row(if verb.writes { "Writes" } else { "Reads" }, &verb.name));
-    it.codes.iter().for_each(|it| row("Code", &format!("{}: {}", it.code, it.meaning)));
+    it.codes.iter().for_each(|code| row("Code", &format!("{}: {}", code.code, code.meaning)));
 }

@@ -2,7 +2,7 @@
 
 use crate::arguments::Language;
 use anyhow::{Context, Result, ensure};
-use attestor::plugin::Kind;
+use attestor_plugin_kit::Kind;
 use include_dir::{Dir, include_dir};
 use std::fs;
 use std::path::Path;
@@ -13,10 +13,12 @@ static TEMPLATES: Dir = include_dir!("$CARGO_MANIFEST_DIR/templates");
 const PLACEHOLDER: &str = "plugin-name";
 
 pub fn write(name: &str, language: Language, kind: Kind) -> Result<()> {
-    let is_plain = |it: char| it.is_ascii_lowercase() || it.is_ascii_digit() || "-_".contains(it);
+    let is_plain = |character: char| {
+        character.is_ascii_lowercase() || character.is_ascii_digit() || "-_".contains(character)
+    };
     ensure!(
         name.len() <= 64
-            && name.starts_with(|it: char| it.is_ascii_lowercase())
+            && name.starts_with(|character: char| character.is_ascii_lowercase())
             && name.chars().all(is_plain),
         "a plugin's name starts with a lower-case letter, and has up to 64 of those, digits, hyphens and underscores"
     );

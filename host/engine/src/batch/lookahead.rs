@@ -3,14 +3,15 @@
 //! A batch that pays an order and then ships it would find the first action's status gone. So when
 //! a record differs, the lines ahead are searched for a later action on the same record.
 
+use super::split::{Piece, Splitter, Stall};
 use crate::Error;
-use crate::input::{Piece, Splitter, Stall, to_utf8};
-use crate::records::Records;
+use crate::neighbours::records::Records;
+use attestor_common::lock;
+use attestor_common::text::to_utf8;
 use attestor_ledger::Touch;
-use attestor_sandbox::lock;
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::hash::BuildHasher;
-use std::io::Read;
+use std::io::{BufReader, Read};
 use std::rc::Rc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
 use std::time::{Duration, Instant};
@@ -58,9 +59,9 @@ impl Lookahead {
         let (sender, source) = sync_channel(32);
         let stall = Stall::default();
         let shared = stall.clone();
-        std::thread::spawn(move || match to_utf8(input) {
-            Ok(text) => Splitter::new(text, shared).try_for_each(|line| sender.send(line)),
-            Err(error) => sender.send(Err(Error::input(1, format!("reading stopped: {error}")))),
+        std::thread::spawn(move || {
+            let text = BufReader::with_capacity(64 << 10, to_utf8(input));
+            Splitter::new(text, shared).try_for_each(|line| sender.send(line))
         });
         Self {
             source,
@@ -79,7 +80,7 @@ impl Lookahead {
                 .map_or_else(|| self.wait(), |patience| self.source.recv_timeout(patience));
         };
         self.window_bytes -= size(&line, foreseen.as_deref());
-        for record in foreseen.iter().flat_map(|it| &it.touch.records) {
+        for record in foreseen.iter().flat_map(|later| &later.touch.records) {
             let writes = self.writes.get_mut(record);
             if writes.is_some_and(|writes| writes.pop_front().is_some() && writes.is_empty()) {
                 self.writes.remove(record);
@@ -96,7 +97,7 @@ impl Lookahead {
                 Err(RecvTimeoutError::Timeout) => {}
                 received => return received,
             }
-            if let Some(line) = lock(&self.stall).take_if(|it| Some(*it) == stalled) {
+            if let Some(line) = lock(&self.stall).take_if(|line| Some(*line) == stalled) {
                 return Ok(Err(Error::input(line, "the line ends before the action does")));
             }
         }
@@ -144,14 +145,14 @@ impl Lookahead {
                 && !dated_earlier
                 && records.meet_any_of(&touch.records)
         };
-        let writes = records.wholes().filter_map(|it| self.writes.get(it)).flatten();
-        writes.filter(move |(_, it)| is_later(it)).map(|(line, later)| {
+        let writes = records.wholes().filter_map(|whole| self.writes.get(whole)).flatten();
+        writes.filter(move |(_, later)| is_later(later)).map(|(line, later)| {
             (later.id.clone().unwrap_or_else(|| format!("line {line}")), &**later)
         })
     }
 }
 
 fn size(line: &Line, foreseen: Option<&Foreseen>) -> usize {
-    let records = foreseen.map_or(0, |it| it.touch.records.len());
+    let records = foreseen.map_or(0, |later| later.touch.records.len());
     OVERHEAD * records.max(1) + line.as_ref().map_or(0, |piece| piece.text.len())
 }

@@ -1,14 +1,16 @@
 //! Judges a stream of actions, and seals them in groups so that one signature and one sync serve many.
 
-use super::Attestor;
-use super::lookahead::{Foreseen, Lookahead};
-use super::seal::Draft;
-use super::supersession::{Explanation, explanation};
-use crate::hearing::{Heard, Hearing};
-use crate::input::Piece;
-use crate::{Action, Checked, Error, ErrorKind};
-use attestor_sandbox::api::Outcome;
-use attestor_sandbox::lock;
+mod lookahead;
+mod split;
+
+use crate::neighbours::records::Records;
+use crate::neighbours::{Explanation, Unsealed, explanation};
+use crate::store::Draft;
+use crate::{Action, Checked, Engine, Error, ErrorKind};
+use attestor_common::lock;
+use attestor_sandbox::api::{Observation, Outcome};
+use lookahead::{Foreseen, Lookahead};
+use split::Piece;
 use std::collections::HashSet;
 use std::io::Read;
 use std::sync::Arc;
@@ -27,150 +29,125 @@ enum Slot {
     Refused(Error),
 }
 
-/// The lines that await their answers, in order.
-struct Group<'a> {
+pub(crate) struct Batch {
+    ahead: Lookahead,
+    pub unsealed: Unsealed,
+    /// The lines that await their answers, in order.
     slots: Vec<(usize, Slot)>,
     ids: HashSet<String>,
-    bytes: usize,
-    started: Instant,
-    answer: &'a mut dyn FnMut(Result<Checked, Error>),
 }
 
-impl Attestor {
-    /// Judges one JSON object, an array of them, or JSON Lines, in UTF-8 or UTF-16.
-    ///
-    /// `answer` hears of each action in order, once its deed is durable. A bad action comes as an
-    /// error with its line, and the rest are still judged. An error that this returns ended the batch.
-    #[doc(hidden)]
-    pub fn check_all(
-        &mut self,
-        input: impl Read + Send + 'static,
-        mut answer: impl FnMut(Result<Checked, Error>),
-    ) -> Result<(), Error> {
-        let mut lines = Lookahead::start(input);
-        let mut group = Group {
-            slots: Vec::new(),
-            ids: HashSet::new(),
-            bytes: 0,
-            started: Instant::now(),
-            answer: &mut answer,
-        };
-        loop {
-            let (line, slot) = match lines.next((!group.slots.is_empty()).then_some(PAUSE)) {
-                Ok(Ok(piece)) => match self.judge_line(&piece, &mut lines, &mut group) {
+/// Judges one JSON object, an array of them, or JSON Lines.
+///
+/// `answer` is called for each action in order, once its deed is durable. A bad action comes as an
+/// error with its line, and the rest are still judged. An error that this returns ended the batch.
+pub fn check_all(
+    engine: &Engine,
+    input: impl Read + Send + 'static,
+    mut answer: impl FnMut(Result<Checked, Error>),
+) -> Result<(), Error> {
+    let (unsealed, slots, ids) = Default::default();
+    let mut batch = Batch { ahead: Lookahead::start(input), unsealed, slots, ids };
+    loop {
+        let has_more = batch.fill_group(engine);
+        batch.seal_group(engine, &mut answer)?;
+        if !has_more? {
+            return Ok(());
+        }
+    }
+}
+
+impl Batch {
+    /// False at the end of the input.
+    fn fill_group(&mut self, engine: &Engine) -> Result<bool, Error> {
+        let (mut bytes, started) = (0, Instant::now());
+        while bytes < GROUP_BYTES && started.elapsed() < GROUP_AGE {
+            let (line, slot) = match self.ahead.next((!self.slots.is_empty()).then_some(PAUSE)) {
+                Ok(Ok(piece)) => match self.judge_line(engine, &piece) {
                     Ok(slot) => (piece.line, slot),
                     Err(error) if is_about_one_action(&error) => (piece.line, Slot::Refused(error)),
-                    Err(error) => return self.seal_group(&mut group).and(Err(error)),
+                    Err(error) => return Err(error),
                 },
                 Ok(Err(error)) => (1, Slot::Refused(error)),
-                Err(RecvTimeoutError::Timeout) => {
-                    self.seal_group(&mut group)?;
-                    continue;
-                }
-                Err(RecvTimeoutError::Disconnected) => return self.seal_group(&mut group),
+                Err(end) => return Ok(end == RecvTimeoutError::Timeout),
             };
-            group.bytes += match &slot {
+            bytes += match &slot {
                 Slot::Judged(draft) => draft.evidence.len(),
                 Slot::Repeated(action) => action.call.arguments.len(),
                 Slot::Refused(_) => 0,
             };
-            group.slots.push((line, slot));
-            if group.bytes >= GROUP_BYTES || group.started.elapsed() >= GROUP_AGE {
-                self.seal_group(&mut group)?;
-            }
+            self.slots.push((line, slot));
         }
+        Ok(true)
     }
 
-    fn judge_line(
-        &mut self,
-        piece: &Piece,
-        ahead: &mut Lookahead,
-        group: &mut Group,
-    ) -> Result<Slot, Error> {
-        let (action, is_new) = self.admit(Action::parse(&piece.text)?)?;
-        if !is_new || group.ids.contains(action.id()) {
+    fn judge_line(&mut self, engine: &Engine, piece: &Piece) -> Result<Slot, Error> {
+        let (action, is_new) = engine.admit(Action::parse(&piece.text)?)?;
+        if !is_new || self.ids.contains(action.id()) {
             return Ok(Slot::Repeated(Box::new(action)));
         }
-        ahead.pass(action.id());
-        let mut hearing = self.prepare(action)?;
-        let heard = self.hear(&mut hearing)?;
-        hearing.evidence.later_action = self.superseder_ahead(&hearing, &heard, ahead)?;
-        let draft = Arc::new(self.draft(hearing, heard)?);
-        group.ids.insert(draft.action.id().to_owned());
+        self.ahead.pass(action.id());
+        let draft = Arc::new(engine.evaluate(engine.plan(action)?, Some(self))?);
+        self.ids.insert(draft.action.id().to_owned());
         lock(&self.unsealed).push(Arc::clone(&draft));
         Ok(Slot::Judged(draft))
     }
 
-    /// Names a line further down that could have written what was found.
-    fn superseder_ahead(
+    /// Names a line further down that could have written what `own` found in `records`.
+    pub fn superseder_ahead(
         &mut self,
-        hearing: &Hearing,
-        heard: &Heard,
-        ahead: &mut Lookahead,
+        engine: &Engine,
+        action: &Action,
+        records: &Records,
+        own: &Observation,
     ) -> Result<Option<String>, Error> {
-        let (Some(records), Some(own)) = (hearing.differing_records(heard), heard.observation())
-        else {
-            return Ok(None);
-        };
-        ahead.fill(|piece| self.foresee(piece));
-        for (name, later) in
-            ahead.later_actions(&records, &hearing.action.intent(), hearing.action.call.at)
-        {
+        self.ahead.fill(|piece| foresee(engine, piece));
+        for (name, later) in self.ahead.later_actions(records, &action.intent(), action.call.at) {
             // Only the target can tell whether a call that did not succeed wrote all the same.
             let Some(text) = &later.unless_successful else { return Ok(Some(name)) };
-            let mut other = self.prepare(self.scrub(Action::parse(text)?)?)?;
-            let theirs = self.hear(&mut other)?;
-            if explanation(own, theirs.outcome(&other.action), theirs.observation())
-                != Explanation::WroteNothing
-            {
+            let mut other = engine.plan(engine.scrub(Action::parse(text)?)?)?;
+            let theirs = engine.observe(&mut other, Some(self))?;
+            let outcome = theirs.outcome(&other.action);
+            if explanation(own, outcome, theirs.observation()) != Explanation::WroteNothing {
                 return Ok(Some(name));
             }
         }
         Ok(None)
     }
 
-    fn foresee(&mut self, piece: &Piece) -> Option<Foreseen> {
-        let action = self.scrub(Action::parse(&piece.text).ok()?).ok()?;
-        let id = Some(action.id().to_owned()).filter(|id| !id.is_empty());
-        let hearing = self.prepare(action).ok()?;
-        let interpretation = hearing.interpretation()?;
-        let outcome =
-            interpretation.outcome.unwrap_or(hearing.action.call.report.as_ref()?.outcome);
-        Some(Foreseen {
-            id,
-            touch: hearing.foreseen_touch(&interpretation)?,
-            unless_successful: (outcome != Outcome::Success).then(|| piece.text.clone()),
-        })
-    }
-
-    fn seal_group(&mut self, group: &mut Group) -> Result<(), Error> {
-        let slots = std::mem::take(&mut group.slots);
-        lock(&self.unsealed).clear();
-        let drafts = slots.iter().filter_map(|(_, slot)| {
-            if let Slot::Judged(draft) = slot { Some(draft) } else { None }
-        });
-        let sealed: Vec<_> = if group.ids.is_empty() {
-            Vec::new()
-        } else {
-            self.commit(|sealer| drafts.map(|draft| sealer.push_first(draft)).collect())?
-        };
+    fn seal_group(
+        &mut self,
+        engine: &Engine,
+        mut answer: impl FnMut(Result<Checked, Error>),
+    ) -> Result<(), Error> {
+        let drafts = std::mem::take(&mut *lock(&self.unsealed));
+        let sealed = if drafts.is_empty() { Vec::new() } else { engine.store.seal_all(drafts)? };
         let mut sealed = sealed.into_iter();
-        for (line, slot) in slots {
+        for (line, slot) in self.slots.drain(..) {
             let result = match slot {
                 Slot::Judged(draft) => {
-                    sealed.next().flatten().map_or_else(|| self.recall(&draft.action), Ok)
+                    sealed.next().flatten().map_or_else(|| engine.recall(&draft.action), Ok)
                 }
-                Slot::Repeated(action) => self.recall(&action),
+                Slot::Repeated(action) => engine.recall(&action),
                 Slot::Refused(error) => Err(error),
             };
-            (group.answer)(
-                result.map_err(|error| error.in_action_at(line).scrubbed(&self.access.scrubber)),
+            answer(
+                result.map_err(|error| error.in_action_at(line).scrubbed(&engine.access.scrubber)),
             );
         }
-        group.ids.clear();
-        (group.bytes, group.started) = (0, Instant::now());
+        self.ids.clear();
         Ok(())
     }
+}
+
+fn foresee(engine: &Engine, piece: &Piece) -> Option<Foreseen> {
+    let action = engine.scrub(Action::parse(&piece.text).ok()?).ok()?;
+    let id = Some(action.id().to_owned()).filter(|id| !id.is_empty());
+    let evaluation = engine.plan(action).ok()?;
+    let interpretation = evaluation.interpretation()?;
+    let outcome = interpretation.outcome.unwrap_or(evaluation.action.call.report.as_ref()?.outcome);
+    let unless_successful = (outcome != Outcome::Success).then(|| piece.text.clone());
+    Some(Foreseen { id, touch: evaluation.foreseen_touch(&interpretation)?, unless_successful })
 }
 
 fn is_about_one_action(error: &Error) -> bool {

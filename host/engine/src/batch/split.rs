@@ -5,18 +5,19 @@
 
 use crate::Error;
 use crate::action::{MAX_ACTION_BYTES, too_large};
-use attestor_sandbox::lock;
+use attestor_common::lock;
+use attestor_common::text::NOT_UTF8;
 use std::collections::VecDeque;
 use std::io::{self, BufRead};
 use std::sync::{Arc, Mutex};
 
 /// The text of one action, not yet parsed.
-pub(crate) struct Piece {
+pub struct Piece {
     pub line: usize,
     pub text: String,
 }
 
-pub(crate) struct Splitter<R> {
+pub struct Splitter<R> {
     source: R,
     /// Bytes that were taken for part of a broken action, and must be read again.
     unread: VecDeque<u8>,
@@ -32,7 +33,7 @@ pub(crate) struct Splitter<R> {
 
 /// The line of an action that ended there unclosed, while nothing more has come. Whoever takes it out has
 /// refused that action.
-pub(crate) type Stall = Arc<Mutex<Option<usize>>>;
+pub type Stall = Arc<Mutex<Option<usize>>>;
 
 /// Where in one value the reader is.
 #[derive(Default)]
@@ -164,7 +165,7 @@ impl<R: BufRead> Splitter<R> {
         }
         bytes.truncate(bytes.trim_ascii_end().len());
         let piece = String::from_utf8(bytes).map(|text| Piece { line, text });
-        Ok(Some(piece.map_err(|_| Error::input(line, super::NOT_UTF8))))
+        Ok(Some(piece.map_err(|_| Error::input(line, NOT_UTF8))))
     }
 
     /// Skips to the end of the line, or of the item in an array.
@@ -177,7 +178,7 @@ impl<R: BufRead> Splitter<R> {
             // A file that is not text at all may have no line ends, and no end.
             if self.take() == 0 {
                 self.ended = true;
-                return Ok(Error::input(line, super::NOT_UTF8));
+                return Ok(Error::input(line, NOT_UTF8));
             }
         }
         Ok(Error::input(line, "expected an action, which is a JSON object"))

@@ -1,12 +1,12 @@
 //! How a configuration names a component.
 
 use super::{no_such, settings};
-use crate::components::BUNDLED_CONNECTORS;
+use crate::bundled::BUNDLED_CONNECTORS;
 use attestor_json::{FieldError, Fields};
 use std::path::PathBuf;
 
-#[derive(Clone, Debug)]
-pub(crate) enum Plugin {
+#[derive(Clone)]
+pub enum Plugin {
     Bundled { name: &'static str, wasm: &'static [u8] },
     File { path: PathBuf, sha256: Option<String> },
 }
@@ -49,8 +49,8 @@ impl Plugin {
 }
 
 /// `[checks.NAME]`.
-#[derive(Clone, Debug)]
-pub(crate) struct CheckConfig {
+#[derive(Clone)]
+pub struct CheckConfig {
     pub plugin: Plugin,
     pub with: Option<String>,
 }

@@ -5,8 +5,8 @@ use attestor_sandbox::api::Level;
 use std::collections::BTreeSet;
 
 /// `[[requirements]]`.
-#[derive(Clone, Debug)]
-pub(crate) struct Requirement {
+#[derive(Clone)]
+pub struct Requirement {
     pub id: String,
     pub text: String,
     pub level: Level,
@@ -20,12 +20,12 @@ impl Requirement {
             let fields = fields.clone().only(&["id", "text", "level", "refines"])?;
             let text = |key| {
                 fields
-                    .required(key, fields.text(key)?.filter(|it| !it.trim().is_empty()))
+                    .required(key, fields.text(key)?.filter(|text| !text.trim().is_empty()))
                     .map(str::to_owned)
             };
             let (id, level) =
                 (text("id")?, fields.choice("level", Level::NAMES)?.unwrap_or(Level::L1));
-            if all.iter().any(|it| it.id == id) {
+            if all.iter().any(|earlier| earlier.id == id) {
                 return Err(
                     fields.error("id", format!("an earlier requirement also has the id `{id}`"))
                 );
@@ -56,11 +56,9 @@ impl Requirement {
         all: &[Self],
     ) -> Result<Vec<String>, FieldError> {
         let ids = fields.texts(key)?;
-        match ids.iter().find(|id| !all.iter().any(|it| it.id == **id)) {
-            Some(id) => {
-                Err(fields
-                    .error(key, no_such("requirement", id, all.iter().map(|it| it.id.as_str()))))
-            }
+        match ids.iter().find(|id| !all.iter().any(|known| known.id == **id)) {
+            Some(id) => Err(fields
+                .error(key, no_such("requirement", id, all.iter().map(|known| known.id.as_str())))),
             None => Ok(ids.into_iter().map(str::to_owned).collect()),
         }
     }
@@ -69,7 +67,9 @@ impl Requirement {
         let (mut above, mut waiting) = (BTreeSet::new(), Vec::from_iter(&self.refines));
         while let Some(id) = waiting.pop() {
             if above.insert(id) {
-                waiting.extend(all.iter().filter(|it| it.id == *id).flat_map(|it| &it.refines));
+                waiting.extend(
+                    all.iter().filter(|other| other.id == *id).flat_map(|other| &other.refines),
+                );
             }
         }
         above.contains(&self.id)

@@ -1,34 +1,9 @@
 use super::{BOUNDS, Config, Requirement, no_such, settings_of};
+use crate::evidence::Rule;
 use attestor_json::{FieldError, Fields};
 use attestor_sandbox::Named;
 use attestor_sandbox::api::Level;
-use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
-
-/// `[[rules]]`. Its JSON is kept as evidence, and that text is what a deed's rule digest covers.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) struct Rule {
-    pub id: String,
-    pub target: String,
-    pub verb: String,
-    pub verify: Option<Level>,
-    pub writes: Option<bool>,
-    pub max_age_ms: Option<u64>,
-    pub checks: Vec<String>,
-    pub with: Option<String>,
-    /// The Postgres target whose change log also speaks for its actions, and the bounds for that.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub observe: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub bounds: Option<String>,
-    /// Only what is stored depends on this, so it is no part of the rule that a deed names.
-    #[serde(skip)]
-    pub keep_results: Option<bool>,
-    /// These are edges of the design, and do not change how an action is judged.
-    #[serde(skip)]
-    pub verifies: Vec<String>,
-}
 
 impl Rule {
     /// `config` holds the targets, the checks and the rules above this one.
@@ -54,7 +29,7 @@ impl Rule {
         )?;
         let target = fields.required("target", fields.text("target")?)?;
         let verb = fields.required("verb", fields.text("verb")?)?;
-        let observe = fields.text("observe")?.filter(|it| *it != target);
+        let observe = fields.text("observe")?.filter(|name| *name != target);
         let (own_bounds, observed_bounds) =
             if observe.is_some() { (&[][..], BOUNDS) } else { (BOUNDS, &[][..]) };
         let rule = Self {
@@ -76,7 +51,7 @@ impl Rule {
         };
         match observe.map(|name| (name, config.targets.get(name))) {
             Some((name, None)) => return Err(fields.error("observe", config.no_such_target(name))),
-            Some((name, Some(observed))) if observed.relay.is_none() => {
+            Some((name, Some(observed))) if observed.capabilities.postgres.relay.is_none() => {
                 return Err(fields.error("observe", format!("add `relay = \"127.0.0.1:6432\"` to the target `{name}`, and point the application there")));
             }
             _ => {}

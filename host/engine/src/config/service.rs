@@ -1,13 +1,11 @@
 //! `[serve]` and `[ledger]`.
 
-use super::target::setting;
-use super::{Setting, variable_name};
+use attestor_capabilities::{Setting, variable_name};
 use attestor_json::{FieldError, Fields, Value};
-use attestor_service::Right;
 use std::time::Duration;
 
-#[derive(Clone, Debug)]
-pub(crate) struct ServiceConfig {
+#[derive(Clone)]
+pub struct ServiceConfig {
     pub tokens: Vec<TokenConfig>,
     /// Whether callers need no token.
     pub is_open: bool,
@@ -18,15 +16,27 @@ pub(crate) struct ServiceConfig {
     pub timeout: Duration,
 }
 
-#[derive(Clone, Debug)]
-pub(crate) struct TokenConfig {
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Right {
+    Submit,
+    Read,
+    Evidence,
+}
+
+impl Right {
+    pub const NAMES: [(&str, Self); 3] =
+        [("submit", Self::Submit), ("read", Self::Read), ("evidence", Self::Evidence)];
+}
+
+#[derive(Clone)]
+pub struct TokenConfig {
     pub name: String,
     pub token_env: String,
     pub rights: Vec<Right>,
 }
 
-#[derive(Clone, Debug)]
-pub(crate) struct LedgerConfig {
+#[derive(Clone)]
+pub struct LedgerConfig {
     pub key_env: Option<String>,
     pub url_env: Option<String>,
     pub schema: String,
@@ -51,8 +61,8 @@ impl ServiceConfig {
             "timeout",
         ])?;
         let amount = |key, most: usize| {
-            fields.read(key, &format!("a number from 1 to {most}"), |it| {
-                it.as_u64()?.try_into().ok().filter(|it| (1..=most).contains(it))
+            fields.read(key, &format!("a number from 1 to {most}"), |value| {
+                value.as_u64()?.try_into().ok().filter(|amount| (1..=most).contains(amount))
             })
         };
         let is_open = fields.flag("open")?.unwrap_or(false);
@@ -67,7 +77,7 @@ impl ServiceConfig {
                 .map(TokenConfig::read)
                 .collect::<Result<_, _>>()?,
             hosts: fields.texts("hosts")?.into_iter().map(str::to_owned).collect(),
-            webhook: setting(&fields, "webhook_url")?,
+            webhook: Setting::read(&fields, "webhook_url")?,
             workers: amount("workers", attestor_sandbox::MAX_RUNS_AT_ONCE as usize)?.unwrap_or(16),
             queue: amount("queue", 4096)?.unwrap_or(256),
             timeout: fields.duration("timeout")?.unwrap_or(Duration::from_secs(120)),
@@ -77,7 +87,7 @@ impl ServiceConfig {
     pub fn secret_variables(&self) -> impl Iterator<Item = &String> {
         self.tokens
             .iter()
-            .map(|it| &it.token_env)
+            .map(|token| &token.token_env)
             .chain(self.webhook.as_ref().and_then(Setting::variable))
     }
 }
@@ -85,15 +95,15 @@ impl ServiceConfig {
 impl TokenConfig {
     fn read((name, fields): (&str, Fields)) -> Result<Self, FieldError> {
         let fields = fields.only(&["token_env", "rights"])?;
-        let right = |it: &Value| {
+        let right = |value: &Value| {
             Right::NAMES
                 .into_iter()
-                .find(|(name, _)| it.as_str() == Some(name))
+                .find(|(name, _)| value.as_str() == Some(name))
                 .map(|(_, right)| right)
         };
         let rights =
-            fields.read("rights", r#"a list of "submit", "read" and "evidence""#, |it| {
-                it.as_array()?.iter().map(right).collect()
+            fields.read("rights", r#"a list of "submit", "read" and "evidence""#, |value| {
+                value.as_array()?.iter().map(right).collect()
             })?;
         Ok(Self {
             name: name.to_owned(),
@@ -106,8 +116,8 @@ impl TokenConfig {
 impl LedgerConfig {
     pub(super) fn read(top: &Fields) -> Result<Self, FieldError> {
         let fields = table(top, "ledger")?.only(&["key_env", "url_env", "schema"])?;
-        let schema = fields.read("schema", "a name of 1 to 63 bytes", |it| {
-            it.as_str().filter(|it| (1..64).contains(&it.len()) && !it.contains('\0'))
+        let schema = fields.read("schema", "a name of 1 to 63 bytes", |value| {
+            value.as_str().filter(|name| (1..64).contains(&name.len()) && !name.contains('\0'))
         })?;
         let url_env = variable_name(&fields, "url_env")?;
         if schema.is_some() && url_env.is_none() {

@@ -1,14 +1,14 @@
 //! The text of a configuration: its values as JSON, and the line that each is on.
 
-use crate::{Error, ErrorKind};
+use crate::Error;
 use attestor_json::{FieldError, Number, Value, look_alike};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-#[derive(Clone, Debug)]
-pub(crate) struct Source {
+#[derive(Clone)]
+pub struct Source {
     pub file: PathBuf,
     pub text: String,
 }
@@ -24,7 +24,7 @@ impl Source {
             let hint = error.span().and_then(stopped_at).and_then(look_alike);
             let message = hint.map(|hint| format!("{}: {hint}", error.message()));
             self.error_at(
-                error.span().map(|it| it.start),
+                error.span().map(|span| span.start),
                 message.as_deref().unwrap_or(error.message()),
             )
         })?;
@@ -32,7 +32,7 @@ impl Source {
     }
 
     pub fn error(&self, error: &FieldError) -> Error {
-        self.error_at(self.span_of(&error.path).map(|it| it.start), &error.message)
+        self.error_at(self.span_of(&error.path).map(|span| span.start), &error.message)
     }
 
     /// An error at `path`, with a message of the caller's own.
@@ -72,7 +72,7 @@ impl Source {
             DeValue::Integer(integer) => number(
                 u128::from_str_radix(integer.as_str(), integer.radix())
                     .ok()
-                    .map(|it| it.to_string()),
+                    .map(|number| number.to_string()),
             ),
             DeValue::Array(items) => items
                 .iter()
@@ -106,9 +106,10 @@ impl Source {
         let line = |offset| {
             format!(":{}", self.text.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1)
         };
-        Error::new(
-            ErrorKind::Config,
-            format!("{}{}: {message}", self.file.display(), offset.map(line).unwrap_or_default()),
-        )
+        Error::config(format!(
+            "{}{}: {message}",
+            self.file.display(),
+            offset.map(line).unwrap_or_default()
+        ))
     }
 }

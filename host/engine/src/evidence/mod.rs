@@ -1,21 +1,23 @@
 //! The private record of one judgement, from which it can be made again. A stored format.
 
-use crate::config::Rule;
-use crate::{Action, Error, ErrorKind};
+use crate::{Action, Error};
 use attestor_sandbox::api::{
-    Account, BoundActivity, Difference, Fault, Judgement, Level, Obstacle, Reason,
+    Account, ChangeLog, Difference, Fault, Judgement, Level, Obstacle, Reason,
 };
-use attestor_sandbox::{Exchange, Limits, Transcript};
+use attestor_sandbox::{Limits, Transcript};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
+mod rule;
 
-pub(crate) const VERSION: u32 = 1;
+pub use rule::Rule;
+
+pub const VERSION: u32 = 1;
 
 /// Times are milliseconds since the Unix epoch.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(crate) struct Evidence {
+pub struct Evidence {
     pub version: u32,
     /// Keeps the public digest from confirming a guess at the contents.
     pub salt: String,
@@ -37,7 +39,7 @@ pub(crate) struct Evidence {
     pub withheld: Option<Withheld>,
     pub obstacles: Vec<Obstacle>,
     pub before: Option<BeforeLook>,
-    /// Present if the action went through the Postgres relay.
+    /// Present if the action went through a relay.
     pub relay: Option<Relayed>,
     pub connector: Option<GuestRecord>,
     /// The connector of the target that the rule's `observe` names.
@@ -45,12 +47,38 @@ pub(crate) struct Evidence {
     pub observer: Option<GuestRecord>,
     pub schema: Option<GuestRecord>,
     pub checks: Vec<GuestRecord>,
+    /// Absent from the evidence of 0.1.0.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub decisions: Option<Decisions>,
     pub finding: Finding,
+}
+
+/// What the host decided on the way to the core. It is recorded, so that no later host changes a replay.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Decisions {
+    pub verify: Option<Level>,
+    pub writes: Option<bool>,
+    /// Those that came up once the guests had run.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub obstacles: Vec<Obstacle>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub connector: Option<Reading>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub observer: Option<Reading>,
+}
+
+/// Whether a connector was asked to observe, and what its exchanges count as.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Reading {
+    pub observed: bool,
+    pub reads: u32,
+    pub change_log: ChangeLog,
 }
 
 /// What the configuration said of the target.
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Terms {
+pub struct Terms {
     /// The scheme, host and port that were read.
     pub origin: Option<String>,
     pub verify: Option<Level>,
@@ -59,7 +87,7 @@ pub(crate) struct Terms {
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct BeforeLook {
+pub struct BeforeLook {
     pub now: i64,
     pub transcript: Transcript,
     /// The connector read nothing and said nothing, so there is nothing to work out again.
@@ -69,7 +97,7 @@ pub(crate) struct BeforeLook {
 
 /// What is kept of an output that is not.
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Withheld {
+pub struct Withheld {
     /// Of the output as compact JSON, once its secrets were taken out.
     pub sha256: String,
     pub bytes: usize,
@@ -77,11 +105,11 @@ pub(crate) struct Withheld {
     pub schema: Option<Result<Vec<Reason>, Fault>>,
 }
 
-/// What a later look needs to find the action in a durable slot.
+/// What a later look needs to find the action in its target's change log. Only the relay reads the first two.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Relayed {
-    pub binding: Option<attestor_postgres::Binding>,
-    pub position: Option<attestor_postgres::Position>,
+pub struct Relayed {
+    pub binding: Option<Box<RawValue>>,
+    pub position: Option<Box<RawValue>>,
     /// It was opened for an application to tag its SQL with, and so is taken to write.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub tagged: bool,
@@ -89,7 +117,7 @@ pub(crate) struct Relayed {
 
 /// One component's part.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct GuestRecord {
+pub struct GuestRecord {
     pub name: String,
     pub digest: String,
     /// The `with` table of the target or the check, as JSON text.
@@ -99,7 +127,7 @@ pub(crate) struct GuestRecord {
 
 /// The part of a judgement that is too revealing for the deed.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Finding {
+pub struct Finding {
     pub summary: String,
     pub advice: Option<String>,
     pub reasons: Vec<Reason>,
@@ -118,20 +146,8 @@ impl Evidence {
         Ok(action)
     }
 
-    /// What the action had done through the relay, as a connector was told.
-    pub fn activity(&self) -> Option<&BoundActivity> {
-        let records = self.connector.iter().chain(&self.observer);
-        records.flat_map(|it| &it.transcript.exchanges).find_map(|it| match it {
-            Exchange::Activity { activity } => activity.as_ref(),
-            _ => None,
-        })
-    }
-
     pub fn rule(&self) -> Result<Option<Rule>, Error> {
-        self.rule
-            .as_ref()
-            .map(|rule| serde_json::from_str(rule.get()).map_err(unreadable))
-            .transpose()
+        self.rule.as_deref().map(from_raw).transpose()
     }
 
     pub fn to_json(&self) -> Result<String, Error> {
@@ -139,20 +155,17 @@ impl Evidence {
     }
 }
 
-/// Reads when an attempt began, and skips all else.
-#[derive(Deserialize)]
-pub(crate) struct BeforeTime {
-    now: i64,
-}
-
-impl BeforeTime {
-    pub fn of(evidence: &str) -> Option<i64> {
-        #[derive(Deserialize)]
-        struct Partial {
-            before: Option<BeforeTime>,
-        }
-        Some(serde_json::from_str::<Partial>(evidence).ok()?.before?.now)
+/// When its attempt began, if it had one. All else is skipped.
+pub fn began(evidence: &str) -> Option<i64> {
+    #[derive(Deserialize)]
+    struct Before {
+        now: i64,
     }
+    #[derive(Deserialize)]
+    struct Partial {
+        before: Option<Before>,
+    }
+    Some(serde_json::from_str::<Partial>(evidence).ok()?.before?.now)
 }
 
 impl Finding {
@@ -178,18 +191,20 @@ impl From<&Judgement> for Finding {
     }
 }
 
-pub(crate) fn raw_action(action: &Action) -> Result<Box<RawValue>, Error> {
+pub fn raw_action(action: &Action) -> Result<Box<RawValue>, Error> {
     RawValue::from_string(action.to_json()).map_err(unreadable)
 }
 
-pub(crate) fn raw_rule(rule: &Rule) -> Result<Box<RawValue>, Error> {
-    serde_json::value::to_raw_value(rule).map_err(unreadable)
+pub fn raw(value: &impl Serialize) -> Result<Box<RawValue>, Error> {
+    serde_json::value::to_raw_value(value).map_err(unreadable)
 }
 
-/// 128 random bits in hexadecimal.
-pub(crate) fn random_hex() -> Result<String, Error> {
-    let bytes = attestor_sandbox::random_bytes::<16>();
-    bytes.map(hex::encode).map_err(|error| Error::new(ErrorKind::Runtime, error.to_string()))
+pub fn from_raw<T: DeserializeOwned>(raw: &RawValue) -> Result<T, Error> {
+    serde_json::from_str(raw.get()).map_err(unreadable)
+}
+
+pub fn random_hex() -> Result<String, Error> {
+    attestor_common::random_hex().map_err(|error| Error::runtime(error.to_string()))
 }
 
 fn read<T: DeserializeOwned>(json: &str) -> Result<T, Error> {
@@ -203,11 +218,11 @@ fn read<T: DeserializeOwned>(json: &str) -> Result<T, Error> {
             let message = format!(
                 "the evidence has format version {version}, and this release reads {VERSION}; upgrade Attestor"
             );
-            Err(Error::new(ErrorKind::Storage, message))
+            Err(Error::storage(message))
         }
     }
 }
 
 fn unreadable(error: serde_json::Error) -> Error {
-    Error::new(ErrorKind::Storage, format!("the evidence is not in its format: {error}"))
+    Error::storage(format!("the evidence is not in its format: {error}"))
 }

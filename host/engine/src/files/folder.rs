@@ -1,11 +1,12 @@
 //! A folder that may be a stranger's: nothing in it leads outside, or blocks its reader.
 
 use crate::Error;
+use attestor_common::text;
 use cap_std::fs::{Dir, File};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-pub(crate) struct Folder {
+pub struct Folder {
     dir: Dir,
     pub path: PathBuf,
 }
@@ -38,10 +39,10 @@ impl Folder {
     pub fn text(&self, name: &str, limit: u64) -> Result<String, Error> {
         let file = self.file(name)?;
         // UTF-16 takes up to twice the room.
-        if file.metadata().is_ok_and(|it| it.len() > 2 * limit + 2) {
-            return Err(self.refuse(name, super::decode::too_large(limit)));
+        if file.metadata().is_ok_and(|metadata| metadata.len() > 2 * limit + 2) {
+            return Err(self.refuse(name, text::too_large(limit)));
         }
-        super::read_text(file, limit).map_err(|error| self.refuse(name, error))
+        text::read_text(file, limit).map_err(|error| self.refuse(name, error))
     }
 
     /// The names in the folder `below`, in order, and none if it is not there.

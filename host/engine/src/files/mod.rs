@@ -1,25 +1,27 @@
-//! Reads what people saved, however they saved it.
+//! Reading and writing users' files.
 
-mod decode;
 mod folder;
-mod split;
+mod replace;
 
-pub(crate) use decode::{read_text, saved_like, to_utf8};
-pub(crate) use folder::Folder;
-pub(crate) use split::{Piece, Splitter, Stall};
+pub use folder::Folder;
+pub use replace::{partial, replace};
 
-const NOT_UTF8: &str = "the text is neither UTF-8 nor UTF-16; save the file as UTF-8";
+use attestor_common::text::{read_keeping_line_ends, read_text};
+use std::fs::File;
+use std::io;
+use std::path::Path;
 
-/// Reads a file of SQL or a claim, for the command line. Its line ends stay as they are: in a string they are data.
-pub fn read_file(path: &std::path::Path) -> Result<String, crate::Error> {
-    let opened: std::io::Result<Box<dyn std::io::Read>> = if path.as_os_str() == "-" {
-        Ok(Box::new(std::io::stdin()))
-    } else {
-        std::fs::File::open(path).map(|file| Box::new(file) as _)
+/// With `\n` for every kind of line end.
+pub fn read(path: &Path, limit: u64) -> io::Result<String> {
+    read_text(File::open(path)?, limit)
+}
+
+/// SQL or a claim, from `-` too. Its line ends stay as they are: in a string they are data.
+pub fn read_input(path: &Path) -> Result<String, crate::Error> {
+    let limit = crate::action::MAX_ACTION_BYTES as u64;
+    let text = match path.as_os_str() == "-" {
+        true => read_keeping_line_ends(io::stdin(), limit),
+        false => File::open(path).and_then(|file| read_keeping_line_ends(file, limit)),
     };
-    opened
-        .and_then(|file| {
-            decode::read_keeping_line_ends(file, crate::action::MAX_ACTION_BYTES as u64)
-        })
-        .map_err(crate::Error::file(path))
+    text.map_err(crate::Error::file(path))
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 use tempfile::NamedTempFile;
 
 /// Unlike other temporary files, these are to be public.
-pub(crate) fn partial(folder: &Path) -> std::io::Result<NamedTempFile> {
+pub fn partial(folder: &Path) -> std::io::Result<NamedTempFile> {
     let mut builder = tempfile::Builder::new();
     #[cfg(unix)]
     builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
@@ -18,7 +18,7 @@ pub fn replace(file: &Path, contents: &[u8]) -> Result<(), Error> {
         let mut partial = partial(&file.with_file_name("."))?;
         partial.write_all(contents)?;
         partial.as_file().sync_all()?;
-        partial.persist(file).map(drop).map_err(|it| it.error)
+        partial.persist(file).map(drop).map_err(|error| error.error)
     };
     write().map_err(Error::file(file))
 }

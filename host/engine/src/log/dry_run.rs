@@ -2,14 +2,14 @@
 
 use super::replay::replay;
 use super::{Log, Proven, Trust, each_deed, find, verify_leaves};
-use crate::engine::{guest_record, plugins};
+use crate::evaluation::Evaluation;
 use crate::evidence::Evidence;
-use crate::hearing::Hearing;
-use crate::{Checked, Error, ErrorKind};
+use crate::plan::guest_record;
+use crate::{Checked, Error, plugins};
 use std::path::Path;
 use std::sync::Arc;
 
-pub struct Rehearsal<'a> {
+pub struct DryRun<'a> {
     pub check: &'a Path,
     /// Its `with` table, as JSON.
     pub settings: Option<&'a str>,
@@ -18,7 +18,7 @@ pub struct Rehearsal<'a> {
     pub rule: Option<&'a str>,
 }
 
-pub enum Rehearsed {
+pub enum DryRunResult {
     /// What the action's latest deed says, and what it would have said with the check.
     Tried(Box<[Checked; 2]>),
     Pruned,
@@ -26,27 +26,25 @@ pub enum Rehearsed {
 
 impl Log {
     /// The check takes the place of any of the same name that was used then.
-    #[doc(hidden)]
-    pub fn rehearse(
+    pub fn dry_run(
         &mut self,
-        Rehearsal { check, settings, id, rule }: Rehearsal,
-        mut each: impl FnMut(Rehearsed),
+        DryRun { check, settings, id, rule }: DryRun,
+        mut each: impl FnMut(DryRunResult),
     ) -> Result<(), Error> {
-        let refuse =
-            |why: String| Error::new(ErrorKind::Input, format!("{}: {why}", check.display()));
+        let refuse = |why: String| Error::invalid(format!("{}: {why}", check.display()));
         let wasm = plugins::read_component(check).map_err(|error| refuse(error.to_string()))?;
         let check = self.components.check(&wasm).map_err(|error| refuse(error.to_string()))?;
         let settings = settings
             .map(attestor_json::parse)
             .transpose()
             .map_err(|error| refuse(format!("its settings are not JSON: {}", error.message)))?
-            .map(|it| it.to_string());
+            .map(|json| json.to_string());
         check.check_settings(settings.as_ref())?.map_err(|error| {
             let hint = if settings.is_none() { "; give its settings with --settings" } else { "" };
             refuse(error.message + hint)
         })?;
 
-        let (core, components) = (Arc::clone(&self.components.core), &mut self.components);
+        let (core, components) = (Arc::clone(&self.components.core), &self.components);
         self.ledger.read(|view| {
             let mut attempt = |proven: Proven| {
                 let is_latest = view.deeds_of(&proven.deed.id)?.last() == Some(&proven.deed.index);
@@ -58,7 +56,7 @@ impl Log {
                     proven.deed.clone(),
                     proven.evidence.as_deref().map(Evidence::parse).transpose()?,
                 ) else {
-                    each(Rehearsed::Pruned);
+                    each(DryRunResult::Pruned);
                     return Ok(true);
                 };
                 let replayed = replay(view, components, proven)?;
@@ -68,37 +66,37 @@ impl Log {
                         sealed.index
                     )));
                 }
-                let panel = components.recorded_panel(view, &evidence)?;
-                let mut hearing = Hearing::from_evidence(evidence, panel)?;
-                let used = std::mem::take(&mut hearing.panel.checks)
+                let guests = components.recorded_guests(view, &evidence)?;
+                let mut evaluation = Evaluation::from_evidence(evidence, guests)?;
+                let used = std::mem::take(&mut evaluation.guests.checks)
                     .into_iter()
-                    .zip(std::mem::take(&mut hearing.evidence.checks));
+                    .zip(std::mem::take(&mut evaluation.evidence.checks));
                 let new = (
                     Arc::clone(&check),
                     guest_record(&check.description.name, &wasm, settings.clone()),
                 );
-                (hearing.panel.checks, hearing.evidence.checks) = used
-                    .filter(|(it, _)| it.description.name != check.description.name)
+                (evaluation.guests.checks, evaluation.evidence.checks) = used
+                    .filter(|(used, _)| used.description.name != check.description.name)
                     .chain([new])
                     .unzip();
-                let heard = hearing.hear(None);
-                let judgement =
-                    hearing.judge(&*components.recorded_core(view, &sealed.core_digest)?, heard)?;
+                let answers = evaluation.run_guests(None);
+                let judgement = evaluation
+                    .judge(&*components.recorded_core(view, &sealed.core_digest)?, answers)?;
                 let deed = attestor_sandbox::api::Deed {
                     verdict: judgement.verdict,
                     level: judgement.level,
                     ..sealed
                 };
-                each(Rehearsed::Tried(Box::new([
+                each(DryRunResult::Tried(Box::new([
                     replayed.checked,
-                    Checked::new(deed, hearing.evidence.finding),
+                    Checked::new(deed, evaluation.evidence.finding),
                 ])));
                 Ok(true)
             };
             match id {
-                Some(id) => {
-                    find(view, &core, id)?.into_iter().try_for_each(|it| attempt(it).map(drop))
-                }
+                Some(id) => find(view, &core, id)?
+                    .into_iter()
+                    .try_for_each(|proven| attempt(proven).map(drop)),
                 None => verify_leaves(view, &core, Trust::any_signer(), |_| Ok(()))
                     .and_then(|_| each_deed(view, &core, attempt)),
             }

@@ -1,10 +1,10 @@
 //! The public export: `deeds.jsonl` and `checkpoint` in one folder.
 
 use super::{CHUNK_BYTES, Log, Trust, VerifiedLog, verify_leaves};
+use crate::Error;
 use crate::components::Components;
-use crate::files::partial;
-use crate::input::Folder;
-use crate::{Error, input};
+use crate::files::{Folder, partial};
+use attestor_common::text;
 use std::io::{Read, Write};
 use std::path::Path;
 
@@ -12,10 +12,9 @@ const DEEDS: &str = "deeds.jsonl";
 const CHECKPOINT: &str = "checkpoint";
 
 /// Room for a note with many cosignatures.
-pub(crate) const MAX_NOTE_BYTES: u64 = 1 << 20;
+pub const MAX_NOTE_BYTES: u64 = 1 << 20;
 
 impl Log {
-    /// Writes the log to `folder`. An earlier export there is replaced only once this one has verified.
     pub fn export(&mut self, folder: &Path) -> Result<VerifiedLog, Error> {
         let failed = Error::file(folder);
         std::fs::create_dir_all(folder).map_err(&failed)?;
@@ -35,13 +34,8 @@ impl Log {
     }
 }
 
-/// Checks an export, with nothing but its folder.
-pub fn verify_export(folder: &Path, trust: Trust) -> Result<VerifiedLog, Error> {
-    verify_export_with_progress(folder, trust, |_, _| ())
-}
-
-/// `progress` hears the bytes done, and how many there are.
-pub fn verify_export_with_progress(
+/// `progress` is given the bytes done, and how many there are.
+pub fn verify_export(
     folder: &Path,
     trust: Trust,
     progress: impl FnMut(u64, u64),
@@ -52,7 +46,7 @@ pub fn verify_export_with_progress(
     Ok(VerifiedLog::under(core.verify_export(&export.note, trust.key, trust.since, pour)??))
 }
 
-pub(crate) struct Export {
+pub struct Export {
     folder: Folder,
     pub note: String,
 }
@@ -60,7 +54,7 @@ pub(crate) struct Export {
 impl Export {
     pub fn open(path: &Path) -> Result<Self, Error> {
         let folder = Folder::open(path)?;
-        let note = input::read_text(folder.file(CHECKPOINT)?, MAX_NOTE_BYTES);
+        let note = text::read_text(folder.file(CHECKPOINT)?, MAX_NOTE_BYTES);
         Ok(Self {
             note: note.map(with_one_line_end).map_err(|error| {
                 Error::altered(format!("{}: {error}", path.join(CHECKPOINT).display()))
@@ -78,7 +72,7 @@ impl Export {
         let (deeds, path) = (self.folder.file(DEEDS)?, self.folder.path.join(DEEDS));
         let failed = Error::file(&path);
         let total = deeds.metadata().map_err(&failed)?.len();
-        let mut deeds = input::to_utf8(deeds).map_err(&failed)?;
+        let mut deeds = text::to_utf8(deeds);
         let (mut chunk, mut done) = (Vec::with_capacity(CHUNK_BYTES), 0);
         while deeds.by_ref().take(CHUNK_BYTES as u64).read_to_end(&mut chunk).map_err(&failed)? > 0
             && feed(&chunk)?
@@ -92,6 +86,6 @@ impl Export {
 }
 
 /// Editors drop or add the last line end, which no signature covers.
-pub(crate) fn with_one_line_end(note: String) -> String {
+pub fn with_one_line_end(note: String) -> String {
     note.trim_end().to_owned() + "\n"
 }

@@ -1,39 +1,39 @@
 //! Reads a ledger. It needs no key, target or network, and returns no deed that it has not verified.
 
-pub(crate) mod export;
+mod dry_run;
+pub mod export;
 mod pruned;
 mod recording;
-mod rehearsal;
-pub(crate) mod replay;
+pub mod replay;
 mod trust;
 
-pub use export::{verify_export, verify_export_with_progress};
+pub use dry_run::{DryRun, DryRunResult};
+pub use export::verify_export;
 pub use recording::judge_recording;
-pub use rehearsal::{Rehearsal, Rehearsed};
 pub use replay::Replayed;
 pub use trust::{Trust, read_checkpoint, read_key};
 
 use crate::components::Components;
 use crate::evidence::{Evidence, Finding};
-use crate::{Checked, Config, Error, ErrorKind};
+use crate::{Checked, Config, Error};
 use attestor_ledger::{Ledger, Sealed, Signer, View};
 use attestor_sandbox::api::{Checkpoint, CodedReason, Deed, Reason};
 use attestor_sandbox::{Core, sha256_hex};
 use pruned::Prunings;
 
 /// Leaves go to the core in pieces of about this size.
-pub(crate) const CHUNK_BYTES: usize = 256 << 10;
+pub const CHUNK_BYTES: usize = 256 << 10;
 
-/// A ledger, opened to read. It needs no key, target or network.
 pub struct Log {
-    pub(crate) ledger: Ledger,
-    pub(crate) components: Components,
+    pub ledger: Ledger,
+    pub components: Components,
 }
 
 /// A log whose deeds hash to its checkpoint.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct VerifiedLog {
+    /// The log's name, from its checkpoint.
     pub origin: String,
     /// With the leaves that record a prune or a new key.
     pub deeds: u64,
@@ -45,6 +45,7 @@ pub struct VerifiedLog {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Record {
+    /// The judgement.
     pub checked: Checked,
     /// What the effect state does not show.
     pub caveat: String,
@@ -55,7 +56,7 @@ pub struct Record {
 }
 
 /// A deed that is in the signed log, and the evidence that it names.
-pub(crate) struct Proven {
+pub struct Proven {
     pub deed: Deed,
     pub leaf: String,
     /// Absent only if a prune in the log accounts for that.
@@ -65,7 +66,7 @@ pub(crate) struct Proven {
 }
 
 /// An action's latest deed may have been settled without another. One that was amended stays as it was sealed.
-pub(crate) fn is_pending(view: &View, deed: &Deed) -> Result<bool, Error> {
+pub fn is_pending(view: &View, deed: &Deed) -> Result<bool, Error> {
     Ok(deed.pending
         && (view.is_pending(&deed.id)? || view.deeds_of(&deed.id)?.last() != Some(&deed.index)))
 }
@@ -74,8 +75,11 @@ pub(crate) fn is_pending(view: &View, deed: &Deed) -> Result<bool, Error> {
 #[derive(Clone, Debug, serde::Serialize)]
 #[non_exhaustive]
 pub struct OpenAttempt {
+    /// The action's id.
     pub id: String,
+    /// The tool's name.
     pub verb: String,
+    /// The target's name.
     pub target: String,
     /// Whether the tool's answer is on record.
     pub reported: bool,
@@ -115,13 +119,10 @@ impl Log {
         let place = config.ledger_place()?;
         let name = place.shared.as_ref().map_or_else(
             || place.folder.display().to_string(),
-            |it| format!("the schema {}", it.schema),
+            |shared| format!("the schema {}", shared.schema),
         );
         let missing = || {
-            Error::new(
-                ErrorKind::NotFound,
-                format!("there is no ledger in {name}; `attestor check` makes one"),
-            )
+            Error::not_found(format!("there is no ledger in {name}; `attestor check` makes one"))
         };
         Ok(Self {
             ledger: Ledger::open(&place)?.ok_or_else(missing)?,
@@ -130,20 +131,17 @@ impl Log {
     }
 
     /// The public key that the ledger names.
-    #[doc(hidden)]
     pub fn verifier_key(&mut self) -> Result<String, Error> {
         Ok(self.ledger.read(|view| view.verifier_key())?)
     }
 
     /// The number of deeds.
-    #[doc(hidden)]
     pub fn size(&mut self) -> Result<u64, Error> {
         Ok(self.ledger.read(|view| view.size())?)
     }
 
     /// Calls `each` on every deed, oldest first, for as long as it returns true. Its second
     /// argument says whether the deed is its action's latest.
-    #[doc(hidden)]
     pub fn list(&mut self, mut each: impl FnMut(Checked, bool) -> bool) -> Result<(), Error> {
         let core = &self.components.core;
         self.ledger.read(|view| {
@@ -155,7 +153,6 @@ impl Log {
         })
     }
 
-    /// An action's deeds, first to latest. `id` is the action's, or one deed's index, as `17` or `#17`.
     pub fn show(&mut self, id: &str) -> Result<Vec<Record>, Error> {
         let core = &self.components.core;
         self.ledger.read(|view| {
@@ -171,7 +168,6 @@ impl Log {
         })
     }
 
-    /// Nothing vouches for this, since it is not in the signed log yet.
     pub fn open_attempt(&mut self, id: &str) -> Result<Option<OpenAttempt>, Error> {
         let Some(evidence) = self.ledger.read(|view| view.unsigned_attempt(id))? else {
             return Ok(None);
@@ -186,28 +182,20 @@ impl Log {
     }
 
     /// The ledger's public key, if its private key is the one that `config` leads to. A forger lacks that.
-    #[doc(hidden)]
     pub fn own_key(&mut self, config: &Config) -> Option<String> {
         let named = self.verifier_key().ok()?;
         Signer::load(&config.key_source().ok()?, &named).ok().map(|_| named)
     }
 
-    /// A C2SP tlog-proof of the last deed that [`show`](Self::show) gives.
     pub fn prove(&mut self, id: &str) -> Result<String, Error> {
         self.ledger.read(|view| {
             let latest = find(view, &self.components.core, id)?.pop();
-            latest.and_then(|it| it.proof).ok_or_else(|| no_such(id))
+            latest.and_then(|latest| latest.proof).ok_or_else(|| no_such(id))
         })
     }
 
-    /// Checks every deed against the checkpoint, and all evidence against its deed.
-    pub fn verify(&mut self, trust: Trust) -> Result<VerifiedLog, Error> {
-        self.verify_with_progress(trust, |_| ())
-    }
-
-    /// `progress` hears how many are done.
-    #[doc(hidden)]
-    pub fn verify_with_progress(
+    /// `progress` is given how many are done.
+    pub fn verify(
         &mut self,
         trust: Trust,
         mut progress: impl FnMut(u64),
@@ -217,7 +205,6 @@ impl Log {
     }
 
     /// Moves the folder's ledger to the Postgres that `[ledger] url_env` names, with the same root, and retires it.
-    #[doc(hidden)]
     pub fn migrate(config: &Config) -> Result<VerifiedLog, Error> {
         let core = Components::new()?.core;
         Ledger::migrate(&config.ledger_place()?, |view| {
@@ -253,7 +240,7 @@ impl VerifiedLog {
 /// Has the core check the whole log, and shows `copy` the same bytes, as lines.
 ///
 /// With no `key`, the one that the ledger names still catches an edit, but not a forged ledger.
-pub(crate) fn verify_leaves(
+pub fn verify_leaves(
     view: &View,
     core: &Core,
     Trust { key, since }: Trust,
@@ -281,7 +268,7 @@ pub(crate) fn verify_leaves(
 }
 
 /// Visits each deed for as long as `visit` returns true. Call it only once the leaves are verified.
-pub(crate) fn each_deed(
+pub fn each_deed(
     view: &View,
     core: &Core,
     mut visit: impl FnMut(Proven) -> Result<bool, Error>,
@@ -295,7 +282,7 @@ pub(crate) fn each_deed(
     Ok(())
 }
 
-pub(crate) fn stored(view: &View, index: u64) -> Result<Sealed, Error> {
+pub fn stored(view: &View, index: u64) -> Result<Sealed, Error> {
     view.deed(index)?.ok_or_else(|| Error::altered(format!("deed {index} is missing")))
 }
 
@@ -305,7 +292,7 @@ fn open(sealed: Sealed, core: &Core, prunings: &Prunings, index: u64) -> Result<
     let deed = core.decode(&leaf)?.map_err(|why| Error::unreadable_leaf(index, &why))?;
     if evidence
         .as_ref()
-        .map_or_else(|| !prunings.cover(&deed), |it| sha256_hex(it) != deed.evidence_digest)
+        .map_or_else(|| !prunings.cover(&deed), |json| sha256_hex(json) != deed.evidence_digest)
     {
         return Err(Error::altered(format!(
             "deed {index} has evidence that is missing or was changed"
@@ -314,13 +301,12 @@ fn open(sealed: Sealed, core: &Core, prunings: &Prunings, index: u64) -> Result<
     Ok(Proven { deed, leaf, evidence, proof: None })
 }
 
-pub(crate) fn proven(view: &View, core: &Core, key: &str, index: u64) -> Result<Proven, Error> {
+pub fn proven(view: &View, core: &Core, key: &str, index: u64) -> Result<Proven, Error> {
     let prunings = Prunings::of(view, core)?;
     if prunings.is_event(index) {
-        return Err(Error::new(
-            ErrorKind::NotFound,
-            format!("deed {index} records a prune or a new key, and is no action's"),
-        ));
+        return Err(Error::not_found(format!(
+            "deed {index} records a prune or a new key, and is no action's"
+        )));
     }
     let (sealed, proof) = (stored(view, index)?, view.proof(index)?);
     core.verify_proof(&proof, &sealed.leaf, Some(key))??;
@@ -328,18 +314,13 @@ pub(crate) fn proven(view: &View, core: &Core, key: &str, index: u64) -> Result<
 }
 
 /// An action's, first to latest.
-pub(crate) fn deeds_of(
-    view: &View,
-    core: &Core,
-    key: &str,
-    id: &str,
-) -> Result<Vec<Proven>, Error> {
+pub fn deeds_of(view: &View, core: &Core, key: &str, id: &str) -> Result<Vec<Proven>, Error> {
     let deeds: Vec<_> = view
         .deeds_of(id)?
         .into_iter()
         .map(|index| proven(view, core, key, index))
         .collect::<Result<_, _>>()?;
-    if deeds.iter().any(|it| it.deed.id != id) {
+    if deeds.iter().any(|proven| proven.deed.id != id) {
         return Err(Error::altered(format!("the ledger files another action's deed under `{id}`")));
     }
     Ok(deeds)
@@ -358,5 +339,5 @@ fn find(view: &View, core: &Core, id: &str) -> Result<Vec<Proven>, Error> {
 }
 
 fn no_such(id: &str) -> Error {
-    Error::new(ErrorKind::NotFound, format!("the ledger has no action or deed `{id}`"))
+    Error::not_found(format!("the ledger has no action or deed `{id}`"))
 }

@@ -2,13 +2,13 @@
 
 use super::pruned::Prunings;
 use super::{Log, Proven, Trust, find, open, stored, verify_leaves};
-use crate::components::{Components, Shelf};
+use crate::components::{ComponentStore, Components};
+use crate::evaluation::Evaluation;
 use crate::evidence::Evidence;
-use crate::hearing::Hearing;
 use crate::{Checked, Error};
+use attestor_common::lock;
 use attestor_ledger::{Sealed, View};
 use attestor_sandbox::api::Deed;
-use attestor_sandbox::lock;
 use std::collections::HashMap;
 use std::sync::Mutex;
 
@@ -37,9 +37,8 @@ pub struct Replayed {
 }
 
 impl Log {
-    /// Replays the deeds that [`show`](Self::show) gives.
     pub fn replay(&mut self, id: &str) -> Result<Vec<Replayed>, Error> {
-        let components = &mut self.components;
+        let components = &self.components;
         self.ledger.read(|view| {
             find(view, &components.core, id)?
                 .into_iter()
@@ -48,26 +47,23 @@ impl Log {
         })
     }
 
-    /// Verifies the log, and replays every deed. `each` hears of them in order.
     pub fn replay_all(&mut self, mut each: impl FnMut(Replayed)) -> Result<(), Error> {
-        let components = &mut self.components;
+        let components = &self.components;
         self.ledger.read(|view| {
             let core = std::sync::Arc::clone(&components.core);
             verify_leaves(view, &core, Trust::any_signer(), |_| Ok(()))?;
             let prunings = Prunings::of(view, &core)?;
             let mut indexes = (0..view.size()?).filter(|index| !prunings.is_event(*index));
             while let group @ [_, ..] = next_group(view, &mut indexes)?.as_slice() {
-                let without_ledger =
-                    |components: &mut Components, (index, sealed): &(u64, Sealed)| {
-                        replay(
-                            &HashMap::new(),
-                            components,
-                            open(sealed.clone(), &core, &prunings, *index).ok()?,
-                        )
-                        .ok()
-                    };
-                for ((index, sealed), done) in
-                    group.iter().zip(in_parallel(group, components, without_ledger))
+                let without_ledger = |(index, sealed): &(u64, Sealed)| {
+                    replay(
+                        &HashMap::new(),
+                        components,
+                        open(sealed.clone(), &core, &prunings, *index).ok()?,
+                    )
+                    .ok()
+                };
+                for ((index, sealed), done) in group.iter().zip(in_parallel(group, without_ledger))
                 {
                     // It needs a component that is not loaded yet, or else this gives its error.
                     let again = || {
@@ -99,15 +95,13 @@ fn next_group(
 /// Returns what `work` made of each item, in order.
 fn in_parallel<T: Sync>(
     items: &[T],
-    components: &Components,
-    work: impl Fn(&mut Components, &T) -> Option<Replayed> + Sync,
+    work: impl Fn(&T) -> Option<Replayed> + Sync,
 ) -> Vec<Option<Replayed>> {
     let mut results = vec![None; items.len()];
     let queue = Mutex::new(items.iter().zip(&mut results));
     let next = || lock(&queue).next();
     let worker = || {
-        let mut components = components.clone();
-        std::iter::from_fn(next).for_each(|(item, result)| *result = work(&mut components, item));
+        std::iter::from_fn(next).for_each(|(item, result)| *result = work(item));
     };
     let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
     std::thread::scope(|scope| {
@@ -117,9 +111,9 @@ fn in_parallel<T: Sync>(
     results
 }
 
-pub(crate) fn replay(
-    shelf: &impl Shelf,
-    components: &mut Components,
+pub fn replay(
+    store: &impl ComponentStore,
+    components: &Components,
     proven: Proven,
 ) -> Result<Replayed, Error> {
     let Proven { deed: sealed, evidence: Some(json), .. } = proven else {
@@ -133,15 +127,15 @@ pub(crate) fn replay(
         });
     };
     let recorded = Evidence::parse(&json)?;
-    let core = components.recorded_core(shelf, &sealed.core_digest)?;
-    let mut hearing =
-        Hearing::from_evidence(recorded.clone(), components.recorded_panel(shelf, &recorded)?)?;
-    let heard = hearing.hear(None);
-    let judgement = hearing.judge(&core, heard)?;
+    let core = components.recorded_core(store, &sealed.core_digest)?;
+    let mut evaluation =
+        Evaluation::from_evidence(recorded.clone(), components.recorded_guests(store, &recorded)?)?;
+    let answers = evaluation.run_guests(None);
+    let judgement = evaluation.judge(&core, answers)?;
     let Deed { index, time, revision, amends, .. } = sealed.clone();
-    let deed = Deed { index, time, revision, amends, ..hearing.deed(&core, &judgement, &json) };
+    let deed = Deed { index, time, revision, amends, ..evaluation.deed(&core, &judgement, &json) };
 
-    let again = &hearing.evidence;
+    let again = &evaluation.evidence;
     let divergence = if (deed.verdict, deed.level, deed.effect)
         != (sealed.verdict, sealed.level, sealed.effect)
     {
@@ -174,6 +168,6 @@ pub(crate) fn replay(
         pruned: false,
         result_on_record: recorded.withheld.is_some(),
         other_core,
-        guest_log: hearing.log,
+        guest_log: evaluation.log,
     })
 }

@@ -1,7 +1,7 @@
 //! What an auditor brings to a log.
 
 use super::export::{Export, MAX_NOTE_BYTES, with_one_line_end};
-use crate::{Error, ErrorKind, input};
+use crate::{Error, files};
 use std::path::Path;
 
 /// What a log is verified against.
@@ -33,10 +33,7 @@ pub fn read_checkpoint(path: &Path) -> Result<String, Error> {
     if path.is_dir() {
         return Ok(Export::open(path)?.note);
     }
-    std::fs::File::open(path)
-        .and_then(|it| input::read_text(it, MAX_NOTE_BYTES))
-        .map(with_one_line_end)
-        .map_err(Error::file(path))
+    files::read(path, MAX_NOTE_BYTES).map(with_one_line_end).map_err(Error::file(path))
 }
 
 /// Takes a verifier key as it is, or reads it from the file that `key_or_file` names.
@@ -44,18 +41,16 @@ pub fn read_key(key_or_file: &str) -> Result<String, Error> {
     let file = Path::new(key_or_file);
     // What looks like a key is one, so that a file of that name cannot stand in for it.
     let key = if !key_or_file.trim().is_empty() && key_or_file.matches('+').count() < 2 {
-        std::fs::File::open(file)
-            .and_then(|it| input::read_text(it, MAX_NOTE_BYTES))
+        files::read(file, MAX_NOTE_BYTES)
             .map_err(|error| {
                 let message = format!("`{}` is not a verifier key such as `attestor key` prints, and no file to read one from: {error}", file.display());
-                Error::new(ErrorKind::Input, message)
+                Error::invalid(message)
             })?
     } else {
         key_or_file.to_owned()
     };
     if key.trim().starts_with("PRIVATE+") {
-        return Err(Error::new(
-            ErrorKind::Input,
+        return Err(Error::invalid(
             "that is the private key; `attestor key` prints the public one",
         ));
     }

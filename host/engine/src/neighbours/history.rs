@@ -1,19 +1,20 @@
 //! What the ledger, and a batch's deeds that are not in it yet, know of an action's neighbours.
 
-use super::seal::Draft;
-use super::shared_ledger::SharedLedger;
-use crate::evidence::BeforeTime;
-use crate::hearing::Hearing;
-use crate::{Error, records};
+use super::records;
+use crate::evaluation::{Evaluation, Precondition};
+use crate::store::{Draft, Store};
+use crate::{Action, Engine, Error, evidence};
+use attestor_common::lock;
 use attestor_ledger::{Toucher, View};
 use attestor_sandbox::api::{Deed, Order, OtherAction, Outcome};
-use attestor_sandbox::{Core, History, lock};
+use attestor_sandbox::{Core, History};
 use std::sync::{Arc, Mutex};
 
 /// As the WIT promises.
 const MAX_LISTED: u32 = 32;
 
-pub(super) type Unsealed = Arc<Mutex<Vec<Arc<Draft>>>>;
+/// A batch's drafts that await their commit.
+pub type Unsealed = Arc<Mutex<Vec<Arc<Draft>>>>;
 
 /// Another action that tried to write.
 pub(super) struct Neighbour {
@@ -53,7 +54,7 @@ impl Neighbour {
 
     /// When its attempt began, if it had one.
     pub fn began(&self) -> Option<i64> {
-        BeforeTime::of(self.evidence.as_deref()?)
+        evidence::began(self.evidence.as_deref()?)
     }
 }
 
@@ -67,11 +68,15 @@ pub(super) struct Timing {
 }
 
 impl Timing {
-    pub fn of(hearing: &Hearing) -> Self {
-        let evidence = &hearing.evidence;
+    pub fn of(evaluation: &Evaluation) -> Self {
+        let evidence = &evaluation.evidence;
         let reported = evidence.first_judged.unwrap_or(evidence.now);
-        let attempt = evidence.before.as_ref().map(|it| (it.now, reported));
-        Self { attempt, at: hearing.action.call.at, first_deed: hearing.first_deed }
+        let attempt = evidence.before.as_ref().map(|look| (look.now, reported));
+        let first_deed = match &evaluation.precondition {
+            Precondition::Deeds(deeds) => deeds.first().copied(),
+            _ => None,
+        };
+        Self { attempt, at: evaluation.action.call.at, first_deed }
     }
 
     /// The first and the last moment at which it may have begun. An `at` in whole seconds stands for all of its second.
@@ -81,7 +86,7 @@ impl Timing {
     }
 
     pub fn is_sealed_before(&self, other: &Toucher) -> bool {
-        self.first_deed.is_some_and(|own| other.position.is_none_or(|it| it > own))
+        self.first_deed.is_some_and(|own| other.position.is_none_or(|position| position > own))
     }
 
     fn order_of(&self, other: &Neighbour) -> Order {
@@ -100,26 +105,32 @@ impl Timing {
 }
 
 /// The `history` capability, for one action.
-pub(super) struct LedgerHistory {
-    pub ledger: SharedLedger,
-    pub core: Arc<Core>,
-    pub unsealed: Unsealed,
-    pub action: crate::Action,
-    pub timing: Timing,
+pub struct LedgerHistory {
+    store: Arc<Store>,
+    unsealed: Unsealed,
+    action: Action,
+    timing: Timing,
 }
 
 impl LedgerHistory {
+    pub fn new(engine: &Engine, evaluation: &Evaluation, unsealed: Unsealed) -> Self {
+        let (store, action) = (Arc::clone(&engine.store), evaluation.action.clone());
+        Self { store, unsealed, action, timing: Timing::of(evaluation) }
+    }
+
     fn neighbours(&self, record: &str) -> Result<Vec<Neighbour>, Error> {
-        let has_record =
-            |it: &&Arc<Draft>| it.touch.as_ref().is_some_and(|it| it.records.contains(record));
+        let has_record = |draft: &&Arc<Draft>| {
+            draft.touch.as_ref().is_some_and(|touch| touch.records.contains(record))
+        };
         let unsealed = lock(&self.unsealed);
         let unsealed =
-            unsealed.iter().rev().filter(has_record).filter_map(|it| Neighbour::of_draft(it));
-        self.ledger.read(|view| {
-            let open = view.open_touchers()?.into_iter().filter(|(_, it)| it.contains(record));
+            unsealed.iter().rev().filter(has_record).filter_map(|draft| Neighbour::of_draft(draft));
+        self.store.read(|view| {
+            let open =
+                view.open_touchers()?.into_iter().filter(|(_, theirs)| theirs.contains(record));
             let sealed = view.touchers(record, i64::MIN, None, MAX_LISTED + 1)?;
-            let load = |it| Neighbour::load(view, &self.core, it);
-            let stored = open.map(|(it, _)| it).chain(sealed).map(load);
+            let load = |toucher| Neighbour::load(view, &self.store.core, toucher);
+            let stored = open.map(|(toucher, _)| toucher).chain(sealed).map(load);
             unsealed.map(Ok).chain(stored).take(MAX_LISTED as usize + 1).collect()
         })
     }
@@ -130,7 +141,7 @@ impl LedgerHistory {
         let is_given_again = self.action.was_anonymous
             && self.timing.attempt.is_none()
             && other.began().is_none()
-            && other.deed.as_ref().is_some_and(|it| it.outcome == Some(Outcome::Success))
+            && other.deed.as_ref().is_some_and(|deed| deed.outcome == Some(Outcome::Success))
             && (intent, dated.then_some(*at)) == (&self.action.intent(), self.timing.at);
         action_id == self.action.id() || is_given_again
     }
@@ -141,22 +152,27 @@ impl History for LedgerHistory {
         let target = &self.action.call.target;
         let record = locator.map_or_else(
             || records::same_call(target, &self.action.intent()),
-            |it| records::digest(target, it),
+            |locator| records::digest(target, locator),
         );
-        let told = |it: &Neighbour| OtherAction {
-            id: it.toucher.action_id.clone(),
-            verb: it.deed.as_ref().map(|it| it.verb.clone()).unwrap_or_default(),
-            order: self.timing.order_of(it),
-            ended: it.toucher.at,
-            outcome: it.deed.as_ref().and_then(|it| it.outcome),
-            codes: it.deed.iter().flat_map(|it| &it.reasons).map(|it| it.code.clone()).collect(),
+        let listed = |neighbour: &Neighbour| OtherAction {
+            id: neighbour.toucher.action_id.clone(),
+            verb: neighbour.deed.as_ref().map(|deed| deed.verb.clone()).unwrap_or_default(),
+            order: self.timing.order_of(neighbour),
+            ended: neighbour.toucher.at,
+            outcome: neighbour.deed.as_ref().and_then(|deed| deed.outcome),
+            codes: neighbour
+                .deed
+                .iter()
+                .flat_map(|deed| &deed.reasons)
+                .map(|reason| reason.code.clone())
+                .collect(),
         };
         let all = self.neighbours(&record).map_err(|error| error.to_string())?;
         Ok(all
             .iter()
-            .filter(|it| !self.is_itself(it))
+            .filter(|other| !self.is_itself(other))
             .take(MAX_LISTED as usize)
-            .map(told)
+            .map(listed)
             .collect())
     }
 }

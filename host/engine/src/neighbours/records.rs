@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 /// Each whole record, with the values of each key that narrow the action to a part of it.
 #[derive(Default)]
-pub(crate) struct Records(BTreeMap<String, BTreeMap<String, BTreeSet<String>>>);
+pub struct Records(BTreeMap<String, BTreeMap<String, BTreeSet<String>>>);
 
 impl Records {
     pub fn of(target: &str, locators: &[String]) -> Self {
@@ -16,7 +16,7 @@ impl Records {
                 continue;
             };
             let keys = records.0.entry(digest(target, whole)).or_default();
-            if !locators.iter().any(|it| it == whole) {
+            if !locators.iter().any(|locator| locator == whole) {
                 let values = keys.entry(digest(target, &format!("{whole}\n{key}"))).or_default();
                 values.insert(digest(target, locator));
             }
@@ -43,7 +43,7 @@ impl Records {
     /// Whether another action, which `has` some digests, could reach what this one names.
     pub fn meet<E>(&self, has: impl Fn(&str) -> Result<bool, E>) -> Result<bool, E> {
         let any = |digests: &BTreeSet<String>| {
-            digests.iter().try_fold(false, |found, it| Ok(found || has(it)?))
+            digests.iter().try_fold(false, |found, digest| Ok(found || has(digest)?))
         };
         for (whole, keys) in &self.0 {
             let mut meets = has(whole)?;
@@ -58,15 +58,15 @@ impl Records {
     }
 
     pub fn meet_any_of(&self, digests: &BTreeSet<String>) -> bool {
-        self.meet(|it| Ok::<_, ()>(digests.contains(it))) == Ok(true)
+        self.meet(|digest| Ok::<_, ()>(digests.contains(digest))) == Ok(true)
     }
 }
 
-pub(crate) fn digest(target: &str, locator: &str) -> String {
+pub fn digest(target: &str, locator: &str) -> String {
     sha256_hex(format!("{target}\0{locator}"))
 }
 
 /// What all calls with one verb and the same arguments share.
-pub(crate) fn same_call(target: &str, intent: &str) -> String {
+pub fn same_call(target: &str, intent: &str) -> String {
     sha256_hex(format!("\0{target}\0{intent}"))
 }

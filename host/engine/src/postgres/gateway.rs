@@ -1,8 +1,8 @@
 //! The way into the relay, for a tool.
 
-use super::database::Database;
 use crate::Config;
-use attestor_postgres::{Endpoint, Relay};
+use attestor_capabilities::postgres::Database;
+use attestor_pg_relay::{Endpoint, Relay};
 
 /// With these, libpq would go around the relay, or ask of it what only the server offers.
 const OF_THE_SERVER: [&str; 7] = [
@@ -22,16 +22,18 @@ pub struct Gateway {
     withheld: Vec<String>,
 }
 
-impl Gateway {
-    pub(super) fn to(relay: &Relay, database: &Database, config: &Config) -> Self {
-        let withheld = config.secret_variables().cloned().collect();
-        Self {
-            endpoint: relay.endpoint().clone(),
-            url_variable: database.url_variable.clone(),
-            withheld,
-        }
-    }
+pub fn to(relay: &Relay, database: &Database, config: &Config) -> Gateway {
+    let (endpoint, url_variable) = (relay.endpoint().clone(), database.url_variable.clone());
+    Gateway { endpoint, url_variable, withheld: config.secret_variables().cloned().collect() }
+}
 
+impl std::fmt::Debug for Gateway {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Gateway").finish_non_exhaustive()
+    }
+}
+
+impl Gateway {
     /// Its password is made up, and is good for this action alone.
     pub fn url(&self) -> String {
         self.endpoint.url()
@@ -40,12 +42,12 @@ impl Gateway {
     /// Points `DATABASE_URL`, the target's own variable and `PG*` at the relay. The program inherits no
     /// variable that the configuration names, though it gets one that is set on `command`.
     pub fn apply_to(&self, command: &mut std::process::Command) {
-        let given: Vec<_> = command.get_envs().map(|(name, _)| name.to_owned()).collect();
+        let already_set: Vec<_> = command.get_envs().map(|(name, _)| name.to_owned()).collect();
         let withheld = self
             .withheld
             .iter()
             .map(String::as_str)
-            .filter(|name| !given.iter().any(|it| it == name));
+            .filter(|name| !already_set.iter().any(|set| set == name));
         for name in withheld.chain(OF_THE_SERVER) {
             command.env_remove(name);
         }

@@ -1,8 +1,9 @@
 //! `pg init` and `pg remove`.
 
-use super::database::Database;
-use crate::{Config, Error, ErrorKind};
-use attestor_postgres::setup::{Preparation, Proposals};
+use crate::access::Access;
+use crate::{Config, Error};
+use attestor_pg_relay::LogSource;
+use attestor_pg_relay::setup::{Preparation, Proposals};
 
 /// Enough for a hand's work, and far short of a table.
 const PROPOSED_MAX_ROWS: u64 = 100;
@@ -10,7 +11,6 @@ const PROPOSED_MAX_ROWS: u64 = 100;
 /// What it takes to prepare a Postgres target for L2, or to undo that.
 #[derive(Clone, Debug, Default, serde::Serialize)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Prepared {
     /// The SQL. It is empty when nothing is left to do.
     pub statements: Vec<String>,
@@ -24,7 +24,6 @@ pub struct Prepared {
 
 /// What to do to a Postgres target.
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
 pub enum PostgresSetup {
     Prepare,
     /// Publishes updates and deletes even where the role cannot make the event trigger. A table that
@@ -33,32 +32,29 @@ pub enum PostgresSetup {
     Remove,
 }
 
-/// Works out the SQL that prepares a Postgres target and, if `apply` is set, runs it.
-pub fn prepare_postgres(config: &Config, target: &str, apply: bool) -> Result<Prepared, Error> {
-    set_up_postgres(config, target, PostgresSetup::Prepare, apply)
-}
-
 /// Works out the SQL for `setup` and, if `apply` is set, runs it.
-pub fn set_up_postgres(
+pub fn set_up(
     config: &Config,
     target: &str,
     setup: PostgresSetup,
     apply: bool,
 ) -> Result<Prepared, Error> {
-    let Database { address, replication, timeout, slot, .. } = Database::of(config, target)?;
+    let database = Access::new(config, None)?.database(target)?;
+    let LogSource { database: address, replication, .. } = &database.source;
+    let (timeout, slot) = (database.timeout, &database.slot);
     let mut prepared = Prepared::default();
     let mut work = || {
         let mut plans = Vec::new();
         if setup == PostgresSetup::Remove {
-            plans.push(Preparation::removal(&address, &replication, timeout)?);
+            plans.push(Preparation::removal(address, replication, timeout)?);
             plans.extend(
                 slot.as_ref()
-                    .map(|it| Preparation::slot_removal(&replication, it, timeout))
+                    .map(|slot| Preparation::slot_removal(replication, slot, timeout))
                     .transpose()?,
             );
         } else {
             let with_updates = setup == PostgresSetup::PrepareWithUpdates;
-            let mut plan = Preparation::plan(&address, &replication, timeout, with_updates)?;
+            let mut plan = Preparation::plan(address, replication, timeout, with_updates)?;
             let Proposals { lines, deleting_cascades } = plan.proposals()?;
             let limit =
                 (!has_max_rows(config, target)).then(|| format!("max_rows = {PROPOSED_MAX_ROWS}"));
@@ -75,15 +71,15 @@ pub fn set_up_postgres(
         }
         Ok(())
     };
-    work().map_err(|error: attestor_postgres::Error| {
-        Error::new(ErrorKind::Config, format!("{}: {error}", address.origin()))
+    work().map_err(|error: attestor_pg_wire::Error| {
+        Error::config(format!("{}: {error}", address.origin()))
     })?;
     Ok(prepared)
 }
 
 fn has_max_rows(config: &Config, target: &str) -> bool {
-    let settings = config.targets.get(target).and_then(|it| it.with.as_deref());
+    let settings = config.targets.get(target).and_then(|target| target.with.as_deref());
     settings
-        .and_then(|it| attestor_json::parse(it).ok())
-        .is_some_and(|it| it.get("max_rows").is_some())
+        .and_then(|settings| attestor_json::parse(settings).ok())
+        .is_some_and(|settings| settings.get("max_rows").is_some())
 }

@@ -1,88 +1,68 @@
-//! Seals whatever has been judged while the last commit was being made, under one signature and one sync.
+//! Seals all that was judged while the last commit was being made, under one signature and one sync.
+//!
+//! There is no thread for it: the first caller that waits commits for the others.
 
-use crate::engine::seal::Draft;
-use crate::{Attestor, Checked, Error, ErrorKind};
-use attestor_sandbox::lock;
-use std::sync::Mutex;
+use super::{Draft, Store};
+use crate::{Checked, Error};
+use attestor_common::lock;
+use std::sync::Arc;
 use std::sync::mpsc::{Sender, channel};
 
-const MAX_GROUP: usize = 256;
+type Sealed = Result<Vec<Option<Checked>>, Error>;
 
-type Sealed = Result<Option<Checked>, Error>;
+/// A caller gets its result, or `None` when the next commit falls to it.
+type Reply = Sender<Option<Sealed>>;
 
-struct Job {
-    draft: Draft,
-    earlier: Option<Vec<u64>>,
-    reply: Sender<Turn>,
+#[derive(Default)]
+pub(super) struct Queue {
+    waiting: Vec<(Vec<Arc<Draft>>, Reply)>,
+    has_leader: bool,
 }
 
-enum Turn {
-    Done(Box<Sealed>),
-    /// It falls to this job's thread to make the next commit.
-    Lead(Box<Attestor>),
-}
-
-/// There is no thread for it. Whoever holds the engine seals a group of those that wait, and passes it on.
-pub(super) struct Sealing(Mutex<(Vec<Job>, Option<Box<Attestor>>)>);
-
-impl Sealing {
-    pub fn new(engine: Attestor) -> Self {
-        Self(Mutex::new((Vec::new(), Some(Box::new(engine)))))
+impl Store {
+    /// `None` if the draft's precondition no longer holds.
+    pub(crate) fn seal(&self, draft: Draft) -> Result<Option<Checked>, Error> {
+        Ok(self.seal_all(vec![Arc::new(draft)])?.pop().flatten())
     }
 
-    /// `earlier` are the deeds of an action that was opened. `None` comes back if another has been sealed for it meanwhile.
-    pub fn seal(&self, draft: Draft, earlier: Option<Vec<u64>>) -> Sealed {
-        let (reply, turns) = channel();
-        let mut state = lock(&self.0);
-        state.1.take().map(|engine| reply.send(Turn::Lead(engine)));
-        state.0.push(Job { draft, earlier, reply });
-        drop(state);
-        for turn in turns {
-            match turn {
-                Turn::Done(sealed) => return *sealed,
-                Turn::Lead(engine) => Lead { sealing: self, engine: Some(engine) }.commit(),
+    pub(crate) fn seal_all(&self, drafts: Vec<Arc<Draft>>) -> Sealed {
+        let ((reply, replies), mut queue) = (channel(), lock(&self.queue));
+        if !std::mem::replace(&mut queue.has_leader, true) {
+            reply.send(None).ok();
+        }
+        queue.waiting.push((drafts, reply));
+        drop(queue);
+        for reply in replies {
+            match reply {
+                Some(sealed) => return sealed,
+                None => Leader(self).commit(),
             }
         }
-        Err(Error::new(ErrorKind::Runtime, "sealing failed"))
+        Err(Error::runtime("sealing failed"))
     }
 }
 
-/// Passes the engine on even if the commit panics.
-struct Lead<'a> {
-    sealing: &'a Sealing,
-    engine: Option<Box<Attestor>>,
-}
+/// Passes the lead on even if the commit panics.
+struct Leader<'a>(&'a Store);
 
-impl Lead<'_> {
-    fn commit(mut self) {
-        // The leader's own job is the first that waits.
-        let mut state = lock(&self.sealing.0);
-        let size = state.0.len().min(MAX_GROUP);
-        let group: Vec<_> = state.0.drain(..size).collect();
-        drop(state);
-        let Some(engine) = &mut self.engine else { return };
-        let sealed: Result<Vec<_>, _> = engine.commit(|sealer| {
-            let push = |Job { draft, earlier, .. }: &Job| match earlier {
-                Some(earlier) => sealer.push_after(draft, earlier),
-                None => sealer.push_first(draft),
-            };
-            group.iter().map(push).collect()
-        });
+impl Leader<'_> {
+    fn commit(self) {
+        let group = std::mem::take(&mut lock(&self.0.queue).waiting);
+        let drafts = group.iter().flat_map(|(drafts, _)| drafts);
+        let sealed: Sealed =
+            self.0.commit(|sealer| drafts.map(|draft| sealer.push(draft)).collect());
         drop(self);
         let mut sealed = sealed.map(Vec::into_iter);
-        for job in group {
-            let own = sealed.as_mut().map(|it| it.next().flatten()).map_err(|error| error.clone());
-            job.reply.send(Turn::Done(Box::new(own))).ok();
+        for (drafts, reply) in group {
+            let own = sealed.as_mut().map(|rest| rest.take(drafts.len()).collect());
+            reply.send(Some(own.map_err(|error| error.clone()))).ok();
         }
     }
 }
 
-impl Drop for Lead<'_> {
+impl Drop for Leader<'_> {
     fn drop(&mut self) {
-        let (waiting, idle) = &mut *lock(&self.sealing.0);
-        match (waiting.first(), self.engine.take()) {
-            (Some(next), Some(engine)) => drop(next.reply.send(Turn::Lead(engine))),
-            (_, engine) => *idle = engine,
-        }
+        let queue = &mut *lock(&self.0.queue);
+        queue.has_leader = queue.waiting.first().is_some_and(|(_, next)| next.send(None).is_ok());
     }
 }

@@ -1,35 +1,100 @@
-//! An engine's connection to the ledger, which its connector may also ask through.
+//! The ledger as threads share it: its connections, its key, sealing and leases.
 
-use crate::Error;
-use attestor_ledger::{Ledger, Signer, View, Writer};
-use attestor_sandbox::lock;
+mod group_commit;
+mod leases;
+mod sealer;
+mod upkeep;
+
+pub use leases::Lease;
+pub use sealer::{Draft, Sealer};
+pub use upkeep::Pruned;
+
+use crate::{Config, Error, time};
+use attestor_common::{Semaphore, lock};
+use attestor_ledger::{KeySource, Ledger, Place, Signer, View};
+use attestor_sandbox::Core;
 use std::sync::{Arc, Mutex};
 
-/// No guest that has capabilities may run within `read` or `append`.
-#[derive(Clone)]
-pub(super) struct SharedLedger(Arc<Mutex<Ledger>>);
+const MAX_READERS: usize = 8;
 
-impl SharedLedger {
-    pub fn new(ledger: Ledger) -> Self {
-        Self(Arc::new(Mutex::new(ledger)))
+/// Neither `read` nor `commit` may be called within one of them.
+pub struct Store {
+    pub core: Arc<Core>,
+    place: Place,
+    key_source: KeySource,
+    revision: Option<String>,
+    signer: Mutex<Arc<Signer>>,
+    idle: Mutex<Vec<Ledger>>,
+    readers: Semaphore,
+    /// Apart from the readers, so that sealing and leases always get a connection.
+    writer: Semaphore,
+    queue: Mutex<group_commit::Queue>,
+    leases: Mutex<leases::Leases>,
+}
+
+impl Store {
+    pub(crate) fn open(config: &Config, core: Arc<Core>) -> Result<Arc<Self>, Error> {
+        let (place, key_source) = (config.ledger_place()?, config.key_source()?);
+        let (ledger, signer) = Ledger::open_to_append(&place, &key_source)?;
+        Ok(Arc::new(Self {
+            core,
+            place,
+            key_source,
+            revision: config.revision(),
+            signer: Mutex::new(Arc::new(signer)),
+            idle: Mutex::new(vec![ledger]),
+            readers: Semaphore::new(MAX_READERS),
+            writer: Semaphore::new(1),
+            queue: Mutex::default(),
+            leases: Mutex::default(),
+        }))
     }
 
-    pub fn read<T, E: From<attestor_ledger::Error>>(
-        &self,
-        read: impl FnOnce(&View) -> Result<T, E>,
-    ) -> Result<T, E> {
-        lock(&self.0).read(read)
+    pub fn read<T>(&self, read: impl FnOnce(&View) -> Result<T, Error>) -> Result<T, Error> {
+        self.connected(&self.readers, |ledger| ledger.read(read))
     }
 
-    pub fn append<T>(
+    /// Commits all that `write` does under one checkpoint.
+    pub fn commit<T>(
         &self,
-        signer: &Signer,
-        write: impl FnOnce(&mut Writer) -> Result<T, Error>,
+        write: impl FnOnce(&mut Sealer) -> Result<T, Error>,
     ) -> Result<T, Error> {
-        lock(&self.0).append(signer, write)
+        self.connected(&self.writer, |ledger| {
+            let signer = ledger.read(|view| self.signer(view))?;
+            ledger.append(&signer, |writer| {
+                write(&mut Sealer { writer, store: self, time: time::now(), kept: Vec::new() })
+            })
+        })
     }
 
-    pub fn vacuum(&self) -> Result<bool, Error> {
-        Ok(lock(&self.0).vacuum()?)
+    /// Takes up the new key if another process has rotated it.
+    pub fn signer(&self, view: &View) -> Result<Arc<Signer>, Error> {
+        let (named, mut signer) = (view.verifier_key()?, lock(&self.signer));
+        if named != signer.verifier_key() {
+            *signer = Arc::new(Signer::load(&self.key_source, &named)?);
+        }
+        Ok(Arc::clone(&signer))
+    }
+
+    /// The public key, once its private half has been found.
+    pub fn key(&self, view: &View) -> Result<String, Error> {
+        Ok(self.signer(view)?.verifier_key())
+    }
+
+    pub fn known_signer(&self) -> Arc<Signer> {
+        Arc::clone(&lock(&self.signer))
+    }
+
+    fn connected<T>(
+        &self,
+        limit: &Semaphore,
+        work: impl FnOnce(&mut Ledger) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let (_permit, idle) = (limit.acquire(1), lock(&self.idle).pop());
+        let gone = || Error::storage("the ledger is no longer there");
+        let mut ledger = idle.map_or_else(|| Ledger::open(&self.place)?.ok_or_else(gone), Ok)?;
+        let result = work(&mut ledger);
+        lock(&self.idle).push(ledger);
+        result
     }
 }

@@ -1,13 +1,14 @@
 //! What is done to the log itself, and sealed in it: pruning evidence, and changing the key.
 
-use super::Attestor;
+use super::Store;
 use crate::time::{self, Day};
-use crate::{Error, ErrorKind};
-use attestor_ledger::{KeySource, Signer};
+use crate::{Config, Error, ErrorKind};
+use attestor_common::lock;
+use attestor_ledger::KeySource;
 use attestor_sandbox::api::{Happening, Pruning, Rotation};
+use std::sync::Arc;
 
 #[derive(Clone, Debug, serde::Serialize)]
-#[non_exhaustive]
 pub struct Pruned {
     /// The index of the leaf that records it.
     pub deed: u64,
@@ -17,33 +18,34 @@ pub struct Pruned {
     pub vacuumed: bool,
 }
 
-impl Attestor {
+impl Store {
     /// Erases the evidence of the deeds that were sealed before a date or a time, except those of pending actions.
-    #[doc(hidden)]
-    pub fn prune(&mut self, before: &str) -> Result<Pruned, Error> {
+    pub fn prune(&self, before: &str) -> Result<Pruned, Error> {
         let before = time::parse(before, Day::Start)?.min(time::now());
         let (deed, erased) = self.commit(|sealer| {
             let erased = sealer.writer.erase_evidence(&before)?;
             Ok((sealer.push_event(Happening::Prune(Pruning { before, erased }))?, erased))
         })?;
-        Ok(Pruned { deed, erased, vacuumed: self.ledger.vacuum()? })
+        Ok(Pruned {
+            deed,
+            erased,
+            vacuumed: self.connected(&self.writer, |ledger| Ok(ledger.vacuum()?))?,
+        })
     }
 
     /// Hands the log over to a new key, and returns its public line. Where the key comes from a variable,
     /// `variable` names the one that holds the new key.
-    #[doc(hidden)]
-    pub fn rotate_key(&mut self, variable: Option<&str>) -> Result<String, Error> {
-        let refuse = |why: &str| Error::new(ErrorKind::Input, why);
-        self.follow_rotation()?;
-        let (old, source) = (self.signer.clone(), self.config.key_source()?);
+    pub fn rotate_key(&self, config: &Config, variable: Option<&str>) -> Result<String, Error> {
+        let refuse = |why: &str| Error::invalid(why);
+        let (old, source) = (self.read(|view| self.signer(view))?, config.key_source()?);
         let new = match (&source, variable) {
             (KeySource::Folder(_), None) => old.successor(&source)?,
-            (KeySource::Given(_), Some(name)) => {
-                old.successor(&KeySource::Given(self.config.variable(name).ok_or_else(|| {
+            (KeySource::Text(_), Some(name)) => {
+                old.successor(&KeySource::Text(config.variables.get(name).ok_or_else(|| {
                     refuse(&format!("the environment variable {name} is not set"))
                 })?))?
             }
-            (KeySource::Given(_), None) => {
+            (KeySource::Text(_), None) => {
                 return Err(refuse(
                     "the key comes from `[ledger] key_env`; put the new one in another variable, and name that with --new-key-env",
                 ));
@@ -63,7 +65,7 @@ impl Attestor {
                 ));
             }
             let handover =
-                old.sign(&sealer.core.handover(sealer.writer.next_index(), &new.verifier_key())?);
+                old.sign(&self.core.handover(sealer.writer.next_index(), &new.verifier_key())?);
             sealer.push_event(Happening::Rotation(Rotation {
                 old: old.verifier_key(),
                 new: new.verifier_key(),
@@ -71,17 +73,8 @@ impl Attestor {
             }))?;
             Ok(sealer.writer.hand_over(&new)?)
         })?;
-        self.signer = new;
-        old.retire(&source)?;
-        Ok(self.verifier_key())
-    }
-
-    /// Takes up the new key if another process has rotated it.
-    pub(super) fn follow_rotation(&mut self) -> Result<(), Error> {
-        let named = self.ledger.read(|view| view.verifier_key())?;
-        if named != self.signer.verifier_key() {
-            self.signer = Signer::load(&self.config.key_source()?, &named)?;
-        }
-        Ok(())
+        *lock(&self.signer) = Arc::new(new);
+        Arc::unwrap_or_clone(old).retire(&source)?;
+        Ok(self.known_signer().verifier_key())
     }
 }

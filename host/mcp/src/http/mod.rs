@@ -5,7 +5,8 @@ mod reply;
 
 use crate::answer::Secret;
 use crate::conversation::Awaiting;
-use crate::{Conversation, Outcome, lock};
+use crate::{Conversation, Outcome};
+use attestor_common::{lock, tls};
 use http_body_util::combinators::BoxBody;
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::body::{Bytes, Incoming};
@@ -87,8 +88,13 @@ impl HttpProxy {
                 "the server's URL must start with http:// or https://, and hold no password",
             )
         })?;
+        let roots = tls::root_store(match upstream.scheme_str() {
+            Some("https") => tls::roots(None).map_err(io::Error::other)?,
+            _ => Vec::new(),
+        });
+        let tls = tls::client().map_err(io::Error::other)?.with_root_certificates(roots);
         let connector = HttpsConnectorBuilder::new()
-            .with_tls_config(tls(upstream.scheme_str() == Some("https"))?)
+            .with_tls_config(tls.with_no_client_auth())
             .https_or_http()
             .enable_http1()
             .build();
@@ -147,25 +153,6 @@ impl HttpProxy {
     }
 }
 
-#[expect(
-    deprecated,
-    reason = "ring lacks post-quantum key exchange, but builds with just a C compiler"
-)]
-fn tls(is_needed: bool) -> io::Result<rustls::ClientConfig> {
-    let mut roots = rustls::RootCertStore::empty();
-    if is_needed {
-        roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-    }
-    let builder = rustls::ClientConfig::builder_with_provider(Arc::new(
-        rustls::crypto::ring::default_provider(),
-    ));
-    Ok(builder
-        .with_safe_default_protocol_versions()
-        .map_err(io::Error::other)?
-        .with_root_certificates(roots)
-        .with_no_client_auth())
-}
-
 type Refusal = (StatusCode, String);
 
 async fn pass_on(
@@ -207,11 +194,11 @@ async fn pass_on(
         is_resumable: false,
         endpoint: None,
     };
-    let heard = body.clone();
+    let received = body.clone();
     // The exchange goes along, so that its calls are sealed even if the client leaves meanwhile.
     let opening = tokio::task::spawn_blocking(move || {
         exchange.calls =
-            exchange.shared.conversation.hear_client(&exchange.scope, &heard, &secret)?;
+            exchange.shared.conversation.on_client_message(&exchange.scope, &received, &secret)?;
         Ok(exchange)
     });
     let mut exchange = match opening

@@ -1,8 +1,9 @@
 //! From the server back to the client.
 
 use super::{Body, Exchange, Refusal, full, guard, text};
+use crate::Outcome;
 use crate::events::Events;
-use crate::{Outcome, lock};
+use attestor_common::lock;
 use http_body_util::BodyExt;
 use hyper::body::{Bytes, Frame, Incoming};
 use hyper::header::{CONTENT_LENGTH, CONTENT_TYPE, LOCATION};
@@ -68,20 +69,20 @@ pub(super) async fn pass_back(
         let broke_off =
             |error| (StatusCode::BAD_GATEWAY, format!("The server's answer broke off: {error}."));
         let bytes = body.collect().await.map_err(broke_off)?.to_bytes();
-        let remarked = remarked(&exchange, &bytes).await;
+        let annotated = annotated(&exchange, &bytes).await;
         give_up_if_turned_away();
-        if remarked.is_some() {
+        if annotated.is_some() {
             head.headers.remove(CONTENT_LENGTH);
         }
-        full(remarked.map_or(bytes, Bytes::from))
+        full(annotated.map_or(bytes, Bytes::from))
     } else {
         body.map_err(io::Error::other).boxed()
     };
     Ok(Response::from_parts(head, body))
 }
 
-async fn remarked(exchange: &Exchange, message: &[u8]) -> Option<String> {
-    let held = exchange.shared.conversation.hear_server(&exchange.scope, message)?;
+async fn annotated(exchange: &Exchange, message: &[u8]) -> Option<String> {
+    let held = exchange.shared.conversation.on_server_message(&exchange.scope, message)?;
     tokio::task::spawn_blocking(move || held.release()).await.ok()?
 }
 
@@ -118,7 +119,7 @@ async fn carry_events(
                 lock(&exchange.shared.endpoints).insert(endpoint.clone());
                 (exchange.scope, exchange.endpoint) = (endpoint.clone(), Some(endpoint));
             }
-            let bytes = remarked(&exchange, &data)
+            let bytes = annotated(&exchange, &data)
                 .await
                 .or(rewritten)
                 .map(|it| event.with_data(&it))

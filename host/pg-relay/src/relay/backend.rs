@@ -1,6 +1,6 @@
 //! What the probes need to know of the server, asked once as a client logs in.
 
-use crate::{Connection, Error};
+use attestor_pg_wire::{Connection, Error};
 
 const FACTS: &str = "SELECT ARRAY(SELECT oid FROM @pg_class WHERE oid OPERATOR(@<) '16384' AND relkind OPERATOR(@=) 'r'), \
     EXISTS (SELECT FROM @pg_language WHERE lanname OPERATOR(@=) 'plpgsql' AND @has_language_privilege('public', oid, 'USAGE'))";

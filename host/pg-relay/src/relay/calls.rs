@@ -1,26 +1,8 @@
 //! Which of a program's statements are one call's.
 
-use crate::Binding;
+use crate::recording::Recording;
 use attestor_sandbox::api::Statement;
 use std::collections::{BTreeMap, BTreeSet};
-
-/// What the connections are in the middle of.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Traffic {
-    /// How many statements have come through.
-    pub requests: u64,
-    /// One for each connection that awaits an answer, numbered in order.
-    pub tickets: BTreeSet<u64>,
-    pub next_ticket: u64,
-    /// The statements whose transactions have not ended.
-    pub open: BTreeSet<usize>,
-}
-
-impl Traffic {
-    pub fn is_at_rest(&self) -> bool {
-        self.open.is_empty() && self.tickets.is_empty()
-    }
-}
 
 /// The calls since the relay was last at rest.
 #[derive(Default)]
@@ -57,16 +39,16 @@ impl Calls {
     }
 
     /// Returns the call's number.
-    pub fn begin(&mut self, texts: Vec<String>, binding: &Binding) -> usize {
+    pub fn begin(&mut self, texts: Vec<String>, recording: &Recording) -> usize {
         let (number, mut overlaps) = (self.all.len(), Vec::new());
         let mut is_entangled = self.are_idle();
-        for (other, call) in self.all.iter_mut().enumerate().filter(|(_, it)| it.is_running) {
+        for (other, call) in self.all.iter_mut().enumerate().filter(|(_, call)| call.is_running) {
             call.overlaps.push(number);
             overlaps.push(other);
             is_entangled |= call.is_entangled;
         }
-        is_entangled &= !binding.traffic.open.is_empty();
-        let first_statement = binding.statements.len();
+        is_entangled &= !recording.traffic.open.is_empty();
+        let first_statement = recording.binding.statements.len();
         self.all.push(Call { texts, first_statement, is_running: true, overlaps, is_entangled });
         number
     }
@@ -76,58 +58,64 @@ impl Calls {
     }
 
     /// Whether the end of a transaction that is still open could give the call its statements.
-    pub fn has_open_transaction(&self, number: usize, binding: &Binding) -> bool {
-        let is_open = |position: &usize| binding.traffic.open.contains(position);
-        self.owned(number, binding).is_ok_and(|own| own.iter().any(is_open))
+    pub fn has_open_transaction(&self, number: usize, recording: &Recording) -> bool {
+        let is_open = |position: &usize| recording.traffic.open.contains(position);
+        self.owned(number, recording).is_ok_and(|own| own.iter().any(is_open))
     }
 
     /// Returns the positions of the call's statements.
-    pub fn end(&mut self, number: usize, binding: &Binding) -> Result<Vec<usize>, &'static str> {
+    pub fn end(
+        &mut self,
+        number: usize,
+        recording: &Recording,
+    ) -> Result<Vec<usize>, &'static str> {
         self.all.get_mut(number).into_iter().for_each(|call| call.is_running = false);
-        if self.has_open_transaction(number, binding) {
+        if self.has_open_transaction(number, recording) {
             return Err(SPANS_CALLS);
         }
-        let own = self.owned(number, binding)?;
+        let own = self.owned(number, recording)?;
         self.taken.extend(&own);
         Ok(own)
     }
 
     /// The statements that no call was given, once their transactions have ended and no call may yet claim them.
-    pub fn take_the_rest(&mut self, binding: &Binding) -> Vec<usize> {
+    pub fn take_the_rest(&mut self, recording: &Recording) -> Vec<usize> {
         if !self.are_idle() {
             return Vec::new();
         }
-        let statements = || binding.statements.iter().enumerate();
-        let open = statements().filter(|(position, _)| binding.traffic.open.contains(position));
-        let open: BTreeSet<_> = open.map(|(_, it)| it.xid).collect();
-        let rest =
-            statements().filter(|(at, it)| !self.taken.contains(at) && !open.contains(&it.xid));
+        let statements = || recording.binding.statements.iter().enumerate();
+        let open = statements().filter(|(position, _)| recording.traffic.open.contains(position));
+        let open: BTreeSet<_> = open.map(|(_, statement)| statement.xid).collect();
+        let rest = statements()
+            .filter(|(at, statement)| !self.taken.contains(at) && !open.contains(&statement.xid));
         let rest: Vec<_> = rest.map(|(position, _)| position).collect();
         self.taken.extend(&rest);
         rest
     }
 
-    fn owned(&self, number: usize, binding: &Binding) -> Result<Vec<usize>, &'static str> {
-        let this = self.all.get(number).filter(|it| !it.is_entangled).ok_or(SPANS_CALLS)?;
+    fn owned(&self, number: usize, recording: &Recording) -> Result<Vec<usize>, &'static str> {
+        let this = self.all.get(number).filter(|call| !call.is_entangled).ok_or(SPANS_CALLS)?;
         let owner = |statement: &Statement| {
             let sql =
-                statement.sql.as_deref().map(|it| it.trim_end().trim_end_matches(';').trim_end());
+                statement.sql.as_deref().map(|sql| sql.trim_end().trim_end_matches(';').trim_end());
             let is_in = |call: &Call| {
                 sql.is_some_and(|sql| call.texts.iter().any(|text| text.contains(sql)))
             };
-            match (is_in(this), this.overlaps.iter().filter_map(|it| self.all.get(*it)).any(is_in))
-            {
+            match (
+                is_in(this),
+                this.overlaps.iter().filter_map(|other| self.all.get(*other)).any(is_in),
+            ) {
                 _ if this.overlaps.is_empty() => Owner::This,
                 (true, false) => Owner::This,
                 (false, true) => Owner::Another,
                 _ => Owner::Unknown,
             }
         };
-        if !this.overlaps.is_empty() && binding.has_overflowed() {
+        if !this.overlaps.is_empty() && recording.has_overflowed() {
             return Err(OVERLAPPED);
         }
         let (mut own, mut by_transaction) = (Vec::new(), BTreeMap::new());
-        for (position, statement) in binding.statements.iter().enumerate() {
+        for (position, statement) in recording.binding.statements.iter().enumerate() {
             let is_earlier = position < this.first_statement;
             let owner = if is_earlier { Owner::Another } else { owner(statement) };
             let shares_transaction = statement

@@ -1,7 +1,6 @@
 //! The address that a program gets in place of the server's.
 
-use crate::Address;
-use crate::address::encode;
+use attestor_pg_wire::{Address, encode};
 
 /// How a program reaches the relay. The password is made up, and is good for this action alone.
 #[derive(Clone)]

@@ -2,10 +2,10 @@
 
 use super::backend::Backend;
 use super::tracker::Tracker;
-use crate::Binding;
 use crate::fuzzing::pieces;
-use crate::wire::Message;
-use attestor_sandbox::lock;
+use crate::recording::Recording;
+use attestor_common::lock;
+use attestor_pg_wire::{Message, Request};
 use std::sync::{Arc, Mutex};
 
 /// Each piece is a message: `>` if it is the client's, then its tag and its body.
@@ -17,30 +17,31 @@ pub fn wire(input: &[u8]) {
     }
     let greeting = [b"client_encoding\0UTF8\0".as_slice(), b"standard_conforming_strings\0on\0"]
         .map(|setting| Message::new(b'S', &[setting]));
-    let binding = Arc::<Mutex<Binding>>::default();
+    let recording = Arc::<Mutex<Recording>>::default();
     let open = Mutex::new([("open".to_owned(), Arc::default())].into());
-    for whole in [Some(Arc::clone(&binding)), None] {
+    for whole in [Some(Arc::clone(&recording)), None] {
         let (mut is_bound, takes_tags) = (whole.is_some(), whole.is_none());
         let process = input.len().is_multiple_of(2).then_some(1);
         let backend = Backend { process, catalogs: vec![1259], runs_blocks: true };
         let mut tracker = Tracker::new(whole, &greeting, backend);
         for piece in pieces(input) {
             let [direction, tag, body @ ..] = piece else { continue };
-            let (message, mut out, mut given) =
+            let (message, mut out, mut original) =
                 (Message::new(*tag, &[body]), Vec::new(), Vec::new());
-            message.append_to(&mut given);
+            message.append_to(&mut original);
             if *direction == b'>' {
-                if let Some(claimants) = tracker.claimants(&message, &open).filter(|_| takes_tags) {
+                let Some(request) = Request::decode(&message) else { break };
+                if let Some(claimants) = tracker.claimants(&request, &open).filter(|_| takes_tags) {
                     is_bound = true;
                     tracker.hand_to(claimants);
                 }
                 // The server would refuse a query with more behind its text.
                 let is_sound = *tag != b'Q'
                     || message.fields().text().map(<[u8]>::len) == body.len().checked_sub(1);
-                if tracker.request(message, &mut out).is_none() {
+                if tracker.request(request, &message, &mut out).is_none() {
                     break;
                 }
-                assert!(is_bound || !is_sound || out == given, "untagged traffic was changed");
+                assert!(is_bound || !is_sound || out == original, "untagged traffic was changed");
             } else {
                 tracker.reply(message, &mut out);
             }
@@ -51,15 +52,21 @@ pub fn wire(input: &[u8]) {
         }
         tracker.server_left();
     }
-    let binding = lock(&binding);
-    assert!(binding.markers.values().all(|it| it.statement < binding.statements.len()));
-    assert!(binding.traffic.tickets.is_empty() && binding.traffic.open.is_empty());
+    let recording = lock(&recording);
+    assert!(
+        recording
+            .binding
+            .markers
+            .values()
+            .all(|marker| marker.statement < recording.binding.statements.len())
+    );
+    assert!(recording.traffic.tickets.is_empty() && recording.traffic.open.is_empty());
 }
 
 pub(crate) fn removals(sql: &[u8]) {
-    super::removal::removals(&crate::wire::lossy(sql));
+    super::removal::removals(&attestor_pg_wire::lossy(sql));
 }
 
 pub(crate) fn blank_statement() -> attestor_sandbox::api::Statement {
-    super::tracker::unfollowed(None)
+    super::state::unfollowed(None)
 }

@@ -17,24 +17,24 @@ mod requests;
 mod row_count;
 mod session;
 mod splice;
-mod standing;
+mod state;
+mod tag_relay;
 mod tagging;
 mod trace;
 mod tracker;
 mod watching;
 mod window;
 
-pub(crate) use calls::Traffic;
 pub use endpoint::Endpoint;
-pub use standing::{StandingRelay, TaggedAction};
+pub use tag_relay::{TagRelay, TaggedAction};
 pub use window::{CallRelay, Window, Work};
 
+use crate::Binding;
+use crate::monitor::Monitor;
 use crate::relations::{Relation, Relations};
 use crate::setup::publish_new_tables;
-use crate::stream::Socket;
-use crate::witness::Witness;
-use crate::{Address, Binding, Error, nonce};
-use attestor_sandbox::lock;
+use attestor_common::{lock, random_hex};
+use attestor_pg_wire::{Address, Error, Socket};
 use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
@@ -55,10 +55,10 @@ struct Shared {
     upstream: Address,
     timeout: Duration,
     endpoint: Endpoint,
-    binding: tagging::Bound,
+    recording: tagging::Bound,
     /// Present where only tagged transactions are bound, each to its own action.
     tags: Option<tagging::Tags>,
-    witness: Mutex<Option<Witness>>,
+    monitor: Mutex<Option<Monitor>>,
     /// The relations as they were when new tables were last published.
     published: Mutex<Option<Relations>>,
     closing: AtomicBool,
@@ -69,7 +69,13 @@ struct Shared {
 impl Relay {
     /// `timeout` is for logging in to the server.
     pub fn start(upstream: Address, timeout: Duration) -> Result<Self, Error> {
-        Self::on(TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?, upstream, timeout, nonce()?, None)
+        Self::on(
+            TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?,
+            upstream,
+            timeout,
+            random_hex()?,
+            None,
+        )
     }
 
     fn on(
@@ -85,9 +91,9 @@ impl Relay {
             upstream,
             timeout,
             endpoint,
-            binding: Arc::default(),
+            recording: Arc::default(),
             tags,
-            witness: Mutex::default(),
+            monitor: Mutex::default(),
             published: Mutex::default(),
             closing: false.into(),
             servers: Mutex::default(),
@@ -103,17 +109,17 @@ impl Relay {
 
     /// Call it before the action. `direct` reaches the same database without a pooler.
     pub fn watch(&self, direct: &Address) {
-        if let Some((witness, relations)) = self.witness(direct, true) {
-            lock(&self.shared.binding).sightings.relations = relations;
-            *lock(&self.shared.witness) = Some(witness);
+        if let Some((monitor, relations)) = self.monitor(direct, true) {
+            lock(&self.shared.recording).relations = relations;
+            *lock(&self.shared.monitor) = Some(monitor);
         }
     }
 
-    fn witness(&self, direct: &Address, listens: bool) -> Option<(Witness, Relations)> {
-        let open = |address| Witness::open(address, self.shared.timeout, listens).ok();
-        let (witness, relations) = [direct, &self.shared.upstream].into_iter().find_map(open)?;
+    fn monitor(&self, direct: &Address, listens: bool) -> Option<(Monitor, Relations)> {
+        let open = |address| Monitor::open(address, self.shared.timeout, listens).ok();
+        let (monitor, relations) = [direct, &self.shared.upstream].into_iter().find_map(open)?;
         self.publish(direct, &relations);
-        Some((witness, relations))
+        Some((monitor, relations))
     }
 
     /// Gives the change log the tables that are new since the last action. Without that, the counters stand in.
@@ -121,7 +127,7 @@ impl Relay {
         let Shared { published, upstream, timeout, .. } = &*self.shared;
         let is_same = |then: &Relations| {
             let is_unchanged = |(oid, now): (_, &Relation)| {
-                then.get(oid).is_some_and(|it| it.writer == now.writer)
+                then.get(oid).is_some_and(|was| was.writer == now.writer)
             };
             Arc::ptr_eq(then, relations) || relations.iter().all(is_unchanged)
         };
@@ -140,15 +146,15 @@ impl Relay {
             if Instant::now() >= deadline {
                 lock(&self.shared.servers)
                     .iter()
-                    .filter_map(|it| it.upgrade())
+                    .filter_map(|server| server.upgrade())
                     .for_each(|server| server.close());
             }
             std::thread::sleep(Duration::from_millis(1));
         }
         sessions.into_iter().try_for_each(|(session, _)| session.join()).map_err(crashed)?;
-        let mut binding = std::mem::take(&mut *lock(&self.shared.binding));
-        Witness::testify(lock(&self.shared.witness).take().as_mut(), &mut binding);
-        Ok(binding)
+        let mut recording = std::mem::take(&mut *lock(&self.shared.recording));
+        Monitor::complete(lock(&self.shared.monitor).take().as_mut(), &mut recording);
+        Ok(recording.binding)
     }
 
     /// Closes the port and every client's connection, and returns their sessions.
@@ -181,7 +187,7 @@ fn accept(listener: &TcpListener, shared: &Arc<Shared>) -> Sessions {
     {
         for (ended, _) in sessions.extract_if(.., |(session, _)| session.is_finished()) {
             if ended.join().is_err() {
-                lock(&shared.binding).add(tracker::unfollowed(None));
+                lock(&shared.recording).add(state::unfollowed(None));
             }
         }
         client.set_nodelay(true).ok();

@@ -86,7 +86,8 @@ pub(super) fn search_path(array: &str) -> String {
         match character {
             '"' => quoted = !quoted,
             ',' if !quoted => path.push_str("\",\""),
-            '\\' => path.extend(characters.next().map(|it| it.to_string().replace('"', "\"\""))),
+            '\\' => path
+                .extend(characters.next().map(|escaped| escaped.to_string().replace('"', "\"\""))),
             other => path.push(other),
         }
     }

@@ -5,8 +5,8 @@
 //! have counts. The scan counters of two small catalogs tell when that is: like the counts themselves, they
 //! outlast a transaction's end and last until the server hands them in.
 
+use crate::monitor::PG_CLASS;
 use crate::relations::{Relation, Relations};
-use crate::witness::PG_CLASS;
 use attestor_sandbox::api::{Operation, Touch};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -147,7 +147,8 @@ impl Reading {
             lock.relation = identity.relation(file);
             lock.is_for_schema |= mode != "RowExclusiveLock";
             lock.is_exclusive |= mode == "AccessExclusiveLock";
-            let holds_rows = |it: &&Relation| ["table", "materialized view"].contains(&&*it.kind);
+            let holds_rows =
+                |relation: &&Relation| ["table", "materialized view"].contains(&&*relation.kind);
             if let Some(table) =
                 lock.relation.as_ref().filter(holds_rows).filter(|_| rows != [0; 3])
             {
@@ -155,7 +156,7 @@ impl Reading {
             }
         }
         locks.retain(|_, lock| {
-            lock.relation.as_ref().is_none_or(|it| !it.name.starts_with("pg_toast"))
+            lock.relation.as_ref().is_none_or(|relation| !relation.name.starts_with("pg_toast"))
         });
         Some(Self {
             was_tracing: answer.traces && answer.level.starts_with("debug"),
@@ -206,10 +207,10 @@ impl Reading {
         let oids: BTreeSet<_> = self.counts.keys().chain(self.locks.keys()).copied().collect();
         let touch = |oid: u32| {
             let (lock, last_lock) = (self.locks.get(&oid), last.locks.get(&oid));
-            let was = last_lock.map_or(known.get(&oid), |it| it.relation.as_ref());
-            let is =
-                lock.map_or_else(|| self.counts.get(&oid)?.1.as_ref(), |it| it.relation.as_ref());
-            let is_exclusive = lock.is_some_and(|it| it.is_exclusive);
+            let was = last_lock.map_or(known.get(&oid), |held| held.relation.as_ref());
+            let is = lock
+                .map_or_else(|| self.counts.get(&oid)?.1.as_ref(), |held| held.relation.as_ref());
+            let is_exclusive = lock.is_some_and(|held| held.is_exclusive);
             let is_replaced = is_exclusive
                 && classes_changed > 0
                 && was.zip(is).is_some_and(|(was, is)| was.file != is.file);
@@ -227,10 +228,10 @@ impl Reading {
             let counts =
                 counts.chain(fates.map(|(operation, happened)| (operation, happened.into())));
             let (whole, rows_before) =
-                known.get(&oid).map(|it| (it.whole, it.rows)).unwrap_or_default();
+                known.get(&oid).map(|relation| (relation.whole, relation.rows)).unwrap_or_default();
             let touch = Touch {
                 write_lock: lock.is_some(),
-                schema_lock: lock.is_some_and(|it| it.is_for_schema) && lock != last_lock,
+                schema_lock: lock.is_some_and(|held| held.is_for_schema) && lock != last_lock,
                 created: is_exclusive && classes_made > 0 && was.is_none() && is.is_some(),
                 counts: counts.filter(|(_, count)| *count > 0).collect(),
                 whole,

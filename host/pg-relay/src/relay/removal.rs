@@ -83,7 +83,8 @@ fn of_column(mut action: &[&str]) -> Option<Removal> {
 /// The expression, if it only casts the column. Any other is not run twice, since it may do anything.
 fn casts_of(column: &str, expression: &[&str]) -> Option<String> {
     let is_type = |tokens: &[&str]| {
-        let is_modifier = |token: &str| token.chars().all(|it| "0123456789(), ".contains(it));
+        let is_modifier =
+            |token: &str| token.chars().all(|character| "0123456789(), ".contains(character));
         let is_part = |token: &&str| is_name(token) || is_modifier(token) || "[.]".contains(token);
         let continues = ["precision", "varying", "with", "without", "time", "zone"];
         let ends_name = |[first, second]: &[&str; 2]| {

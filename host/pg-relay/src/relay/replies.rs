@@ -2,72 +2,77 @@
 
 use super::probe::{Probe, SHAPING, search_path};
 use super::reading::Reading;
+use super::state::{Awaited, Flow, Prepared, Running, unfollowed};
 use super::tagging::{Ownership, WROTE_BEFORE};
-use super::tracker::{Awaited, Prepared, Running, Tracker, unfollowed};
+use super::tracker::Tracker;
 use crate::lexer::{Control, Kind, is_inert_tag};
 use crate::parse_lsn;
-use crate::wire::{Message, lossy};
+use attestor_common::lock;
+use attestor_pg_wire::{Message, Reply, SEVERITY, lossy};
 use attestor_sandbox::api::Statement;
-use attestor_sandbox::lock;
 use std::collections::VecDeque;
 
 impl Tracker {
     pub fn reply(&mut self, mut message: Message, out: &mut Vec<u8>) {
         if let Some(Awaited::Query(splice)) =
-            self.awaited.pop_front_if(|it| matches!(it, Awaited::Query(_)))
+            self.pipeline.awaited.pop_front_if(|awaited| matches!(awaited, Awaited::Query(_)))
         {
-            self.splice = Some(splice);
+            self.pipeline.splice = Some(splice);
         }
-        if let (b'E' | b'N', Some(splice)) = (message.tag, &self.splice) {
+        let reply = Reply::of(&message);
+        if let (Reply::Error | Reply::Notice, Some(splice)) = (reply, &self.pipeline.splice) {
             message = splice.restore(message);
         }
-        let shown = match (message.tag, self.awaited.front()) {
-            (b'S', _) => {
+        let shown = match (reply, self.pipeline.awaited.front()) {
+            (Reply::ParameterStatus, _) => {
                 self.note_setting(&message);
                 true
             }
-            (b'E', _) => self.error(&message),
-            (b'N', Some(Awaited::Probe(Probe::RowCount(_)))) => {
+            (Reply::Error, _) => self.error(&message),
+            (Reply::Notice, Some(Awaited::Probe(Probe::RowCount(_)))) => {
                 self.count_rows(&message);
                 false
             }
-            (b'N', _) => self
+            (Reply::Notice, _) => self
                 .trace
-                .notice(&message, message.notified_channel().and_then(|it| self.decode(it))),
-            (b'D', Some(Awaited::Statement(running))) if running.kind == Kind::Inert => {
-                let shown =
-                    running.statement.sql.as_deref().and_then(|sql| {
-                        sql.split([' ', '\n', ';', '"']).rfind(|it| !it.is_empty())
-                    });
+                .notice(&message, message.notified_channel().and_then(|name| self.decode(name))),
+            (Reply::DataRow, Some(Awaited::Statement(running))) if running.kind == Kind::Inert => {
+                let shown = running.statement.sql.as_deref().and_then(|sql| {
+                    sql.split([' ', '\n', ';', '"']).rfind(|word| !word.is_empty())
+                });
                 if let Some(value) = shown.and_then(|name| self.trace.setting(name)) {
-                    message = Message::new(
-                        b'D',
-                        &[&[0, 1], &(value.len() as u32).to_be_bytes(), value.as_bytes()],
-                    );
+                    message = Message::row_of(value);
                 }
                 true
             }
-            (b'Z', _) => {
+            (Reply::Ready, _) => {
                 self.ready(&message, out);
                 true
             }
-            (b'G', _) => {
+            (Reply::CopyIn, _) => {
                 self.start_copy();
                 true
             }
             (
-                b'1' | b'2' | b'3' | b'n' | b'T',
+                Reply::Acknowledgement | Reply::RowDescription,
                 Some(Awaited::Parse { .. } | Awaited::Acknowledgement { .. }),
             ) => {
                 // A routine that came as a simple query still owes its client the description of its rows.
-                !matches!(self.awaited.pop_front(), Some(Awaited::Acknowledgement { hidden: true }))
-                    || message.tag == b'T'
+                !matches!(
+                    self.pipeline.awaited.pop_front(),
+                    Some(Awaited::Acknowledgement { hidden: true })
+                ) || reply == Reply::RowDescription
             }
-            (b'T' | b'D' | b'C', Some(Awaited::Probe(probe))) => {
+            (
+                Reply::RowDescription | Reply::DataRow | Reply::CommandComplete,
+                Some(Awaited::Probe(probe)),
+            ) => {
                 self.probe_answer(&probe.clone(), &message);
                 false
             }
-            (b'C' | b'I' | b's', _) => self.statement_end(&message),
+            (Reply::CommandComplete | Reply::EmptyQuery | Reply::PortalSuspended, _) => {
+                self.statement_end(&message)
+            }
             _ => true,
         };
         if shown {
@@ -77,12 +82,12 @@ impl Tracker {
 
     /// The counts are for the statement that follows their probe.
     fn count_rows(&mut self, notice: &Message) {
-        let next = self.awaited.iter_mut().find_map(|awaited| match awaited {
+        let next = self.pipeline.awaited.iter_mut().find_map(|awaited| match awaited {
             Awaited::Statement(running) => Some(running),
             _ => None,
         });
         if let Some(counts) = next.and_then(|running| running.row_counts.as_mut()) {
-            counts.hear(notice);
+            counts.take_notice(notice);
         }
     }
 
@@ -90,10 +95,10 @@ impl Tracker {
     fn statement_end(&mut self, message: &Message) -> bool {
         let tag = message.fields().text().map(lossy);
         let Some(Awaited::Statement(mut running)) =
-            self.awaited.pop_front_if(|it| matches!(it, Awaited::Statement(_)))
+            self.pipeline.awaited.pop_front_if(|awaited| matches!(awaited, Awaited::Statement(_)))
         else {
             if tag.is_some() {
-                lock(&self.binding).add(unfollowed(tag));
+                lock(&self.recording).add(unfollowed(tag));
             }
             return true;
         };
@@ -112,7 +117,7 @@ impl Tracker {
             }
             Some("LISTEN" | "UNLISTEN") => self.trace.has_listened(),
             Some("PREPARE" | "DECLARE CURSOR") => {
-                lock(&self.binding).add_other(running.statement.sql.as_deref())
+                lock(&self.recording).add_other(running.statement.sql.as_deref())
             }
             _ => {}
         }
@@ -122,10 +127,11 @@ impl Tracker {
             _ => {}
         }
         let holds = running.holds_tag;
-        self.held = holds.then(|| message.clone());
-        (running.statement.tag, running.is_suspended) = (tag, message.tag == b's');
+        self.pipeline.held = holds.then(|| message.clone());
+        (running.statement.tag, running.is_suspended) =
+            (tag, Reply::of(message) == Reply::PortalSuspended);
         if running.nonce.is_some() {
-            if let Some(unanswered) = self.probed.replace(*running) {
+            if let Some(unanswered) = self.pipeline.probed.replace(*running) {
                 self.lose_track_of(unanswered);
             }
         // The tag tells what really ran, even if a statement's name was made to mean something else.
@@ -136,37 +142,45 @@ impl Tracker {
     }
 
     fn probe_answer(&mut self, probe: &Probe, message: &Message) {
-        if message.tag == b'C' {
-            self.awaited.pop_front();
+        if Reply::of(message) == Reply::CommandComplete {
+            self.pipeline.awaited.pop_front();
         }
-        match (message.tag, probe) {
-            (b'D', Probe::Untouched) if message.row().is_some_and(|it| it == [None]) => {}
-            (b'D', Probe::Untouched) => lock(&self.binding).entanglement = Some(WROTE_BEFORE),
-            (b'D', _) => self.probe_row(probe, &message.row().unwrap_or_default()),
-            (b'C', Probe::Commit) => self.conclude(),
-            (b'C', Probe::Marker { always, .. }) => match self.probed.take() {
-                Some(mut running) if running.marked_at.is_some() => {
-                    self.notice_inner_commit(&mut running);
-                    self.record(running, true);
+        match (Reply::of(message), probe) {
+            (Reply::DataRow, Probe::Untouched)
+                if message.row().is_some_and(|row| row == [None]) => {}
+            (Reply::DataRow, Probe::Untouched) => {
+                lock(&self.recording).entanglement = Some(WROTE_BEFORE)
+            }
+            (Reply::DataRow, _) => self.probe_row(probe, &message.row().unwrap_or_default()),
+            (Reply::CommandComplete, Probe::Commit) => self.conclude(),
+            (Reply::CommandComplete, Probe::Marker { always, .. }) => {
+                match self.pipeline.probed.take() {
+                    Some(mut running) if running.marked_at.is_some() => {
+                        self.notice_inner_commit(&mut running);
+                        self.record(running, true);
+                    }
+                    Some(running)
+                        if !always
+                            && running
+                                .sighting
+                                .as_ref()
+                                .is_some_and(|sighting| sighting.shows_a_write()) =>
+                    {
+                        self.record(running, false)
+                    }
+                    Some(running) if !always && running.sighting.is_some() => {
+                        lock(&self.recording).add_other(running.statement.sql.as_deref())
+                    }
+                    other => self.lose_track_of(other.unwrap_or_else(Running::unknown)),
                 }
-                Some(running)
-                    if !always
-                        && running.sighting.as_ref().is_some_and(|it| it.shows_a_write()) =>
-                {
-                    self.record(running, false)
-                }
-                Some(running) if !always && running.sighting.is_some() => {
-                    lock(&self.binding).add_other(running.statement.sql.as_deref())
-                }
-                other => self.lose_track_of(other.unwrap_or_else(Running::unknown)),
-            },
+            }
             _ => {}
         }
     }
 
     fn probe_row(&mut self, probe: &Probe, row: &[Option<String>]) {
         if let (Some(running), [_, _, _, Some(lsn), Some(xid), Some(schemas), shaping @ ..]) =
-            (&mut self.probed, row)
+            (&mut self.pipeline.probed, row)
         {
             running.marked_at = xid.parse().ok().zip(parse_lsn(lsn));
             let shaping =
@@ -175,13 +189,15 @@ impl Tracker {
                 shaping.chain([("search_path".to_owned(), search_path(schemas))]).collect();
         }
         let Some(reading) =
-            row.first().and_then(|it| Reading::parse(it.as_deref()?, probe.scope()))
+            row.first().and_then(|cell| Reading::parse(cell.as_deref()?, probe.scope()))
         else {
             return self.miss_reading();
         };
         if *probe != Probe::Final {
-            self.trace
-                .lowered_from(&reading.level, self.readings.is_none() || self.has_just_committed());
+            self.trace.lowered_from(
+                &reading.level,
+                self.transaction.readings.is_none() || self.has_just_committed(),
+            );
         }
         match probe {
             Probe::Baseline { .. } => self.take_baseline(reading),
@@ -192,8 +208,9 @@ impl Tracker {
                     self.trace.was_interrupted();
                 }
                 let sighting = self.sight(reading);
-                if let Some(running) = &mut self.probed {
-                    running.sighting = sighting.map(|it| it.with(running.row_counts.take()));
+                if let Some(running) = &mut self.pipeline.probed {
+                    running.sighting =
+                        sighting.map(|sighting| sighting.with(running.row_counts.take()));
                 }
             }
         }
@@ -202,37 +219,39 @@ impl Tracker {
     /// False if the client must not see it.
     fn error(&mut self, message: &Message) -> bool {
         // The server is leaving, perhaps in the middle of a commit. Only the log can tell.
-        if matches!(message.report_field(b'V').as_str(), "FATAL" | "PANIC") {
-            self.held = None;
+        if matches!(message.report_field(SEVERITY).as_str(), "FATAL" | "PANIC") {
+            self.pipeline.held = None;
             return true;
         }
-        self.probe_after_copy = None;
-        self.copying = false;
         // A simple query ends by itself. Anything else is ignored up to a Sync, whole simple queries too.
-        let is_simple = self.splice.is_some();
-        let end = self
-            .awaited
-            .iter()
-            .position(|it| matches!(it, Awaited::Ready { sync } if *sync || is_simple));
-        self.skipping = end.is_none();
+        let is_simple = self.pipeline.splice.is_some();
+        let end =
+            self.pipeline.awaited.iter().position(
+                |awaited| matches!(awaited, Awaited::Ready { sync } if *sync || is_simple),
+            );
+        self.pipeline.flow = if end.is_none() { Flow::Skipping } else { Flow::Normal };
         let mut dropped: VecDeque<_> =
-            self.awaited.drain(..end.unwrap_or(self.awaited.len())).collect();
+            self.pipeline.awaited.drain(..end.unwrap_or(self.pipeline.awaited.len())).collect();
         // All that the client asked for has committed, and it must not be told otherwise.
-        let is_trailing = |it: &Awaited| {
-            matches!(it, Awaited::Probe(Probe::Final) | Awaited::Acknowledgement { hidden: true })
+        let is_trailing = |awaited: &Awaited| {
+            matches!(
+                awaited,
+                Awaited::Probe(Probe::Final) | Awaited::Acknowledgement { hidden: true }
+            )
         };
         if end.is_some() && self.has_just_committed() && dropped.iter().all(is_trailing) {
             return false;
         }
-        if !self.failed {
+        if !self.transaction.failed {
             self.note_undone();
         }
-        (self.failed, self.held) = (true, None);
-        let is_statement = |it: &mut Awaited| matches!(it, Awaited::Statement(_));
-        let failing = self.probed.take().or_else(|| match dropped.pop_front_if(is_statement)? {
-            Awaited::Statement(running) => Some(*running),
-            _ => None,
-        });
+        (self.transaction.failed, self.pipeline.held) = (true, None);
+        let is_statement = |awaited: &mut Awaited| matches!(awaited, Awaited::Statement(_));
+        let failing =
+            self.pipeline.probed.take().or_else(|| match dropped.pop_front_if(is_statement)? {
+                Awaited::Statement(running) => Some(*running),
+                _ => None,
+            });
         match failing {
             Some(mut running) if matches!(running.kind, Kind::Routine | Kind::Unmarkable) => {
                 running.statement.tag = None;
@@ -247,10 +266,11 @@ impl Tracker {
         for awaited in dropped.into_iter().rev() {
             match awaited {
                 Awaited::Parse { name, replaced } => {
-                    let is_bound = |it: &Prepared| {
-                        unrun.iter().any(|run: &Running| run.statement.sql == it.sql)
+                    let is_bound = |prepared: &Prepared| {
+                        unrun.iter().any(|run: &Running| run.statement.sql == prepared.sql)
                     };
-                    if let Some(unprepared) = self.prepared.remove(&name).filter(|it| !is_bound(it))
+                    if let Some(unprepared) =
+                        self.session.prepared.remove(&name).filter(|prepared| !is_bound(prepared))
                     {
                         unrun.push(Running::new(
                             unprepared.sql.clone(),
@@ -258,7 +278,7 @@ impl Tracker {
                             Vec::new(),
                         ));
                     }
-                    self.prepared.extend(replaced.map(|it| (name, it)));
+                    self.session.prepared.extend(replaced.map(|earlier| (name, earlier)));
                 }
                 Awaited::Statement(running) => unrun.push(*running),
                 _ => {}
@@ -270,7 +290,7 @@ impl Tracker {
 
     /// It cannot commit by itself, so it has left no row. Its parameters tell whether it succeeded later.
     pub fn record_failure(&mut self, running: Running) {
-        lock(&self.binding).add_other(running.statement.sql.as_deref());
+        lock(&self.recording).add_other(running.statement.sql.as_deref());
         if running.kind != Kind::Inert && self.ownership != Ownership::Untagged {
             let Statement { sql, parameters, .. } = running.statement;
             self.record(Running::new(sql, running.kind, parameters), false);
@@ -279,47 +299,53 @@ impl Tracker {
 
     /// An error takes back all since the last savepoint, so those statements have failed too.
     fn note_undone(&self) {
-        let kept = self.savepoints.last().map_or(0, |(_, open, _)| *open);
-        let mut binding = lock(&self.binding);
-        for position in self.open.iter().skip(kept) {
-            let sql = binding.statements.get(*position).and_then(|it| it.sql.clone());
-            binding.add_other(sql.as_deref());
+        let kept = self.transaction.savepoints.last().map_or(0, |(_, open, _)| *open);
+        let mut recording = lock(&self.recording);
+        for position in self.transaction.open.iter().skip(kept) {
+            let sql = recording
+                .binding
+                .statements
+                .get(*position)
+                .and_then(|statement| statement.sql.clone());
+            recording.add_other(sql.as_deref());
         }
     }
 
     fn ready(&mut self, message: &Message, out: &mut Vec<u8>) {
-        if let Some(held) = self.held.take() {
+        if let Some(held) = self.pipeline.held.take() {
             held.append_to(out);
         }
-        self.splice = None;
-        if !matches!(self.awaited.pop_front(), Some(Awaited::Ready { .. })) || self.probed.is_some()
+        self.pipeline.splice = None;
+        if !matches!(self.pipeline.awaited.pop_front(), Some(Awaited::Ready { .. }))
+            || self.pipeline.probed.is_some()
         {
-            let unanswered = self.probed.take().unwrap_or_else(Running::unknown);
+            let unanswered = self.pipeline.probed.take().unwrap_or_else(Running::unknown);
             self.lose_track_of(unanswered);
         }
         let is_idle = message.body == b"I";
         if is_idle {
-            if !self.failed {
+            if !self.transaction.failed {
                 self.conclude();
             }
             self.end_transaction(false);
             self.trace.idle();
         }
         // Otherwise the client has asked for more since.
-        if self.awaited.iter().all(|it| matches!(it, Awaited::Parse { .. })) {
-            self.plan.correct(!is_idle, self.readings.is_some());
-            self.portals.retain(|_, _| !is_idle);
+        if self.pipeline.awaited.iter().all(|awaited| matches!(awaited, Awaited::Parse { .. })) {
+            self.plan.correct(!is_idle, self.transaction.readings.is_some());
+            self.session.portals.retain(|_, _| !is_idle);
         }
     }
 
     /// A Sync that the client sent behind its Execute will be swallowed by the COPY.
     fn start_copy(&mut self) {
-        if self.probe_after_copy.is_some()
-            || (self.ownership == Ownership::Untagged && self.splice.is_none())
-        {
-            self.copying = true;
-            self.awaited.retain(|it| !matches!(it, Awaited::Ready { sync: true }));
-        }
+        let probe = match &self.pipeline.flow {
+            Flow::CopyRequested(probe) => Some(probe.clone()),
+            _ if self.ownership == Ownership::Untagged && self.pipeline.splice.is_none() => None,
+            _ => return,
+        };
+        self.pipeline.flow = Flow::Copying(probe);
+        self.pipeline.awaited.retain(|awaited| !matches!(awaited, Awaited::Ready { sync: true }));
     }
 
     fn lose_track_of(&mut self, mut running: Running) {

@@ -1,7 +1,7 @@
 //! Counts the rows that a statement is about to take data from. Afterwards nothing can tell.
 
 use super::removal::Removal;
-use crate::wire::Message;
+use attestor_pg_wire::{Message, TEXT};
 use attestor_sandbox::api::{Operation, Touch};
 
 /// It reads at most 4,096 pages, so that a statement which is instant on a large table stays so. Its
@@ -61,8 +61,8 @@ struct RowCount {
 }
 
 impl RowCounts {
-    pub fn hear(&mut self, notice: &Message) {
-        let text = notice.report_field(b'M');
+    pub fn take_notice(&mut self, notice: &Message) {
+        let text = notice.report_field(TEXT);
         let count = || {
             let [oid, rows, only_retypes, is_exact] = Vec::from_iter(text.split(' '))[..] else {
                 return None;
@@ -86,7 +86,7 @@ impl RowCounts {
         {
             let table = touches.iter().find(|touch| touch.oid == oid);
             let is_rewritten =
-                table.is_some_and(|it| it.counts.contains(&(Operation::Truncate, 1)));
+                table.is_some_and(|table| table.counts.contains(&(Operation::Truncate, 1)));
             if only_retypes && !is_rewritten {
                 continue;
             }

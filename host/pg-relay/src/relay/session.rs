@@ -2,12 +2,13 @@
 
 use super::Shared;
 use super::backend::Backend;
+use super::state::Peers;
 use super::tracker::Tracker;
-use crate::connection::send_cancel;
-use crate::stream::{Socket, Stream};
-use crate::wire::{self, CANCEL_REQUEST, Fields, GSS_REQUEST, Message, PROTOCOL_3, SSL_REQUEST};
-use crate::{Connection, Error};
-use attestor_sandbox::lock;
+use attestor_common::lock;
+use attestor_pg_wire::{
+    CANCEL_REQUEST, Connection, Error, Fields, GSS_REQUEST, Message, PROTOCOL_3, Request,
+    SSL_REQUEST, Socket, Stream, read_body, send_cancel, server_error,
+};
 use std::io::{BufReader, Read, Write};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
@@ -39,7 +40,7 @@ fn greet(
     shared: &Shared,
 ) -> Result<Option<(Connection, Backend)>, Error> {
     let (version, startup) = loop {
-        let body = wire::read_body(requests, MAX_LOGIN_BYTES)?;
+        let body = read_body(requests, MAX_LOGIN_BYTES)?;
         match Fields(&body).u32().unwrap_or_default() {
             SSL_REQUEST | GSS_REQUEST => client.write_all(b"N")?,
             CANCEL_REQUEST => {
@@ -48,8 +49,7 @@ fn greet(
             version => break (version, body),
         }
     };
-    let refuse =
-        |code, message: &str| Err(crate::connection::server_error(Message::error(code, message)));
+    let refuse = |code, message: &str| Err(server_error(Message::error(code, message)));
     if version >> 16 != 3 {
         return refuse("0A000", "the relay speaks version 3 of the protocol");
     }
@@ -58,7 +58,7 @@ fn greet(
     }
     send(&mut client, &[Message::new(b'R', &[&3_u32.to_be_bytes()])])?;
     requests.read_exact(&mut [0])?;
-    if wire::read_body(requests, MAX_LOGIN_BYTES)?.strip_suffix(b"\0")
+    if read_body(requests, MAX_LOGIN_BYTES)?.strip_suffix(b"\0")
         != Some(shared.endpoint.password.as_bytes())
     {
         return refuse("28P01", "that is not the relay's password");
@@ -92,7 +92,7 @@ fn carry(
     shared: &Shared,
 ) {
     let tracker = Mutex::new(Tracker::new(
-        shared.tags.is_none().then(|| Arc::clone(&shared.binding)),
+        shared.tags.is_none().then(|| Arc::clone(&shared.recording)),
         &server.greeting,
         backend,
     ));
@@ -100,35 +100,34 @@ fn carry(
     let Stream { reader: mut replies, mut writer, socket, .. } = server.stream;
     let socket = Arc::new(socket);
     let mut servers = lock(&shared.servers);
-    servers.retain(|it| it.strong_count() > 0);
+    servers.retain(|server| server.strong_count() > 0);
     servers.push(Arc::downgrade(&socket));
     drop(servers);
 
     std::thread::scope(|scope| {
         scope.spawn(|| {
             pump(&mut requests, &mut writer, |message, out, server| {
+                let Some(request) = Request::decode(&message) else { return false };
                 let claimants =
-                    shared.tags.as_ref().and_then(|open| lock(&tracker).claimants(&message, open));
+                    shared.tags.as_ref().and_then(|open| lock(&tracker).claimants(&request, open));
                 if let Some(claimants) = claimants {
                     // A client that does not wait for answers is made to, where the owner may change.
                     if lock(&tracker).awaits_a_statement() {
-                        Message::new(b'H', &[]).append_to(out);
+                        Message::FLUSH.append_to(out);
                         server.write_all(&std::mem::take(out)).ok();
                     }
-                    let settled = answered.wait_while(lock(&tracker), |it| {
-                        it.awaits_a_statement() && !it.server_has_left
+                    let settled = answered.wait_while(lock(&tracker), |tracker| {
+                        tracker.awaits_a_statement() && tracker.peers != Peers::ServerLeft
                     });
                     settled.unwrap_or_else(PoisonError::into_inner).hand_to(claimants);
                 }
                 let mut tracker = lock(&tracker);
-                let goes_on = message.tag != b'X' && tracker.request(message, out).is_some();
+                let goes_on = tracker.request(request, &message, out).is_some();
                 tracker.announce();
                 goes_on
             });
-            // What the client left running goes on, and its answers still tell what it did.
-            lock(&tracker).client_left = true;
-            lock(&tracker).announce();
-            send(&mut writer, &[Message::new(b'H', &[]), Message::new(b'X', &[])]).ok();
+            lock(&tracker).client_left();
+            send(&mut writer, &[Message::FLUSH, Message::TERMINATE]).ok();
         });
         pump(&mut replies, &mut client.clone(), |message, out, _| {
             let mut tracker = lock(&tracker);

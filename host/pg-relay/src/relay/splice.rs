@@ -1,7 +1,7 @@
 //! Puts probes into a simple query without the client noticing.
 
 use crate::lexer::Statement;
-use crate::wire::Message;
+use attestor_pg_wire::{Message, POSITION, TEXT};
 
 /// How much of a statement is repeated in front of its probe.
 const PREVIEW_BYTES: usize = 300;
@@ -59,7 +59,7 @@ impl Splice {
 
     /// An error or a notice as it would have been without the probes.
     pub fn restore(&self, report: Message) -> Message {
-        let Ok(mut position) = report.report_field(b'P').parse::<usize>() else {
+        let Ok(mut position) = report.report_field(POSITION).parse::<usize>() else {
             return report;
         };
         let mut in_probe = false;
@@ -72,8 +72,8 @@ impl Splice {
         let position = position.to_string();
         let field = |(code, text): (u8, &[u8])| {
             let text = match (code, text) {
-                (b'P', _) => position.as_bytes(),
-                (b'M', br#"syntax error at or near ";""#) if in_probe => {
+                (POSITION, _) => position.as_bytes(),
+                (TEXT, br#"syntax error at or near ";""#) if in_probe => {
                     b"syntax error at end of input"
                 }
                 _ => text,

@@ -1,14 +1,16 @@
 //! A relay that stays open for an application, with one change log for all its tagged actions.
 
+use super::Relay;
 use super::tagging::{Bound, Tags};
-use super::{Relay, Traffic};
+use crate::LogSource;
 use crate::change_log::problem;
+use crate::monitor::Monitor;
+use crate::recording::{Recording, Traffic};
 use crate::relations::{Recent, Relations};
-use crate::standing_slot::{Share, StandingSlot};
-use crate::witness::Witness;
-use crate::{Binding, Error, LogSource, nonce};
+use crate::shared_slot::{Share, SharedSlot};
+use attestor_common::{lock, random_hex};
+use attestor_pg_wire::Error;
 use attestor_sandbox::api::{BoundActivity, Problem};
-use attestor_sandbox::lock;
 use std::net::{SocketAddr, TcpListener};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -16,24 +18,24 @@ use std::time::{Duration, Instant};
 /// Frameworks often commit just after they have answered.
 const COMMIT_GRACE: Duration = Duration::from_secs(2);
 
-pub struct StandingRelay {
+pub struct TagRelay {
     relay: Relay,
     pub address: SocketAddr,
-    slot: Arc<StandingSlot>,
+    slot: Arc<SharedSlot>,
     /// Idle ones.
-    witnesses: Mutex<Vec<Witness>>,
+    monitors: Mutex<Vec<Monitor>>,
     recent: Mutex<Recent>,
 }
 
 /// Until this is dropped, statements with its tag are bound to it.
 pub struct TaggedAction {
-    relay: Arc<StandingRelay>,
+    relay: Arc<TagRelay>,
     id: String,
-    binding: Bound,
+    recording: Bound,
     log: Share,
 }
 
-impl StandingRelay {
+impl TagRelay {
     /// Clients log in with `password`, or else with the server's own.
     pub fn start(
         listener: TcpListener,
@@ -48,8 +50,8 @@ impl StandingRelay {
         Ok(Arc::new(Self {
             relay,
             address,
-            slot: StandingSlot::new(source),
-            witnesses: Mutex::default(),
+            slot: SharedSlot::new(source),
+            monitors: Mutex::default(),
             recent: Mutex::default(),
         }))
     }
@@ -60,37 +62,37 @@ impl StandingRelay {
     }
 
     /// With the relations as they are now. An idle one may have lost its connection.
-    fn witness(&self) -> Option<(Witness, Relations)> {
-        let revive = |mut witness: Witness| {
+    fn monitor(&self) -> Option<(Monitor, Relations)> {
+        let revive = |mut monitor: Monitor| {
             let mut recent = lock(&self.recent).clone();
-            let relations = recent.relations(&mut witness.connection).ok()?;
+            let relations = recent.relations(&mut monitor.connection).ok()?;
             *lock(&self.recent) = recent;
             self.relay.publish(&self.slot.source.replication, &relations);
-            Some((witness, relations))
+            Some((monitor, relations))
         };
-        std::iter::from_fn(|| lock(&self.witnesses).pop())
+        std::iter::from_fn(|| lock(&self.monitors).pop())
             .find_map(revive)
-            .or_else(|| self.relay.witness(&self.slot.source.replication, false))
+            .or_else(|| self.relay.monitor(&self.slot.source.replication, false))
     }
 
     /// `None` if that action is open already.
     pub fn open(self: &Arc<Self>, id: &str) -> Result<Option<TaggedAction>, Error> {
-        let (mut binding, key) = (Binding::default(), nonce()?);
+        let (mut recording, key) = (Recording::default(), random_hex()?);
         let log = self.slot.share(&key, true);
-        let (witness, relations) = self.witness().unzip();
-        (binding.key, binding.sightings.relations) = (key, relations.unwrap_or_default());
-        lock(&self.witnesses).extend(witness);
-        let binding = Arc::new(Mutex::new(binding));
+        let (monitor, relations) = self.monitor().unzip();
+        (recording.key, recording.relations) = (key, relations.unwrap_or_default());
+        lock(&self.monitors).extend(monitor);
+        let recording = Arc::new(Mutex::new(recording));
         let is_new = |tags: &Tags| {
             Arc::ptr_eq(
-                lock(tags).entry(id.to_owned()).or_insert_with(|| Arc::clone(&binding)),
-                &binding,
+                lock(tags).entry(id.to_owned()).or_insert_with(|| Arc::clone(&recording)),
+                &recording,
             )
         };
         Ok(self.relay.shared.tags.as_ref().is_some_and(is_new).then(|| TaggedAction {
             relay: Arc::clone(self),
             id: id.to_owned(),
-            binding,
+            recording,
             log,
         }))
     }
@@ -103,16 +105,18 @@ impl Drop for TaggedAction {
 }
 
 /// `None` while a statement is running or a transaction is open.
-fn progress(binding: &Binding) -> Option<u64> {
-    let Traffic { tickets, next_ticket, requests, .. } = &binding.traffic;
+fn progress(recording: &Recording) -> Option<u64> {
+    let Traffic { tickets, next_ticket, requests, .. } = &recording.traffic;
     // A request is counted a moment before it takes its ticket.
-    tickets.is_empty().then_some(requests + next_ticket + u64::from(binding.entanglement.is_some()))
+    tickets
+        .is_empty()
+        .then_some(requests + next_ticket + u64::from(recording.entanglement.is_some()))
 }
 
 impl TaggedAction {
     /// A number that changes whenever more is done under the tag. `None` in the middle of that.
     pub fn progress(&self) -> Option<u64> {
-        progress(&lock(&self.binding))
+        progress(&lock(&self.recording))
     }
 
     /// All that has been done so far, and the progress that this is of if the log had it all.
@@ -123,14 +127,14 @@ impl TaggedAction {
         {
             std::thread::sleep(Duration::from_millis(1));
         }
-        let mut binding = lock(&self.binding).clone();
-        binding.scrub(scrub);
-        let progress = progress(&binding);
-        let idle = lock(&relay.witnesses).pop();
-        let mut witness = idle.or_else(|| Some(relay.witness()?.0));
-        let read = match (binding.entanglement, progress) {
+        let mut recording = lock(&self.recording).clone();
+        recording.binding.scrub(scrub);
+        let progress = progress(&recording);
+        let idle = lock(&relay.monitors).pop();
+        let mut monitor = idle.or_else(|| Some(relay.monitor()?.0));
+        let read = match (recording.entanglement, progress) {
             (Some(why), _) => {
-                binding.connected = true;
+                recording.binding.connected = true;
                 Err(problem("not_attributed", why))
             }
             // What is read back now would not show its writes either.
@@ -139,17 +143,17 @@ impl TaggedAction {
                 "a tagged transaction is still open; the deed is amended once that ends",
             )),
             _ => {
-                Witness::testify(witness.as_mut(), &mut binding);
+                Monitor::complete(monitor.as_mut(), &mut recording);
                 relay.slot.read(
                     &self.log,
-                    &binding,
-                    witness.as_mut().map(|it| &mut it.connection),
+                    &recording,
+                    monitor.as_mut().map(|monitor| &mut monitor.connection),
                     scrub,
                 )
             }
         };
-        let is_behind = read.as_ref().is_err_and(|it| it.code == "log_behind");
-        lock(&relay.witnesses).extend(witness.filter(|_| read.is_ok()));
-        (binding.activity(read), progress.filter(|_| !is_behind))
+        let is_behind = read.as_ref().is_err_and(|problem| problem.code == "log_behind");
+        lock(&relay.monitors).extend(monitor.filter(|_| read.is_ok()));
+        (recording.binding.activity(read), progress.filter(|_| !is_behind))
     }
 }

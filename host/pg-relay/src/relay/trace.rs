@@ -1,6 +1,6 @@
 //! Learns of NOTIFY from the notices of `trace_notify`, and keeps from the client all that it would not have got.
 
-use crate::wire::Message;
+use attestor_pg_wire::{FILE, Message, ROUTINE, SEVERITY};
 use std::collections::BTreeMap;
 
 /// Past this, further channels go unnamed.
@@ -47,12 +47,12 @@ impl Trace {
         let Some(level) = &self.client_level else {
             return true;
         };
-        match notice.report_field(b'R').as_str() {
+        match notice.report_field(ROUTINE).as_str() {
             "Async_Notify" => {
                 self.transaction.has_called = true;
-                match channel
-                    .filter(|it| self.calls.len() < MAX_CHANNELS || self.calls.contains_key(it))
-                {
+                match channel.filter(|channel| {
+                    self.calls.len() < MAX_CHANNELS || self.calls.contains_key(channel)
+                }) {
                     Some(channel) => *self.calls.entry(channel).or_default() += 1,
                     None => self.transaction.may_have_missed = true,
                 }
@@ -63,9 +63,9 @@ impl Trace {
             "PreCommit_Notify" => self.transaction.has_queued = true,
             _ => {}
         }
-        let severity = notice.report_field(b'V').to_ascii_lowercase();
-        let rank = |name: &str| LEVELS.iter().position(|it| name.starts_with(it));
-        let is_ours = severity == "debug" && notice.report_field(b'F') == "async.c";
+        let severity = notice.report_field(SEVERITY).to_ascii_lowercase();
+        let rank = |name: &str| LEVELS.iter().position(|level| name.starts_with(level));
+        let is_ours = severity == "debug" && notice.report_field(FILE) == "async.c";
         !is_ours && rank(&severity).is_none_or(|severity| Some(severity) >= rank(level))
     }
 
@@ -82,8 +82,8 @@ impl Trace {
     /// The client ran a SET, RESET or DISCARD.
     pub fn was_set(&mut self, sql: &str) {
         let says = |word: &str| {
-            sql.split(|it: char| !it.is_alphanumeric() && it != '_')
-                .any(|it| it.eq_ignore_ascii_case(word))
+            sql.split(|character: char| !character.is_alphanumeric() && character != '_')
+                .any(|part| part.eq_ignore_ascii_case(word))
         };
         if (says("client_min_messages") || says("all")) && !says("local") {
             self.session_level = None;
@@ -95,7 +95,7 @@ impl Trace {
         let level = self.client_level.as_deref()?;
         [("client_min_messages", level), ("trace_notify", "off")]
             .into_iter()
-            .find(|(it, _)| name.eq_ignore_ascii_case(it))
+            .find(|(known, _)| name.eq_ignore_ascii_case(known))
             .map(|(_, value)| value)
     }
 

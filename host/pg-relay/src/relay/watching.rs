@@ -2,11 +2,12 @@
 
 use super::reading::Reading;
 use super::row_count::RowCounts;
-use super::tracker::{Running, Tracker};
+use super::state::Running;
+use super::tracker::Tracker;
 use crate::lexer::Kind;
-use crate::witness::Span;
+use crate::recording::Span;
+use attestor_common::lock;
 use attestor_sandbox::api::{Touch, Watch};
-use attestor_sandbox::lock;
 use std::sync::Arc;
 
 /// The readings of one transaction.
@@ -17,7 +18,7 @@ pub(super) struct Readings {
     whole_at: u64,
     /// No reading has been missed, or been of counters that started afresh.
     is_unbroken: bool,
-    /// How many spans the binding had when it began.
+    /// How many spans the recording had when it began.
     earlier_spans: usize,
     /// Its statements, once it has committed.
     committed: Option<Vec<usize>>,
@@ -48,18 +49,18 @@ impl Sighting {
 
 impl Tracker {
     pub fn has_just_committed(&self) -> bool {
-        self.readings.as_ref().is_some_and(|it| it.committed.is_some())
+        self.transaction.readings.as_ref().is_some_and(|readings| readings.committed.is_some())
     }
 
     pub fn take_baseline(&mut self, reading: Reading) {
         let last = Arc::new(reading);
         self.trace.take_calls();
-        match self.readings.as_mut().filter(|it| it.committed.is_none()) {
+        match self.transaction.readings.as_mut().filter(|readings| readings.committed.is_none()) {
             Some(readings) => (readings.whole_at, readings.last) = (last.next_xid, last),
             None => {
-                let earlier_spans = lock(&self.binding).sightings.spans.len();
-                let is_unbroken = self.open.is_empty();
-                self.readings = Some(Readings {
+                let earlier_spans = lock(&self.recording).spans.len();
+                let is_unbroken = self.transaction.open.is_empty();
+                self.transaction.readings = Some(Readings {
                     first: Arc::clone(&last),
                     whole_at: last.next_xid,
                     last,
@@ -73,14 +74,11 @@ impl Tracker {
 
     /// What has happened since the last reading.
     pub fn sight(&mut self, mut reading: Reading) -> Option<Sighting> {
-        let readings = self.readings.as_mut()?;
+        let readings = self.transaction.readings.as_mut()?;
         readings.is_unbroken &= reading.follows(&readings.last);
         reading.fill_from(&readings.last);
-        let (touches, is_exact) = reading.since(
-            &readings.last,
-            &readings.first,
-            &lock(&self.binding).sightings.relations,
-        );
+        let (touches, is_exact) =
+            reading.since(&readings.last, &readings.first, &lock(&self.recording).relations);
         let locks_known = readings.committed.is_none();
         let is_current = reading.is_current || !locks_known;
         // A table that the last reading left out may have counts from a subtransaction undone before it.
@@ -105,11 +103,13 @@ impl Tracker {
     }
 
     pub fn attach(&self, statement: usize, Sighting { watch, xids }: Sighting) {
-        let mut binding = lock(&self.binding);
+        let mut recording = lock(&self.recording);
         let has_counts = watch.touches.iter().any(|touch| !touch.counts.is_empty());
         let is_empty = watch.touches.is_empty() && watch.notify_calls.is_empty();
-        let Some(watches) =
-            binding.single(statement).filter(|_| !is_empty).map(|it| &mut it.watches)
+        let Some(watches) = recording
+            .single(statement)
+            .filter(|_| !is_empty)
+            .map(|statement| &mut statement.watches)
         else {
             return;
         };
@@ -120,12 +120,12 @@ impl Tracker {
             to,
         });
         watches.push(watch);
-        binding.sightings.spans.extend(span);
+        recording.spans.extend(span);
     }
 
     /// `SET CONSTRAINTS` runs deferred triggers, and a savepoint around it may yet undo them.
     pub fn take_interim(&mut self, reading: Reading) {
-        if let (Some(sighting), Some(&last)) = (self.sight(reading), self.open.last()) {
+        if let (Some(sighting), Some(&last)) = (self.sight(reading), self.transaction.open.last()) {
             self.attach(
                 last,
                 Sighting { xids: sighting.xids.map(|(from, _)| (from, None)), ..sighting },
@@ -135,9 +135,9 @@ impl Tracker {
 
     /// The server has said that the transaction committed.
     pub fn conclude(&mut self) {
-        self.readings.take_if(|it| it.committed.is_some());
+        self.transaction.readings.take_if(|readings| readings.committed.is_some());
         let notify_calls = self.trace.take_calls();
-        if let Some(&last) = self.open.last() {
+        if let Some(&last) = self.transaction.open.last() {
             let watch = Watch {
                 touches: Vec::new(),
                 locks_known: false,
@@ -146,24 +146,28 @@ impl Tracker {
             };
             self.attach(last, Sighting { watch, xids: None });
         }
-        let (notifying, mut readings) = (self.trace.end_transaction(), self.readings.take());
-        let mut binding = lock(&self.binding);
-        binding.unnamed_channel |= notifying.may_have_unnamed_channel();
-        binding.sightings.senders.extend(notifying.has_sent().then_some(self.backend.process));
-        for position in &self.open {
-            if let Some(unmarked) =
-                binding.statements.get_mut(*position).filter(|it| it.xid.is_none() && it.followed)
+        let (notifying, mut readings) =
+            (self.trace.end_transaction(), self.transaction.readings.take());
+        let mut recording = lock(&self.recording);
+        recording.binding.unnamed_channel |= notifying.may_have_unnamed_channel();
+        recording.senders.extend(notifying.has_sent().then_some(self.backend.process));
+        for position in &self.transaction.open {
+            if let Some(unmarked) = recording
+                .binding
+                .statements
+                .get_mut(*position)
+                .filter(|statement| statement.xid.is_none() && statement.followed)
             {
                 unmarked.committed = true;
             }
         }
         if let Some(readings) = &mut readings {
-            readings.last.apply_to(&mut binding.sightings.relations);
-            readings.committed = Some(self.open.clone());
+            readings.last.apply_to(&mut recording.relations);
+            readings.committed = Some(self.transaction.open.clone());
         }
-        drop(binding);
+        drop(recording);
         self.end_transaction(true);
-        self.readings = readings;
+        self.transaction.readings = readings;
     }
 
     pub fn take_final(&mut self, reading: Reading) {
@@ -171,25 +175,24 @@ impl Tracker {
         let (
             Some(sighting),
             Some(Readings { committed: Some(statements), is_unbroken, earlier_spans, .. }),
-        ) = (self.sight(reading), self.readings.take())
+        ) = (self.sight(reading), self.transaction.readings.take())
         else {
             return;
         };
         if let Some(&last) = statements.last() {
             self.attach(last, sighting);
         }
-        let mut binding = lock(&self.binding);
-        for span in binding
-            .sightings
+        let mut recording = lock(&self.recording);
+        for span in recording
             .spans
             .iter_mut()
             .skip(earlier_spans)
-            .filter(|it| statements.binary_search(&it.statement).is_ok())
+            .filter(|span| statements.binary_search(&span.statement).is_ok())
         {
             span.to = span.to.or(Some(next_xid));
         }
         for position in statements {
-            if let Some(statement) = binding.single(position) {
+            if let Some(statement) = recording.single(position) {
                 statement.watched = is_unbroken;
             }
         }
@@ -198,10 +201,11 @@ impl Tracker {
     /// On Postgres 15 a routine can commit what came before it in a pipeline. Its rows then follow
     /// those statements' markers, so their text no longer tells what is theirs.
     pub fn notice_inner_commit(&mut self, routine: &mut Running) {
-        let (mut binding, xid) = (lock(&self.binding), routine.marked_at.map(|(xid, _)| xid));
-        for position in self.open.iter().filter(|_| routine.kind == Kind::Routine) {
-            if let Some(earlier) =
-                binding.single(*position).filter(|it| it.xid.is_some() && it.xid != xid)
+        let (mut recording, xid) = (lock(&self.recording), routine.marked_at.map(|(xid, _)| xid));
+        for position in self.transaction.open.iter().filter(|_| routine.kind == Kind::Routine) {
+            if let Some(earlier) = recording
+                .single(*position)
+                .filter(|earlier| earlier.xid.is_some() && earlier.xid != xid)
             {
                 (earlier.sql, routine.sighting, routine.statement.followed) = (None, None, false);
             }
@@ -209,6 +213,6 @@ impl Tracker {
     }
 
     pub fn miss_reading(&mut self) {
-        self.readings.iter_mut().for_each(|readings| readings.is_unbroken = false);
+        self.transaction.readings.iter_mut().for_each(|readings| readings.is_unbroken = false);
     }
 }

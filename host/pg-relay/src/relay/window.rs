@@ -3,11 +3,13 @@
 use super::Relay;
 use super::calls::Calls;
 use crate::change_log::problem;
-use crate::standing_slot::{Share, StandingSlot};
-use crate::witness::Witness;
-use crate::{Binding, Error, LogSource, lexer, nonce};
+use crate::monitor::Monitor;
+use crate::recording::Recording;
+use crate::shared_slot::{Share, SharedSlot};
+use crate::{Binding, LogSource, lexer};
+use attestor_common::{lock, random_hex};
+use attestor_pg_wire::Error;
 use attestor_sandbox::api::{BoundActivity, Problem};
-use attestor_sandbox::lock;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -16,7 +18,7 @@ const END_GRACE: Duration = Duration::from_secs(1);
 
 pub struct CallRelay {
     pub relay: Relay,
-    slot: Arc<StandingSlot>,
+    slot: Arc<SharedSlot>,
     key: String,
     /// With the log since the relay was last at rest.
     calls: Mutex<(Calls, Share)>,
@@ -26,58 +28,64 @@ pub struct CallRelay {
 pub struct Window {
     call: usize,
     first_request: u64,
-    witness: Option<Witness>,
+    monitor: Option<Monitor>,
     log: Share,
 }
 
 /// Statements whose transactions have ended.
 pub struct Work {
-    pub binding: Binding,
-    witness: Option<Witness>,
+    recording: Recording,
+    monitor: Option<Monitor>,
     log: Share,
+}
+
+impl Work {
+    pub fn into_binding(self) -> Binding {
+        self.recording.binding
+    }
 }
 
 impl CallRelay {
     /// `timeout` is for logging in to the server.
     pub fn start(source: LogSource, timeout: Duration) -> Result<Self, Error> {
-        let (relay, key) = (Relay::start(source.database.clone(), timeout)?, nonce()?);
-        let slot = StandingSlot::new(source);
+        let (relay, key) = (Relay::start(source.database.clone(), timeout)?, random_hex()?);
+        let slot = SharedSlot::new(source);
         let calls = Mutex::new((Calls::default(), slot.share(&key, false)));
-        let relations = relay.witness(&slot.source.replication, false).map(|(_, it)| it);
-        let mut binding = lock(&relay.shared.binding);
-        (binding.key, binding.sightings.relations) = (key.clone(), relations.unwrap_or_default());
-        drop(binding);
+        let relations =
+            relay.monitor(&slot.source.replication, false).map(|(_, relations)| relations);
+        let mut recording = lock(&relay.shared.recording);
+        (recording.key, recording.relations) = (key.clone(), relations.unwrap_or_default());
+        drop(recording);
         Ok(Self { relay, slot, key, calls })
     }
 
     /// Call it before the call is passed on. `texts` are the strings among its arguments. It also returns
     /// what the program has done since the last call.
     pub fn open_window(&self, texts: Vec<String>) -> (Window, Option<Work>) {
-        let log = self.slot.share(&self.key, texts.iter().any(|it| lexer::has_a_write(it)));
-        let (witness, relations) = self.relay.witness(&self.slot.source.replication, true).unzip();
-        let (mut calls, mut binding) = (lock(&self.calls), lock(&self.relay.shared.binding));
-        let between = take_the_rest(&mut calls, &binding);
-        if calls.0.are_idle() && binding.traffic.is_at_rest() {
-            (*calls, binding.sightings.relations) =
-                ((Calls::default(), log.clone()), Arc::default());
-            binding.clear();
+        let log = self.slot.share(&self.key, texts.iter().any(|text| lexer::has_a_write(text)));
+        let (monitor, relations) = self.relay.monitor(&self.slot.source.replication, true).unzip();
+        let (mut calls, mut recording) = (lock(&self.calls), lock(&self.relay.shared.recording));
+        let between = take_the_rest(&mut calls, &recording);
+        if calls.0.are_idle() && recording.traffic.is_at_rest() {
+            (*calls, recording.relations) = ((Calls::default(), log.clone()), Arc::default());
+            recording.clear();
         }
-        if binding.sightings.relations.is_empty() {
-            binding.sightings.relations = relations.unwrap_or_default();
+        if recording.relations.is_empty() {
+            recording.relations = relations.unwrap_or_default();
         }
-        let (call, first_request) = (calls.0.begin(texts, &binding), binding.traffic.requests);
-        (Window { call, first_request, witness, log }, between)
+        let (call, first_request) = (calls.0.begin(texts, &recording), recording.traffic.requests);
+        (Window { call, first_request, monitor, log }, between)
     }
 
     /// Call it once the call is answered. It waits for what is still running.
     pub fn close_window(&self, window: Window) -> Result<Work, Problem> {
-        let Window { call, first_request, mut witness, log } = window;
-        let (binding, answered) = (&self.relay.shared.binding, Instant::now());
-        let issued = lock(binding).traffic.next_ticket;
+        let Window { call, first_request, mut monitor, log } = window;
+        let (recording, answered) = (&self.relay.shared.recording, Instant::now());
+        let issued = lock(recording).traffic.next_ticket;
         let (mut calls, whole, is_running) = loop {
-            let (calls, whole) = (lock(&self.calls), lock(binding));
+            let (calls, whole) = (lock(&self.calls), lock(recording));
             let oldest = whole.traffic.tickets.first().copied();
-            let is_running = oldest.is_some_and(|it| it < issued);
+            let is_running = oldest.is_some_and(|ticket| ticket < issued);
             let waited = answered.elapsed();
             let may_end = !is_running
                 && (waited < END_GRACE || oldest.is_some())
@@ -96,30 +104,31 @@ impl CallRelay {
                 "a statement was still running when `l2_timeout` passed",
             ));
         }
-        let mut binding = whole.only(&own.map_err(|why| problem("not_attributed", why))?);
-        binding.connected = whole.traffic.requests > first_request;
+        let mut recording = whole.only(&own.map_err(|why| problem("not_attributed", why))?);
+        recording.binding.connected = whole.traffic.requests > first_request;
         drop((calls, whole));
-        Witness::testify(witness.as_mut(), &mut binding);
+        Monitor::complete(monitor.as_mut(), &mut recording);
         if !is_alone {
-            binding.delivered = Some(Err("calls overlapped".to_owned()));
+            recording.binding.delivered = Some(Err("calls overlapped".to_owned()));
         }
-        Ok(Work { binding, witness, log })
+        Ok(Work { recording, monitor, log })
     }
 
     /// What the program has done that is no call's, if no call is running.
     pub fn between_calls(&self) -> Option<Work> {
-        let is_worth_it =
-            |binding: &Binding| !binding.statements.is_empty() && binding.traffic.is_at_rest();
+        let is_worth_it = |recording: &Recording| {
+            !recording.binding.statements.is_empty() && recording.traffic.is_at_rest()
+        };
         // A share is asked for without the locks, since opening the slot takes time.
         let has_work =
-            is_worth_it(&lock(&self.relay.shared.binding)) && lock(&self.calls).0.are_idle();
+            is_worth_it(&lock(&self.relay.shared.recording)) && lock(&self.calls).0.are_idle();
         let log = has_work.then(|| self.slot.share(&self.key, false));
-        let (mut calls, mut binding) = (lock(&self.calls), lock(&self.relay.shared.binding));
-        let work = take_the_rest(&mut calls, &binding);
-        if let Some(log) = log.filter(|_| calls.0.are_idle() && binding.traffic.is_at_rest()) {
-            let relations = std::mem::take(&mut binding.sightings.relations);
-            binding.clear();
-            (*calls, binding.sightings.relations) = ((Calls::default(), log), relations);
+        let (mut calls, mut recording) = (lock(&self.calls), lock(&self.relay.shared.recording));
+        let work = take_the_rest(&mut calls, &recording);
+        if let Some(log) = log.filter(|_| calls.0.are_idle() && recording.traffic.is_at_rest()) {
+            let relations = std::mem::take(&mut recording.relations);
+            recording.clear();
+            (*calls, recording.relations) = ((Calls::default(), log), relations);
         }
         work
     }
@@ -127,7 +136,7 @@ impl CallRelay {
     /// For when the program has ended: waits for the statements that it left running.
     pub fn settle(&self) {
         let deadline = Instant::now() + self.slot.source.timeout;
-        let is_running = || !lock(&self.relay.shared.binding).traffic.tickets.is_empty();
+        let is_running = || !lock(&self.relay.shared.recording).traffic.tickets.is_empty();
         while is_running() && Instant::now() < deadline {
             std::thread::sleep(Duration::from_millis(1));
         }
@@ -135,18 +144,21 @@ impl CallRelay {
 
     /// What the statements committed. `scrub` is applied to each value.
     pub fn collect(&self, work: Work, scrub: &dyn Fn(&str) -> String) -> BoundActivity {
-        let Work { mut binding, mut witness, log } = work;
-        binding.scrub(scrub);
-        if binding.delivered.is_none() {
-            witness = self.relay.witness(&self.slot.source.replication, false).map(|(it, _)| it);
-            Witness::testify(witness.as_mut(), &mut binding);
+        let Work { mut recording, mut monitor, log } = work;
+        recording.binding.scrub(scrub);
+        if recording.binding.delivered.is_none() {
+            monitor = self
+                .relay
+                .monitor(&self.slot.source.replication, false)
+                .map(|(monitor, _)| monitor);
+            Monitor::complete(monitor.as_mut(), &mut recording);
         }
-        let database = witness.as_mut().and_then(Witness::out_of_transaction);
-        binding.activity(self.slot.read(&log, &binding, database, scrub))
+        let database = monitor.as_mut().and_then(Monitor::out_of_transaction);
+        recording.binding.activity(self.slot.read(&log, &recording, database, scrub))
     }
 }
 
-fn take_the_rest((calls, log): &mut (Calls, Share), binding: &Binding) -> Option<Work> {
-    let rest = Some(calls.take_the_rest(binding)).filter(|rest| !rest.is_empty())?;
-    Some(Work { binding: binding.only(&rest), witness: None, log: log.clone() })
+fn take_the_rest((calls, log): &mut (Calls, Share), recording: &Recording) -> Option<Work> {
+    let rest = Some(calls.take_the_rest(recording)).filter(|rest| !rest.is_empty())?;
+    Some(Work { recording: recording.only(&rest), monitor: None, log: log.clone() })
 }

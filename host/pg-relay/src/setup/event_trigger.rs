@@ -1,7 +1,8 @@
 //! The event triggers that take a table out of a publication before that could make a client's write fail.
 
 use super::publications::{OBSTACLE, WITH_KEY};
-use crate::{CHANGES_PUBLICATION, Connection, Error, INSERTS_PUBLICATION, escape_literal};
+use crate::{CHANGES_PUBLICATION, INSERTS_PUBLICATION};
+use attestor_pg_wire::{Connection, Error, escape_literal};
 
 /// Its own schema outlives a reset of `public`. Dropping it takes the triggers along.
 pub(super) const REMOVAL: &str = "DROP SCHEMA IF EXISTS attestor_setup CASCADE;";

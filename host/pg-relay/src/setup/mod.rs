@@ -6,7 +6,7 @@ mod prepare;
 mod proposals;
 mod publications;
 
-pub use diagnose::{Finding, Severity, diagnose};
+pub use diagnose::diagnose;
 pub use prepare::Preparation;
 pub(crate) use prepare::publish_new_tables;
 pub use proposals::Proposals;

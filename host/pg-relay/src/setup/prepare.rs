@@ -3,7 +3,8 @@
 use super::Proposals;
 use super::event_trigger::{self, Installed};
 use super::publications::{self, Changes, LEDGERS};
-use crate::{Address, CHANGES_PUBLICATION, Connection, Error, INSERTS_PUBLICATION, escape_literal};
+use crate::{CHANGES_PUBLICATION, INSERTS_PUBLICATION};
+use attestor_pg_wire::{Address, Connection, Error, escape_literal};
 use std::time::Duration;
 
 /// The comment that records the operator's wish.
@@ -47,7 +48,7 @@ impl Found {
                EXISTS ({changes} AND p.oid IN (SELECT prpubid FROM pg_catalog.pg_publication_rel)),
                EXISTS ({changes} AND obj_description(oid, 'pg_publication') = '{WITHOUT_TRIGGER}')"
         ))?;
-        let flag = |at: usize| row.first().and_then(|it| it.get(at)?.as_deref()) == Some("t");
+        let flag = |at: usize| row.first().and_then(|row| row.get(at)?.as_deref()) == Some("t");
         Ok(Self {
             has_inserts: flag(0),
             has_changes: flag(1),
@@ -67,11 +68,11 @@ fn connect(
     timeout: Duration,
 ) -> Result<Connection, Error> {
     let is_superuser = |connection: &mut Connection| {
-        connection.value("SHOW is_superuser").is_ok_and(|it| it.as_deref() == Some("on"))
+        connection.value("SHOW is_superuser").is_ok_and(|value| value.as_deref() == Some("on"))
     };
     let other =
         (replication.user != database.user).then(|| Connection::open(replication, timeout).ok());
-    let superuser = other.flatten().and_then(|mut it| is_superuser(&mut it).then_some(it));
+    let superuser = other.flatten().and_then(|mut other| is_superuser(&mut other).then_some(other));
     superuser.map_or_else(|| Connection::open(database, timeout), Ok)
 }
 

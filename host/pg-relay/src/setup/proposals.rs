@@ -1,6 +1,7 @@
 //! Lines for a target's configuration, guessed from the database's triggers and foreign keys.
 
-use crate::{Connection, Error, lexer};
+use crate::lexer;
+use attestor_pg_wire::{Connection, Error};
 use std::collections::BTreeSet;
 
 /// Each user's trigger once, with the whole table that it is on.
@@ -91,7 +92,9 @@ impl Proposals {
             };
             let known: Vec<String> = serde_json::from_str(known).unwrap_or_default();
             columns.extend(
-                set.iter().filter(|it| known.contains(it)).map(|it| format!("{table}.{it}")),
+                set.iter()
+                    .filter(|column| known.contains(column))
+                    .map(|column| format!("{table}.{column}")),
             );
         }
         found.lines.extend(
@@ -118,7 +121,7 @@ fn always_set(body: &str) -> Vec<String> {
                 if let Some([_, ".", column, ":" | "=", ..]) = tokens.get(at..) {
                     columns.extend(
                         lexer::last_name(column.as_bytes())
-                            .and_then(|it| String::from_utf8(it).ok()),
+                            .and_then(|name| String::from_utf8(name).ok()),
                     );
                 }
             }

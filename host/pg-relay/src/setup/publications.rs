@@ -1,6 +1,7 @@
 //! Which tables each publication should have, and the SQL that makes it so.
 
-use crate::{CHANGES_PUBLICATION, Connection, Error, INSERTS_PUBLICATION};
+use crate::{CHANGES_PUBLICATION, INSERTS_PUBLICATION};
+use attestor_pg_wire::{Connection, Error};
 
 /// The replica identity of the table `c`.
 pub(super) const WITH_KEY: &str =

@@ -2,7 +2,7 @@
 
 mod syntax;
 
-pub(crate) use syntax::encode;
+pub use syntax::encode;
 
 use crate::Error;
 use std::path::PathBuf;
@@ -19,7 +19,7 @@ const OF_THE_CONNECTION: &str = "host hostaddr port user password passfile dbnam
 const OF_THE_SCHEMA: [&str; 3] = ["search_path", "schema", "currentSchema"];
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum SslMode {
+pub enum SslMode {
     Disable,
     Prefer,
     Require,
@@ -28,7 +28,7 @@ pub(crate) enum SslMode {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum ChannelBinding {
+pub enum ChannelBinding {
     Disable,
     Prefer,
     Require,
@@ -36,14 +36,14 @@ pub(crate) enum ChannelBinding {
 
 /// Which of several servers will do.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Wanted {
+pub enum Wanted {
     Any,
     Writable(bool),
     Primary(bool),
 }
 
 #[derive(Clone)]
-pub(crate) struct Server {
+pub struct Server {
     /// A name, an IP address, or the folder of a Unix socket.
     pub host: String,
     /// Where to connect, if that is not found by the host's name.
@@ -57,22 +57,22 @@ pub struct Address {
     servers: Vec<Server>,
     /// The one that last took a login. Copies share it, so that an action's connections stay together.
     current: Arc<AtomicUsize>,
-    pub(crate) wanted: Wanted,
-    pub(crate) user: String,
-    pub(crate) password: String,
-    pub(crate) database: String,
-    pub(crate) ssl_mode: SslMode,
-    pub(crate) channel_binding: ChannelBinding,
+    pub wanted: Wanted,
+    pub user: String,
+    pub password: String,
+    pub database: String,
+    pub ssl_mode: SslMode,
+    pub channel_binding: ChannelBinding,
     /// The system's roots if absent.
-    pub(crate) root_certificate: Option<PathBuf>,
+    pub root_certificate: Option<PathBuf>,
     /// The files of the certificate and of its key.
-    pub(crate) client_certificate: Option<[PathBuf; 2]>,
-    pub(crate) options: Option<String>,
+    pub client_certificate: Option<[PathBuf; 2]>,
+    pub options: Option<String>,
     /// Where a driver that is given this string would look for tables.
-    pub(crate) search_path: Option<String>,
-    pub(crate) driver: String,
+    pub search_path: Option<String>,
+    pub driver: String,
     /// As a URL's query has them.
-    pub(crate) driver_parameters: Vec<String>,
+    pub driver_parameters: Vec<String>,
 }
 
 impl Address {
@@ -82,50 +82,52 @@ impl Address {
 
     fn read(text: &str) -> Result<Self, String> {
         let syntax::Written { driver, parameters } = syntax::read(text)?;
-        if parameters.iter().any(|it| it.value.contains('\0')) {
+        if parameters.iter().any(|parameter| parameter.value.contains('\0')) {
             return Err("holds a zero byte".to_owned());
         }
-        let given = Given(&parameters);
-        let user = given.text("user").ok_or("must name a user")?;
-        let root_certificate = given.text("sslrootcert");
-        let key_of = |certificate| [certificate, given.text("sslkey").unwrap_or(certificate)];
-        let schema = |key: &&str| match (*key, given.text(key)?) {
+        let settings = Settings(&parameters);
+        let user = settings.text("user").ok_or("must name a user")?;
+        let root_certificate = settings.text("sslrootcert");
+        let key_of = |certificate| [certificate, settings.text("sslkey").unwrap_or(certificate)];
+        let schema = |key: &&str| match (*key, settings.text(key)?) {
             ("schema", name) => Some(crate::escape_identifier(name)),
             (_, path) => Some(path.to_owned()),
         };
-        let is_drivers = |it: &&Parameter| {
-            let key = it.key.to_ascii_lowercase();
-            !key.starts_with("ssl") && !OF_THE_CONNECTION.split(' ').any(|it| it == key)
+        let is_drivers = |parameter: &&Parameter| {
+            let key = parameter.key.to_ascii_lowercase();
+            !key.starts_with("ssl") && !OF_THE_CONNECTION.split(' ').any(|known| known == key)
         };
         Ok(Self {
-            servers: given.servers()?,
+            servers: settings.servers()?,
             current: Arc::default(),
-            wanted: given.wanted()?,
+            wanted: settings.wanted()?,
             user: user.to_owned(),
-            password: given.text("password").unwrap_or_default().to_owned(),
-            database: given.text("dbname").unwrap_or(user).to_owned(),
-            ssl_mode: given.ssl_mode()?,
-            channel_binding: given.channel_binding()?,
-            root_certificate: root_certificate.filter(|it| *it != "system").map(PathBuf::from),
-            client_certificate: given.text("sslcert").map(|it| key_of(it).map(PathBuf::from)),
-            options: given.text("options").map(str::to_owned),
+            password: settings.text("password").unwrap_or_default().to_owned(),
+            database: settings.text("dbname").unwrap_or(user).to_owned(),
+            ssl_mode: settings.ssl_mode()?,
+            channel_binding: settings.channel_binding()?,
+            root_certificate: root_certificate.filter(|file| *file != "system").map(PathBuf::from),
+            client_certificate: settings
+                .text("sslcert")
+                .map(|file| key_of(file).map(PathBuf::from)),
+            options: settings.text("options").map(str::to_owned),
             search_path: OF_THE_SCHEMA.iter().find_map(schema),
             driver,
             driver_parameters: parameters
                 .iter()
                 .filter(is_drivers)
-                .map(|it| it.encoded.clone())
+                .map(|parameter| parameter.encoded.clone())
                 .collect(),
         })
     }
 
     /// Each with its position, starting at the one that last took a login.
-    pub(crate) fn servers(&self) -> impl Iterator<Item = (usize, &Server)> {
+    pub fn servers(&self) -> impl Iterator<Item = (usize, &Server)> {
         let all = self.servers.iter().enumerate().cycle();
         all.skip(self.current.load(Ordering::Relaxed)).take(self.servers.len())
     }
 
-    pub(crate) fn stay_with(&self, position: usize) {
+    pub fn stay_with(&self, position: usize) {
         self.current.store(position, Ordering::Relaxed);
     }
 
@@ -147,8 +149,8 @@ impl Address {
     pub fn distinct_password(&self) -> Option<&str> {
         let word = self.password.as_str();
         let is_plain = word.len() <= 8
-            && (word.bytes().all(|it| it.is_ascii_lowercase())
-                || word.bytes().all(|it| it.is_ascii_digit()));
+            && (word.bytes().all(|byte| byte.is_ascii_lowercase())
+                || word.bytes().all(|byte| byte.is_ascii_digit()));
         (!is_plain && word != self.user && word != self.database).then_some(word)
     }
 
@@ -158,18 +160,22 @@ impl Address {
 
     /// The servers and the database, which are not secret.
     pub fn origin(&self) -> String {
-        let servers =
-            Vec::from_iter(self.servers.iter().map(|it| format!("{}:{}", it.host, it.port)));
+        let servers = Vec::from_iter(
+            self.servers.iter().map(|server| format!("{}:{}", server.host, server.port)),
+        );
         format!("postgres://{}/{}", servers.join(","), self.database)
     }
 }
 
 #[derive(Clone, Copy)]
-struct Given<'a>(&'a [Parameter]);
+struct Settings<'a>(&'a [Parameter]);
 
-impl<'a> Given<'a> {
+impl<'a> Settings<'a> {
     fn text(self, key: &str) -> Option<&'a str> {
-        self.0.iter().rfind(|it| it.key == key && !it.value.is_empty()).map(|it| it.value.as_str())
+        self.0
+            .iter()
+            .rfind(|parameter| parameter.key == key && !parameter.value.is_empty())
+            .map(|parameter| parameter.value.as_str())
     }
 
     fn choice<T: Copy>(self, key: &str, choices: &[(&str, T)]) -> Result<Option<T>, String> {
@@ -177,7 +183,7 @@ impl<'a> Given<'a> {
         let found = choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(word));
         let names = Vec::from_iter(choices.iter().map(|(name, _)| *name)).join(", ");
         found
-            .map(|(_, it)| Some(*it))
+            .map(|(_, choice)| Some(*choice))
             .ok_or(format!("gives `{key}` a value that is not one of {names}"))
     }
 
@@ -189,7 +195,7 @@ impl<'a> Given<'a> {
             return Err("must give one port, or one for each host");
         }
         let server = |at: usize| {
-            let item = |list: &[&'a str]| list.get(at).copied().filter(|it| !it.is_empty());
+            let item = |list: &[&'a str]| list.get(at).copied().filter(|item| !item.is_empty());
             let port = if ports.len() == 1 { self.text("port") } else { item(&ports) };
             Ok(Server {
                 host: item(&hosts).or(item(&ips)).unwrap_or("localhost").to_owned(),

@@ -22,7 +22,7 @@ impl Parameter {
     }
 }
 
-pub(crate) fn encode(text: &str) -> String {
+pub fn encode(text: &str) -> String {
     const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'_').remove(b'-').remove(b'.');
     utf8_percent_encode(text, RESERVED).to_string()
 }
@@ -52,7 +52,9 @@ fn url(text: &str) -> Vec<Parameter> {
     let (user, password) = login.split_once(':').unwrap_or((login, ""));
     let (hosts, ports): (Vec<_>, Vec<_>) = places
         .split(',')
-        .map(|it| it.rsplit_once(':').filter(|(_, port)| !port.contains(']')).unwrap_or((it, "")))
+        .map(|place| {
+            place.rsplit_once(':').filter(|(_, port)| !port.contains(']')).unwrap_or((place, ""))
+        })
         .map(|(host, port)| (host.trim_matches(['[', ']']), port))
         .unzip();
     let in_place = [
@@ -74,8 +76,9 @@ fn keywords(text: &str) -> Option<Vec<Parameter>> {
     let (mut all, mut rest) = (Vec::new(), text);
     loop {
         let (key, after) = rest.split_once('=')?;
-        let key = Some(key.trim())
-            .filter(|key| key.chars().all(|it| it.is_alphanumeric() || it == '_'))?;
+        let key = Some(key.trim()).filter(|key| {
+            key.chars().all(|character| character.is_alphanumeric() || character == '_')
+        })?;
         let after = after.trim_start();
         let is_quoted = after.starts_with('\'');
         let (mut characters, mut value) = (after.chars(), String::new());

@@ -1,22 +1,11 @@
-//! Who may come in.
+//! Host names, origins and tokens.
 
-use crate::{Caller, Problem};
+use super::{Caller, Problem};
+use attestor_engine::config::Right;
 use hyper::HeaderMap;
 use hyper::http::uri::Authority;
 use sha2::{Digest, Sha256};
 use std::net::IpAddr;
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Right {
-    Submit,
-    Read,
-    Evidence,
-}
-
-impl Right {
-    pub const NAMES: [(&str, Self); 3] =
-        [("submit", Self::Submit), ("read", Self::Read), ("evidence", Self::Evidence)];
-}
 
 pub struct Token {
     name: Option<String>,
@@ -50,7 +39,7 @@ pub(crate) struct Gate {
 }
 
 pub(crate) fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
-    headers.get(name).map(|it| it.to_str().unwrap_or_default())
+    headers.get(name).map(|header| header.to_str().unwrap_or_default())
 }
 
 impl Gate {
@@ -67,7 +56,7 @@ impl Gate {
                     .to_ascii_lowercase(),
             )
         };
-        let is_listed = |name: &str| self.hosts.iter().any(|it| it.eq_ignore_ascii_case(name));
+        let is_listed = |name: &str| self.hosts.iter().any(|host| host.eq_ignore_ascii_case(name));
         // An address cannot be pointed anywhere, and health checks come by one.
         let is_ours = |name: String| {
             name == "localhost"
@@ -82,7 +71,7 @@ impl Gate {
             ));
         }
         let is_own_page = |origin: &str| {
-            origin.split_once("://").is_some_and(|(_, it)| it.eq_ignore_ascii_case(written))
+            origin.split_once("://").is_some_and(|(_, host)| host.eq_ignore_ascii_case(written))
         };
         match header(headers, "origin").is_none_or(is_own_page) {
             true => Ok(()),
@@ -94,15 +83,16 @@ impl Gate {
     }
 
     pub fn admit(&self, headers: &HeaderMap, needed: Option<Right>) -> Result<Caller, Problem> {
-        let given = header(headers, "authorization")
-            .and_then(|it| it.split_once(' '))
+        let bearer = header(headers, "authorization")
+            .and_then(|value| value.split_once(' '))
             .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
-        let digest = given.map(|(_, secret)| <[u8; 32]>::from(Sha256::digest(secret.trim())));
-        let token = self.tokens.iter().find(|it| Some(it.digest) == digest);
-        let has =
-            |right| self.tokens.is_empty() || token.is_some_and(|it| it.rights.contains(&right));
+        let digest = bearer.map(|(_, secret)| <[u8; 32]>::from(Sha256::digest(secret.trim())));
+        let token = self.tokens.iter().find(|token| Some(token.digest) == digest);
+        let has = |right| {
+            self.tokens.is_empty() || token.is_some_and(|token| token.rights.contains(&right))
+        };
         if let Some((name, _)) =
-            Right::NAMES.into_iter().find(|(_, it)| Some(*it) == needed && !has(*it))
+            Right::NAMES.into_iter().find(|(_, right)| Some(*right) == needed && !has(*right))
         {
             return Err(match token {
                 Some(_) => Problem::new(403, format!("This token lacks the right `{name}`.")),
@@ -112,10 +102,10 @@ impl Gate {
             });
         }
         let trace = header(headers, "traceparent")
-            .and_then(|it| it.split('-').nth(1))
-            .filter(|it| it.len() == 32);
+            .and_then(|value| value.split('-').nth(1))
+            .filter(|id| id.len() == 32);
         Ok(Caller {
-            name: token.and_then(|it| it.name.clone()),
+            name: token.and_then(|token| token.name.clone()),
             trace: trace.map(str::to_owned),
             sees_evidence: has(Right::Evidence),
         })

@@ -1,28 +1,21 @@
-//! The HTTP side of `attestor serve`. It decides who may ask what, and how much at once; an [`Office`] answers.
+//! The HTTP side. It decides who may ask what, and how much at once.
 
-mod exchange;
 mod gate;
-mod metrics;
+mod handler;
 mod problem;
 mod reply;
 mod route;
 mod server;
 
-pub use gate::{Right, Token};
-pub use metrics::Metrics;
+pub use gate::Token;
 pub use problem::Problem;
 pub use server::{Options, Server};
 
 use attestor_ledger::Filter;
 use std::time::Duration;
 
-pub trait Office: Send + Sync {
-    /// It may block.
-    fn answer(&self, ask: Ask, caller: &Caller) -> Result<Answer, Problem>;
-}
-
 /// A request that has been allowed. Bodies are JSON text that has not been read yet.
-pub enum Ask {
+pub enum Operation {
     Submit {
         action: String,
     },
@@ -64,7 +57,7 @@ pub enum Ask {
 }
 
 pub struct Caller {
-    /// Its token's.
+    /// The name of the token that sent the request.
     pub name: Option<String>,
     /// From W3C trace context.
     pub trace: Option<String>,

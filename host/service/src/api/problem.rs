@@ -8,6 +8,10 @@ pub struct Problem {
 }
 
 impl Problem {
+    pub fn queue_is_full() -> Self {
+        Self::new(429, "The queue is full, and nothing was recorded.")
+    }
+
     pub fn new(status: u16, detail: impl Into<String>) -> Self {
         Self { status, detail: detail.into(), allow: None }
     }

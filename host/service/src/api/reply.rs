@@ -1,6 +1,6 @@
 //! What goes out, and the files of the page.
 
-use crate::{Answer, Problem};
+use super::{Answer, Problem};
 use http_body_util::Full;
 use hyper::body::Bytes;
 use hyper::header::HeaderValue;
@@ -35,11 +35,11 @@ fn reply(status: StatusCode, kind: &'static str, body: impl Into<Bytes>) -> Repl
 }
 
 /// These hold nothing private.
-pub(crate) fn file(path: &str, core: &'static [u8]) -> Option<Reply> {
+pub(crate) fn file(path: &str) -> Option<Reply> {
     let (name, bytes) = match path {
         "/" => ("index.html", PAGE.get_file("index.html")?.contents()),
-        "/core.wasm" => (path, core),
-        "/openapi.json" => (path, include_bytes!("openapi.json").as_slice()),
+        "/core.wasm" => (path, attestor_engine::bundled::CORE_BYTES),
+        "/openapi.json" => (path, include_bytes!("../openapi.json").as_slice()),
         _ => (path, PAGE.get_file(path.strip_prefix("/page/")?)?.contents()),
     };
     let kind = match name.rsplit_once('.')?.1 {

@@ -1,6 +1,7 @@
 //! From a method, a path and a query to what is asked.
 
-use crate::{Ask, Problem, Right};
+use super::{Operation, Problem};
+use attestor_engine::config::Right;
 use attestor_ledger::Filter;
 use hyper::Method;
 use percent_encoding::percent_decode_str;
@@ -39,7 +40,7 @@ pub(crate) fn allow(method: &Method, methods: &'static str) -> Result<(), Proble
         allow: Some(methods),
         ..Problem::new(405, format!("This takes only {methods}."))
     };
-    methods.split(", ").any(|it| it == method).then_some(()).ok_or_else(refusal)
+    methods.split(", ").any(|allowed| allowed == method).then_some(()).ok_or_else(refusal)
 }
 
 fn bad(detail: String) -> Problem {
@@ -53,7 +54,7 @@ impl<'a> Route<'a> {
                 Some((before, after)) => path
                     .strip_prefix(before)?
                     .strip_suffix(after)
-                    .filter(|it| !it.is_empty() && !it.contains('/'))?,
+                    .filter(|segment| !segment.is_empty() && !segment.contains('/'))?,
                 None => (path == pattern).then_some("")?,
             };
             Some(Self { pattern, methods, segment })
@@ -71,19 +72,19 @@ impl<'a> Route<'a> {
     }
 
     /// `body` is a POST's.
-    pub fn ask(&self, query: &str, body: Option<String>) -> Result<Ask, Problem> {
+    pub fn operation(&self, query: &str, body: Option<String>) -> Result<Operation, Problem> {
         let mut query = Query::parse(query)?;
         let segment =
-            percent_decode_str(self.segment).decode_utf8().ok().filter(|it| !it.contains('\0'));
+            percent_decode_str(self.segment).decode_utf8().ok().filter(|id| !id.contains('\0'));
         let id = segment.ok_or_else(|| bad("The path is not UTF-8 text.".to_owned()))?.into_owned();
-        let ask = match (self.pattern, body) {
-            ("/v1/actions", Some(action)) => Ask::Submit { action },
-            ("/v1/attempts", Some(action)) => Ask::Open {
+        let operation = match (self.pattern, body) {
+            ("/v1/actions", Some(action)) => Operation::Submit { action },
+            ("/v1/attempts", Some(action)) => Operation::Open {
                 action,
                 lease: Duration::from_secs(query.number("lease", 1..=86_400)?.unwrap_or(60)),
             },
-            (_, Some(report)) => Ask::Report { id, report },
-            ("/v1/actions", _) => Ask::List {
+            (_, Some(report)) => Operation::Report { id, report },
+            ("/v1/actions", _) => Operation::List {
                 filter: query.filter()?,
                 before: query.number("before", ANY)?.unwrap_or(u64::MAX),
                 limit: query.number("limit", 1..=200)?.unwrap_or(50),
@@ -94,32 +95,32 @@ impl<'a> Route<'a> {
                     Some("day") => "2027-01-05".len(),
                     _ => "2027-01-05T10".len(),
                 };
-                Ask::Timeline { filter: query.filter()?, length }
+                Operation::Timeline { filter: query.filter()?, length }
             }
-            ("/v1/actions/*", _) => Ask::Deeds { id },
-            ("/v1/actions/*/evidence", _) => Ask::Evidence { id },
-            ("/v1/key", _) => Ask::Key,
-            ("/v1/checkpoint", _) => Ask::Checkpoint,
-            ("/v1/proofs/inclusion/*", _) => Ask::Inclusion {
+            ("/v1/actions/*", _) => Operation::Deeds { id },
+            ("/v1/actions/*/evidence", _) => Operation::Evidence { id },
+            ("/v1/key", _) => Operation::Key,
+            ("/v1/checkpoint", _) => Operation::Checkpoint,
+            ("/v1/proofs/inclusion/*", _) => Operation::Inclusion {
                 index: id
                     .parse()
                     .map_err(|_| bad("A deed's index is a whole number.".to_owned()))?,
             },
-            ("/v1/proofs/consistency", _) => Ask::Consistency {
+            ("/v1/proofs/consistency", _) => Operation::Consistency {
                 from: query
                     .number("from", ANY)?
                     .ok_or_else(|| bad("`from` is missing.".to_owned()))?,
                 to: query.number("to", ANY)?,
             },
-            ("/metrics", _) => return Ok(Ask::Metrics),
-            _ => return Ok(Ask::Health),
+            ("/metrics", _) => return Ok(Operation::Metrics),
+            _ => return Ok(Operation::Health),
         };
         // A mistyped filter would otherwise list everything.
         query
             .0
             .into_keys()
             .next()
-            .map_or(Ok(ask), |key| Err(bad(format!("This takes no parameter `{key}`."))))
+            .map_or(Ok(operation), |key| Err(bad(format!("This takes no parameter `{key}`."))))
     }
 }
 
@@ -144,7 +145,7 @@ impl Query {
     ) -> Result<Option<T>, Problem> {
         self.0
             .remove(key)
-            .map(|it| read(it).ok_or_else(|| bad(format!("`{key}` must be {wanted}."))))
+            .map(|text| read(text).ok_or_else(|| bad(format!("`{key}` must be {wanted}."))))
             .transpose()
     }
 
@@ -154,21 +155,21 @@ impl Query {
         } else {
             format!(" from {} to {}", range.start(), range.end())
         };
-        self.read(key, &format!("a whole number{bounds}"), |it| {
-            it.parse().ok().filter(|it| range.contains(it))
+        self.read(key, &format!("a whole number{bounds}"), |text| {
+            text.parse().ok().filter(|number| range.contains(number))
         })
     }
 
     fn choice(&mut self, key: &str, choices: &[&str]) -> Result<Option<String>, Problem> {
-        self.read(key, &format!("one of {}", choices.join(", ")), |it| {
-            choices.contains(&it.as_str()).then_some(it)
+        self.read(key, &format!("one of {}", choices.join(", ")), |text| {
+            choices.contains(&text.as_str()).then_some(text)
         })
     }
 
     fn filter(&mut self) -> Result<Filter, Problem> {
         let [since, until] = ["since", "until"].map(|key| {
-            self.read(key, "a time in RFC 3339", |it| {
-                Some(format!("{:.3}", it.parse::<jiff::Timestamp>().ok()?))
+            self.read(key, "a time in RFC 3339", |text| {
+                Some(format!("{:.3}", text.parse::<jiff::Timestamp>().ok()?))
             })
         });
         let [target, verb, actor] = ["target", "verb", "actor"].map(|key| self.0.remove(key));

@@ -1,8 +1,10 @@
 //! Connections, and their end.
 
-use crate::exchange::Reception;
-use crate::gate::Gate;
-use crate::{Metrics, Office, Token};
+use super::Token;
+use super::gate::Gate;
+use super::handler::{Handler, IdleSince, MAX_HEALTH_CHECKS, MAX_READS};
+use crate::Backend;
+use attestor_common::lock;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
@@ -10,16 +12,15 @@ use signal_hook::iterator::Signals;
 use std::convert::Infallible;
 use std::io;
 use std::net::{SocketAddr, TcpListener};
-use std::sync::Arc;
-use std::time::Duration;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 use tokio::net::TcpStream;
-use tokio::sync::{Semaphore, watch};
-use tokio::task::JoinSet;
+use tokio::sync::watch;
+use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::{sleep, timeout};
 
-/// Beside those of a full queue. More wait to be accepted.
-const SPARE_CONNECTIONS: usize = 512;
-const MAX_READS: usize = 64;
+/// Of those that are idle, or still sending a request. Past it, the one that has been so for longest is closed.
+const MAX_IDLE_CONNECTIONS: usize = 512;
 
 /// Also how long a connection may be idle.
 const HEAD_TIME: Duration = Duration::from_secs(30);
@@ -31,12 +32,8 @@ pub struct Options {
     pub address: SocketAddr,
     pub tokens: Vec<Token>,
     pub hosts: Vec<String>,
-    /// How many submissions may wait or be judged at once.
-    pub queue: usize,
     /// For one answer.
     pub timeout: Duration,
-    /// The component that the page verifies proofs with.
-    pub core: &'static [u8],
 }
 
 pub struct Server {
@@ -64,34 +61,40 @@ impl Server {
     }
 
     /// Returns after a signal to stop, once all that was accepted is done.
-    pub fn serve(self, office: Arc<dyn Office>, metrics: Arc<Metrics>) -> io::Result<()> {
-        let Self {
-            listener,
-            mut signals,
-            options: Options { address, tokens, hosts, queue, timeout, core },
-        } = self;
+    pub fn serve(self, backend: Arc<Backend>) -> io::Result<()> {
+        let Self { listener, mut signals, options: Options { address, tokens, hosts, timeout } } =
+            self;
         let gate = Gate { tokens, hosts, is_on_loopback: address.ip().is_loopback() };
-        let [submissions, reads] =
-            [queue, MAX_READS].map(|places| Arc::new(Semaphore::new(places)));
-        let reception =
-            Arc::new(Reception { office, gate, metrics, core, timeout, submissions, reads });
+        let threads = backend.queues.places() + MAX_READS + MAX_HEALTH_CHECKS;
+        let handler = Arc::new(Handler::new(backend, gate, timeout));
         let (stop, mut stopping) = watch::channel(false);
         std::thread::spawn(move || signals.forever().for_each(|_| _ = stop.send_replace(true)));
         // Dropping the runtime waits for the work whose callers have left.
         let runtime = tokio::runtime::Builder::new_current_thread()
-            .max_blocking_threads(queue + MAX_READS)
+            .max_blocking_threads(threads)
             .enable_all()
             .build()?;
         runtime.block_on(async {
-            let (listener, mut connections) = (tokio::net::TcpListener::from_std(listener)?, JoinSet::new());
+            let listener = tokio::net::TcpListener::from_std(listener)?;
+            let (mut connections, mut open) = (JoinSet::new(), Vec::new());
             loop {
                 tokio::select! {
                     _ = stopping.changed() => break,
                     Some(_) = connections.join_next() => {}
-                    accepted = listener.accept(), if connections.len() < queue + SPARE_CONNECTIONS => match accepted {
-                        Ok((stream, _)) => _ = connections.spawn(converse(stream, Arc::clone(&reception), stopping.clone())),
+                    accepted = listener.accept() => match accepted {
+                        Ok((stream, _)) => {
+                            close_idlest(&mut open, MAX_IDLE_CONNECTIONS);
+                            let idle = Arc::new(Mutex::new(Some(Instant::now())));
+                            let work = serve_connection(stream, handler.clone(), idle.clone(), stopping.clone());
+                            open.push((connections.spawn(work), idle));
+                            // Its request may be there already, and is read before the next is accepted.
+                            tokio::task::yield_now().await;
+                        }
                         // Most likely there is no descriptor left just now.
-                        Err(_) => sleep(Duration::from_millis(50)).await,
+                        Err(_) => {
+                            close_idlest(&mut open, 1);
+                            sleep(Duration::from_millis(5)).await;
+                        }
                     },
                 }
             }
@@ -102,16 +105,30 @@ impl Server {
     }
 }
 
-async fn converse(
+/// Closes one connection if `limit` of them are idle.
+fn close_idlest(open: &mut Vec<(AbortHandle, Arc<IdleSince>)>, limit: usize) {
+    open.retain(|(task, _)| !task.is_finished());
+    let idle = open.iter().enumerate().filter_map(|(at, (_, since))| Some(((*lock(since))?, at)));
+    if let Some((_, at)) = idle.clone().min().filter(|_| idle.count() >= limit) {
+        open.swap_remove(at).0.abort();
+    }
+}
+
+async fn serve_connection(
     stream: TcpStream,
-    reception: Arc<Reception>,
+    handler: Arc<Handler>,
+    idle: Arc<IdleSince>,
     mut stopping: watch::Receiver<bool>,
 ) {
     stream.set_nodelay(true).ok();
     let service =
-        service_fn(|request| async { Ok::<_, Infallible>(reception.serve(request).await) });
+        service_fn(|request| async { Ok::<_, Infallible>(handler.serve(request, &idle).await) });
     let mut builder = hyper::server::conn::http1::Builder::new();
-    builder.timer(TokioTimer::new()).header_read_timeout(HEAD_TIME).half_close(true);
+    builder
+        .timer(TokioTimer::new())
+        .header_read_timeout(HEAD_TIME)
+        .half_close(true)
+        .max_buf_size(64 << 10);
     let mut connection = std::pin::pin!(builder.serve_connection(TokioIo::new(stream), service));
     tokio::select! {
         _ = connection.as_mut() => return,
@@ -119,5 +136,5 @@ async fn converse(
         () = sleep(CONNECTION_TIME) => {}
     }
     connection.as_mut().graceful_shutdown();
-    timeout(reception.timeout + HEAD_TIME, connection).await.ok();
+    timeout(handler.timeout + HEAD_TIME, connection).await.ok();
 }

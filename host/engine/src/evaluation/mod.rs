@@ -3,36 +3,32 @@
 //! A live check and a replay are this same code. They differ only in where the guests' exchanges
 //! come from.
 
-use crate::components::Panel;
-use crate::config::Rule;
-use crate::evidence::{BeforeLook, Evidence, Finding, GuestRecord};
-use crate::records::{self, Records};
+use crate::components::Guests;
+use crate::evidence::{BeforeLook, Decisions, Evidence, Finding, GuestRecord, Reading, Rule};
 use crate::{Action, Error};
-use attestor_ledger::Touch;
 use attestor_sandbox::api::{
-    self, Call, Case, CodedReason, Component, Deed, Description, Found, Interpretation, Judgement,
-    Level, Obstacle, Outcome, Review, Settings, Testimony,
+    self, Call, Case, CodedReason, Component, Deed, Description, Interpretation, Judgement, Level,
+    Outcome, Review, Settings, Testimony,
 };
 use attestor_sandbox::{Connector, Core, Grants, Run, Source, Transcript, sha256_hex};
+pub mod decisions;
+mod version_1;
 
-pub(crate) const OTHER_ACTION_OPEN: &str = "other_action_open";
+pub const OTHER_ACTION_OPEN: &str = "other_action_open";
 
 /// One action on its way to a judgement. Its evidence fills in as the guests run.
-pub(crate) struct Hearing {
+pub struct Evaluation {
     pub action: Action,
     pub rule: Option<Rule>,
     pub evidence: Evidence,
-    pub panel: Panel,
+    pub guests: Guests,
     /// What the action did through the relay, for a live run.
     pub activity: Option<std::sync::Arc<api::BoundActivity>>,
-    /// What the observer may use, in a live run.
-    pub observer_grants: Grants,
     /// In a live run too, the connector gets its recorded exchanges, and only the observer looks afresh.
     pub keeps_read_back: bool,
     /// When a read-back that is kept had ended, if another action may still be found to explain it.
     pub read_by: Option<i64>,
-    /// The action's first deed, if it has one.
-    pub first_deed: Option<u64>,
+    pub precondition: Precondition,
     /// Seeds the guests' random source. A replay must have the same.
     pub seed: String,
     /// The server says that the tool only reads. That decides what is stored, and never a verdict.
@@ -41,42 +37,58 @@ pub(crate) struct Hearing {
     pub log: Vec<String>,
 }
 
+/// What the ledger must hold of an action for its deed to be sealed. Another process may get there first.
+pub enum Precondition {
+    NewId,
+    LapsedAttempt,
+    Deeds(Vec<u64>),
+    None,
+}
+
+/// What the guests may use in a live run.
+#[derive(Default)]
+pub struct LiveGrants {
+    pub connector: Grants,
+    pub observer: Grants,
+}
+
 /// What the guests said.
 #[derive(Default)]
-pub(crate) struct Heard {
-    connector: Option<Testimony>,
+pub struct Answers {
+    is_live: bool,
+    decisions: Decisions,
+    pub(crate) connector: Option<Testimony>,
     observer: Option<Testimony>,
     schema: Option<Testimony>,
     checks: Vec<Review>,
 }
 
-impl Hearing {
-    pub fn new(action: Action, rule: Option<Rule>, evidence: Evidence, panel: Panel) -> Self {
+impl Evaluation {
+    pub fn new(action: Action, rule: Option<Rule>, evidence: Evidence, guests: Guests) -> Self {
         // Not from the salt: an amendment has a salt of its own, and must recall the same before-look.
         Self {
             seed: action.id().to_owned(),
             action,
             rule,
             evidence,
-            panel,
+            guests,
             activity: None,
-            observer_grants: Grants::default(),
             keeps_read_back: false,
             is_said_to_read: false,
             read_by: None,
-            first_deed: None,
+            precondition: Precondition::NewId,
             log: Vec::new(),
         }
     }
 
-    pub fn from_evidence(evidence: Evidence, panel: Panel) -> Result<Self, Error> {
-        Ok(Self::new(evidence.action()?, evidence.rule()?, evidence, panel))
+    pub fn from_evidence(evidence: Evidence, guests: Guests) -> Result<Self, Error> {
+        Ok(Self::new(evidence.action()?, evidence.rule()?, evidence, guests))
     }
 
     /// Looks at the target before the tool runs.
     pub fn look_before(&mut self, grants: Grants) {
         let now = self.evidence.now;
-        if let Some(connector) = &self.panel.connector {
+        if let Some(connector) = &self.guests.connector {
             let ran =
                 connector.look_before(&self.call_before(now), self.run(now, Source::Live(grants)));
             let blank =
@@ -86,133 +98,119 @@ impl Hearing {
     }
 
     /// Runs every guest: live with `grants`, or else on the recorded exchanges.
-    pub fn hear(&mut self, grants: Option<Grants>) -> Heard {
-        let live = grants.is_some();
-        let source = |record: &mut GuestRecord, grants: Option<Grants>| {
-            let recorded = std::mem::take(&mut record.transcript);
-            grants.filter(|_| live).map_or(Source::Recorded(recorded), Source::Live)
-        };
-        let none = || Some(Grants::default());
-        let now = self.evidence.now;
-        let mut heard = Heard::default();
-        if let (Some(connector), Some(mut record)) =
-            (self.panel.connector.clone(), self.evidence.connector.clone())
+    pub fn run_guests(&mut self, grants: Option<LiveGrants>) -> Answers {
+        let (live, now) = (grants.is_some(), self.evidence.now);
+        let recorded =
+            || self.evidence.decisions.clone().unwrap_or_else(|| version_1::decisions(self));
+        let decisions = if live { Decisions::default() } else { recorded() };
+        let mut answers = Answers { is_live: live, decisions, ..Answers::default() };
+        let (of_connector, of_observer) = grants.map(|all| (all.connector, all.observer)).unzip();
+        if let Some((connector, record)) =
+            self.guests.connector.clone().zip(self.evidence.connector.clone())
         {
             let before = self.recall_before(&connector);
-            let run = self.run(now, source(&mut record, grants.filter(|_| !self.keeps_read_back)));
+            let run = self.run(
+                now,
+                source(record.transcript, of_connector.filter(|_| !self.keeps_read_back)),
+            );
+            let reading = &mut answers.decisions.connector;
+            let mut observed = reading.is_some_and(|reading| reading.observed);
             let (interpretation, ran) =
-                connector.observe(&self.call(), before.as_deref(), run, |it| {
-                    self.needs_observing(&connector, it)
+                connector.observe(&self.call(), before.as_deref(), run, |interpretation| {
+                    observed |= live && decisions::needs_observing(self, interpretation);
+                    observed
                 });
+            let reading = *reading.get_or_insert_with(|| reading_of(observed, &ran.transcript));
             let granted = self.evidence.target.as_ref().map_or(Level::L0, |terms| terms.granted);
-            heard.connector =
-                Some(testimony(&connector, granted, interpretation, ran.answer, &ran.transcript));
+            answers.connector =
+                Some(testimony(&connector, granted, interpretation, ran.answer, reading));
             self.log.extend(ran.log);
             self.evidence.connector = Some(GuestRecord { transcript: ran.transcript, ..record });
         }
-        if let (Some(observer), Some(mut record)) =
-            (&self.panel.observer, self.evidence.observer.take())
+        if let Some((observer, record)) =
+            self.guests.observer.as_ref().zip(self.evidence.observer.take())
         {
-            let settings = Settings {
-                target: record.with.clone(),
-                rule: self.rule.as_ref().and_then(|it| it.bounds.clone()),
+            let bounds = self.rule.as_ref().and_then(|rule| rule.bounds.clone());
+            let call = Call {
+                settings: Settings { target: record.with.clone(), rule: bounds },
+                ..self.call()
             };
-            let run = self.run(now, source(&mut record, Some(self.observer_grants.clone())));
-            let is_due = self.action.call.report.is_some() && self.evidence.obstacles.is_empty();
-            let (_, ran) =
-                observer.observe(&Call { settings, ..self.call() }, None, run, |_| is_due);
-            heard.observer =
-                Some(testimony(observer, Level::L2, None, ran.answer, &ran.transcript));
+            let reading = &mut answers.decisions.observer;
+            let observed =
+                reading.map_or_else(|| decisions::is_due(self), |reading| reading.observed);
+            let run = self.run(now, source(record.transcript, of_observer));
+            let (_, ran) = observer.observe(&call, None, run, |_| observed);
+            let reading = *reading.get_or_insert_with(|| reading_of(observed, &ran.transcript));
+            answers.observer = Some(testimony(observer, Level::L2, None, ran.answer, reading));
             self.log.extend(ran.log);
             self.evidence.observer = Some(GuestRecord { transcript: ran.transcript, ..record });
         }
-        heard.schema = self.hear_validator(live);
-        for (check, mut record) in
-            self.panel.checks.iter().zip(std::mem::take(&mut self.evidence.checks))
+        answers.schema = self.run_validator(live);
+        for (check, record) in
+            self.guests.checks.iter().zip(std::mem::take(&mut self.evidence.checks))
         {
-            let run = self.run(now, source(&mut record, none()));
-            let observations: Vec<_> = heard
+            let run = self.run(now, source(record.transcript, live.then(Grants::default)));
+            let observations: Vec<_> = answers
                 .connector
                 .iter()
-                .chain(&heard.observer)
-                .filter_map(|it| it.answer.clone().ok()?)
+                .chain(&answers.observer)
+                .filter_map(|connector| connector.answer.clone().ok()?)
                 .collect();
             let ran = check.review(&self.action.call, &observations, record.with.as_ref(), run);
-            heard
+            answers
                 .checks
                 .push(Review { description: check.description.clone(), answer: ran.answer });
             self.log.extend(ran.log);
             self.evidence.checks.push(GuestRecord { transcript: ran.transcript, ..record });
         }
-        heard
+        answers
     }
 
-    pub fn hear_validator(&mut self, is_live: bool) -> Option<Testimony> {
-        let validator = self.panel.schema.as_ref()?;
+    pub fn run_validator(&mut self, is_live: bool) -> Option<Testimony> {
+        let validator = self.guests.schema.as_ref()?;
         let record = self.evidence.schema.as_ref()?;
         if let Some(withheld) = &self.evidence.withheld {
             let answer = withheld.schema.clone()?.map(|reasons| Some(observation_of(reasons)));
-            return Some(testimony(validator, Level::L0, None, answer, &record.transcript));
+            return Some(testimony(validator, Level::L0, None, answer, NO_READING));
         }
         let call = Call { settings: Settings { target: None, rule: None }, ..self.call() };
-        let source = match is_live {
-            true => Source::Live(Grants::default()),
-            false => Source::Recorded(record.transcript.clone()),
-        };
+        let source = source(record.transcript.clone(), is_live.then(Grants::default));
         let run = self.run(self.evidence.now, source);
         let (_, ran) = validator.observe(&call, None, run, |_| true);
-        let heard = testimony(validator, Level::L0, None, ran.answer, &ran.transcript);
+        let answers = testimony(validator, Level::L0, None, ran.answer, NO_READING);
         self.evidence.schema = Some(GuestRecord { transcript: ran.transcript, ..record.clone() });
-        Some(heard)
+        Some(answers)
     }
 
     /// What the connector makes of the action without reading the target.
     pub fn interpretation(&self) -> Option<Interpretation> {
         let run = self.run(self.evidence.now, Source::Live(Grants::default()));
-        self.panel.connector.as_ref()?.interpret(&self.call(), run).answer.ok()
+        self.guests.connector.as_ref()?.interpret(&self.call(), run).answer.ok()
     }
 
-    /// The records that the action tried to write to, told without reading the target.
-    pub fn foreseen_touch(&self, interpretation: &Interpretation) -> Option<Touch> {
-        self.touch_of(&interpretation.locators, Some(interpretation))
-    }
-
-    pub fn touch(&self, heard: &Heard) -> Option<Touch> {
-        self.touch_of(heard.locators(), heard.connector.as_ref()?.interpretation.as_ref())
-    }
-
-    /// Names the action's records when what was read of them is not what it intended.
-    pub fn differing_records(&self, heard: &Heard) -> Option<Records> {
-        heard.observation()?.read_back.as_ref().filter(|it| it.found == Found::Other)?;
-        Some(Records::of(&self.action.call.target, heard.locators())).filter(|it| !it.is_empty())
-    }
-
-    pub fn judge(&mut self, core: &Core, heard: Heard) -> Result<Judgement, Error> {
+    pub fn judge(&mut self, core: &Core, answers: Answers) -> Result<Judgement, Error> {
+        let mut decided = answers.decisions;
+        if answers.is_live {
+            decisions::complete(self, &mut decided);
+        }
         let (rule, evidence) = (self.rule.as_ref(), &self.evidence);
-        let is_tagged = evidence.relay.as_ref().is_some_and(|it| it.tagged);
-        let open_action =
-            evidence.later_action.as_ref().filter(|_| evidence.later_is_open).map(|id| Obstacle {
-                code: OTHER_ACTION_OPEN.to_owned(),
-                message: format!("Whether `{id}` wrote anything is not known yet."),
-            });
         let judgement = core.judge(&Case {
             action: self.action.call.clone(),
             target_known: evidence.target.is_some(),
-            verify: rule
-                .and_then(|it| it.verify)
-                .or(evidence.target.as_ref().and_then(|it| it.verify)),
-            writes: rule.and_then(|it| it.writes).or(is_tagged.then_some(true)),
-            max_age_ms: rule.and_then(|it| it.max_age_ms),
+            verify: decided.verify,
+            writes: decided.writes,
+            max_age_ms: rule.and_then(|rule| rule.max_age_ms),
             relayed: evidence.relay.is_some(),
             now: evidence.now,
             first_judged: evidence.first_judged,
             later_action: evidence.later_action.clone(),
-            obstacles: evidence.obstacles.iter().cloned().chain(open_action).collect(),
-            schema: heard.schema,
-            connectors: heard.connector.into_iter().chain(heard.observer).collect(),
-            checks: heard.checks,
+            obstacles: [&evidence.obstacles[..], &decided.obstacles].concat(),
+            schema: answers.schema,
+            connectors: answers.connector.into_iter().chain(answers.observer).collect(),
+            checks: answers.checks,
         })?;
-        self.evidence.finding = Finding::from(&judgement);
+        (self.evidence.finding, self.evidence.decisions) =
+            (Finding::from(&judgement), Some(decided));
         Ok(judgement)
     }
 
@@ -222,17 +220,17 @@ impl Hearing {
         let roles = connector
             .iter()
             .chain(observer)
-            .map(|it| ("connector", it))
-            .chain(schema.iter().map(|it| ("schema", it)));
-        let component = |(role, it): (&str, &GuestRecord)| Component {
+            .map(|connector| ("connector", connector))
+            .chain(schema.iter().map(|record| ("schema", record)));
+        let component = |(role, record): (&str, &GuestRecord)| Component {
             role: role.to_owned(),
-            name: it.name.clone(),
-            digest: it.digest.clone(),
+            name: record.name.clone(),
+            digest: record.digest.clone(),
         };
-        let coded = |it: &api::Reason| CodedReason {
-            level: it.level,
-            class: it.class,
-            code: it.code.clone(),
+        let coded = |reason: &api::Reason| CodedReason {
+            level: reason.level,
+            class: reason.class,
+            code: reason.code.clone(),
         };
         let action = &self.action.call;
         Deed {
@@ -255,13 +253,17 @@ impl Hearing {
             evidence_digest: sha256_hex(evidence_json),
             rule_digest: rule.as_ref().map(|rule| sha256_hex(rule.get())),
             core_digest: core.wasm.digest().to_owned(),
-            components: roles.chain(checks.iter().map(|it| ("check", it))).map(component).collect(),
+            components: roles
+                .chain(checks.iter().map(|check| ("check", check)))
+                .map(component)
+                .collect(),
         }
     }
 
     /// What the before-look said is not stored: it is worked out again from what it read.
     fn recall_before(&mut self, connector: &Connector) -> Option<String> {
-        let BeforeLook { now, transcript, blank } = self.evidence.before.take_if(|it| !it.blank)?;
+        let BeforeLook { now, transcript, blank } =
+            self.evidence.before.take_if(|look| !look.blank)?;
         let ran = connector
             .look_before(&self.call_before(now), self.run(now, Source::Recorded(transcript)));
         self.evidence.before = Some(BeforeLook { now, transcript: ran.transcript, blank });
@@ -269,56 +271,17 @@ impl Hearing {
         ran.answer.ok().flatten()
     }
 
-    /// A verb that only reads leaves nothing to read back, unless its rule says what to read.
-    fn needs_observing(&self, connector: &Connector, interpretation: &Interpretation) -> bool {
-        let has_settings = self.rule.as_ref().is_some_and(|rule| rule.with.is_some());
-        let of_verb = || {
-            connector
-                .description
-                .verbs
-                .iter()
-                .find(|it| it.name == self.action.call.verb)
-                .map(|it| it.writes)
-        };
-        let only_reads = self.writes(Some(interpretation)).or_else(of_verb) == Some(false);
-        let has_work = match self.panel.observer {
-            Some(_) => of_verb().or(interpretation.writes) == Some(true),
-            None => !only_reads || self.evidence.relay.is_some(),
-        };
-        self.action.call.report.is_some()
-            && self.evidence.obstacles.is_empty()
-            && (has_settings || has_work)
+    /// Whether the connector declares that the verb writes.
+    pub fn verb_writes(&self) -> Option<bool> {
+        let mut verbs = self.guests.connector.as_ref()?.description.verbs.iter();
+        verbs.find(|verb| verb.name == self.action.call.verb).map(|verb| verb.writes)
     }
 
     pub fn writes(&self, interpretation: Option<&Interpretation>) -> Option<bool> {
-        self.rule.as_ref().and_then(|rule| rule.writes).or(interpretation.and_then(|it| it.writes))
-    }
-
-    fn touch_of(
-        &self,
-        locators: &[String],
-        interpretation: Option<&Interpretation>,
-    ) -> Option<Touch> {
-        let (action, intent) = (&self.action.call, self.action.intent());
-        let mut records = Records::of(&action.target, locators).digests();
-        // A change log tells what each action did, so its connector has no use for the same calls.
-        let has_log = self.evidence.target.as_ref().is_some_and(|it| it.granted == Level::L2);
-        records.extend(
-            (interpretation.is_some() && !has_log)
-                .then(|| records::same_call(&action.target, &intent)),
-        );
-        let is_attempt = self.evidence.before.is_some();
-        let may_run =
-            action.report.as_ref().map_or(is_attempt, |it| it.outcome != Outcome::Refused);
-        let reported = self.evidence.first_judged.unwrap_or(self.evidence.now);
-        (may_run && !records.is_empty() && self.writes(interpretation) != Some(false)).then(|| {
-            Touch {
-                records,
-                intent,
-                at: action.at.filter(|_| !is_attempt).unwrap_or(reported),
-                dated: is_attempt || action.at.is_some(),
-            }
-        })
+        self.rule
+            .as_ref()
+            .and_then(|rule| rule.writes)
+            .or(interpretation.and_then(|interpretation| interpretation.writes))
     }
 
     fn call(&self) -> Call {
@@ -339,28 +302,45 @@ impl Hearing {
     }
 }
 
-impl Heard {
+impl Answers {
     /// The report's outcome, or the one that the connector read in it.
     pub fn outcome(&self, action: &Action) -> Option<Outcome> {
-        let reread = self.connector.as_ref().and_then(|it| it.interpretation.as_ref()?.outcome);
+        let reread = self
+            .connector
+            .as_ref()
+            .and_then(|connector| connector.interpretation.as_ref()?.outcome);
         Some(reread.unwrap_or(action.call.report.as_ref()?.outcome))
     }
 
     /// The sentences of what the checks found.
     pub fn objections(&self) -> Vec<String> {
-        let reasons = self.checks.iter().flat_map(|it| it.answer.iter().flatten());
-        reasons.map(|it| it.message.clone()).collect()
+        let reasons = self.checks.iter().flat_map(|check| check.answer.iter().flatten());
+        reasons.map(|reason| reason.message.clone()).collect()
     }
 
     pub fn observation(&self) -> Option<&api::Observation> {
         self.connector.as_ref()?.answer.as_ref().ok()?.as_ref()
     }
 
-    fn locators(&self) -> &[String] {
-        let observed = self.observation().map(|it| &it.locators).filter(|it| !it.is_empty());
+    pub(crate) fn locators(&self) -> &[String] {
+        let observed = self
+            .observation()
+            .map(|observation| &observation.locators)
+            .filter(|locators| !locators.is_empty());
         let interpreted = || Some(&self.connector.as_ref()?.interpretation.as_ref()?.locators);
         observed.or_else(interpreted).map_or(&[], Vec::as_slice)
     }
+}
+
+const NO_READING: Reading =
+    Reading { observed: true, reads: 0, change_log: api::ChangeLog::Unread };
+
+fn reading_of(observed: bool, transcript: &Transcript) -> Reading {
+    Reading { observed, reads: transcript.reads(), change_log: transcript.change_log() }
+}
+
+fn source(recorded: Transcript, live: Option<Grants>) -> Source {
+    live.map_or(Source::Recorded(recorded), Source::Live)
 }
 
 fn observation_of(reasons: Vec<api::Reason>) -> api::Observation {
@@ -381,14 +361,14 @@ fn testimony(
     granted: Level,
     interpretation: Option<Interpretation>,
     answer: Result<Option<api::Observation>, api::Fault>,
-    transcript: &Transcript,
+    Reading { reads, change_log, .. }: Reading,
 ) -> Testimony {
     let observation = answer.as_ref().ok().and_then(Option::as_ref);
     Testimony {
         description: abridged(&connector.description, observation),
         granted,
-        reads: transcript.reads(),
-        change_log: transcript.change_log(),
+        reads,
+        change_log,
         interpretation,
         answer,
     }
@@ -397,9 +377,9 @@ fn testimony(
 /// Without the codes that went unused: each string costs a call into the core.
 fn abridged(description: &Description, observation: Option<&api::Observation>) -> Description {
     let is_used = |declared: &&api::ReasonCode| {
-        observation.is_some_and(|it| {
-            it.read_back.as_ref().is_some_and(|it| it.code == declared.code)
-                || it.reasons.iter().any(|it| it.code == declared.code)
+        observation.is_some_and(|observation| {
+            observation.read_back.as_ref().is_some_and(|read| read.code == declared.code)
+                || observation.reasons.iter().any(|reason| reason.code == declared.code)
         })
     };
     Description {

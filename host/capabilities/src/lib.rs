@@ -1,0 +1,125 @@
+//! What a target can grant to a connector. Each capability is one unit behind [`Capability`], with
+//! its settings, and [`Capabilities`] is the only list of them.
+
+mod files;
+pub mod http;
+pub mod masking;
+pub mod postgres;
+mod scrub;
+mod settings;
+
+pub use scrub::Scrubber;
+pub use settings::{Setting, Variables, variable_name};
+
+use attestor_common::{Health, lock};
+use attestor_json::{FieldError, Fields};
+use attestor_sandbox::Grants;
+use attestor_sandbox::api::{Description, Level};
+use masking::SharedMask;
+use std::any::Any;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+pub type Diagnosis = Vec<(Health, String)>;
+
+/// An error's path starts at the target's table.
+pub trait Capability {
+    /// As a connector asks for it.
+    fn name(&self) -> &'static str;
+
+    /// The highest level that it can give.
+    fn level(&self) -> Level;
+
+    fn is_granted(&self, connector: &Description) -> bool;
+
+    /// The line of configuration that would grant it.
+    fn granting_line(&self, connector: &Description) -> String;
+
+    /// Puts it in `grants`, with `mask` on all that it brings. Returns the origin that it reads.
+    fn grant(
+        &self,
+        context: &Context,
+        connector: &Description,
+        mask: SharedMask,
+        grants: &mut Grants,
+    ) -> Result<Option<String>, FieldError>;
+
+    /// Tries the target, for `doctor`.
+    fn diagnose(&self, context: &Context, connector: &Description)
+    -> Result<Diagnosis, FieldError>;
+
+    fn secret_variables(&self) -> Vec<&String> {
+        Vec::new()
+    }
+
+    /// Each with whether it is too distinct to turn up in a text by chance.
+    fn secrets(&self, _: &Variables) -> Vec<(String, bool)> {
+        Vec::new()
+    }
+}
+
+/// One target's settings for each capability.
+#[derive(Clone, Default)]
+pub struct Capabilities {
+    files: files::Files,
+    pub http: http::Http,
+    pub postgres: postgres::Postgres,
+}
+
+impl Capabilities {
+    pub const KEYS: &[&[&str]] = &[files::KEYS, http::KEYS, postgres::KEYS];
+
+    pub fn read(fields: &Fields, connector_is_bundled: bool) -> Result<Self, FieldError> {
+        Ok(Self {
+            files: files::Files::read(fields)?,
+            http: http::Http::read(fields, connector_is_bundled)?,
+            postgres: postgres::Postgres::read(fields)?,
+        })
+    }
+
+    /// From the lowest level to the highest.
+    pub fn all(&self) -> [&dyn Capability; 3] {
+        [&self.files, &self.http, &self.postgres]
+    }
+
+    pub fn named(&self, name: &str) -> Option<&dyn Capability> {
+        self.all().into_iter().find(|capability| capability.name() == name)
+    }
+
+    pub fn wanted_by(&self, connector: &Description) -> impl Iterator<Item = &dyn Capability> {
+        self.all().into_iter().filter(|capability| wants(connector, capability.name()))
+    }
+}
+
+pub fn wants(connector: &Description, capability: &str) -> bool {
+    connector.capabilities.iter().any(|wanted| wanted == capability)
+}
+
+/// What one target's capabilities need from the host.
+pub struct Context {
+    pub target: String,
+    pub variables: Variables,
+    /// Where the configuration's paths start.
+    pub folder: PathBuf,
+    pub key_folder: Option<PathBuf>,
+    pub state_folder: PathBuf,
+    pub scrubber: Scrubber,
+    /// Clients and connections, one of each type.
+    pub opened: Mutex<Vec<Arc<dyn Any + Send + Sync>>>,
+}
+
+impl Context {
+    /// Opens on first use, so that one target's missing variable does not stop the others.
+    fn once<T: Any + Send + Sync>(
+        &self,
+        open: impl FnOnce() -> Result<T, FieldError>,
+    ) -> Result<Arc<T>, FieldError> {
+        let mut opened = lock(&self.opened);
+        if let Some(found) = opened.iter().find_map(|any| Arc::clone(any).downcast().ok()) {
+            return Ok(found);
+        }
+        let new = Arc::new(open()?);
+        opened.push(new.clone());
+        Ok(new)
+    }
+}

@@ -1,0 +1,32 @@
+//! What all of the host needs, and is particular to none of it.
+
+mod semaphore;
+pub mod text;
+pub mod tls;
+
+pub use semaphore::{Permit, Semaphore};
+
+/// What `doctor` makes of one thing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Health {
+    Passed,
+    Warning,
+    Failed,
+}
+
+/// Ignores poisoning: nothing that the host keeps under a lock is left half changed by a panic.
+pub fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}
+
+pub fn random_bytes<const N: usize>() -> std::io::Result<[u8; N]> {
+    let mut bytes = [0; N];
+    let failed = |error| std::io::Error::other(format!("the system gave no random bytes: {error}"));
+    getrandom::fill(&mut bytes).map(|()| bytes).map_err(failed)
+}
+
+/// 128 random bits in hexadecimal.
+pub fn random_hex() -> std::io::Result<String> {
+    random_bytes::<16>().map(hex::encode)
+}

@@ -1,0 +1,32 @@
+//! The components that ship in the binary.
+
+use attestor_sandbox::Wasm;
+use std::sync::LazyLock;
+
+pub const BUNDLED_CONNECTORS: &[(&str, &[u8])] = &[
+    ("github", include_bytes!("../components/github.wasm")),
+    ("notion", include_bytes!("../components/notion.wasm")),
+    ("postgres", include_bytes!("../components/postgres.wasm")),
+    ("rest", include_bytes!("../components/rest.wasm")),
+    ("slack", include_bytes!("../components/slack.wasm")),
+    ("stripe", include_bytes!("../components/stripe.wasm")),
+];
+
+pub const CORE_BYTES: &[u8] = include_bytes!("../components/core.wasm");
+
+pub static CORE: LazyLock<Wasm> = LazyLock::new(|| Wasm::new(CORE_BYTES));
+pub static SCHEMA: LazyLock<Wasm> =
+    LazyLock::new(|| Wasm::new(include_bytes!("../components/schema.wasm").as_slice()));
+
+/// The components of every release, as `sha256sum` lists them.
+const RELEASED: &str = include_str!("../components/released");
+
+/// Whether a release shipped the component `name` with this digest.
+pub fn was_released(name: &str, digest: &str) -> bool {
+    let file = format!("{name}.wasm");
+    RELEASED.lines().any(|line| line.split_whitespace().eq([digest, &file]))
+}
+
+pub fn is_released_core(digest: &str) -> bool {
+    digest == CORE.digest() || was_released("core", digest)
+}

@@ -1,0 +1,150 @@
+//! The states of one connection.
+
+use super::probe::Probe;
+use super::row_count::RowCounts;
+use super::splice::Splice;
+use super::watching::{Readings, Sighting};
+use crate::lexer::{Control, Kind};
+use crate::tag::Tag;
+use attestor_pg_wire::Message;
+use attestor_sandbox::api::{Parameter, Statement};
+use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Peers {
+    Connected,
+    /// What it left running goes on, and the answers still tell what that did.
+    ClientLeft,
+    ServerLeft,
+}
+
+/// What lasts from one transaction to the next.
+#[derive(Default)]
+pub(super) struct Session {
+    /// As the server last announced them.
+    pub settings: HashMap<String, String>,
+    pub prepared: HashMap<Vec<u8>, Arc<Prepared>>,
+    pub portals: HashMap<Vec<u8>, Running>,
+}
+
+/// What has been asked and not yet answered.
+#[derive(Default)]
+pub(super) struct Pipeline {
+    /// In the order that the server will answer.
+    pub awaited: VecDeque<Awaited>,
+    pub flow: Flow,
+    /// The statement that has been answered, while its probe has not.
+    pub probed: Option<Running>,
+    /// A command tag that an error at commit would have replaced.
+    pub held: Option<Message>,
+    /// Of the simple query that is being answered.
+    pub splice: Option<Splice>,
+}
+
+/// How the server takes the client's next message.
+#[derive(Default, PartialEq)]
+pub(super) enum Flow {
+    #[default]
+    Normal,
+    /// After an error in the extended protocol, it ignores everything up to a Sync.
+    Skipping,
+    /// A COPY has been sent, whose probe must wait until its data has ended.
+    CopyRequested(Probe),
+    /// It is taking COPY data, and ignores any Sync among that.
+    Copying(Option<Probe>),
+}
+
+#[derive(Default)]
+pub(super) struct Transaction {
+    /// Its statements so far, by their position in the recording.
+    pub open: Vec<usize>,
+    /// Each with the number of statements that were open when it was set, and the client's level of messages.
+    pub savepoints: Vec<(Vec<u8>, usize, Option<String>)>,
+    pub readings: Option<Readings>,
+    pub failed: bool,
+}
+
+pub(super) struct Prepared {
+    pub sql: Option<String>,
+    pub kind: Kind,
+    pub control: Control,
+    pub types: Vec<u32>,
+    pub tags: Vec<Tag>,
+}
+
+/// A statement on its way.
+#[derive(Clone)]
+pub(super) struct Running {
+    pub statement: Statement,
+    pub kind: Kind,
+    pub control: Control,
+    /// Of its probe, if it has one.
+    pub nonce: Option<String>,
+    /// Whether its tag is held back until its transaction has ended.
+    pub holds_tag: bool,
+    /// What its probe answered: its transaction, and the marker's place in the log.
+    pub marked_at: Option<(u64, u64)>,
+    pub sighting: Option<Sighting>,
+    /// Present if it removes data.
+    pub row_counts: Option<RowCounts>,
+    /// It has run, and the client took only some of its rows, so it has no tag.
+    pub is_suspended: bool,
+}
+
+pub(super) enum Awaited {
+    /// The statement that this replaced comes back if it fails.
+    Parse {
+        name: Vec<u8>,
+        replaced: Option<Arc<Prepared>>,
+    },
+    /// A Bind, Close or Describe, or a Parse of the relay's own.
+    Acknowledgement {
+        hidden: bool,
+    },
+    Statement(Box<Running>),
+    Probe(Probe),
+    /// The start of a simple query, with the way back from its probes.
+    Query(Splice),
+    /// The end of a simple query, or a Sync.
+    Ready {
+        sync: bool,
+    },
+}
+
+pub(super) fn unfollowed(tag: Option<String>) -> Statement {
+    Statement { tag, followed: false, ..Running::new(None, Kind::Unmarkable, Vec::new()).statement }
+}
+
+impl Running {
+    pub fn new(sql: Option<String>, kind: Kind, parameters: Vec<Parameter>) -> Self {
+        let statement = Statement {
+            sql,
+            parameters,
+            settings: Vec::new(),
+            tag: None,
+            stands: false,
+            followed: true,
+            xid: None,
+            committed: false,
+            changes: Vec::new(),
+            watches: Vec::new(),
+            watched: false,
+        };
+        Self {
+            statement,
+            kind,
+            control: Control::Nothing,
+            nonce: None,
+            holds_tag: false,
+            marked_at: None,
+            sighting: None,
+            row_counts: None,
+            is_suspended: false,
+        }
+    }
+
+    pub fn unknown() -> Self {
+        Self { control: Control::Unknown, ..Self::new(None, Kind::Other, Vec::new()) }
+    }
+}
