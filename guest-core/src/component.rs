@@ -3,10 +3,6 @@
     target_arch = "wasm32",
     expect(unsafe_code, reason = "the generated exports speak the canonical ABI")
 )]
-#![cfg_attr(
-    not(target_arch = "wasm32"),
-    allow(dead_code, reason = "only the component calls the exports")
-)]
 
 use crate::api::{
     Case, Checkpoint, Decision, Deed, Effect, EffectFacts, Event, Judgement, Level, Reason,
@@ -26,7 +22,7 @@ wit_bindgen::generate!({
     generate_unused_types: true,
 });
 
-struct Core;
+pub struct Core;
 
 #[cfg(target_arch = "wasm32")]
 export!(Core);

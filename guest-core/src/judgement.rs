@@ -231,8 +231,8 @@ fn advice(case: &Case, reason: &Reason) -> Option<String> {
         return None;
     }
     let of_core = codes::ALL.iter().map(|code| (code.name, code.advice));
-    let witnesses = case.connectors.iter().chain(&case.schema).map(|it| &it.description);
-    let of_guests = witnesses
+    let observers = case.connectors.iter().chain(&case.schema).map(|it| &it.description);
+    let of_guests = observers
         .chain(case.checks.iter().map(|it| &it.description))
         .flat_map(|description| &description.codes)
         .map(|code| (code.code.as_str(), code.advice.as_str()));

@@ -1,4 +1,4 @@
-use crate::fields::{Fields, given, not_comparable};
+use crate::fields::{Fields, argument, not_comparable};
 use crate::output;
 use crate::repo::Repo;
 use attestor_sdk::intent::{Comparison, Intent, Kind, Record};
@@ -13,7 +13,7 @@ pub struct Branch<'a> {
 
 impl<'a> Branch<'a> {
     pub fn new(repo: Repo<'a>, call: &'a Call) -> Option<Self> {
-        Some(Self { repo, call, name: given(&call.arguments, "branch")? })
+        Some(Self { repo, call, name: argument(&call.arguments, "branch")? })
     }
 
     fn compare_start(

@@ -1,4 +1,4 @@
-use crate::fields::{Fields, given, is_same_prose, number};
+use crate::fields::{Fields, argument, is_same_prose, number};
 use crate::issue::Author;
 use crate::output;
 use crate::repo::{Repo, record, unreadable, updated_since};
@@ -18,7 +18,7 @@ impl<'a> Comment<'a> {
     /// `None` for a reaction alone, whose answer holds the reaction's id.
     pub fn new(repo: Repo<'a>, call: &'a Call) -> Option<Self> {
         let (arguments, id) = (&call.arguments, output::comment_id(call));
-        given(arguments, "body")?;
+        argument(arguments, "body")?;
         let issue = number(arguments.get("issue_number"))?;
         Some(Self { repo, arguments, issue, id, author: Author::default() })
     }

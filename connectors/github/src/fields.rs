@@ -5,7 +5,7 @@ use attestor_sdk::intent::Comparison;
 use attestor_sdk::json::Value;
 
 /// An argument that cannot be empty, so that the servers take an empty one as left out.
-pub fn given<'a>(arguments: &'a Value, key: &str) -> Option<&'a str> {
+pub fn argument<'a>(arguments: &'a Value, key: &str) -> Option<&'a str> {
     arguments.text(key).filter(|it| !it.is_empty())
 }
 

@@ -1,6 +1,6 @@
 //! A commit that writes or deletes files. The record is the branch, and files are compared by hash.
 
-use crate::fields::{Fields, given, not_comparable, only, tidy};
+use crate::fields::{Fields, argument, not_comparable, only, tidy};
 use crate::modes;
 use crate::output;
 use crate::repo::{Repo, encode_path, unreadable};
@@ -47,7 +47,7 @@ impl<'a> Files<'a> {
         known: &'static [&'static str],
     ) -> Option<Self> {
         let contents = files.into_iter().collect::<Option<_>>()?;
-        Some(Self { repo, call, branch: given(&call.arguments, "branch")?, contents, known })
+        Some(Self { repo, call, branch: argument(&call.arguments, "branch")?, contents, known })
     }
 
     /// What each path holds at a commit, in the form of [`blob`].
@@ -184,7 +184,7 @@ impl Intent for Files<'_> {
 }
 
 fn path(file: &Value) -> Option<&str> {
-    Some(given(file, "path")?.trim_start_matches('/'))
+    Some(argument(file, "path")?.trim_start_matches('/'))
 }
 
 fn written(file: &Value) -> Option<(&str, Option<&str>)> {

@@ -1,4 +1,4 @@
-use crate::fields::{Fields, given, is_same_prose, not_comparable, number};
+use crate::fields::{Fields, argument, is_same_prose, not_comparable, number};
 use crate::members::{self, Standard};
 use crate::output;
 use crate::repo::{Repo, updated_since};
@@ -92,7 +92,7 @@ impl Intent for Issue<'_> {
         compare_type(&mut fields);
         fields.word("state", &["state"]);
         // Only a close has a reason to choose, and without a state GitHub ignores it.
-        match given(self.arguments, "state") {
+        match argument(self.arguments, "state") {
             Some("open") => drop(fields.take_text("state_reason")),
             Some(_) => fields.word("state_reason", &["state_reason"]),
             None => drop(fields.take("state_reason", |it| it.as_str().filter(|it| it.is_empty()))),
@@ -139,7 +139,7 @@ fn is_suggestion(arguments: &Value) -> bool {
     let mut is_marked = false;
     arguments.walk(&mut |it| {
         is_marked |= it.get("is_suggestion") == Some(&Value::Bool(true))
-            || given(it, "confidence").is_some();
+            || argument(it, "confidence").is_some();
     });
     is_marked
 }

@@ -1,6 +1,6 @@
 //! A repository's own labels.
 
-use crate::fields::{Fields, given};
+use crate::fields::{Fields, argument};
 use crate::repo::Repo;
 use attestor_sdk::intent::{Comparison, Intent, Kind, Record};
 use attestor_sdk::json::Value;
@@ -16,7 +16,12 @@ pub struct Label<'a> {
 
 impl<'a> Label<'a> {
     pub fn new(repo: Repo<'a>, call: &'a Call, kind: Kind) -> Option<Self> {
-        Some(Self { repo, arguments: &call.arguments, kind, name: given(&call.arguments, "name")? })
+        Some(Self {
+            repo,
+            arguments: &call.arguments,
+            kind,
+            name: argument(&call.arguments, "name")?,
+        })
     }
 
     fn named(&self, name: &str, host: &mut dyn Host) -> Result<Option<Record>, Gap> {
@@ -40,12 +45,12 @@ impl Intent for Label<'_> {
     fn locators(&self) -> Vec<String> {
         let of_name =
             |name: &str| self.repo.locator(format_args!("labels/{}", name.trim().to_lowercase()));
-        [self.name].into_iter().chain(given(self.arguments, "new_name")).map(of_name).collect()
+        [self.name].into_iter().chain(argument(self.arguments, "new_name")).map(of_name).collect()
     }
 
     fn read(&self, host: &mut dyn Host) -> Result<Option<Record>, Gap> {
         // The old name first: if it still answers, the new name may be another label's.
-        match (self.named(self.name, host)?, given(self.arguments, "new_name")) {
+        match (self.named(self.name, host)?, argument(self.arguments, "new_name")) {
             (None, Some(new_name)) if self.kind == Kind::Update => self.named(new_name, host),
             (found, _) => Ok(found),
         }

@@ -1,8 +1,4 @@
 //! Reads back what the tools of GitHub's MCP servers write.
-#![cfg_attr(
-    not(target_arch = "wasm32"),
-    allow(dead_code, reason = "only the component has exports")
-)]
 
 mod branch;
 mod comment;
@@ -26,7 +22,7 @@ use attestor_sdk::{
     Call, Connector, Description, Gap, Host, Interpretation, Level, Observation, Settings,
 };
 
-struct GitHub;
+pub struct GitHub;
 
 #[cfg(target_arch = "wasm32")]
 attestor_sdk::export_connector!(GitHub);

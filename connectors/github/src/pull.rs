@@ -1,4 +1,4 @@
-use crate::fields::{Fields, given, is_same_name, not_comparable, number};
+use crate::fields::{Fields, argument, is_same_name, not_comparable, number};
 use crate::members::{has, is_copilot, sorted};
 use crate::output;
 use crate::repo::Repo;
@@ -132,9 +132,9 @@ impl Intent for Pull<'_> {
     }
 
     fn resembles(&self, record: &Record) -> bool {
-        ["head", "base"]
-            .iter()
-            .all(|end| given(self.arguments, end).is_some_and(|it| is_at(&record.value, end, it)))
+        ["head", "base"].iter().all(|end| {
+            argument(self.arguments, end).is_some_and(|it| is_at(&record.value, end, it))
+        })
     }
 
     /// GitHub refuses a second one while the first is open.

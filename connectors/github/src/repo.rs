@@ -1,10 +1,10 @@
 //! Reads below `/repos/{owner}/{repo}`.
 
-use crate::fields::{given, number, time};
+use crate::fields::{argument, number, time};
 use attestor_sdk::built_in::CLOCK_SKEW_MS;
 use attestor_sdk::intent::Record;
 use attestor_sdk::json::Value;
-use attestor_sdk::read::{self, encode};
+use attestor_sdk::read::{self, Page, encode, pages};
 use attestor_sdk::{Call, Gap, Host, Request, Response, shorten};
 use std::fmt;
 use std::time::Duration;
@@ -33,7 +33,8 @@ impl fmt::Display for Repo<'_> {
 
 impl<'a> Repo<'a> {
     pub fn of(call: &'a Call) -> Option<Self> {
-        let (owner, name) = (given(&call.arguments, "owner")?, given(&call.arguments, "repo")?);
+        let (owner, name) =
+            (argument(&call.arguments, "owner")?, argument(&call.arguments, "repo")?);
         Some(Self { owner, name, now: call.now })
     }
 
@@ -70,21 +71,17 @@ impl<'a> Repo<'a> {
         per_page: usize,
         is_last: impl Fn(&Value) -> bool,
     ) -> Result<Option<Vec<Value>>, Gap> {
-        let mut all = Vec::new();
-        for page in 1..=MAX_PAGES {
+        pages(format_args!("A list in {self}"), MAX_PAGES, |page| {
+            let page = page.unwrap_or(1);
             let (items, has_next) =
                 match self.exchange(host, &format!("{path}per_page={per_page}&page={page}"))? {
                     (Some(Value::Array(items)), has_next) => (items, has_next),
-                    (None, _) if page == 1 => return Ok(None),
+                    (None, _) if page == 1 => return Ok(Page::Absent),
                     _ => return Err(unreadable("a list")),
                 };
             let is_done = (!has_next && items.len() < per_page) || items.iter().any(&is_last);
-            all.extend(items);
-            if is_done {
-                return Ok(Some(all));
-            }
-        }
-        Err(Gap::new("list_too_long", format!("A list in {self} has over {MAX_PAGES} pages.")))
+            Ok(Page::Items(items, (!is_done).then_some(page + 1)))
+        })
     }
 
     /// Issues or pull requests, newest first, back to `since`.

@@ -1,6 +1,6 @@
 //! The tools of github-mcp-server, old and new, and of @modelcontextprotocol/server-github.
 
-use crate::fields::given;
+use crate::fields::argument;
 use crate::repo::Repo;
 use crate::{
     branch::Branch, comment::Comment, files::Files, issue::Issue, label::Label, merge::Merge,
@@ -63,7 +63,7 @@ pub fn all() -> impl Iterator<Item = (&'static str, bool)> {
 
 pub fn updates_issue(call: &Call) -> bool {
     match call.action.verb.as_str() {
-        "issue_write" => given(&call.arguments, "method") == Some("update"),
+        "issue_write" => argument(&call.arguments, "method") == Some("update"),
         "update_issue"
         | "update_issue_assignees"
         | "update_issue_body"
@@ -79,7 +79,7 @@ pub fn updates_issue(call: &Call) -> bool {
 /// `earlier` is what [`members::look_before`](crate::members::look_before) saw.
 pub fn intent<'a>(call: &'a Call, earlier: Option<&'a Value>) -> Option<Box<dyn Intent + 'a>> {
     let repo = Repo::of(call)?;
-    let method = given(&call.arguments, "method").map(str::to_ascii_lowercase);
+    let method = argument(&call.arguments, "method").map(str::to_ascii_lowercase);
     Some(match (call.action.verb.as_str(), method.as_deref()) {
         _ if updates_issue(call) => Box::new(Issue::update(repo, call, earlier)?),
         ("create_issue", _) | ("issue_write", Some("create")) => {

@@ -3,7 +3,7 @@
 use crate::id::Id;
 use attestor_sdk::intent::Record;
 use attestor_sdk::json::Value;
-use attestor_sdk::read;
+use attestor_sdk::read::{self, Page};
 use attestor_sdk::{Gap, Host, Request};
 
 const VERSION: &str = "2026-03-11";
@@ -43,25 +43,22 @@ impl Api {
     /// Every page of a list.
     pub fn list(self, host: &mut dyn Host, path: &str) -> Result<Option<Vec<Value>>, Gap> {
         let first = format!("{path}{}page_size=100", if path.contains('?') { '&' } else { '?' });
-        let (mut all, mut next) = (Vec::new(), first.clone());
-        for _ in 0..MAX_PAGES {
-            let Some(page) = self.get(host, &next)? else {
-                return Ok(None);
+        read::pages(format_args!("GET /v1/{path}"), MAX_PAGES, |next: Option<String>| {
+            let Some(page) = self.get(host, next.as_ref().unwrap_or(&first))? else {
+                return Ok(Page::Absent);
             };
             let broken = || unreadable(path, "an incomplete list");
             if page.at(&["request_status", "type"]) == Some(&"incomplete".into()) {
                 return Err(broken());
             }
-            all.extend_from_slice(
-                page.get("results").and_then(Value::as_array).ok_or_else(broken)?,
-            );
-            if !page.get("has_more").and_then(Value::as_bool).ok_or_else(broken)? {
-                return Ok(Some(all));
-            }
-            let cursor = page.text("next_cursor").ok_or_else(broken)?;
-            next = format!("{first}&start_cursor={}", read::encode(cursor));
-        }
-        Err(Gap::new("list_too_long", format!("GET /v1/{path} has over {MAX_PAGES} pages.")))
+            let items = page.get("results").and_then(Value::as_array).ok_or_else(broken)?;
+            let has_more = page.get("has_more").and_then(Value::as_bool).ok_or_else(broken)?;
+            let cursor =
+                has_more.then(|| page.text("next_cursor").ok_or_else(broken)).transpose()?;
+            let next =
+                cursor.map(|cursor| format!("{first}&start_cursor={}", read::encode(cursor)));
+            Ok(Page::Items(items.to_vec(), next))
+        })
     }
 
     pub fn children(self, host: &mut dyn Host, parent: &Id) -> Result<Vec<Value>, Gap> {

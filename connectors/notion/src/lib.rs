@@ -1,8 +1,4 @@
 //! Reads back what the tools of Notion's MCP servers write.
-#![cfg_attr(
-    not(target_arch = "wasm32"),
-    allow(dead_code, reason = "only the component has exports")
-)]
 
 mod api;
 mod arguments;
@@ -22,7 +18,7 @@ use attestor_sdk::{
 };
 use remembering::Remembering;
 
-struct Notion;
+pub struct Notion;
 
 #[cfg(target_arch = "wasm32")]
 attestor_sdk::export_connector!(Notion);

@@ -17,35 +17,36 @@ const RESPELT: [(&[&str], &[&str]); 6] = [
 const OF_TYPE: [&str; 8] = ["varying", "precision", "with", "without", "time", "zone", "[", "]"];
 
 /// `stored` is printed with as few parentheses as it needs. A function's body is compared as it is.
-pub fn is_same(given: &[Token], stored: &str) -> bool {
-    if let [Token::SingleQuotedString(body)] = given
+pub fn is_same(requested: &[Token], stored: &str) -> bool {
+    if let [Token::SingleQuotedString(body)] = requested
         && body == stored
     {
         return true;
     }
-    let [given, stored] = [given, &tokens(stored)].map(spelled);
-    let [given, stored] = [&given, &stored].map(|it| Vec::from_iter(it.iter().map(String::as_str)));
-    let (mut given, mut stored, mut last) = (given.as_slice(), stored.as_slice(), ["", ""]);
+    let [requested, stored] = [requested, &tokens(stored)].map(spelled);
+    let [requested, stored] =
+        [&requested, &stored].map(|it| Vec::from_iter(it.iter().map(String::as_str)));
+    let (mut requested, mut stored, mut last) = (requested.as_slice(), stored.as_slice(), ["", ""]);
     loop {
-        (given, stored) = match (given, stored) {
+        (requested, stored) = match (requested, stored) {
             ([], []) => return !last[1].is_empty(),
             // Only one of them may give a name its schema or its table.
             ([_, ".", rest @ ..], [_, next, ..]) if *next != "." => (rest, stored),
             ([_, ".", rest @ ..], [_]) => (rest, stored),
-            (_, [_, ".", rest @ ..]) if given.get(1) != Some(&".") => (given, rest),
-            ([one, given @ ..], [other, stored @ ..]) if one == other => {
+            (_, [_, ".", rest @ ..]) if requested.get(1) != Some(&".") => (requested, rest),
+            ([one, requested @ ..], [other, stored @ ..]) if one == other => {
                 last = [last[1], one];
-                (given, stored)
+                (requested, stored)
             }
             // Postgres gives each literal its type, and compares `varchar` as `text`.
             (_, ["::", to, rest @ ..]) if last[1].starts_with('\'') || *to == "text" => {
                 let length = rest.iter().take_while(|it| OF_TYPE.contains(it)).count();
-                (given, rest.split_at(length).1)
+                (requested, rest.split_at(length).1)
             }
             // It also names the key that a foreign key refers to.
             (_, ["(", rest @ ..]) if last[0] == "references" => {
                 let length = rest.iter().position(|it| *it == ")").map_or(rest.len(), |at| at + 1);
-                (given, rest.split_at(length).1)
+                (requested, rest.split_at(length).1)
             }
             _ => return false,
         };
@@ -72,7 +73,7 @@ mod tests {
 
     #[test]
     fn only_what_postgres_adds_may_differ() {
-        for (given, stored, expected) in [
+        for (requested, stored, expected) in [
             ("(A ASC)", " USING btree (a)", true),
             ("(lower(a)) WHERE s = 'x'", " USING btree (lower(a::text)) WHERE s = 'x'::text", true),
             ("FOREIGN KEY (p) REFERENCES public.t", "FOREIGN KEY (p) REFERENCES t(id)", true),
@@ -88,7 +89,7 @@ mod tests {
             ("SELECT x.a", "SELECT y.a", false),
             ("", "", false),
         ] {
-            assert_eq!(is_same(&tokens(given), stored), expected, "{given} and {stored}");
+            assert_eq!(is_same(&tokens(requested), stored), expected, "{requested} and {stored}");
         }
     }
 }

@@ -158,14 +158,14 @@ fn keys<'a>(
             Some(Constant::text(0, value.as_str().map_or_else(|| value.to_string(), str::to_owned)))
         };
         let row = |values: &'a Vec<_>| {
-            let given = |column: &Column| {
+            let requested = |column: &Column| {
                 assignments(write, table, values)
                     .find(|(it, _)| it.name == column.name)
                     .map(|(_, it)| it.clone())
             };
             let key = table
                 .key()
-                .map(|column| Some((column, given(column).or_else(|| returned(column))?)));
+                .map(|column| Some((column, requested(column).or_else(|| returned(column))?)));
             Some((key.collect::<Option<_>>()?, values.as_slice()))
         };
         return write

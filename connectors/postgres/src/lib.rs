@@ -1,9 +1,5 @@
 //! Holds what Postgres committed against what the SQL and the claim said, and reads rows back where
 //! the change log cannot be had.
-#![cfg_attr(
-    not(target_arch = "wasm32"),
-    allow(dead_code, reason = "only the component has exports")
-)]
 
 mod allowances;
 mod catalog;
@@ -19,7 +15,6 @@ mod effect;
 mod failed_writes;
 mod findings;
 mod footprint;
-mod given;
 mod goal;
 mod listing;
 mod locators;
@@ -30,6 +25,8 @@ mod origin;
 mod proven;
 mod reach;
 mod read_back;
+mod reported_count;
+mod requested_sql;
 mod routines;
 mod row_limit;
 mod rows;
@@ -45,7 +42,6 @@ mod statement;
 #[cfg(test)]
 mod tests;
 mod tokens;
-mod told;
 mod unlogged_rows;
 mod without_log;
 mod writes;
@@ -59,7 +55,7 @@ use footprint::Footprint;
 use locators::Role;
 use settings::Bounds;
 
-struct Postgres;
+pub struct Postgres;
 
 #[cfg(target_arch = "wasm32")]
 attestor_sdk::export_connector!(Postgres);
@@ -85,8 +81,9 @@ impl Connector for Postgres {
             )
         });
         Interpretation {
-            outcome: (call.outcome() == Some(Outcome::Success) && told::tells_of_error(call))
-                .then_some(Outcome::Failure),
+            outcome: (call.outcome() == Some(Outcome::Success)
+                && reported_count::tells_of_error(call))
+            .then_some(Outcome::Failure),
             writes: writes.then_some(true),
             locators: locators::of(&statements, Role::Writer),
         }

@@ -75,7 +75,7 @@ fn parts(write: &Write, role: Role) -> Parts {
                 constants.iter().map(Constant::as_plain_key).collect::<Option<_>>()?,
             ))
         });
-    let given = write.columns.iter().enumerate().filter_map(|(position, name)| {
+    let requested = write.columns.iter().enumerate().filter_map(|(position, name)| {
         let values = write.values.iter().map(|row| row.get(position)?.as_ref()?.as_plain_key());
         let values: BTreeSet<_> = values.collect::<Option<_>>()?;
         (!values.is_empty() && !write.is_selected).then(|| (name.clone(), values))
@@ -83,8 +83,8 @@ fn parts(write: &Write, role: Role) -> Parts {
     match write.operations[..] {
         [Operation::Update] => tied.chain([ages(&["old"])]).collect(),
         [Operation::Delete] => tied.chain([ages(&["old", "new"])]).collect(),
-        [Operation::Insert] if role == Role::Writer => given.chain([ages(&["new"])]).collect(),
-        [Operation::Insert] => given.collect(),
+        [Operation::Insert] if role == Role::Writer => requested.chain([ages(&["new"])]).collect(),
+        [Operation::Insert] => requested.collect(),
         _ => Parts::new(),
     }
 }

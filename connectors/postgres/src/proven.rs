@@ -12,8 +12,8 @@ use crate::routines::unseen_commits;
 use crate::rows::assignments;
 use crate::settings::Bounds;
 use crate::{
-    claim, failed_writes, notifications, origin, reach, read_back, row_limit, schema_changes,
-    schema_read_back, statement, told, unlogged_rows, without_log,
+    claim, failed_writes, notifications, origin, reach, read_back, reported_count, row_limit,
+    schema_changes, schema_read_back, statement, unlogged_rows, without_log,
 };
 use attestor_sdk::postgres::{BoundActivity, Operation};
 use attestor_sdk::{Call, Change, Class, Gap, Host, Level, Observation, Outcome, Reason};
@@ -148,7 +148,7 @@ pub fn judge(
         statement::check_uncommitted(step, claim.is_some(), findings);
     }
     let mut context = Context::new(bounds, &catalog, &steps, claim.is_some());
-    let caveat = told::check(call, activity, &context, findings);
+    let caveat = reported_count::check(call, activity, &context, findings);
     let compared = loaded.and_then(|()| {
         let rows_meant = compare(call, activity, &mut context, host, findings)?;
         notifications::check(activity, &channels, claim, &context, rows_meant, findings);

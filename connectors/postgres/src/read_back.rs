@@ -4,10 +4,10 @@ use crate::catalog::text;
 use crate::findings::{Findings, rows};
 use crate::footprint::Footprint;
 use crate::goal::{Goal, unknown, with_goals};
+use crate::reported_count::known_count;
 use crate::schema_read_back;
 use crate::settings::Bounds;
 use crate::tokens;
-use crate::told::known_count;
 use attestor_sdk::json::{self, Value};
 use attestor_sdk::postgres::{Operation, Statement};
 use attestor_sdk::{Call, Change, Found, Gap, Host, Level, Observation, Outcome};
@@ -100,14 +100,14 @@ fn count_differs(call: &Call, goals: &[Goal], before: Option<&str>) -> Result<Op
     };
     let named: usize = goals.iter().map(|goal| goal.mentions).sum();
     let unseen: Vec<_> = goals.iter().filter(|it| it.values.is_none() && !was_there(it)).collect();
-    let told = format!("The tool reported {}", rows(reported as u64));
+    let report = format!("The tool reported {}", rows(reported as u64));
     match unseen.first() {
         _ if goals.iter().any(|it| it.table.has_heirs()) && reported > named => {
             Err(unknown("A table that inherits from this one may have a row with the same key"))
         }
-        _ if reported > named => Ok(Some(format!("{told}, and the SQL names {named}."))),
+        _ if reported > named => Ok(Some(format!("{report}, and the SQL names {named}."))),
         Some(goal) if reported + unseen.len() > named => match before {
-            Some(_) => Ok(Some(format!("{told}, and {} was not there before.", goal.subject()))),
+            Some(_) => Ok(Some(format!("{report}, and {} was not there before.", goal.subject()))),
             None => Err(Gap::new(
                 "row_not_seen_before",
                 format!("{} is not there, and nothing shows that it was before.", goal.subject()),

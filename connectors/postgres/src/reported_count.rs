@@ -4,8 +4,8 @@ use crate::context::{Context, Step};
 use crate::failed_writes::is_write;
 use crate::findings::{Findings, rows};
 use crate::footprint::Footprint;
-use crate::given::Given;
 use crate::listing::is_removal;
+use crate::requested_sql::RequestedSql;
 use crate::settings::Bounds;
 use crate::tokens::words;
 use attestor_sdk::json::Value;
@@ -99,7 +99,7 @@ fn whole_number(digits: &str) -> Option<u64> {
         .filter(|_| digits.split(',').skip(1).all(|it| it.len() == 3))
 }
 
-fn told(call: &Call, bounds: &Bounds) -> Result<Option<Count>, Gap> {
+fn reported(call: &Call, bounds: &Bounds) -> Result<Option<Count>, Gap> {
     let Some(template) = &bounds.count else {
         return Ok(call.output.as_ref().and_then(known_count));
     };
@@ -129,10 +129,10 @@ pub fn check(
     {
         return "";
     }
-    let (steps, bounds, given) = (context.steps, context.bounds, Given::of(call));
-    let caveat = compare_count(call, activity, steps, bounds, given.as_ref(), findings);
-    if let Some(given) = given.filter(|_| !findings.has(Class::Violation)) {
-        given.compare(&activity.statements, steps, bounds, context.has_claim, findings);
+    let (steps, bounds, requested) = (context.steps, context.bounds, RequestedSql::of(call));
+    let caveat = compare_count(call, activity, steps, bounds, requested.as_ref(), findings);
+    if let Some(requested) = requested.filter(|_| !findings.has(Class::Violation)) {
+        requested.compare(&activity.statements, steps, bounds, context.has_claim, findings);
     }
     if caveat.is_empty() {
         return caveat;
@@ -162,10 +162,10 @@ fn compare_count(
     activity: &BoundActivity,
     steps: &[Step],
     bounds: &Bounds,
-    given: Option<&Given>,
+    requested: Option<&RequestedSql>,
     findings: &mut Findings,
 ) -> &'static str {
-    let told = told(call, bounds).unwrap_or_else(|gap| {
+    let reported = reported(call, bounds).unwrap_or_else(|gap| {
         findings.gap(gap);
         None
     });
@@ -178,37 +178,38 @@ fn compare_count(
     let tags: Vec<_> = steps.iter().filter_map(Step::reported).collect();
     let has_effects = steps.iter().any(|step| !step.effects.is_empty());
     if tags.is_empty() && !has_effects {
-        let meant_to_write =
-            given.map_or_else(|| verbs.iter().any(|it| is_write(it)), Given::writes_rows);
+        let meant_to_write = requested
+            .map_or_else(|| verbs.iter().any(|it| is_write(it)), RequestedSql::writes_rows);
         // A claim says by itself what should have committed.
         if call.action.claim.is_none() {
-            check_idle(told, given, meant_to_write, findings);
+            check_idle(reported, requested, meant_to_write, findings);
         }
         return "";
     }
-    let (sum, Some(told)) = (tags.iter().sum::<u64>(), told) else {
+    let (sum, Some(reported)) = (tags.iter().sum::<u64>(), reported) else {
         return NO_COUNT;
     };
-    let has_read = given.map_or_else(
+    let has_read = requested.map_or_else(
         || {
             activity.other_sql.is_none()
                 || verbs.iter().any(|it| ["SELECT", "WITH", "FETCH"].contains(&it.as_str()))
         },
-        Given::reads,
+        RequestedSql::reads,
     );
     let is_all_counted = steps.iter().all(|step| {
         step.reported().is_some()
             || step.effects.is_empty()
             || matches!(step.footprint, Footprint::Ddl(_))
     });
-    let sentence = format!("The SQL changed {}. The tool told the agent {}.", rows(sum), told.rows);
+    let sentence =
+        format!("The SQL changed {}. The tool told the agent {}.", rows(sum), reported.rows);
     // CREATE TABLE AS has a count of its own, which not every driver passes on.
     let of_ddl = steps.iter().filter(|it| matches!(it.footprint, Footprint::Ddl(_)));
     let (removed, filled): (Vec<_>, Vec<_>) =
         of_ddl.flat_map(|it| &it.effects).partition(|it| is_removal(it.operation));
     let tells_all =
         |count| removed.is_empty() && count == sum + filled.iter().map(|it| it.count).sum::<u64>();
-    match told.rows {
+    match reported.rows {
         count if tells_all(count) && is_all_counted => return "",
         count if count == sum && is_all_counted => return NO_COUNT,
         count if filled.iter().any(|it| it.count == count) => return PARTIAL_COUNT,
@@ -216,7 +217,7 @@ fn compare_count(
             findings.gap(Gap::new("count_not_confirmed", sentence))
         }
         count if tags.contains(&count) => return PARTIAL_COUNT,
-        _ if !is_all_counted || (told.may_be_read && has_read) => return OTHER_COUNT,
+        _ if !is_all_counted || (reported.may_be_read && has_read) => return OTHER_COUNT,
         count if count < sum => findings.violation("row_count_exceeded", sentence),
         _ => findings.violation("missing_change", sentence),
     }
@@ -225,18 +226,19 @@ fn compare_count(
 
 /// For a success that committed no write.
 fn check_idle(
-    told: Option<Count>,
-    given: Option<&Given>,
+    reported: Option<Count>,
+    requested: Option<&RequestedSql>,
     meant_to_write: bool,
     findings: &mut Findings,
 ) {
     // What a read returns may look like a count, and SQL that ends in ROLLBACK has a count too.
-    if given.is_some_and(|it| !meant_to_write || it.rolls_back()) {
+    if requested.is_some_and(|it| !meant_to_write || it.rolls_back()) {
         return;
     }
-    let may_have_read = given.is_none_or(Given::reads);
-    let claimed =
-        told.filter(|it| it.rows > 0 && !(it.may_be_read && may_have_read)).map(|it| rows(it.rows));
+    let may_have_read = requested.is_none_or(RequestedSql::reads);
+    let claimed = reported
+        .filter(|it| it.rows > 0 && !(it.may_be_read && may_have_read))
+        .map(|it| rows(it.rows));
     match (claimed, meant_to_write) {
         (Some(count), true) => findings.violation(
             "missing_change",
@@ -246,7 +248,7 @@ fn check_idle(
             "count_not_confirmed",
             format!("The tool reported {count}, and sent no write to Postgres."),
         )),
-        (None, true) if given.is_none() => findings.gap(Gap::new(
+        (None, true) if requested.is_none() => findings.gap(Gap::new(
             "statement_not_checked",
             "The tool reported success, and its write failed or was rolled back.",
         )),

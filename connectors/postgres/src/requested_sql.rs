@@ -13,9 +13,9 @@ use crate::tokens::on_one_line;
 use attestor_sdk::postgres::{Operation, Statement};
 use attestor_sdk::{Call, Gap, shorten};
 
-pub struct Given(Vec<(Statement, Footprint)>);
+pub struct RequestedSql(Vec<(Statement, Footprint)>);
 
-impl Given {
+impl RequestedSql {
     /// `None` for a tool that takes no SQL. A `query` may well be words to search for.
     pub fn of(call: &Call) -> Option<Self> {
         let statements = written_out(call)?.into_iter().map(|mut it| {
@@ -27,7 +27,7 @@ impl Given {
             (it, footprint)
         });
         Some(Self(statements.collect()))
-            .filter(|given| given.any(|it| !matches!(it, Footprint::Other(_))))
+            .filter(|requested| requested.any(|it| !matches!(it, Footprint::Other(_))))
     }
 
     fn any(&self, test: impl Fn(&Footprint) -> bool) -> bool {
@@ -57,10 +57,13 @@ impl Given {
     ) {
         let mut unasked: Vec<_> = ran.iter().map(|it| Some((Spelling::of(it), it))).collect();
         let mut missed = None;
-        for (given, footprint) in &self.0 {
-            let spelled = Spelling::of(given);
+        for (requested, footprint) in &self.0 {
+            let spelled = Spelling::of(requested);
             let is_it = |(ran, _): &mut (Option<Spelling>, &Statement)| {
-                spelled.as_ref().zip(ran.as_ref()).is_some_and(|(given, ran)| given.may_run_as(ran))
+                spelled
+                    .as_ref()
+                    .zip(ran.as_ref())
+                    .is_some_and(|(requested, ran)| requested.may_run_as(ran))
             };
             // An attempt that failed may have been followed by one that did not.
             let found =
@@ -71,8 +74,8 @@ impl Given {
                     continue;
                 }
                 Some((_, ran)) if ran.committed || (ran.tag.is_some() && self.rolls_back()) => {
-                    let parameters = given.parameters.iter().flat_map(|it| &it.text);
-                    if given.sql.iter().chain(parameters).any(|it| is_ambiguous(it)) {
+                    let parameters = requested.parameters.iter().flat_map(|it| &it.text);
+                    if requested.sql.iter().chain(parameters).any(|it| is_ambiguous(it)) {
                         findings.gap(not_comparable("The SQL that the tool was given"));
                     }
                     continue;
@@ -97,7 +100,7 @@ impl Given {
         let meant: u64 = steps.iter().filter(|it| !is_stray(it)).filter_map(Step::reported).sum();
         // A tool may keep a log of its own, in a table that it was not asked to write to.
         let is_allowed = |effect: &Effect| {
-            let is_given =
+            let is_requested =
                 |it: &Footprint| it.writes().iter().any(|it| may_mean(&it.table, effect.name));
             let alike = steps.iter().flat_map(|it| &it.effects).filter(|it| it.name == effect.name);
             let rows: u64 = alike.map(|it| it.count).sum();
@@ -107,7 +110,7 @@ impl Given {
                     && rows <= line.count.saturating_mul(meant.max(1))
             };
             effect.operation == Operation::Insert
-                && !self.any(is_given)
+                && !self.any(is_requested)
                 && bounds.also.iter().any(allows)
         };
         let strays = steps.iter().filter(is_stray).filter(|it| !it.effects.iter().all(is_allowed));
@@ -118,10 +121,9 @@ impl Given {
             let is_asked_for = |write: &Write| {
                 self.any(|it| {
                     matches!(it, Footprint::Opaque)
-                        || it
-                            .writes()
-                            .iter()
-                            .any(|given| unqualified(&given.table) == unqualified(&write.table))
+                        || it.writes().iter().any(|requested| {
+                            unqualified(&requested.table) == unqualified(&write.table)
+                        })
                 })
             };
             if !step.footprint.writes().iter().all(is_asked_for) {

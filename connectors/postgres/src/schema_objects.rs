@@ -68,7 +68,7 @@ pub fn shortfall(aim: &Aim, compares: bool, row: Option<&str>) -> Option<Shortfa
     let is_defined_so = |object: &Value| {
         let stored = object.get("0").and_then(Value::as_str);
         (aim.definition.as_ref().filter(|_| compares))
-            .is_none_or(|given| stored.is_some_and(|stored| is_same(given, stored)))
+            .is_none_or(|requested| stored.is_some_and(|stored| is_same(requested, stored)))
     };
     let (subject, is_there) = (aim.subject(), !found.is_empty());
     let differs = is_there && !found.iter().any(is_defined_so);

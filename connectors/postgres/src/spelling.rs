@@ -30,18 +30,18 @@ impl<'a> Spelling<'a> {
         let mut unnumbered = 0..;
         let is_same = |pair: (&Token, &Token)| {
             let (position, sent) = match pair {
-                (Token::Placeholder(given), Token::Placeholder(sent)) => {
-                    (position_of(given).or_else(|| unnumbered.next()), position_of(sent))
+                (Token::Placeholder(requested), Token::Placeholder(sent)) => {
+                    (position_of(requested).or_else(|| unnumbered.next()), position_of(sent))
                 }
                 (Token::Question, Token::Placeholder(sent)) => {
                     (unnumbered.next(), position_of(sent))
                 }
-                (given, sent) => return given == sent,
+                (requested, sent) => return requested == sent,
             };
             match position.and_then(|it| self.parameters.get(it)) {
-                Some(given) => sent.and_then(|it| ran.parameters.get(it)).is_some_and(|sent| {
-                    as_text(sent).map_or(given.text.is_some(), |sent| {
-                        is_same_value(given.text.as_deref(), sent.as_deref())
+                Some(requested) => sent.and_then(|it| ran.parameters.get(it)).is_some_and(|sent| {
+                    as_text(sent).map_or(requested.text.is_some(), |sent| {
+                        is_same_value(requested.text.as_deref(), sent.as_deref())
                     })
                 }),
                 // The tool takes its values some other way.
@@ -58,22 +58,21 @@ fn position_of(placeholder: &str) -> Option<usize> {
 }
 
 /// `given` is a string as it is, or any other value as JSON. `None` is null.
-fn is_same_value(given: Option<&str>, sent: Option<&str>) -> bool {
-    let (Some(given), Some(sent)) = (given, sent) else {
-        return given == sent;
+fn is_same_value(requested: Option<&str>, sent: Option<&str>) -> bool {
+    let (Some(requested), Some(sent)) = (requested, sent) else {
+        return requested == sent;
     };
     let is_among = |words: [&str; 3]| words.iter().any(|it| it.eq_ignore_ascii_case(sent));
-    given == sent
-        || match json::parse(given) {
+    requested == sent
+        || match json::parse(requested) {
             Ok(Value::Bool(true)) => is_among(["true", "t", "1"]),
             Ok(Value::Bool(false)) => is_among(["false", "f", "0"]),
             Ok(list @ Value::Array(_)) if sent.starts_with('{') => {
-                let (given, sent) = (leaves(&list), elements(sent));
-                given.len() == sent.len()
-                    && given
-                        .iter()
-                        .zip(&sent)
-                        .all(|(given, sent)| is_same_value(given.as_deref(), sent.as_deref()))
+                let (requested, sent) = (leaves(&list), elements(sent));
+                requested.len() == sent.len()
+                    && requested.iter().zip(&sent).all(|(requested, sent)| {
+                        is_same_value(requested.as_deref(), sent.as_deref())
+                    })
             }
             Ok(value @ (Value::Array(_) | Value::Object(_))) => {
                 json::parse(sent).is_ok_and(|it| it == value)

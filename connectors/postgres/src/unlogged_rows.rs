@@ -81,10 +81,11 @@ fn query(
         choices.extend(table.column(name).map(|column| (column, constants.iter().collect())));
     }
     for key in table.key().filter(|_| write.operations == [Operation::Insert]) {
-        let given = assigned.iter().filter(|(it, _)| it.name == key.name).map(|(_, it)| *it);
-        let given: Vec<_> = given.collect();
+        let requested = assigned.iter().filter(|(it, _)| it.name == key.name).map(|(_, it)| *it);
+        let requested: Vec<_> = requested.collect();
         choices.extend(
-            (!given.is_empty() && given.len() == write.values.len()).then_some((key, given)),
+            (!requested.is_empty() && requested.len() == write.values.len())
+                .then_some((key, requested)),
         );
     }
     let mut parameters = vec![text(step.statement.xid.map(|xid| (xid as u32).to_string()))];

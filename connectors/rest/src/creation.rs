@@ -58,10 +58,11 @@ fn seems_to_create(rule: &Rule, call: &Call) -> Option<bool> {
     }
     let has_any = |list: &[&str]| words.iter().any(|it| list.contains(&it.as_str()));
     let text = |it: &Value| it.as_str().map_or_else(|| it.to_string(), str::to_owned);
-    let mut given = Vec::new();
-    call.arguments.walk(&mut |it| given.push(text(it)));
+    let mut requested = Vec::new();
+    call.arguments.walk(&mut |it| requested.push(text(it)));
     // A quantity may equal an id by chance, so the arguments speak only where the verb does not.
-    let names_it = || rule.get.values(&rule.scope(call)).iter().all(|it| given.contains(&text(it)));
+    let names_it =
+        || rule.get.values(&rule.scope(call)).iter().all(|it| requested.contains(&text(it)));
     match (has_any(CREATING), has_any(CHANGING)) {
         (_, true) => Some(false),
         (true, false) => Some(true),

@@ -1,8 +1,4 @@
 //! Reads a record back from any JSON API, as a rule describes.
-#![cfg_attr(
-    not(target_arch = "wasm32"),
-    allow(dead_code, reason = "only the component has exports")
-)]
 
 mod creation;
 mod look;
@@ -20,7 +16,7 @@ use look::Look;
 use rule::Rule;
 use snapshot::Snapshot;
 
-struct Rest;
+pub struct Rest;
 
 #[cfg(target_arch = "wasm32")]
 attestor_sdk::export_connector!(Rest);

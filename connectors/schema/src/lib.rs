@@ -2,10 +2,6 @@
 //!
 //! It is a connector with no capabilities. A component of its own keeps the validator's bulk out
 //! of the core, and a hostile schema within the sandbox's caps.
-#![cfg_attr(
-    not(target_arch = "wasm32"),
-    allow(dead_code, reason = "only the component has exports")
-)]
 
 mod numbers;
 
@@ -17,7 +13,7 @@ use attestor_sdk::{
 /// A name for the schema. No loader is installed, so a `$ref` to any other fails.
 const LOCATION: &str = "attestor:output-schema";
 
-struct Schema;
+pub struct Schema;
 
 #[cfg(target_arch = "wasm32")]
 attestor_sdk::export_connector!(Schema);

@@ -193,6 +193,32 @@ fn of_failure(label: &str, failure: &Failure) -> Gap {
     }
 }
 
+/// One reply of a paged list.
+pub enum Page<Cursor> {
+    /// Its items, and where the next page starts if one is to be read.
+    Items(Vec<Value>, Option<Cursor>),
+    /// The list itself is not there.
+    Absent,
+}
+
+/// Joins up to `limit` pages, and gives `None` if `page` finds the list absent. `page` gets no cursor for the first.
+pub fn pages<Cursor>(
+    label: impl std::fmt::Display,
+    limit: usize,
+    mut page: impl FnMut(Option<Cursor>) -> Result<Page<Cursor>, Gap>,
+) -> Result<Option<Vec<Value>>, Gap> {
+    let (mut all, mut cursor) = (Vec::new(), None);
+    for _ in 0..limit {
+        let Page::Items(items, next) = page(cursor)? else { return Ok(None) };
+        all.extend(items);
+        if next.is_none() {
+            return Ok(Some(all));
+        }
+        cursor = next;
+    }
+    Err(Gap::new("list_too_long", format!("{label} has over {limit} pages.")))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -2,7 +2,8 @@
 
 use attestor_sdk::built_in::Hurried;
 use attestor_sdk::json::Value;
-use attestor_sdk::{Gap, Host, Method, Request, read, shorten};
+use attestor_sdk::read::{self, Page, pages};
+use attestor_sdk::{Gap, Host, Method, Request, shorten};
 use std::cell::Cell;
 use std::time::Duration;
 
@@ -61,27 +62,22 @@ impl Api {
         key: &str,
         is_enough: impl Fn(&Value) -> bool,
     ) -> Result<Vec<Value>, Gap> {
-        let (mut items, mut cursor) = (Vec::new(), None::<String>);
-        for _ in 0..MAX_PAGES {
+        let all = pages(method, MAX_PAGES, |cursor: Option<String>| {
             let mut parameters = parameters.to_vec();
             parameters.extend(cursor.as_deref().map(|it| ("cursor", it)));
             let Some(reply) = self.call(host, method, &parameters)? else {
-                return Ok(items);
+                return Ok(Page::Items(Vec::new(), None));
             };
             let page = reply.get(key).and_then(Value::as_array);
             let page = page.ok_or_else(|| unreadable(method, "gave no list"))?;
-            items.extend_from_slice(page);
             let next = reply.at(&["response_metadata", "next_cursor"]).and_then(Value::as_str);
-            cursor = next.filter(|it| !it.is_empty()).map(str::to_owned);
+            let cursor = next.filter(|it| !it.is_empty()).map(str::to_owned);
             let has_more = cursor.is_some() || reply.get("has_more") == Some(&Value::Bool(true));
-            if !has_more || page.iter().any(&is_enough) {
-                return Ok(items);
-            }
-            if cursor.is_none() {
-                return Err(unreadable(method, "has more, but gave no cursor"));
-            }
-        }
-        Err(Gap::new("list_too_long", format!("{method} has over {MAX_PAGES} pages.")))
+            let goes_on = has_more && !page.iter().any(&is_enough);
+            let next = || cursor.ok_or_else(|| unreadable(method, "has more, but gave no cursor"));
+            Ok(Page::Items(page.to_vec(), goes_on.then(next).transpose()?))
+        });
+        Ok(all?.unwrap_or_default())
     }
 }
 

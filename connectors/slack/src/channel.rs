@@ -20,21 +20,22 @@ pub fn is_id(text: &str, kinds: &[char]) -> bool {
 pub struct Channel<'a> {
     api: Api,
     /// An ID, a name, or the other party of a direct message.
-    given: &'a str,
+    requested: &'a str,
     /// Where the tool says that it wrote.
     reported: Option<&'a str>,
     id: OnceCell<String>,
 }
 
 impl<'a> Channel<'a> {
-    pub fn new(call: &'a Call, given: &'a str) -> Self {
-        let id = if is_id(given, KINDS) { given.to_owned().into() } else { OnceCell::new() };
-        Self { api: Api::new(call.now), given, reported: report::channel(call), id }
+    pub fn new(call: &'a Call, requested: &'a str) -> Self {
+        let id =
+            if is_id(requested, KINDS) { requested.to_owned().into() } else { OnceCell::new() };
+        Self { api: Api::new(call.now), requested, reported: report::channel(call), id }
     }
 
     pub fn locator(&self, ts: &str) -> String {
-        let resolved = self.reported.filter(|_| !is_id(self.given, KINDS));
-        format!("{}/{ts}", resolved.unwrap_or(self.given))
+        let resolved = self.reported.filter(|_| !is_id(self.requested, KINDS));
+        format!("{}/{ts}", resolved.unwrap_or(self.requested))
     }
 
     pub fn message(&self, ts: &str, host: &mut dyn Host) -> Result<Option<Record>, Gap> {
@@ -119,7 +120,9 @@ impl<'a> Channel<'a> {
             return Ok(id);
         }
         let id = match self.reported {
-            Some(reported) if self.is_the_given_one(reported, host)? => Some(reported.to_owned()),
+            Some(reported) if self.is_the_requested_one(reported, host)? => {
+                Some(reported.to_owned())
+            }
             _ => self.look_up(host)?,
         };
         let id = id.ok_or_else(|| {
@@ -128,7 +131,7 @@ impl<'a> Channel<'a> {
         Ok(self.id.get_or_init(|| id))
     }
 
-    fn is_the_given_one(&self, id: &str, host: &mut dyn Host) -> Result<bool, Gap> {
+    fn is_the_requested_one(&self, id: &str, host: &mut dyn Host) -> Result<bool, Gap> {
         let info = self.api.call(host, "conversations.info", &[("channel", id)])?;
         let Some(channel) = info.as_ref().and_then(|it| it.get("channel")) else {
             return Ok(false);
@@ -136,18 +139,18 @@ impl<'a> Channel<'a> {
         let Some(user) = channel.text("user").filter(|_| id.starts_with('D')) else {
             return Ok(self.has_the_name(channel));
         };
-        match self.given.strip_prefix('@') {
+        match self.requested.strip_prefix('@') {
             Some(name) if name != user => {
                 let info = self.api.call(host, "users.info", &[("user", user)])?;
                 Ok(info.is_some_and(|it| it.at(&["user", "name"]) == Some(&name.into())))
             }
-            bare => Ok(bare.unwrap_or(self.given) == user),
+            bare => Ok(bare.unwrap_or(self.requested) == user),
         }
     }
 
     fn look_up(&self, host: &mut dyn Host) -> Result<Option<String>, Gap> {
         // The reader's conversation with a user need not be the tool's.
-        if self.given.starts_with('@') || is_id(self.given, &['U', 'W']) {
+        if self.requested.starts_with('@') || is_id(self.requested, &['U', 'W']) {
             return Ok(None);
         }
         // One at a time, since each kind needs its own scope.
@@ -163,13 +166,13 @@ impl<'a> Channel<'a> {
     }
 
     fn has_the_name(&self, channel: &Value) -> bool {
-        let given = self.given.trim_start_matches('#');
-        channel.text("name").is_some_and(|name| name.eq_ignore_ascii_case(given))
+        let requested = self.requested.trim_start_matches('#');
+        channel.text("name").is_some_and(|name| name.eq_ignore_ascii_case(requested))
     }
 }
 
 impl fmt::Display for Channel<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&shorten(self.given, 80))
+        f.write_str(&shorten(self.requested, 80))
     }
 }

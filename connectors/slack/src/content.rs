@@ -42,9 +42,12 @@ impl<'a> Content<'a> {
     pub fn new(call: &'a Call, arguments: &mut Arguments<'a>, kind: Kind) -> Option<Self> {
         // The Web API also takes these as JSON in a string.
         let mut list = |name| {
-            let given = arguments.take(&[name])?;
+            let requested = arguments.take(&[name])?;
             Some(
-                given.as_str().and_then(|it| json::parse(it).ok()).unwrap_or_else(|| given.clone()),
+                requested
+                    .as_str()
+                    .and_then(|it| json::parse(it).ok())
+                    .unwrap_or_else(|| requested.clone()),
             )
         };
         let mut blocks = list("blocks");
@@ -55,10 +58,11 @@ impl<'a> Content<'a> {
             && arguments.take(&["content_type"]).and_then(Value::as_str) != Some("text/plain");
         let dialect =
             if converts && blocks.is_none() { Dialect::Markdown } else { Dialect::Mrkdwn };
-        let given = arguments.take(&["text", "payload"]).map(|it| (it, dialect)).or_else(|| {
-            arguments.take(&["message", "markdown_text"]).map(|it| (it, Dialect::SlackMarkdown))
-        });
-        let text = match given {
+        let requested =
+            arguments.take(&["text", "payload"]).map(|it| (it, dialect)).or_else(|| {
+                arguments.take(&["message", "markdown_text"]).map(|it| (it, Dialect::SlackMarkdown))
+            });
+        let text = match requested {
             Some((value, dialect)) => Some((value.as_str()?, dialect)),
             None => blocks.as_ref().or(attachments.as_ref()).map(|_| None)?,
         };
@@ -93,7 +97,7 @@ impl<'a> Content<'a> {
     pub fn may_have_become(&self, message: &Value) -> bool {
         let sent = match (&self.blocks, self.text) {
             (Some(sent), _) => blocks::render(sent.as_array().unwrap_or_default()).text,
-            (None, given) => given.map(|(it, _)| it.to_owned()).unwrap_or_default(),
+            (None, requested) => requested.map(|(it, _)| it.to_owned()).unwrap_or_default(),
         };
         let shown = self.shown(message).text;
         text::is_within(&shown, &sent) || text::is_within(&sent, &shown)

@@ -1,8 +1,4 @@
 //! Reads back the messages, edits, deletes and reactions that Slack's tools write.
-#![cfg_attr(
-    not(target_arch = "wasm32"),
-    allow(dead_code, reason = "only the component has exports")
-)]
 
 mod api;
 mod arguments;
@@ -28,7 +24,7 @@ use post::Post;
 use reaction::Reaction;
 use tools::Tool;
 
-struct Slack;
+pub struct Slack;
 
 #[cfg(target_arch = "wasm32")]
 attestor_sdk::export_connector!(Slack);

@@ -66,18 +66,18 @@ impl<'a> Post<'a> {
     ) -> Result<(), Gap> {
         let parent = message::parent(stored);
         let observed = parent.map(Value::from);
-        let Some(given) = self.thread else {
+        let Some(requested) = self.thread else {
             if parent.is_some() {
                 comparison.exact("thread_ts", &Value::Null, observed.as_ref());
             }
             return Ok(());
         };
-        let is_same = match (message::timestamp(given), parent) {
+        let is_same = match (message::timestamp(requested), parent) {
             (_, None) => false,
-            (Some(given), Some(parent)) if given == parent => true,
+            (Some(requested), Some(parent)) if requested == parent => true,
             // A reply to a reply goes into its parent's thread.
-            (Some(given), Some(parent)) => {
-                let named = self.channel.message(&given, host)?;
+            (Some(requested), Some(parent)) => {
+                let named = self.channel.message(&requested, host)?;
                 named.is_some_and(|it| message::parent(&it.value) == Some(parent))
             }
             (None, Some(_)) => {
@@ -86,7 +86,7 @@ impl<'a> Post<'a> {
                 return Ok(());
             }
         };
-        comparison.field("thread_ts", given, observed.as_ref(), is_same);
+        comparison.field("thread_ts", requested, observed.as_ref(), is_same);
         let is_broadcast = stored.text("subtype") == Some("thread_broadcast")
             || stored.get("reply_broadcast") == Some(&Value::Bool(true));
         if self.broadcasts || is_broadcast {

@@ -53,7 +53,7 @@ impl Account {
             return Ok(true);
         }
         for (parameter, collection) in LANDMARKS {
-            if let Some(id) = operation.given(parameter).and_then(Value::as_str)
+            if let Some(id) = operation.argument(parameter).and_then(Value::as_str)
                 && let Some(landmark) =
                     api.get(host, &format!("/v1/{collection}/{}", encode(id)))?
                 && landmark.text("id") == Some(id)

@@ -3,7 +3,7 @@
 use crate::account;
 use attestor_sdk::intent::Record;
 use attestor_sdk::json::Value;
-use attestor_sdk::read::{self, encode};
+use attestor_sdk::read::{self, Page, encode, pages};
 use attestor_sdk::{Gap, Host, Request, shorten};
 
 /// Records take the shape of the version that reads them, whichever one wrote them.
@@ -37,20 +37,21 @@ impl Api {
     pub fn list(self, host: &mut dyn Host, path: &str) -> Result<Vec<Value>, Gap> {
         let label = shorten(path.trim_end_matches(['?', '&']), 200);
         let unreadable = || Gap::new("unreadable_reply", format!("{label} is not a whole list."));
-        let (mut all, mut cursor) = (Vec::new(), String::new());
-        for _ in 0..MAX_PAGES {
+        let all = pages(&label, MAX_PAGES, |cursor: Option<String>| {
+            let cursor = cursor.unwrap_or_default();
             let page = self.get(host, &format!("{path}limit=100{cursor}"))?.ok_or_else(|| {
                 Gap::new("absence_unproven", format!("The reader does not see {label}."))
             })?;
             let data = page.get("data").and_then(Value::as_array).ok_or_else(unreadable)?;
-            all.extend_from_slice(data);
-            if !page.get("has_more").and_then(Value::as_bool).ok_or_else(unreadable)? {
-                return Ok(all);
-            }
-            let last = data.last().and_then(|it| it.text("id")).ok_or_else(unreadable)?;
-            cursor = format!("&starting_after={}", encode(last));
-        }
-        Err(Gap::new("list_too_long", format!("{label} has more than {MAX_PAGES} pages.")))
+            let has_more = page.get("has_more").and_then(Value::as_bool).ok_or_else(unreadable)?;
+            let last = || data.last().and_then(|last| last.text("id")).ok_or_else(unreadable);
+            let next = has_more
+                .then(last)
+                .transpose()?
+                .map(|id| format!("&starting_after={}", encode(id)));
+            Ok(Page::Items(data.to_vec(), next))
+        });
+        Ok(all?.unwrap_or_default())
     }
 }
 

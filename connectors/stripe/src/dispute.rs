@@ -7,7 +7,7 @@ use attestor_sdk::json::Value;
 
 pub fn compare_submission(operation: &Operation, dispute: &Record, comparison: &mut Comparison) {
     // Evidence is submitted unless the call says otherwise.
-    let Some(submit) = operation.flag("submit").or(operation.given("evidence").map(|_| true))
+    let Some(submit) = operation.flag("submit").or(operation.argument("evidence").map(|_| true))
     else {
         return;
     };

@@ -16,7 +16,7 @@ pub fn sent(operation: &Operation) -> Option<(&'static str, &[Value])> {
         Type::PaymentLink => "line_items",
         _ => return None,
     };
-    let items = operation.given(name)?.as_array()?;
+    let items = operation.argument(name)?.as_array()?;
     items.iter().all(|it| it.as_object().is_some()).then_some((name, items))
 }
 

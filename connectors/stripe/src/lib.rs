@@ -1,8 +1,4 @@
 //! Reads back what the tools of Stripe's MCP servers write, in test mode.
-#![cfg_attr(
-    not(target_arch = "wasm32"),
-    allow(dead_code, reason = "only the component has exports")
-)]
 
 mod account;
 mod api;
@@ -30,7 +26,7 @@ use attestor_sdk::{
 use tools::Operation;
 use write::Write;
 
-struct Stripe;
+pub struct Stripe;
 
 #[cfg(target_arch = "wasm32")]
 attestor_sdk::export_connector!(Stripe);

@@ -11,7 +11,7 @@ pub fn compare_capture(operation: &Operation, payment: &Record, comparison: &mut
         return;
     }
     let received = payment.value.get("amount_received");
-    match operation.given("amount_to_capture") {
+    match operation.argument("amount_to_capture") {
         Some(sent) => fields::compare("amount_received", sent, received, comparison),
         None if received.is_some() && received == payment.value.get("amount") => {}
         None => comparison.gap(Gap::new(

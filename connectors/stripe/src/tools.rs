@@ -110,13 +110,13 @@ impl Operation {
         self.id.as_deref().map(|id| self.resource.path(id))
     }
 
-    pub fn given(&self, parameter: &str) -> Option<&Value> {
+    pub fn argument(&self, parameter: &str) -> Option<&Value> {
         self.parameters.get(parameter).filter(|it| **it != Value::Null)
     }
 
     /// Form encoding makes `true` and `"true"` the same.
     pub fn flag(&self, parameter: &str) -> Option<bool> {
-        let value = self.given(parameter)?;
+        let value = self.argument(parameter)?;
         value.as_bool().or_else(|| value.as_str()?.parse().ok())
     }
 

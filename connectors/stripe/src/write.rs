@@ -54,12 +54,12 @@ impl Write {
     }
 
     /// Whether the record has a mark that this call would not have given it.
-    fn has_more_than_given(&self, record: &Record) -> bool {
+    fn has_more_than_requested(&self, record: &Record) -> bool {
         let unasked =
-            |name| record.value.get(name).filter(|_| self.operation.given(name).is_none());
+            |name| record.value.get(name).filter(|_| self.operation.argument(name).is_none());
         let has = |name| unasked(name).is_some_and(|it| !fields::is_blank(it));
         // A price lends an invoice item its description.
-        (has("description") && self.operation.given("price").is_none())
+        (has("description") && self.operation.argument("price").is_none())
             || has("metadata")
             || has("invoice")
             || unasked("quantity").and_then(Value::as_u64).is_some_and(|it| it != 1)
@@ -74,12 +74,12 @@ impl Write {
     ) -> Option<&'static str> {
         let operation = &self.operation;
         match (operation.resource.of, operation.act) {
-            (Type::Refund, Act::Create) if operation.given("amount").is_none() => {
+            (Type::Refund, Act::Create) if operation.argument("amount").is_none() => {
                 refund::compare_with_remainder(record, comparison, self.api, host);
                 None
             }
             (Type::Invoice, Act::Create) => {
-                let days = operation.given("days_until_due")?;
+                let days = operation.argument("days_until_due")?;
                 invoice::compare_days_until_due(days, record, comparison);
                 Some("days_until_due")
             }
@@ -165,10 +165,9 @@ impl Intent for Write {
 
     fn recent(&self, since: i64, host: &mut dyn Host) -> Result<Option<Vec<Record>>, Gap> {
         let (operation, resource) = (&self.operation, self.operation.resource);
-        let by_parent = resource
-            .filters
-            .iter()
-            .find_map(|name| Some(format!("{name}={}&", encode(operation.given(name)?.as_str()?))));
+        let by_parent = resource.filters.iter().find_map(|name| {
+            Some(format!("{name}={}&", encode(operation.argument(name)?.as_str()?)))
+        });
         // A parent's list is not cut by date, which would hide the records of a test clock.
         let filter = by_parent.unwrap_or_else(|| match resource.of {
             Type::PaymentLink => "expand%5B%5D=data.line_items&".to_owned(),
@@ -199,7 +198,7 @@ impl Intent for Write {
             // Even a part of the write belies a failure.
             return !any(Match::Other) && (any(Match::Same) || !any(Match::Lost));
         }
-        !(any(Match::Other) || any(Match::Lost) || self.has_more_than_given(record))
+        !(any(Match::Other) || any(Match::Lost) || self.has_more_than_requested(record))
             && (operation.resource.of != Type::Subscription
                 || items::are_repeated(operation, record))
     }
@@ -211,7 +210,7 @@ impl Intent for Write {
 
     /// Only where a second record costs someone money, or splits a customer in two.
     fn minds_duplicates(&self) -> bool {
-        let has = |name| self.operation.given(name).is_some();
+        let has = |name| self.operation.argument(name).is_some();
         match self.operation.resource.of {
             // With no amount, it takes what is left, and an earlier refund is not the same one.
             Type::Refund => has("amount"),

@@ -44,7 +44,7 @@ pub struct Verifier {
 
 /// What the bundles' deeds come to.
 struct Bundled {
-    given: BTreeSet<String>,
+    supplied: BTreeSet<String>,
     tally: Tally,
     indexes: BTreeSet<u64>,
     /// Deeds that are not under the package's checkpoint.
@@ -111,7 +111,7 @@ impl Verifier {
     pub fn give_bundle(&mut self, digest: String) -> bool {
         let (tally, is_listed) = (self.tally(), self.package.manifest.bundles.contains(&digest));
         let empty = || Bundled {
-            given: BTreeSet::new(),
+            supplied: BTreeSet::new(),
             tally,
             indexes: BTreeSet::new(),
             unproven: Vec::new(),
@@ -119,7 +119,7 @@ impl Verifier {
             replayed: 0,
             pruned: 0,
         };
-        self.bundles.get_or_insert_with(empty).given.insert(digest) && is_listed
+        self.bundles.get_or_insert_with(empty).supplied.insert(digest) && is_listed
     }
 
     pub fn give_deed(&mut self, leaf: &str, proof: &[Vec<u8>], replay: Replay) {
@@ -273,7 +273,7 @@ impl Verifier {
     }
 
     fn missing_bundles(&self, bundled: &Bundled) -> Option<Status> {
-        some_of(self.package.manifest.bundles.iter().filter(|it| !bundled.given.contains(*it)))
+        some_of(self.package.manifest.bundles.iter().filter(|it| !bundled.supplied.contains(*it)))
             .map(|it| NotJudged(format!("These bundles were not given: {it}.")))
     }
 
@@ -281,8 +281,9 @@ impl Verifier {
         let Some(bundled) = &self.bundles else {
             return NotMade("--bundle");
         };
-        let unlisted =
-            some_of(bundled.given.iter().filter(|it| !self.package.manifest.bundles.contains(it)));
+        let unlisted = some_of(
+            bundled.supplied.iter().filter(|it| !self.package.manifest.bundles.contains(it)),
+        );
         let unlisted = unlisted
             .map(|it| Failed(format!("The manifest lists no bundle with these digests: {it}.")));
         unlisted

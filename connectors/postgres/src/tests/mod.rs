@@ -1,6 +1,6 @@
 //! The connector against a stand-in for the host. `tests/e2e/postgres` has it against real servers.
 
-mod given;
+mod requested_sql;
 mod scrubbed;
 
 use crate::Postgres;

@@ -3,10 +3,10 @@ use crate::catalog::text;
 use attestor_sdk::postgres::{Parameter, Statement};
 
 /// Whether a DELETE that ran with these conditions is taken for the one that was given.
-fn is_taken(given: &str, params: &str, ran: &str, parameters: Vec<Parameter>) -> bool {
-    let [given, ran] = [given, ran].map(|it| format!("DELETE FROM t WHERE {it}"));
+fn is_taken(requested: &str, params: &str, ran: &str, parameters: Vec<Parameter>) -> bool {
+    let [requested, ran] = [requested, ran].map(|it| format!("DELETE FROM t WHERE {it}"));
     let statement = Statement { parameters, ..committed(&ran, &["a", "x", "y"], &[]) };
-    let gist = through_the_relay(&with_sql(&given, params), statement);
+    let gist = through_the_relay(&with_sql(&requested, params), statement);
     assert!(["", "?statement_not_checked"].contains(&gist.as_str()), "{gist}");
     gist.is_empty()
 }
@@ -17,7 +17,7 @@ fn a_parameter_may_change_its_form_and_not_its_value() {
     let binary =
         |type_oid, bytes: &[u8]| Parameter { type_oid, text: None, binary: Some(bytes.into()) };
     let mut wrong = Vec::new();
-    for (given, ran, is_same) in [
+    for (requested, ran, is_same) in [
         (r#""5""#, plain("5"), true),
         (r#""5""#, text(None), false),
         ("null", plain("5"), false),
@@ -40,8 +40,9 @@ fn a_parameter_may_change_its_form_and_not_its_value() {
         ("[1, 2]", plain("{1}"), false),
         (r#"["NULL"]"#, plain("{NULL}"), false),
     ] {
-        let found = is_taken("token = $1", &format!("[{given}]"), "token = $1", vec![ran.clone()]);
-        wrong.extend((found != is_same).then_some((given, ran)));
+        let found =
+            is_taken("token = $1", &format!("[{requested}]"), "token = $1", vec![ran.clone()]);
+        wrong.extend((found != is_same).then_some((requested, ran)));
     }
     assert!(wrong.is_empty(), "{wrong:?}");
 }
@@ -50,7 +51,7 @@ fn a_parameter_may_change_its_form_and_not_its_value() {
 fn a_placeholder_may_change_its_style_and_not_what_it_stands_for() {
     let (straight, crossed) = ("token = $1 AND short = $2", "token = $2 AND short = $1");
     let (both, mut wrong) = (r#"["x", "y"]"#, Vec::new());
-    for (given, params, ran, parameters, is_same) in [
+    for (requested, params, ran, parameters, is_same) in [
         (straight, both, straight, ["x", "y"], true),
         (straight, both, crossed, ["x", "y"], false),
         (straight, both, crossed, ["y", "x"], true),
@@ -63,8 +64,9 @@ fn a_placeholder_may_change_its_style_and_not_what_it_stands_for() {
         ("token = $1 AND short = $1", r#"["x"]"#, straight, ["x", "y"], false),
         ("token ? ? AND short = ?", both, "token ? $1 AND short = $2", ["x", "y"], true),
     ] {
-        let found = is_taken(given, params, ran, parameters.map(|it| text(it.to_owned())).into());
-        wrong.extend((found != is_same).then_some((given, params, ran, parameters)));
+        let found =
+            is_taken(requested, params, ran, parameters.map(|it| text(it.to_owned())).into());
+        wrong.extend((found != is_same).then_some((requested, params, ran, parameters)));
     }
     assert!(wrong.is_empty(), "{wrong:?}");
 }

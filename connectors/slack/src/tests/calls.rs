@@ -181,7 +181,7 @@ fn a_reply_must_be_in_its_thread() {
 
 #[test]
 fn the_reported_channel_must_be_the_one_that_was_given() {
-    for (given, reported, expected) in [
+    for (requested, reported, expected) in [
         ("#general", "C1", NEW_MATCHES),
         ("general", "", NEW_MATCHES),
         ("U7", "D1", NEW_MATCHES),
@@ -194,9 +194,9 @@ fn the_reported_channel_must_be_the_one_that_was_given() {
         ("C9", "C9", "?access_denied pending"),
     ] {
         let (arguments, output) =
-            (json!({"channel": given, "text": "hi"}), json!({"channel": reported, "ts": NEW}));
+            (json!({"channel": requested, "text": "hi"}), json!({"channel": reported, "ts": NEW}));
         let call = action("chat.postMessage", arguments, Outcome::Success, output);
-        assert_eq!(judge(&call, &[], &[plain(NEW)]), expected, "{given}");
+        assert_eq!(judge(&call, &[], &[plain(NEW)]), expected, "{requested}");
     }
 }
 

@@ -1,13 +1,9 @@
 //! A check that does what its `does` setting says.
-#![cfg_attr(
-    not(target_arch = "wasm32"),
-    allow(dead_code, reason = "only the component has exports")
-)]
 
 use attestor_sdk::json::{FieldError, Fields, Value};
 use attestor_sdk::{Action, Check, Description, Level, Objection, ObjectionClass, Observation};
 
-struct Unruly;
+pub struct Unruly;
 
 #[cfg(target_arch = "wasm32")]
 attestor_sdk::export_check!(Unruly);

@@ -1,8 +1,4 @@
 //! A connector that breaks whichever rule the action's verb names.
-#![cfg_attr(
-    not(target_arch = "wasm32"),
-    allow(dead_code, reason = "only the component has exports")
-)]
 
 use attestor_sdk::json::{FieldError, Value};
 use attestor_sdk::{
@@ -47,7 +43,7 @@ wit_bindgen::generate!({
     generate_all,
 });
 
-struct Unruly;
+pub struct Unruly;
 
 #[cfg(target_arch = "wasm32")]
 attestor_sdk::export_connector!(Unruly);
