@@ -29,7 +29,8 @@ export function readText(content: unknown, what: string, limit = MAX_SMALL_FILE_
     const text = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(bytes);
     return text.replace(/\r\n?/g, "\n");
   } catch {
-    throw new InputError(`${what}: the text is neither UTF-8 nor UTF-16; save the file as UTF-8`);
+    const why = "the text is neither UTF-8 nor UTF-16 with a byte-order mark; save the file as UTF-8";
+    throw new InputError(`${what}: ${why}`);
   }
 }
 

@@ -1,6 +1,6 @@
-// UTF-8 out of UTF-8 or UTF-16, with or without a byte-order mark.
+// UTF-8 out of UTF-8, or of the encoding that a byte-order mark names.
 
-/** Stands in for broken UTF-16, where a replacement character would silently change a value. */
+/** Stands in for half a surrogate pair in a string, so that it is refused. */
 const INVALID = 0xff;
 const NOTHING = new Uint8Array();
 
@@ -20,48 +20,23 @@ export function encode(text: string): Uint8Array {
   return concat(runs.flatMap((run, at) => (at ? [Uint8Array.of(INVALID), run] : [run])));
 }
 
-type Encoding = "utf-8" | "utf-16le" | "utf-16be";
+const MARKS: Record<string, string> = { "255,254": "utf-16le", "254,255": "utf-16be" };
 
-/** The encoding, and the length of its mark. */
-function detect([first = -1, second = -1, third]: Uint8Array): [Encoding, number] {
-  if (first === 0xef && second === 0xbb && third === 0xbf) return ["utf-8", 3];
-  if (first === 0xff && second === 0xfe) return ["utf-16le", 2];
-  if (first === 0xfe && second === 0xff) return ["utf-16be", 2];
-  // Every file that Attestor reads starts with ASCII, so a zero byte gives UTF-16 away.
-  if (first > 0 && first < 0x80 && second === 0) return ["utf-16le", 0];
-  if (first === 0 && second > 0 && second < 0x80) return ["utf-16be", 0];
-  return ["utf-8", 0];
-}
-
+/** Bytes that are not UTF-8 pass through, so that the text that holds them can be refused. */
 export class ToUtf8 {
-  #encoding: Encoding | undefined;
-  #held: Uint8Array = NOTHING;
+  #start: Uint8Array | undefined = NOTHING;
+  #utf16: InstanceType<typeof TextDecoder> | undefined;
 
   push(piece: Uint8Array, isLast = false): Uint8Array {
-    let bytes = concat([this.#held, piece]);
-    this.#held = NOTHING;
-    if (this.#encoding === undefined) {
-      if (bytes.length < 3 && !isLast) {
-        this.#held = bytes;
-        return NOTHING;
-      }
-      const [encoding, mark] = detect(bytes);
-      this.#encoding = encoding;
-      bytes = bytes.subarray(mark);
+    let bytes = piece;
+    if (this.#start) {
+      bytes = this.#start = concat([this.#start, piece]);
+      if (bytes.length < 3 && !isLast) return NOTHING;
+      this.#start = undefined;
+      const label = MARKS[bytes.subarray(0, 2).join()];
+      if (label) this.#utf16 = new TextDecoder(label);
+      if (bytes.subarray(0, 3).join() === "239,187,191") bytes = bytes.subarray(3);
     }
-    return this.#encoding === "utf-8" ? bytes : this.#fromUtf16(bytes, isLast);
-  }
-
-  #fromUtf16(bytes: Uint8Array, isLast: boolean): Uint8Array {
-    const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
-    let text = "";
-    for (let at = 0; at + 1 < bytes.length; at += 2) {
-      text += String.fromCharCode(view.getUint16(at, this.#encoding === "utf-16le"));
-    }
-    // The first half of a pair waits for the second.
-    if (/[\ud800-\udbff]/.test(text.slice(-1))) text = text.slice(0, -1);
-    this.#held = bytes.slice(text.length * 2);
-    const isCutShort = isLast && this.#held.length > 0;
-    return concat([encode(text), isCutShort ? Uint8Array.of(INVALID) : NOTHING]);
+    return this.#utf16 ? encode(this.#utf16.decode(bytes, { stream: !isLast })) : bytes;
   }
 }

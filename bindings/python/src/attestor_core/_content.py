@@ -35,7 +35,7 @@ def read_text(content: object, what: str, limit: int = MAX_SMALL_FILE_BYTES) -> 
     try:
         return data.decode().replace("\r\n", "\n").replace("\r", "\n")
     except UnicodeDecodeError:
-        why = "the text is neither UTF-8 nor UTF-16; save the file as UTF-8"
+        why = "the text is neither UTF-8 nor UTF-16 with a byte-order mark; save the file as UTF-8"
         raise InputError(f"{what}: {why}") from None
 
 
