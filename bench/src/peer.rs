@@ -13,7 +13,8 @@ pub struct Peer {
 }
 
 pub fn measure() -> Result<Peer> {
-    let (folder, mut python) = (scratch_folder()?, Command::new("python3"));
+    let python = std::env::var_os("ATTESTOR_BENCH_PYTHON").context("run `cargo xtask bench`")?;
+    let (folder, mut python) = (scratch_folder()?, Command::new(python));
     python.args(["-c", include_str!("../peer.py")]).arg(folder.path().join("receipts.db"));
     let printed = output(&mut python)?;
     let (first, second) = printed.trim().split_once(' ').context("the peer printed no times")?;

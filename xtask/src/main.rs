@@ -86,6 +86,6 @@ fn bench(groups: &[&str]) -> Result<()> {
         .args(groups)
         .env("ATTESTOR_BENCH_FOLDER", folder)
         .env("ATTESTOR_BENCH_POSTGRES", toolchain::postgres_servers()?)
-        .env("PYTHONPATH", toolchain::python_packages(&["obsigna==0.16.0"])?)
+        .env("ATTESTOR_BENCH_PYTHON", toolchain::python_environment("obsigna==0.16.0")?)
         .run()
 }

@@ -136,6 +136,18 @@ pub fn python_packages(packages: &[&str]) -> Result<PathBuf> {
     Ok(folder)
 }
 
+/// The interpreter of a virtual environment that holds `package`, apart from the machine's own.
+pub fn python_environment(package: &str) -> Result<PathBuf> {
+    let folder = cache_folder()?.join(format!("venv-{:.16}", sha256(package.as_bytes())));
+    let python = folder.join("bin/python");
+    if !is_installed(&folder) {
+        Command::new("python3").args(["-m", "venv", "--clear"]).arg(&folder).run()?;
+        Command::new(&python).args(["-m", "pip", "install", "--quiet", package]).run()?;
+        fs::write(folder.join("installed"), "")?;
+    }
+    Ok(python)
+}
+
 /// Run as root, the tests start servers as another user, who cannot enter root's home.
 fn server_cache() -> Result<PathBuf> {
     if is_root()? { Ok(PathBuf::from("/var/cache/attestor")) } else { cache_folder() }
