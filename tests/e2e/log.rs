@@ -152,7 +152,7 @@ fn a_leaf_of_a_later_release_is_refused_and_is_no_forgery() {
         let project = Project::new("ledger.key_env = \"KEY\"\n[targets.t]")
             .with_variable("KEY", &"01".repeat(32));
         project.check(&json!({"verb": "v", "target": "t"}));
-        let key = KeySource::Given("01".repeat(32));
+        let key = KeySource::Text("01".repeat(32));
         let (mut ledger, signer) =
             Ledger::open_to_append(&project.path(".attestor").into(), &key).unwrap();
         ledger.append(&signer, |writer| writer.push_event(leaf)).unwrap();

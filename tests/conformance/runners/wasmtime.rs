@@ -46,9 +46,10 @@ fn effect(facts: &Value) -> Value {
 
 fn proof(case: &Value) -> Value {
     // A proof and a deed are small texts, and so are read as a checkpoint is.
-    let text = |name: &str| attestor::read_checkpoint(Path::new(case[name].as_str().unwrap()));
+    let text =
+        |name: &str| attestor_engine::log::read_checkpoint(Path::new(case[name].as_str().unwrap()));
     let (proof, deed) = (text("proof").unwrap(), text("deed").unwrap());
-    let key = case["key"].as_str().map(|file| attestor::read_key(file).unwrap());
+    let key = case["key"].as_str().map(|file| attestor_engine::log::read_key(file).unwrap());
     match CORE.verify_proof(&proof, deed.trim_end(), key.as_deref()).unwrap() {
         Ok(it) => {
             json!({"origin": it.origin, "deeds": it.size, "signerChecked": it.signature_checked})

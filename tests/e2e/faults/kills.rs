@@ -185,7 +185,7 @@ fn the_service_loses_nothing_that_it_answered_or_opened() {
             let greeting = pipes.answer()?;
             let (url, bearer) =
                 (greeting["url"].as_str()?, format!("Bearer {}", greeting["token"].as_str()?));
-            let agent = attestor_http::agent(url, Duration::from_secs(120)).unwrap();
+            let agent = attestor_capabilities::http::agent(url, Duration::from_secs(120)).unwrap();
             let post = |path: &str, body: Value| {
                 let request = agent.post(format!("{url}{path}")).content_type("application/json");
                 let mut reply =

@@ -7,7 +7,7 @@ mod soak;
 
 use crate::postgres::servers;
 use crate::support::Project;
-use attestor_postgres::{Address, Cluster, Connection};
+use attestor_pg_wire::{Address, Cluster, Connection};
 use serde_json::{Value, json};
 use std::time::Duration;
 

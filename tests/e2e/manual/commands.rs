@@ -1,7 +1,7 @@
 //! Each command in an `sh` block is run as it is written, or is named here with why it is not.
 
 #[allow(dead_code, reason = "the command line is only parsed here")]
-#[path = "../../../host/attestor/src/cli/arguments.rs"]
+#[path = "../../../host/cli/src/arguments.rs"]
 mod arguments;
 
 use super::Page;

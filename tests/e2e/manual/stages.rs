@@ -4,7 +4,7 @@ use super::Page;
 use crate::postgres::servers;
 use crate::service::Served;
 use crate::support::{Orders, Output, Project, VERIFIED, python, repository, update};
-use attestor_postgres::{Address, Cluster, Connection};
+use attestor_pg_wire::{Address, Cluster, Connection};
 use serde_json::json;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;

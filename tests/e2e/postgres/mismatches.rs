@@ -8,7 +8,7 @@ fn mismatch(codes: &str) -> String {
 
 #[test]
 fn one_row_reported_and_301_committed() {
-    let demo = repository().join("host/attestor/src/cli/demo");
+    let demo = repository().join("host/cli/src/demo");
     on_each_version(&std::fs::read_to_string(demo.join("schema.sql")).unwrap(), |db| {
         let result = db.sql("UPDATE orders SET status = 'cancelled' WHERE id = 1", "");
         assert_eq!((gist(&result), &result["status"]), (mismatch("row_count_exceeded"), &json!(1)));

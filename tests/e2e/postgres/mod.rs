@@ -25,7 +25,7 @@ mod tagged;
 mod verified;
 
 use crate::support::{Output, Project, gist, prepared};
-use attestor_postgres::{Address, Cluster, Connection};
+use attestor_pg_wire::{Address, Cluster, Connection};
 use serde_json::{Value, json};
 use std::path::PathBuf;
 use std::process::{Child, Command};

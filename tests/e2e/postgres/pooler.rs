@@ -2,7 +2,7 @@
 
 use super::{ORDERS, on_each_version};
 use crate::support::{Output, prepared};
-use attestor_postgres::{Address, Connection};
+use attestor_pg_wire::{Address, Connection};
 use std::fs;
 use std::net::{Ipv4Addr, TcpListener};
 use std::os::unix::fs::{MetadataExt, chown};

@@ -68,8 +68,8 @@ fn a_connectors_queries_cannot_write() {
             .concat();
     on_each_version(&schema, |db| {
         let timeout = std::time::Duration::from_secs(30);
-        let reader = attestor_postgres::Reader::new(
-            attestor_postgres::Address::parse(&db.url()).unwrap(),
+        let reader = attestor_capabilities::postgres::Reader::new(
+            attestor_pg_wire::Address::parse(&db.url()).unwrap(),
             timeout,
         );
         let select = |sql: &str, setting: &str| {

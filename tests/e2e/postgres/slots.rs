@@ -9,9 +9,9 @@ use serde_json::json;
 fn an_open_transaction_elsewhere_holds_nothing_up() {
     on_each_version(ORDERS, |db| {
         db.execute("CREATE DATABASE other");
-        let other = attestor_postgres::Address::parse(&db.cluster.url("other")).unwrap();
+        let other = attestor_pg_wire::Address::parse(&db.cluster.url("other")).unwrap();
         let mut other =
-            attestor_postgres::Connection::open(&other, std::time::Duration::from_secs(600))
+            attestor_pg_wire::Connection::open(&other, std::time::Duration::from_secs(600))
                 .unwrap();
         let hold = "BEGIN; SELECT pg_backend_pid(), pg_current_xact_id()";
         let blocker = other.value(hold).unwrap().unwrap();

@@ -3,7 +3,7 @@
 use super::{Db, ORDERS, PROVEN, on_each_version, triggered};
 use crate::service::Served;
 use crate::support::{Listening, Orders, gist, prepared, python, repository};
-use attestor_postgres::{Address, Connection};
+use attestor_pg_wire::{Address, Connection};
 use serde_json::{Value, json};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -42,8 +42,7 @@ impl Served {
 #[test]
 fn the_301_row_trigger_behind_an_api_is_a_mismatch_among_other_callers() {
     let schema =
-        std::fs::read_to_string(repository().join("host/attestor/src/cli/demo/schema.sql"))
-            .unwrap();
+        std::fs::read_to_string(repository().join("host/cli/src/demo/schema.sql")).unwrap();
     on_each_version(
         &(schema
             + "INSERT INTO orders VALUES (400, 8, 'paid'); CREATE TABLE visits (id int PRIMARY KEY, n int); INSERT INTO visits VALUES (1, 0), (2, 0)"),
@@ -58,9 +57,10 @@ fn the_301_row_trigger_behind_an_api_is_a_mismatch_among_other_callers() {
                 "Listening at ",
             );
             let call = |path: &str, action: &str| {
-                let request = attestor_http::agent(&shop.said, Duration::from_secs(60))
-                    .unwrap()
-                    .get(format!("{}{path}", shop.said));
+                let request =
+                    attestor_capabilities::http::agent(&shop.said, Duration::from_secs(60))
+                        .unwrap()
+                        .get(format!("{}{path}", shop.said));
                 serde_json::from_str::<Value>(
                     &request
                         .header("x-action", action)

@@ -1,6 +1,6 @@
 use crate::postgres::servers;
 use crate::support::{Listening, Project, prepared};
-use attestor_postgres::{Address, Cluster, Connection};
+use attestor_pg_wire::{Address, Cluster, Connection};
 use serde_json::Value;
 use std::process::Command;
 use std::time::Duration;

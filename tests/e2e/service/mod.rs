@@ -3,6 +3,7 @@
 mod api;
 mod drill;
 mod guards;
+mod isolation;
 mod page;
 mod shared;
 
@@ -65,7 +66,8 @@ impl Served {
                 .headers_mut()
                 .insert(ureq::http::HeaderName::try_from(name).unwrap(), value.parse().unwrap());
         }
-        let agent = attestor_http::agent(&self.url, Duration::from_secs(120)).unwrap();
+        let agent =
+            attestor_capabilities::http::agent(&self.url, Duration::from_secs(120)).unwrap();
         let (head, mut body) = match body {
             Some(body) => {
                 *request.method_mut() = ureq::http::Method::POST;

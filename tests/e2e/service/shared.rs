@@ -4,7 +4,7 @@ use super::Served;
 use super::api::intention;
 use crate::postgres::servers;
 use crate::support::{Orders, Project, gist, update, wait_until, with};
-use attestor_postgres::Cluster;
+use attestor_pg_wire::Cluster;
 use serde_json::{Value, json};
 use std::sync::Mutex;
 

@@ -5,7 +5,7 @@ use super::listener::Listener;
 use super::schema::RESET;
 use super::snapshot::{Effects, Snapshot};
 use crate::postgres::Db;
-use attestor_postgres::Connection;
+use attestor_pg_wire::Connection;
 
 pub struct Rehearsal {
     pub effects: Effects,

@@ -3,7 +3,7 @@
 use super::listener::Notification;
 use super::schema::Schema;
 use super::writers::FIRST_WRITER_KEY;
-use attestor_postgres::Connection;
+use attestor_pg_wire::Connection;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 

@@ -2,7 +2,7 @@
 
 use super::schema::{CHANNELS, Schema, pick};
 use crate::postgres::Db;
-use attestor_postgres::Connection;
+use attestor_pg_wire::Connection;
 use fastrand::Rng;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
