@@ -168,9 +168,12 @@ pub fn without_rollbacks(activity: &BoundActivity, host: &mut dyn Host) -> Optio
     let reached = by_kind(host, over_list(REACHED, seeds(activity), "pg_catalog")).ok()?;
     ["undoes", "dynamic"].iter().all(|it| !reached.contains_key(*it)).then(|| {
         let mut sure = activity.clone();
-        let watches =
-            sure.statements.iter_mut().filter(|it| it.watched).flat_map(|it| &mut it.watches);
-        watches.for_each(|watch| watch.may_have_undone = false);
+        for statement in sure.statements.iter_mut().filter(|statement| statement.watched) {
+            // The others follow SET CONSTRAINTS, whose work the client's own savepoint may undo.
+            let watches = statement.watches.iter_mut().enumerate();
+            let own = watches.filter(|(position, watch)| *position == 0 || !watch.locks_known);
+            own.for_each(|(_, watch)| watch.may_have_undone = false);
+        }
         sure
     })
 }
