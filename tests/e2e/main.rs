@@ -8,6 +8,7 @@
 )]
 
 mod amendments;
+mod api_0_1_0;
 mod attempts;
 mod batches;
 mod bindings;

@@ -2,9 +2,6 @@
 //!
 //! `ATTESTOR_KEEP_RELEASE=1` makes this version's. Those of earlier releases are never made again.
 
-#[path = "../released/api_0_1_0.rs"]
-mod api_0_1_0;
-
 use crate::postgres::servers;
 use crate::support::{
     Orders, Output, Project, Reply, Server, VERIFIED, orders_config, repository, update, with,

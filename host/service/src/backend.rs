@@ -9,6 +9,7 @@ use crate::{queries, submissions};
 use attestor_common::Semaphore;
 use attestor_engine::{Checked, Engine, Error, ErrorKind, Verdict};
 use attestor_sandbox::Named;
+use std::sync::Arc;
 
 /// Fewer than the ledger has readers, so that slow queries hold up no action.
 const MAX_QUERIES_AT_ONCE: usize = 4;
@@ -27,7 +28,8 @@ impl Backend {
         engine.open_targets()?;
         let metrics = Metrics::default();
         Ok(Self {
-            queues: Queues::new(&engine.config),
+            queues: Queues::new(&engine.config)
+                .map_err(|error| Error::runtime(error.to_string()))?,
             watches: Watches::start(&engine)?,
             webhook: Webhook::start(&engine.config, &metrics)?,
             queries: Semaphore::new(MAX_QUERIES_AT_ONCE),
@@ -37,10 +39,20 @@ impl Backend {
     }
 
     /// It may block.
-    pub fn answer(&self, operation: Operation, caller: &Caller) -> Result<Answer, Problem> {
+    pub fn answer(
+        self: &Arc<Self>,
+        operation: Operation,
+        caller: Caller,
+    ) -> Result<Answer, Problem> {
         let size =
             submissions::target_and_size(self, &operation).map_err(|error| self.problem(error))?;
-        let _permits = size.map(|(target, bytes)| self.queues.enter(target, bytes)).transpose()?;
+        let (Some((target, bytes)), backend) = (size, Arc::clone(self)) else {
+            return self.perform(operation, &caller);
+        };
+        self.queues.run(target, bytes, move || backend.perform(operation, &caller))?
+    }
+
+    fn perform(&self, operation: Operation, caller: &Caller) -> Result<Answer, Problem> {
         let answer = match operation {
             Operation::Submit { action } => submissions::submit(self, &action, caller),
             Operation::Open { .. } if self.watches.is_full() => {

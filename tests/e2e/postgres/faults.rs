@@ -129,7 +129,10 @@ fn a_slot_that_was_moved_on_is_never_read_as_no_change() {
         db.wait_until("NOT active FROM pg_replication_slots");
         db.execute("SELECT pg_replication_slot_advance('kept', pg_current_wal_lsn())");
         db.configure(DURABLE);
-        db.project.run("amend").expect(3, "Sealed 0 amendments; 0 still pending");
+        db.project
+            .run("amend")
+            .expect(3, "no longer holds the start")
+            .expect(3, "Sealed 1 amendment; 0 still pending");
     });
 }
 

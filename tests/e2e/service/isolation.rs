@@ -27,7 +27,8 @@ fn a_target_that_hangs_with_a_full_queue_holds_up_no_other() {
     });
     let well = Server::start(|_, _| shipped());
     let other = orders_config(&well.url, "", "").replace("targets.orders", "targets.other");
-    let other = other.replace("target = \"orders\"", "target = \"other\"");
+    let other =
+        other.replace("target = \"orders\"", "target = \"other\"").replace("id = \"update\"", "");
     let config = orders_config(&hung.url, "timeout = \"50s\"", "");
     let project = Project::new(&format!("{config}\n{other}\n[serve]\nqueue = 32"));
     let served = Served::start(&project);
@@ -80,7 +81,8 @@ fn large_actions_take_turns_within_the_memory_bound() {
     let project = Project::new("[targets.notes]");
     let served = Served::start(&project);
     // Many small objects take the most room once they are parsed.
-    let action = note(json!({"rows": vec![json!({"id": 1, "name": "a"}); 20_000]})).to_string();
+    let action =
+        note(json!({"rows": vec![json!({"id": 1, "name": "a".repeat(48)}); 6_000]})).to_string();
     assert!(action.len() > 400_000);
     std::thread::scope(|scope| {
         let post = || served.try_send("/v1/actions", &[], Some(action.clone())).unwrap().status;

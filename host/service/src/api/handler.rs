@@ -89,7 +89,7 @@ impl Handler {
         // It goes on even if the caller leaves.
         let work = tokio::task::spawn_blocking(move || {
             backend.metrics.in_flight.inc_by(is_submission.into());
-            let answer = backend.answer(operation, &caller);
+            let answer = backend.answer(operation, caller);
             backend.metrics.in_flight.dec_by(is_submission.into());
             drop((place, buffered));
             answer
