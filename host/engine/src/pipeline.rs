@@ -112,7 +112,24 @@ impl Engine {
             // The rows may show which of the action's own values are secret.
             self.replace_action(evaluation, evaluation.action.clone())?;
         }
-        withholding::withhold_output(evaluation, &self.config)?;
+        // A tool that wrote nothing may still say that it did, so the connector must see that first.
+        let must_be_seen = evaluation.activity.is_some() && !evaluation.action.only_selects();
+        if must_be_seen {
+            let answers = self.run_live(evaluation, batch)?;
+            if answers.has_findings() || !withholding::withhold_output(evaluation, &self.config)? {
+                return Ok(answers);
+            }
+        } else {
+            withholding::withhold_output(evaluation, &self.config)?;
+        }
+        self.run_live(evaluation, batch)
+    }
+
+    fn run_live(
+        &self,
+        evaluation: &mut Evaluation,
+        batch: Option<&Batch>,
+    ) -> Result<Answers, Error> {
         let (mut grants, _worker) = match decisions::is_due(evaluation) {
             true => (self.grants(evaluation)?, self.worker(&evaluation.action.call.target)),
             false => (LiveGrants::default(), None),

@@ -21,11 +21,11 @@ pub fn only_reads(evaluation: &Evaluation, interpretation: Option<&Interpretatio
     has_written != Some(true) && writes.map_or(seems_to_read, |writes| !writes)
 }
 
-/// Unless the operator asks for it, or the rule reads it. The text of a failure is kept.
-pub(crate) fn withhold_output(evaluation: &mut Evaluation, config: &Config) -> Result<(), Error> {
+/// Unless the operator asks for it, or the rule reads it. The text of a failure is kept. False if it is kept.
+pub(crate) fn withhold_output(evaluation: &mut Evaluation, config: &Config) -> Result<bool, Error> {
     let (call, rule) = (&evaluation.action.call, evaluation.rule.as_ref());
     let report = call.report.as_ref().filter(|report| report.outcome == Outcome::Success);
-    let Some(output) = report.and_then(|report| report.output.as_ref()) else { return Ok(()) };
+    let Some(output) = report.and_then(|report| report.output.as_ref()) else { return Ok(false) };
     let asked = config.rule_for(&call.target, &call.verb).and_then(|rule| rule.keep_results);
     let is_kept = asked.or(config.targets.get(&call.target).map(|target| target.keep_results))
         == Some(true)
@@ -34,13 +34,13 @@ pub(crate) fn withhold_output(evaluation: &mut Evaluation, config: &Config) -> R
         })
         || call.claim.is_some();
     if is_kept {
-        return Ok(());
+        return Ok(false);
     }
     let interpretation = evaluation.interpretation();
     if interpretation.as_ref().is_some_and(|meant| meant.outcome.is_some())
         || !only_reads(evaluation, interpretation.as_ref())
     {
-        return Ok(());
+        return Ok(false);
     }
     let (sha256, bytes) = (sha256_hex(output), output.len());
     let answer = evaluation.run_validator(true).map(|testimony| testimony.answer);
@@ -51,7 +51,7 @@ pub(crate) fn withhold_output(evaluation: &mut Evaluation, config: &Config) -> R
     evaluation.evidence.withheld = Some(Withheld { sha256, bytes, schema });
     evaluation.action = evaluation.action.without_output()?;
     evaluation.evidence.action = evidence::raw_action(&evaluation.action)?;
-    Ok(())
+    Ok(true)
 }
 
 /// The validator says where the output breaks its schema, and may go on to quote the value there.

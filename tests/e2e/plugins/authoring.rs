@@ -122,7 +122,7 @@ fn a_connector_in_rust_and_what_its_author_is_told() {
         "│ got 403",
         "src/lib.rs",
         "shut out",
-        "given a time-out · closed is UNVERIFIABLE: The component `tickets` judged L1 without",
+        "given a 500 · closed is UNVERIFIABLE: The component `tickets` judged L1 without",
         "given an empty reply · closed is VERIFIED",
     ] {
         output.expect(1, text);

@@ -117,11 +117,10 @@ fn a_program_gets_another_targets_secret_only_if_it_is_passed() {
             };
             let (plain, passing) =
                 (printed(""), printed("--pass-env TOKEN --pass-env DATABASE_URL "));
-            assert!(plain.contains("not-a-secret") && !plain.contains("a-secret-token"), "{plain}");
-            assert!(
-                passing.contains("a-secret-token") && !passing.contains(&db.url()),
-                "{passing}"
-            );
+            assert!(plain.contains("not-a-secret") && !plain.contains("TOKEN="), "{plain}");
+            // The server has it, and the proxy keeps it from the agent.
+            let passed = if verb == "run" { "TOKEN=a-secret-token" } else { "TOKEN=[redacted]" };
+            assert!(passing.contains(passed) && !passing.contains(&db.url()), "{passing}");
         }
     });
 }

@@ -312,6 +312,13 @@ impl Answers {
         Some(reread.unwrap_or(action.call.report.as_ref()?.outcome))
     }
 
+    /// Whether a connector found a gap or a violation.
+    pub fn has_findings(&self) -> bool {
+        let answers = self.connector.iter().chain(&self.observer).map(|said| &said.answer);
+        let mut reasons = answers.flatten().flatten().flat_map(|observation| &observation.reasons);
+        reasons.any(|reason| matches!(reason.class, api::Class::Gap | api::Class::Violation))
+    }
+
     /// The sentences of what the checks found.
     pub fn objections(&self) -> Vec<String> {
         let reasons = self.checks.iter().flat_map(|check| check.answer.iter().flatten());
