@@ -5,7 +5,7 @@ use attestor_sdk::json::{Object, Value};
 use attestor_sdk::shorten;
 
 const PAYLOAD_KEYS: &[&str] = &["data", "result", "results", "record", "records", "item", "items"];
-const REMARK_KEYS: &[&str] = &["message", "msg", "detail", "total", "count", "ok", "success"];
+const STATUS_KEYS: &[&str] = &["message", "msg", "detail", "total", "count", "ok", "success"];
 
 /// Why `reply` may not be the record. Only for a reply whose expected fields do not all match.
 pub fn doubt(reply: &Value, expected: &[Expected]) -> Option<String> {
@@ -27,7 +27,7 @@ pub fn doubt(reply: &Value, expected: &[Expected]) -> Option<String> {
         return Some("the reply tells of an error".to_owned());
     }
     let is_envelope_key =
-        |key: &String| [PAYLOAD_KEYS, REMARK_KEYS].concat().contains(&key.as_str());
+        |key: &String| [PAYLOAD_KEYS, STATUS_KEYS].concat().contains(&key.as_str());
     let is_full = |value: &Value| {
         matches!(value, Value::Object(it) if !it.is_empty())
             || matches!(value, Value::Array(it) if !it.is_empty())

@@ -65,7 +65,7 @@ impl Capability for Files {
 }
 
 struct GrantedFolder {
-    /// With its links resolved.
+    /// The folder, with its links resolved.
     path: PathBuf,
     /// As the configuration has it, which is how a tool may name it too.
     written: PathBuf,

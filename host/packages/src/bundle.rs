@@ -76,7 +76,7 @@ impl Writer {
         self.bytes >= FULL_BYTES
     }
 
-    /// With its digest.
+    /// Returns the bundle's digest and its file.
     pub fn finish(self) -> io::Result<(String, NamedTempFile)> {
         let file = self.file.into_inner()?;
         file.as_file().sync_all().map(|()| (hex::encode(self.hash.finalize()), file))

@@ -13,7 +13,7 @@ pub(crate) const PREFIX: &str = "attestor";
 pub struct Binding {
     pub(crate) connected: bool,
     pub(crate) statements: Vec<Statement>,
-    /// By their nonce.
+    /// The statements' markers, by nonce.
     pub(crate) markers: BTreeMap<String, Marker>,
     /// Server processes that may still be running a statement whose answer never came.
     pub(crate) lost_backends: Vec<u32>,

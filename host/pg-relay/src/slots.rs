@@ -21,7 +21,7 @@ const MAX_BYTES_TO_COPY: u64 = 64 << 20;
 pub(crate) const BLOCKED: &str = "blocked";
 
 /// The `application_name` of a sender that stays, and whose turn is not worth waiting for.
-const STANDING: &str = "attestor standing";
+const SHARED_READER: &str = "attestor standing";
 
 /// Whether two more senders would still be free, whether two slots would, and whether an action is about to give its
 /// turn back. A sender of Attestor's that has no slot yet is about to make one.
@@ -119,7 +119,7 @@ impl LogSource {
         patience: Patience,
     ) -> Result<Connection, Error> {
         let started = Instant::now();
-        let name = if patience.is_shared { STANDING } else { "attestor" };
+        let name = if patience.is_shared { SHARED_READER } else { "attestor" };
         loop {
             // One at a time looks for room and takes it.
             database.execute(

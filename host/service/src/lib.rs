@@ -49,7 +49,7 @@ impl Service {
         Ok(format!("http://{}", self.server.address().map_err(failed)?))
     }
 
-    /// By target.
+    /// Each target's relay.
     pub fn relays(&self) -> impl Iterator<Item = (&str, SocketAddr)> {
         self.backend.watches.addresses()
     }

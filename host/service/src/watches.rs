@@ -17,9 +17,9 @@ const MAX_WATCHES: usize = 50_000;
 const MAX_OVERTIME: Duration = Duration::from_secs(3600);
 
 pub struct Watches {
-    /// By target.
+    /// Each target's relay.
     relays: BTreeMap<String, TargetRelay>,
-    /// By action.
+    /// The watched actions, by id.
     open: Mutex<HashMap<String, Arc<Watch>>>,
 }
 

@@ -16,7 +16,7 @@ const WATCHDOG: &str = r#""$0" "$@" </dev/null & exec >&-; read -r _; kill $! 2>
 /// Another run of this binary.
 pub struct Process {
     watchdog: Child,
-    /// Its first line.
+    /// The first line that the process printed.
     pub greeting: Value,
 }
 

@@ -126,7 +126,7 @@ fn requirements(contents: &Contents) -> Html {
 
 fn outcomes(Contents { execution, gate, .. }: &Contents) -> Html {
     let found: BTreeSet<_> = gate.findings.iter().map(|finding| &finding.subject).collect();
-    let standing =
+    let ranking =
         |outcome: &Outcome| match (gate.excused.get(&outcome.id), outcome.verdict.as_str()) {
             (Some(waiver), _) => (1, "excused", format!("by the waiver {waiver}")),
             (None, "VERIFIED") if !found.contains(&outcome.id) => (4, "passed", String::new()),
@@ -139,7 +139,7 @@ fn outcomes(Contents { execution, gate, .. }: &Contents) -> Html {
     let mut all: Vec<_> = execution
         .executed
         .iter()
-        .map(|outcome| (standing(outcome), outcome))
+        .map(|outcome| (ranking(outcome), outcome))
         .chain(stale)
         .chain(skipped)
         .collect();

@@ -56,7 +56,7 @@ pub(super) fn statements() -> Vec<String> {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Installed {
     No,
-    /// By another release.
+    /// Another release installed it.
     Otherwise,
     Yes,
 }
