@@ -54,24 +54,34 @@ pub(crate) fn admit(testimony: &Testimony) -> Admitted<'_> {
 
 /// A check's gap counts at every level, and the rest at the highest level that was `observed`.
 pub(crate) fn admit_review(review: &Review, observed: Level) -> Vec<Reason> {
-    let screen = |reason: &Reason| {
-        declared(&review.description, &reason.code)?;
-        match reason.class {
-            Class::Pass => Err(Breach {
-                code: codes::ILLEGAL_PASS,
-                what: "is a check, and gave a pass".to_owned(),
-            }),
-            Class::Gap => Ok(codes::gaps(&reason.code, Level::L2, &reason.message)),
-            Class::Violation | Class::Note => {
-                Ok(vec![Reason { level: observed, ..reason.clone() }])
-            }
-        }
+    let leveled = |reason: &Reason| match reason.class {
+        Class::Gap => codes::gaps(&reason.code, Level::L2, &reason.message),
+        _ => vec![Reason { level: observed, ..reason.clone() }],
     };
-    let answer = review.answer.as_ref().map_err(of_fault);
-    match answer.and_then(|reasons| reasons.iter().map(screen).collect::<Result<Vec<_>, _>>()) {
-        Ok(reasons) => reasons.concat(),
+    match screen_review(review) {
+        Ok(reasons) => reasons.iter().flat_map(leveled).collect(),
         Err(breach) => breach.gaps(&review.description, Level::L2),
     }
+}
+
+/// Before a write a check lacks the report, so its own gaps stop nothing.
+pub(crate) fn objections_beforehand(review: &Review) -> Vec<Reason> {
+    match screen_review(review) {
+        Ok(reasons) => reasons.iter().filter(|it| it.class == Class::Violation).cloned().collect(),
+        Err(breach) => breach.gaps(&review.description, Level::L0),
+    }
+}
+
+fn screen_review(review: &Review) -> Result<&[Reason], Breach> {
+    let reasons = review.answer.as_ref().map_err(of_fault)?;
+    for reason in reasons {
+        declared(&review.description, &reason.code)?;
+        if reason.class == Class::Pass {
+            let what = "is a check, and gave a pass".to_owned();
+            return Err(Breach { code: codes::ILLEGAL_PASS, what });
+        }
+    }
+    Ok(reasons)
 }
 
 fn screen(

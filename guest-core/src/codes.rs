@@ -82,6 +82,10 @@ codes! {
         "Look at the record before you retry.";
     CHECK_INTERRUPTED "check_interrupted": "The tool's report is on record, and the target was not read.",
         "Run `attestor amend` where the target's credential is set.";
+    GUARD_ALLOWED "guard_allowed": "The action was guarded, and nothing of it was stopped.", "";
+    GUARD_REFUSED "guard_refused": "The guard stopped a call, a statement or a transaction. The notes after this one say why.", "";
+    GUARD_DRY_RUN "guard_dry_run": "The action was tried, and rolled back.", "";
+    GUARD_FAILED "guard_failed": "The guard could not judge a write, or not in time, and so stopped it.", "";
     OUT_OF_FUEL "out_of_fuel": "A component computed past its cap.", RAISE_CAP;
     OUT_OF_MEMORY "out_of_memory": "A component asked for memory past its cap.", RAISE_CAP;
     OUT_OF_TIME "out_of_time": "A component ran past its deadline.", RAISE_CAP;

@@ -5,14 +5,16 @@
 )]
 
 use crate::api::{
-    Case, Checkpoint, Decision, Deed, Effect, EffectFacts, Event, Judgement, Level, Reason,
-    ReasonCode, Rejection,
+    Case, Checkpoint, Decision, Deed, Effect, EffectFacts, Event, GuardDecision, Judgement, Level,
+    Reason, ReasonCode, Rejection, Ruling, Subject,
 };
-use crate::{codes, deed, effect, event, export, judgement, merkle, note, package, proof, verdict};
+use crate::{
+    codes, deed, effect, event, export, judgement, merkle, note, package, proof, ruling, verdict,
+};
 use exports::attestor::api::packages::{
     self, Check, Design, Documents, Draft, File, Gate, Replay, Scope, Standing, Waiver,
 };
-use exports::attestor::api::{deeds, judge, proofs};
+use exports::attestor::api::{deeds, judge, proofs, rulings};
 use std::cell::RefCell;
 
 wit_bindgen::generate!({
@@ -46,6 +48,16 @@ impl judge::Guest for Core {
 
     fn codes() -> Vec<ReasonCode> {
         codes::ALL.iter().map(codes::Code::describe).collect()
+    }
+}
+
+impl rulings::Guest for Core {
+    fn rule(subject: Subject, case: Case) -> Ruling {
+        ruling::rule(subject, &case)
+    }
+
+    fn conclude(case: Case, rulings: Vec<Ruling>, dry_run: bool) -> (Judgement, GuardDecision) {
+        ruling::conclude(&case, &rulings, dry_run)
     }
 }
 

@@ -21,6 +21,7 @@ pub mod package;
 pub mod proof;
 mod read_back;
 mod report;
+pub mod ruling;
 pub mod verdict;
 
 /// The types of the `core` world.
@@ -34,6 +35,7 @@ pub mod api {
     };
     pub use crate::component::exports::attestor::api::packages;
     pub use crate::component::exports::attestor::api::proofs::{Checkpoint, Rejection};
+    pub use crate::component::exports::attestor::api::rulings::{GuardDecision, Ruling, Subject};
     pub use crate::component::exports::attestor::api::types::{
         Account, Action, Change, Class, Description, Difference, Found, Interpretation, Level,
         Observation, Outcome, ReadBack, Reason, ReasonCode, Report, Verb,

@@ -27,9 +27,13 @@ COPY t (id) FROM STDIN;
 x
 \.
 COPY (SELECT id, name FROM t ORDER BY id) TO STDOUT;
-DO $$ BEGIN RAISE NOTICE 'hello'; COMMIT; END $$;
 DO $$ BEGIN INSERT INTO t (id, parent) VALUES (7, 99); END $$;
+\getenv guarded GUARDED
+\if :{?guarded}
+\else
+DO $$ BEGIN RAISE NOTICE 'hello'; COMMIT; END $$;
 CALL answer(NULL);
+\endif
 ;
 \d t
 SET client_min_messages = warning;

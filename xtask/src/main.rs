@@ -69,6 +69,8 @@ fn test(arguments: &[&str]) -> Result<()> {
         .env("ATTESTOR_TEST_GUESTS", guests)
         .env("ATTESTOR_TEST_POSTGRES", toolchain::postgres_servers()?)
         .env("ATTESTOR_TEST_PGBOUNCER", toolchain::pgbouncer()?)
+        .env("ATTESTOR_TEST_JAVA", toolchain::java()?)
+        .env("ATTESTOR_TEST_JDBC", toolchain::jdbc_driver()?)
         .env("ATTESTOR_TEST_PYTHONPATH", toolchain::python_packages(TEST_PACKAGES)?)
         .env("ATTESTOR_TEST_NODE_MODULES", packages)
         .env("ATTESTOR_TEST_GUEST_RUST", toolchain::guest_sysroot()?)

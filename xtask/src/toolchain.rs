@@ -91,6 +91,31 @@ pub fn pgbouncer() -> Result<PathBuf> {
     Ok(prefix.join("pgbouncer"))
 }
 
+/// The machine's Java, else conda-forge's.
+pub fn java() -> Result<PathBuf> {
+    // Running a source file takes the compiler.
+    if let Some(compiler) = on_path("javac") {
+        return Ok(compiler.with_file_name("java"));
+    }
+    let conda = cache_folder()?.join("openjdk");
+    if !is_installed(&conda) {
+        micromamba(&conda, &["openjdk".to_owned()])
+            .context("the tests need a JDK; install one, or micromamba")?;
+    }
+    Ok(conda.join("bin/java"))
+}
+
+/// Debian's JDBC driver for Postgres, unpacked into the cache.
+pub fn jdbc_driver() -> Result<PathBuf> {
+    let prefix = cache_folder()?.join("jdbc");
+    if !is_installed(&prefix) {
+        unpack("libpostgresql-jdbc-java", &prefix)
+            .context("the tests need a JDBC driver, and apt-get could not fetch it")?;
+        fs::write(prefix.join("installed"), "")?;
+    }
+    Ok(prefix.join("usr/share/java/postgresql.jar"))
+}
+
 /// The machine's Chromium. Root gets Debian's installed, since it needs fonts and libraries in their places.
 pub fn chromium() -> Result<PathBuf> {
     let find = || ["chromium", "chromium-browser", "google-chrome"].into_iter().find_map(on_path);
@@ -160,19 +185,28 @@ LD_LIBRARY_PATH=$(printf '%s:' "$here"/usr/lib/*-linux-* "$here"/lib/*-linux-*)$
 export LD_LIBRARY_PATH
 exec "$here/usr/sbin/pgbouncer" "$@"
 "#;
+    unpack("pgbouncer", prefix)?;
+    let wrapper = prefix.join("pgbouncer");
+    fs::write(&wrapper, WRAPPER)?;
+    fs::set_permissions(&wrapper, fs::Permissions::from_mode(0o755))?;
+    Command::new(wrapper).arg("--version").read()?;
+    Ok(fs::write(prefix.join("installed"), "")?)
+}
+
+fn unpack(package: &str, prefix: &Path) -> Result<()> {
     if prefix.exists() {
         fs::remove_dir_all(prefix)?;
     }
     let downloads = prefix.join("downloads");
     fs::create_dir_all(downloads.join("lists/partial"))?;
-    download_with_missing_libraries("pgbouncer", &downloads, &[]).or_else(|_| {
+    download_with_missing_libraries(package, &downloads, &[]).or_else(|_| {
         // The machine's package lists are missing or stale, and only root may renew those.
         let own_lists = [
             format!("-oDir::State::Lists={}", downloads.join("lists").display()),
             format!("-oDir::Cache={}", downloads.display()),
         ];
         Command::new("apt-get").args(&own_lists).arg("update").read()?;
-        download_with_missing_libraries("pgbouncer", &downloads, &own_lists)
+        download_with_missing_libraries(package, &downloads, &own_lists)
     })?;
     for entry in fs::read_dir(&downloads)? {
         let file = entry?.path();
@@ -180,12 +214,7 @@ exec "$here/usr/sbin/pgbouncer" "$@"
             Command::new("dpkg").arg("-x").arg(file).arg(prefix).run()?;
         }
     }
-    fs::remove_dir_all(downloads)?;
-    let wrapper = prefix.join("pgbouncer");
-    fs::write(&wrapper, WRAPPER)?;
-    fs::set_permissions(&wrapper, fs::Permissions::from_mode(0o755))?;
-    Command::new(wrapper).arg("--version").read()?;
-    Ok(fs::write(prefix.join("installed"), "")?)
+    Ok(fs::remove_dir_all(downloads)?)
 }
 
 /// apt is asked for the libraries' names, since they differ between releases.

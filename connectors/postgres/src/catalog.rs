@@ -36,6 +36,22 @@ macro_rules! other_return {
     };
 }
 
+/// The columns that the BEFORE triggers of the table `t` may set, each with the bits of its operations. `*` is any.
+macro_rules! set_by_triggers {
+    () => {
+        r#"(SELECT string_agg((tgtype & 20) || ' ' || lower(name), E'\n') FROM pg_trigger JOIN pg_proc f ON f.oid = tgfoid JOIN pg_language l ON l.oid = prolang,
+    regexp_replace(prosrc, '--[^\n]*|/\*([^*]|\*+[^*/])*\*+/', ' ', 'g') code,
+    LATERAL (SELECT coalesce(it[1], it[2]) FROM regexp_matches(code,
+        '(?:;|\m(?:begin|then|else|loop))\s*new\s*\.\s*"?([^"\s:=.[;]+)"?\s*[:=.[]|\minto\s+(?:strict\s+)?new\s*\.\s*"?([^"\s,;]+)', 'gi') it
+      UNION SELECT split_part(encode(tgargs, 'escape'), '\000', 1) WHERE proname ~ '^(tsvector_update_trigger|moddatetime)'
+      UNION SELECT '*' WHERE CASE lanname WHEN 'plpgsql'
+        THEN code ~* '\mnew\s*:?=|\minto\s+(strict\s+)?(new\M(?!\s*\.)|[\w."]+\s*,[^;]*\mnew\M)|\malias\s+for\M|\mnew\s*\.\s*"[^"]*\W[^"]*"\s*:?='
+          OR code ~* ('\mreturn\M(?!\s*(new|null|coalesce\s*\(\s*new\s*,\s*old\s*\)' || CASE WHEN tgtype & 8 > 0 THEN '|old' ELSE '' END || ')\s*;)')
+        ELSE proname !~ '^(tsvector_update_trigger|moddatetime|suppress_redundant_updates_trigger)' END) names (name)
+  WHERE tgrelid = t.oid AND tgtype & 3 = 3 AND tgenabled <> 'D')"#
+    };
+}
+
 const TABLES: &str = concat!(
     "SELECT c.oid, n.nspname, c.relname, c.relkind, coalesce(pg_partition_root(c.oid)::oid, c.oid), c.relrowsecurity, c.relhasindex,
        (WITH RECURSIVE up (oid) AS (SELECT c.oid UNION SELECT inhparent FROM pg_inherits, up WHERE inhrelid = up.oid) SELECT json_agg(oid::text) FROM up),
@@ -59,7 +75,8 @@ const TABLES: &str = concat!(
                   bool_or(EXISTS (SELECT FROM pg_trigger WHERE tgrelid = t.oid AND tgdeferrable AND NOT tgisinternal)),
                   bool_or(EXISTS (SELECT FROM pg_trigger WHERE tgrelid = t.oid AND NOT tgisinternal) OR t.relhasrules OR c.relhasrules
                     OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal)
-                    OR EXISTS (SELECT FROM pg_constraint WHERE confrelid = t.oid AND (confdeltype IN ('c', 'n', 'd') OR confupdtype IN ('c', 'n', 'd'))))
+                    OR EXISTS (SELECT FROM pg_constraint WHERE confrelid = t.oid AND (confdeltype IN ('c', 'n', 'd') OR confupdtype IN ('c', 'n', 'd')))),
+      string_agg(DISTINCT ", set_by_triggers!(), ", E'\\n')
                 FROM down JOIN pg_class t USING (oid) WHERE t.relkind <> 'p') leaves
      WHERE c.oid IN (SELECT unnest(ARRAY[it::oid, pg_partition_root(it::oid)::oid]) FROM json_array_elements_text($1) it)"
 );
@@ -81,6 +98,8 @@ pub struct Table {
     /// The operations of which a trigger or a rule may skip a row, as the bits of `tgtype`.
     skipped: u16,
     pub has_deferred_trigger: bool,
+    /// As `set_by_triggers!` gives them.
+    set_by_triggers: String,
     /// A write to it runs no trigger, rule or cascade.
     pub brings_nothing: bool,
     /// How many tables hold its rows: itself, its partitions or its heirs.
@@ -102,6 +121,7 @@ pub struct Column {
     pub may_hold_time: bool,
     /// Its collation takes different texts for equal.
     pub is_loosely_collated: bool,
+    pub has_own_collation: bool,
 }
 
 /// For a type of which only the name is known.
@@ -148,8 +168,15 @@ impl Table {
     }
 
     pub fn may_skip(&self, operation: Operation) -> bool {
-        let bits = [(Operation::Insert, 4), (Operation::Delete, 8), (Operation::Update, 16)];
-        bits.iter().any(|(it, bit)| *it == operation && self.skipped & bit != 0)
+        self.skipped & trigger_bit(operation) != 0
+    }
+
+    /// Whether a trigger may change the column on a row's way in.
+    pub fn trigger_may_set(&self, operation: Operation, column: &str) -> bool {
+        self.set_by_triggers.lines().filter_map(|line| line.split_once(' ')).any(|(bits, name)| {
+            bits.parse().is_ok_and(|bits: u16| bits & trigger_bit(operation) != 0)
+                && (name == "*" || name == column.to_lowercase())
+        })
     }
 
     pub fn publishes(&self, operation: Operation) -> bool {
@@ -161,6 +188,16 @@ impl Table {
                 self.publishes_changes && (self.publishes_inserts || !self.is_partitioned)
             }
         }
+    }
+}
+
+/// As `tgtype` has it.
+fn trigger_bit(operation: Operation) -> u16 {
+    match operation {
+        Operation::Insert => 4,
+        Operation::Delete => 8,
+        Operation::Update => 16,
+        Operation::Truncate | Operation::Drop => 0,
     }
 }
 
@@ -325,7 +362,7 @@ fn search_path(settings: &Settings) -> String {
 }
 
 fn table(row: Vec<Option<String>>) -> Option<Table> {
-    let row: [String; 17] =
+    let row: [String; 18] =
         row.into_iter().map(Option::unwrap_or_default).collect::<Vec<_>>().try_into().ok()?;
     let [
         oid,
@@ -345,6 +382,7 @@ fn table(row: Vec<Option<String>>) -> Option<Table> {
         skips,
         defers,
         brings,
+        set_by_triggers,
     ] = row;
     let list = |text: &str| {
         if let Ok(Value::Array(items)) = json::parse(text) { items } else { Vec::new() }
@@ -360,6 +398,7 @@ fn table(row: Vec<Option<String>>) -> Option<Table> {
             is_generated: is_generated?,
             is_key: is_key?,
             may_hold_time: may_hold_time.unwrap_or_else(|| is_named_for_time(&type_name)),
+            has_own_collation: is_loosely_collated.is_some(),
             is_loosely_collated: is_loosely_collated == Some(true),
             type_name,
         })
@@ -376,6 +415,7 @@ fn table(row: Vec<Option<String>>) -> Option<Table> {
         intercepts: intercepts == "t",
         skipped: skips.parse().ok()?,
         has_deferred_trigger: defers == "t",
+        set_by_triggers,
         brings_nothing: brings != "t",
         leaves: leaves.parse().ok()?,
         columns: list(&columns).iter().filter_map(column).collect(),

@@ -5,6 +5,8 @@ use crate::catalog::Table;
 use crate::context::Context;
 use crate::effect::Effect;
 use crate::findings::{Findings, count_differs, phrase};
+use crate::guard::Spent;
+use crate::guard::data_loss::columns_altered;
 use crate::listing::is_removal;
 use crate::statement::unpublished;
 use attestor_sdk::postgres::Operation;
@@ -26,6 +28,7 @@ pub fn check<'a>(
     context: &Context<'a>,
     claim: &Account,
     allowances: &Allowances<'a>,
+    spent: &mut Spent,
     findings: &mut Findings,
 ) {
     let effects: Vec<_> = context.steps.iter().flat_map(|step| &step.effects).collect();
@@ -49,8 +52,13 @@ pub fn check<'a>(
         .filter(|it| it.operation == Operation::Truncate)
         .filter_map(|it| it.table)
         .collect();
+    let columns = Vec::from_iter(context.steps.iter().flat_map(columns_altered));
     for entry in &claim.changes {
         let table = context.catalog.called(&entry.table);
+        if entry.dropped && table.is_none() && columns.iter().any(|it| is_called(&entry.table, it))
+        {
+            continue;
+        }
         tables.extend(table);
         let claimed = [
             (Operation::Insert, entry.inserted),
@@ -118,9 +126,14 @@ pub fn check<'a>(
         count_moves_as_updates(&mut counts, &table.name);
     }
 
-    for ((name, operation), Count { claimed, changed, example, allowed }) in counts {
+    for ((name, operation), Count { claimed, mut changed, example, mut allowed }) in counts {
+        if context.hold.is_some() {
+            (changed, allowed.excused) = spent.add(name, operation, changed, allowed.excused);
+            allowed.unsure = 0;
+        }
         let surplus = changed.saturating_sub(claimed);
         match example {
+            _ if changed < claimed && context.hold.is_some_and(|hold| !hold.is_last) => {}
             _ if changed < claimed && unseen.contains(&(name, operation)) => {
                 findings.gap(unpublished(name, Some(operation)))
             }
@@ -190,7 +203,7 @@ fn count_moves_as_updates(counts: &mut Counts, table: &str) {
 }
 
 /// Whether a person's name for a table, with or without its schema and quotes, can mean `full`.
-fn is_called(name: &str, full: &str) -> bool {
+pub fn is_called(name: &str, full: &str) -> bool {
     let spellings = [name.to_owned(), name.replace('"', ""), name.to_lowercase()];
     spellings.iter().any(|it| full == it || full.ends_with(&format!(".{it}")))
 }

@@ -23,6 +23,27 @@ pub const ALL: &[(&str, &str, &str)] = &[
     ),
     ("unexpected_schema_change", "The catalog changed in a way that was not asked for.", COMMITTED),
     ("row_limit_exceeded", "More rows changed than `max_rows` allows.", COMMITTED),
+    (
+        "data_would_be_lost",
+        "A table, a column or the database would lose its data, and no claim owns up to it.",
+        "",
+    ),
+    (
+        "every_row_hit",
+        "An UPDATE or a DELETE would hit every row of a table, and no claim owns up to it.",
+        "",
+    ),
+    ("cannot_be_held", "A statement would write where no rollback reaches.", ""),
+    (
+        "old_row_unknown",
+        "A trigger could have set a column, and the row is not known as it was.",
+        "Let the role read the table, or give it REPLICA IDENTITY FULL.",
+    ),
+    (
+        "value_not_worked_out",
+        "A trigger could have set a column whose value the SQL computes.",
+        "If the trigger is meant to set it, add the column to `auto_columns`.",
+    ),
     ("committed_despite_failure", "A failure was reported, and changes committed.", COMMITTED),
     (
         "footprint_unknown",

@@ -80,6 +80,16 @@ impl Comparison<'_> {
         }
     }
 
+    /// Each edit comes with what it should hold. Up to `spare` rows are not the statement's own.
+    pub fn each_own(&mut self, rows: Vec<(Wanted, &Edit)>, spare: u64) {
+        let wrong = rows.iter().filter(|(wanted, edit)| !fits(wanted, edit)).count() as u64;
+        for (wanted, edit) in
+            rows.iter().filter(|(wanted, edit)| wrong > spare || fits(wanted, edit))
+        {
+            self.values(wanted, edit, "value_mismatch");
+        }
+    }
+
     fn values(&mut self, wanted: &Wanted, edit: &Edit, code_for_key: &str) {
         for (column, value) in wanted {
             let (expected, observed) = (Some(value.as_deref()), edit.after(&column.name));

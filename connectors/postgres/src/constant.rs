@@ -22,7 +22,7 @@ const BATCH: usize = 1000;
 const MOVING_TIMES: [&str; 4] = ["now", "today", "tomorrow", "yesterday"];
 
 /// Put back last in the query: values are read under the client's settings, and printed under the log's.
-const AS_IN_THE_LOG: &str = "pg_catalog.set_config('TimeZone', 'UTC', true), pg_catalog.set_config('DateStyle', 'ISO', true), \
+pub const AS_IN_THE_LOG: &str = "pg_catalog.set_config('TimeZone', 'UTC', true), pg_catalog.set_config('DateStyle', 'ISO', true), \
     pg_catalog.set_config('IntervalStyle', 'postgres', true)";
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -76,6 +76,20 @@ impl Constant {
 
     pub fn text(type_oid: u32, text: String) -> Self {
         Self { type_oid, text: Some(text), binary: None, casts: Vec::new() }
+    }
+
+    /// As SQL, with its value added to `parameters`.
+    pub fn bound_in(&self, parameters: &mut Vec<Parameter>) -> String {
+        let Self { type_oid, text, binary, casts } = self.clone();
+        parameters.push(Parameter { type_oid, text, binary });
+        casts
+            .iter()
+            .fold(format!("${}", parameters.len()), |inner, to| format!("CAST({inner} AS {to})"))
+    }
+
+    /// Whether it means the same whenever, and by whomever, it is read.
+    pub fn is_fixed(&self, column: &Column) -> bool {
+        !self.is_moving(column) && !self.text.as_deref().is_some_and(is_scrubbed)
     }
 
     /// One spelling for all that could be the same key. `None` where that is not plain.
@@ -226,16 +240,9 @@ impl Stored {
             let mut wanted: Vec<_> = wanted.iter_mut().collect();
             for batch in wanted.chunks_mut(BATCH) {
                 let (mut columns, mut parameters) = (String::new(), Vec::new());
-                for ((Constant { type_oid, text, binary, casts }, type_name), _) in batch.iter() {
-                    parameters.push(Parameter {
-                        type_oid: *type_oid,
-                        text: text.clone(),
-                        binary: binary.clone(),
-                    });
-                    let casts = casts.iter().chain([type_name]);
-                    columns += &(casts.fold(format!("${}", parameters.len()), |inner, to| {
-                        format!("CAST({inner} AS {to})")
-                    }) + ", ");
+                for ((constant, type_name), _) in batch.iter() {
+                    columns +=
+                        &format!("CAST({} AS {type_name}), ", constant.bound_in(&mut parameters));
                 }
                 let rows = select(
                     host,

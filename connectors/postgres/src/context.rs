@@ -1,11 +1,13 @@
 //! The statements that committed, and what is known around them.
 
 use crate::catalog::{Catalog, Table};
+use crate::computed::Computed;
 use crate::constant::Stored;
 use crate::counters::touches;
 use crate::effect::Effect;
 use crate::findings::phrase;
 use crate::footprint::{Footprint, Write};
+use crate::guard::Hold;
 use crate::listing::{is_removal, removal};
 use crate::names::unqualified;
 use crate::settings::Bounds;
@@ -42,6 +44,9 @@ pub struct Context<'a> {
     pub steps: &'a [Step<'a>],
     pub stored: Stored,
     pub read_rows: ReadRows,
+    pub computed: Computed,
+    /// Present if the steps are one transaction that has yet to commit.
+    pub hold: Option<&'a Hold>,
     /// The tables that the action's functions and blocks could write to by themselves.
     pub named_in_code: Vec<u32>,
     pub has_claim: bool,
@@ -96,6 +101,8 @@ impl<'a> Context<'a> {
             steps,
             stored: Stored::default(),
             read_rows: ReadRows::new(),
+            computed: Computed::new(),
+            hold: None,
             named_in_code: Vec::new(),
             has_claim,
             is_watched,

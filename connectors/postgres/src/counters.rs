@@ -4,6 +4,8 @@
 use crate::catalog::Catalog;
 use crate::effect::Effect;
 use crate::footprint::Footprint;
+use crate::listing::is_removal;
+use crate::tokens::words;
 use attestor_sdk::postgres::{Operation, Statement, Touch, Watch};
 use std::collections::BTreeMap;
 
@@ -30,6 +32,14 @@ pub fn count(touch: &Touch, operation: Operation) -> u64 {
 /// By transaction, table and operation: the rows in the log, and the rows that were counted. A deferred
 /// trigger's rows may be given to one statement in the log and to another in the counters.
 pub struct Totals(BTreeMap<(Option<u64>, u32, Operation), (u64, u64)>);
+
+/// What becomes of a counted change that may have been undone.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Attempts {
+    AreDoubted,
+    /// The guard must allow for the most that may have changed.
+    Count,
+}
 
 #[derive(Default)]
 pub struct Counted<'a> {
@@ -79,8 +89,12 @@ impl Totals {
         statement: &'a Statement,
         footprint: &Footprint,
         catalog: &'a Catalog,
+        attempts: Attempts,
     ) -> Counted<'a> {
         let mut counted = Counted::default();
+        let is_doubted = attempts == Attempts::AreDoubted;
+        let may_conflict =
+            || words(statement.sql.as_deref().unwrap_or_default()).contains(&"CONFLICT".to_owned());
         for watch in statement.watches.iter().filter(|_| statement.committed) {
             for touch in watch.touches.iter().filter(|it| holds_users_rows(it)) {
                 let totals = |operation| {
@@ -108,12 +122,19 @@ impl Totals {
                         _ if watch.may_have_undone && watch.locks_known && !touch.write_lock => {
                             (0, 0)
                         }
-                        _ if watch.may_have_undone => (0, all),
+                        _ if watch.may_have_undone && (is_doubted || publishes(operation)) => {
+                            (0, all)
+                        }
                         Operation::Update => (all, 0),
                         Operation::Insert | Operation::Delete if publishes(Operation::Insert) => {
                             (all - taken_back, 0)
                         }
                         Operation::Insert | Operation::Delete => (all - taken_back, taken_back),
+                    };
+                    let (certain, doubtful) = match doubtful {
+                        _ if is_doubted || publishes(operation) => (certain, doubtful),
+                        1.. if !is_removal(operation) && may_conflict() => (certain, 0),
+                        _ => (certain + doubtful, 0),
                     };
                     Effect::counted(touch, operation, certain, catalog).join(&mut counted.certain);
                     Effect::counted(

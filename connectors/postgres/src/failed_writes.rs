@@ -30,18 +30,25 @@ pub fn check(
     });
     let calls = |it: &Statement| called_names(it.sql.as_deref().unwrap_or_default());
     let names: Vec<_> = reads.iter().flat_map(|it| calls(it)).collect();
-    let writing = match writes.is_empty() && !names.is_empty() {
-        true => select(host, over_list(MAY_WRITE, names, "pg_catalog"))?.concat(),
-        false => Vec::new(),
-    };
-    let calls_one =
-        |it: &&Statement| calls(it).into_iter().any(|name| writing.contains(&Some(name)));
+    let writing = if writes.is_empty() { writing_functions(names, host)? } else { Vec::new() };
+    let calls_one = |it: &&Statement| calls(it).into_iter().any(|name| writing.contains(&name));
     if let Some(lost) = writes.into_iter().chain(reads.into_iter().filter(calls_one)).next() {
         let message = "Success was reported, but a write failed or an error undid it";
         let message = format!("{message}, and it did not succeed later.");
         findings.about(lost).gap(Gap::new("statement_not_checked", message));
     }
     Ok(())
+}
+
+pub fn writing_functions(names: Vec<String>, host: &mut dyn Host) -> Result<Vec<String>, Gap> {
+    if names.is_empty() {
+        return Ok(names);
+    }
+    Ok(select(host, over_list(MAY_WRITE, names, "pg_catalog"))?
+        .into_iter()
+        .flatten()
+        .flatten()
+        .collect())
 }
 
 /// The statements that failed, or that an error undid, and whose like did not commit later.

@@ -4,6 +4,7 @@
 use crate::catalog::Table;
 use crate::constant::Constant;
 use crate::ddl::Ddl;
+use crate::formula::Formula;
 use crate::scrubbed::is_scrubbed;
 use crate::tokens::{is_word, tokens, words};
 use crate::writes;
@@ -35,6 +36,8 @@ pub struct Write {
     pub columns: Vec<String>,
     /// For each column: one list for an UPDATE, and one for each row of an INSERT's VALUES.
     pub values: Vec<Vec<Option<Constant>>>,
+    /// The columns whose value it computes, each with how, if that can be done again.
+    pub computed: Vec<(String, Option<Formula>)>,
     /// Columns that the WHERE clause ties to constants.
     pub conditions: Vec<(String, Vec<Constant>)>,
     /// Whether the WHERE clause says anything more.

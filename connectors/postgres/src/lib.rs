@@ -6,6 +6,7 @@ mod catalog;
 mod claim;
 mod codes;
 mod comparison;
+mod computed;
 mod constant;
 mod context;
 mod counters;
@@ -15,9 +16,12 @@ mod effect;
 mod failed_writes;
 mod findings;
 mod footprint;
+mod formula;
 mod goal;
+mod guard;
 mod listing;
 mod locators;
+mod made;
 mod matching;
 mod names;
 mod notifications;
@@ -39,6 +43,7 @@ mod sequences;
 mod settings;
 mod spelling;
 mod statement;
+mod steps;
 #[cfg(test)]
 mod tests;
 mod tokens;
@@ -47,6 +52,7 @@ mod without_log;
 mod writes;
 
 use attestor_sdk::json::FieldError;
+use attestor_sdk::postgres::Moment;
 use attestor_sdk::{
     Call, Connector, Description, Found, Gap, Host, Interpretation, Level, Observation, Outcome,
     Settings,
@@ -94,9 +100,18 @@ impl Connector for Postgres {
     }
 
     fn observe(call: &Call, before: Option<&str>, host: &mut dyn Host) -> Result<Observation, Gap> {
-        let bounds = Bounds::read(&call.settings)?;
+        let mut bounds = Bounds::read(&call.settings)?;
         match host.activity() {
-            Some(activity) => Ok(proven::observe(call, &activity, &bounds, host)),
+            Some(activity) => {
+                let question = host.asked();
+                if question.is_some() {
+                    bounds.limit_by_default();
+                }
+                match question.filter(|question| question.moment != Moment::End) {
+                    Some(question) => guard::observe(call, &question, &activity, &bounds, host),
+                    None => Ok(proven::observe(call, &activity, &bounds, host)),
+                }
+            }
             None => read_back::of_sql_that_ran_elsewhere(call, before, &bounds, host),
         }
         .map(|mut observation| {

@@ -4,6 +4,7 @@ use crate::context::{Context, Step};
 use crate::effect::Effect;
 use crate::findings::{Findings, notified};
 use crate::footprint::Footprint;
+use crate::guard::Spent;
 use crate::origin::is_made_by;
 use crate::scrubbed::{is_scrubbed, not_comparable};
 use crate::settings::Allowance;
@@ -11,9 +12,9 @@ use crate::tokens::{is_word, name, tokens};
 use attestor_sdk::postgres::BoundActivity;
 use attestor_sdk::{Account, Gap};
 use sqlparser::tokenizer::Token;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Channel {
     /// Both are the number delivered, where that is known.
     pub at_least: u64,
@@ -23,6 +24,13 @@ pub struct Channel {
     asked: u64,
     /// A function or a block called it, and the SQL does not tell whether it should.
     may_be_asked: bool,
+}
+
+impl Channel {
+    /// Before the commit, nothing tells which calls will be folded into one.
+    pub fn take_calls_as_sent(&mut self) {
+        self.at_least = self.at_most;
+    }
 }
 
 pub fn by_channel(activity: &BoundActivity, steps: &[Step]) -> BTreeMap<String, Channel> {
@@ -150,6 +158,7 @@ pub fn check(
     claim: Option<&Account>,
     context: &Context,
     base: u64,
+    spent: &mut Spent,
     findings: &mut Findings,
 ) {
     let claimed: BTreeMap<_, _> =
@@ -165,12 +174,18 @@ pub fn check(
             "A notification may have been sent while the relay's trace was off.",
         ));
     }
-    let silent = Channel::default();
-    for name in channels.keys().chain(claimed.keys().copied()) {
-        let (channel, claimed) =
-            (channels.get(name).unwrap_or(&silent), claimed.get(name).copied());
-        let meant = claimed.unwrap_or(channel.asked);
-        let allowed = meant.saturating_add(allowance(context, name, base));
+    let is_whole = is_whole && context.hold.is_none_or(|hold| hold.is_last);
+    for name in channels.keys().chain(claimed.keys().copied()).collect::<BTreeSet<_>>() {
+        let (mut channel, claimed) =
+            (channels.get(name).cloned().unwrap_or_default(), claimed.get(name).copied());
+        let (meant, mut brought) =
+            (claimed.unwrap_or(channel.asked), allowance(context, name, base));
+        if claimed.is_some() && context.hold.is_some() {
+            let excused = brought.min(channel.at_most.saturating_sub(channel.asked));
+            (channel.at_most, brought) = spent.add_notifications(name, channel.at_most, excused);
+            channel.take_calls_as_sent();
+        }
+        let allowed = meant.saturating_add(brought);
         let sent = notified(channel.at_least, name);
         // The SQL's own may have been folded into one, and so left room for another's.
         let may_be_masked = claimed.is_none()

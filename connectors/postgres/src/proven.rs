@@ -1,21 +1,21 @@
 //! L2: what the action's transactions committed.
 
 use crate::allowances::Allowances;
-use crate::catalog::Catalog;
-use crate::context::{Context, Step};
-use crate::counters::{Totals, count, holds_users_rows, touches};
+use crate::context::Context;
+use crate::counters::Attempts;
 use crate::effect::Effect;
 use crate::findings::Findings;
 use crate::footprint::Footprint;
+use crate::guard::Spent;
 use crate::listing::{Listing, is_removal};
 use crate::routines::unseen_commits;
 use crate::rows::assignments;
 use crate::settings::Bounds;
 use crate::{
-    claim, failed_writes, notifications, origin, reach, read_back, reported_count, row_limit,
-    schema_changes, schema_read_back, statement, unlogged_rows, without_log,
+    claim, computed, failed_writes, notifications, origin, reach, read_back, reported_count,
+    row_limit, schema_changes, schema_read_back, statement, steps, unlogged_rows, without_log,
 };
-use attestor_sdk::postgres::{BoundActivity, Operation};
+use attestor_sdk::postgres::BoundActivity;
 use attestor_sdk::{Call, Change, Class, Gap, Host, Level, Observation, Outcome, Reason};
 use std::time::Duration;
 
@@ -92,42 +92,11 @@ pub fn judge(
     let activity = sure.as_ref().unwrap_or(activity);
     let (claim, statements) = (call.action.claim.as_ref(), &activity.statements);
     let footprints: Vec<_> = statements.iter().map(Footprint::of).collect();
-    let mut catalog = Catalog::as_of(statements.iter().filter_map(|it| it.xid).min());
-    for (statement, footprint) in statements.iter().zip(&footprints).filter(|(it, _)| it.committed)
-    {
-        footprint
-            .writes()
-            .iter()
-            .for_each(|write| catalog.want_named(&statement.settings, &write.table));
-        if let Footprint::Ddl(ddl) = footprint {
-            ddl.truncates.iter().for_each(|table| catalog.want_named(&statement.settings, table));
-        }
-        statement.changes.iter().for_each(|set| catalog.want(set.table_oid));
-        for touch in touches(statement).filter(|it| holds_users_rows(it)) {
-            if count(touch, Operation::Drop) > 0 {
-                catalog.note_dropped(touch)
-            } else {
-                catalog.want(touch.oid)
-            }
-        }
-    }
-    let claimed = claim.iter().flat_map(|claim| &claim.changes).map(|entry| &entry.table);
-    claimed.chain(bounds.tables()).for_each(|name| catalog.want_called(name));
-    let loaded = catalog.load(host);
-    if activity.log_problem.is_some() {
-        catalog.unpublish();
-    }
-
-    let totals = Totals::of(statements);
-    let step = |(position, (statement, footprint))| {
-        let counted = totals.beyond_the_log(statement, &footprint, &catalog);
-        let effects = Effect::of(statement, &footprint, &catalog, counted.certain);
-        Step { position, statement, footprint, effects, doubts: counted.doubtful }
-    };
+    let (catalog, loaded) = steps::catalog(activity, &footprints, claim, bounds, host);
     let (steps, undone): (Vec<_>, Vec<_>) =
-        statements.iter().zip(footprints).enumerate().map(step).partition(|it| {
-            it.statement.committed || (it.statement.stands && it.footprint.is_concurrent())
-        });
+        steps::of(statements, footprints, &catalog, Attempts::AreDoubted).into_iter().partition(
+            |it| it.statement.committed || (it.statement.stands && it.footprint.is_concurrent()),
+        );
     let channels = notifications::by_channel(activity, &steps);
     let listing = Listing::of(statements, &steps, &channels);
     observation.observed = Some(listing.account.clone());
@@ -150,8 +119,11 @@ pub fn judge(
     let mut context = Context::new(bounds, &catalog, &steps, claim.is_some());
     let caveat = reported_count::check(call, activity, &context, findings);
     let compared = loaded.and_then(|()| {
-        let rows_meant = compare(call, activity, &mut context, host, findings)?;
-        notifications::check(activity, &channels, claim, &context, rows_meant, findings);
+        let rows_meant = compare(call, activity, &mut context, host, findings)?.rows_meant;
+        let mut spent = Spent::default();
+        notifications::check(
+            activity, &channels, claim, &context, rows_meant, &mut spent, findings,
+        );
         if claim.is_none()
             && call.outcome() == Some(Outcome::Success)
             && !findings.has(Class::Violation)
@@ -159,6 +131,7 @@ pub fn judge(
             failed_writes::check(activity, host, findings)?;
         }
         schema_changes::check(&steps, host, findings)?;
+        schema_changes::check_columns(&steps, host, findings)?;
         schema_read_back::of_committed(&context, &steps, host, findings)?;
         reach::check(activity, &steps, host, findings)?;
         unseen_commits(statements, host, findings)
@@ -199,18 +172,30 @@ pub fn judge(
     compared
 }
 
-/// Compares the rows, and returns how many the action meant to change, or 1 if none.
-fn compare(
+pub struct Compared<'a> {
+    /// How many rows the action meant to change, or 1 if none.
+    pub rows_meant: u64,
+    pub allowances: Allowances<'a>,
+    /// What counts towards the claim and `max_rows`, with what earlier transactions spent.
+    pub spent: Spent,
+}
+
+/// Compares the rows.
+pub fn compare<'a>(
     call: &Call,
     activity: &BoundActivity,
-    context: &mut Context,
+    context: &mut Context<'a>,
     host: &mut dyn Host,
     findings: &mut Findings,
-) -> Result<u64, Gap> {
+) -> Result<Compared<'a>, Gap> {
     let (claim, steps, bounds) = (call.action.claim.as_ref(), context.steps, context.bounds);
     let has_log = activity.log_problem.is_none();
+    // A held transaction's rows can be read with no log, which is worth it where a trigger may have altered them.
+    let has_triggers = |it: &Effect| it.table.is_some_and(|table| !table.brings_nothing);
+    let can_read = has_log
+        || (context.hold.is_some() && steps.iter().flat_map(|it| &it.effects).any(has_triggers));
     let is_compared =
-        |it: &Effect| has_log && (it.has_every_row() || unlogged_rows::is_worth_reading(it));
+        |it: &Effect| can_read && (it.has_every_row() || unlogged_rows::is_worth_reading(it));
     for step in steps.iter().filter(|step| step.effects.iter().any(is_compared)) {
         let writes = step.footprint.writes().iter().flat_map(|it| it.clauses.iter().chain([it]));
         for write in writes {
@@ -228,15 +213,17 @@ fn compare(
         }
     }
     let fetched = context.stored.fetch(host);
-    if has_log {
+    if can_read {
         context.read_rows = unlogged_rows::read(context, host);
     }
+    context.computed = computed::work_out(context, host);
     context.named_in_code = origin::named_in_code(context, activity, host)?;
 
     let context = &*context;
     let allowances = Allowances::of(context, claim);
+    let mut spent = context.hold.map(|hold| hold.spent.clone()).unwrap_or_default();
     if let Some(claim) = claim {
-        claim::check(context, claim, &allowances, findings);
+        claim::check(context, claim, &allowances, &mut spent, findings);
     }
     for step in steps {
         statement::check(context, step, &allowances, &mut findings.about(step.statement));
@@ -244,7 +231,7 @@ fn compare(
     for step in steps {
         statement::check_doubts(step, &allowances, &mut findings.about(step.statement));
     }
-    row_limit::check(context, &allowances.total(), findings);
+    row_limit::check(context, &allowances, &mut spent, findings);
     for step in steps.iter().filter(|_| claim.is_none()) {
         if let Footprint::Write(write) = &step.footprint
             && let Some(table) = context.table_of(step, write).filter(|table| table.intercepts)
@@ -263,5 +250,6 @@ fn compare(
     }
     let written = steps.iter().flat_map(|it| &it.effects).filter(|it| !is_removal(it.operation));
     let written: u64 = written.map(|it| it.count).sum();
-    fetched.map(|()| written.saturating_sub(allowances.total().excused).max(1))
+    let rows_meant = written.saturating_sub(allowances.total().excused).max(1);
+    fetched.map(|()| Compared { rows_meant, allowances, spent })
 }

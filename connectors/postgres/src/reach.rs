@@ -86,13 +86,7 @@ pub fn check(
         unseen("write_out_of_sight", foreign(&touch.name));
     }
     let seeds = seeds(activity);
-    let says = |seed: &String, word: &str| raw_words(seed).any(|it| it.eq_ignore_ascii_case(word));
-    let uses_files = |seed: &String| {
-        says(seed, "lo_export")
-            || (says(seed, "copy")
-                && (says(seed, "program") || (says(seed, "to") && !says(seed, "stdout"))))
-    };
-    if seeds.iter().any(uses_files) {
+    if seeds.iter().any(|seed| uses_files(seed)) {
         unseen(
             "write_out_of_sight",
             "The action has the server write a file or run a program, which cannot be seen."
@@ -156,6 +150,37 @@ pub fn check(
         unseen("side_effects_not_seen", "A transaction was not watched to its end, so only what the change log holds of it is known.".to_owned());
     }
     Ok(())
+}
+
+/// What a statement that is about to run could do outside its transaction. Completes "It would have".
+pub fn lasting_effect(
+    activity: &BoundActivity,
+    counts_sequences: bool,
+    host: &mut dyn Host,
+) -> Result<Option<String>, Gap> {
+    let seeds = seeds(activity);
+    if seeds.iter().any(|seed| uses_files(seed)) {
+        return Ok(Some("had the server write a file or run a program".to_owned()));
+    }
+    let sets = counts_sequences && seeds.iter().any(|seed| says(seed, "setval"));
+    let reached = by_kind(host, over_list(REACHED, seeds, "pg_catalog"))?;
+    Ok(match reached.get("escapes") {
+        Some(name) => Some(format!("written outside the transaction through {name}")),
+        None if sets || (counts_sequences && reached.contains_key("sets")) => {
+            Some("set a sequence".to_owned())
+        }
+        None => None,
+    })
+}
+
+fn says(seed: &str, word: &str) -> bool {
+    raw_words(seed).any(|it| it.eq_ignore_ascii_case(word))
+}
+
+fn uses_files(seed: &str) -> bool {
+    says(seed, "lo_export")
+        || (says(seed, "copy")
+            && (says(seed, "program") || (says(seed, "to") && !says(seed, "stdout"))))
 }
 
 /// Another client's rollback looks like that of a block within a statement. This is the activity without that

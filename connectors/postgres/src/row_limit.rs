@@ -1,11 +1,12 @@
 //! Holds all that an action changed or removed against `max_rows`.
 
-use crate::allowances::Share;
+use crate::allowances::Allowances;
 use crate::context::{Context, Step};
 use crate::counters::touches;
 use crate::effect::Effect;
 use crate::findings::{Findings, rows};
 use crate::footprint::Footprint;
+use crate::guard::Spent;
 use crate::listing::is_removal;
 use crate::origin::is_asked_by;
 use attestor_sdk::Gap;
@@ -17,13 +18,29 @@ pub fn rows_lost(touch: &Touch) -> Option<(u64, bool)> {
     is_count.then(|| (touch.rows_before.unwrap_or(0), touch.kind == "rows"))
 }
 
-/// `allowed` is what `also` makes of the action's rows.
-pub fn check(context: &Context, allowed: &Share, findings: &mut Findings) {
+pub fn check<'a>(
+    context: &Context<'a>,
+    allowances: &Allowances<'a>,
+    spent: &mut Spent,
+    findings: &mut Findings,
+) {
     let (Some(limit), steps) = (context.bounds.max_rows, context.steps) else { return };
+    let mut allowed = allowances.total();
     let written: u64 = steps.iter().map(|step| rows_written(context, step)).sum();
+    // The guard's own limit leaves what the action made to the action, and removals to the claim.
+    let (is_default, mut own) = (context.bounds.is_default_limit, 0);
+    spent.made.follow(steps, |made, step| {
+        let effects = step.effects.iter().filter(|it| is_default && !is_removal(it.operation));
+        let effects = effects.filter(|it| made.covers(context, step, it));
+        own += effects.map(|it| it.count - allowances.share(step, it).excused).sum::<u64>();
+    });
     let lost = steps.iter().flat_map(|step| touches(step.statement)).filter_map(rows_lost);
-    let lost: u64 = lost.map(|(rows, _)| rows).sum();
-    let changed = written.saturating_sub(allowed.excused) + lost;
+    let lost: u64 = lost.filter(|_| !is_default).map(|(rows, _)| rows).sum();
+    spent.rows += written.saturating_sub(allowed.excused + own) + lost;
+    let changed = spent.rows;
+    if context.hold.is_some() {
+        allowed.unsure = 0;
+    }
     let did = if lost > 0 { "changed or removed" } else { "changed" };
     let sentence = format!("Postgres {did} {}. `max_rows` allows {limit}", rows(changed));
     if changed.saturating_sub(allowed.unsure) > limit {
@@ -33,7 +50,7 @@ pub fn check(context: &Context, allowed: &Share, findings: &mut Findings) {
         let message = sentence + ", and the SQL does not tell which of them `also` covers.";
         findings.gap(Gap::new("footprint_unknown", message));
     }
-    for step in steps.iter().filter(|step| has_uncounted_loss(context, step)) {
+    for step in steps.iter().filter(|step| !is_default && has_uncounted_loss(context, step)) {
         let message = "Not every row that lost data could be counted, to hold against `max_rows`.";
         findings.about(step.statement).gap(Gap::new("too_many_rows", message));
     }

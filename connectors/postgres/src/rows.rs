@@ -2,6 +2,7 @@
 
 use crate::catalog::{Column, Table};
 use crate::comparison::{Comparison, Wanted, any_is_scrubbed, final_key};
+use crate::computed;
 use crate::constant::Constant;
 use crate::context::{Context, Step};
 use crate::effect::{Edit, Effect};
@@ -92,13 +93,7 @@ fn compare<'a>(
     let (offer, write) = (clause_for(Operation::Insert), clause.unwrap_or(write));
     let stored = |constant, column| context.stored.get(&step.statement.settings, constant, column);
     let sets_columns = effect.operation == Operation::Update && !write.columns.is_empty();
-    if sets_columns && !effect.full_identity {
-        let message = format!(
-            "Other columns of {} were not compared, which takes REPLICA IDENTITY FULL.",
-            table.name
-        );
-        findings.add(Class::Note, "columns_not_compared", message);
-    }
+    computed::check_unseen(context, step, (write, table), effect, findings);
     if !effect.has_every_row() {
         // Unless something stands in its way, a DELETE takes the rows that it names and no others.
         if effect.is_counted && effect.operation == Operation::Delete && !table.intercepts {
@@ -185,6 +180,7 @@ fn compare<'a>(
         let is_unknown = |name: &&str| {
             known.iter().all(|(it, _)| it.name != *name)
                 && !context.bounds.is_automatic(&table.name, name)
+                && !context.computed.contains_key(&(step.position, (*name).to_owned()))
         };
         findings.computed(write.columns.iter().map(String::as_str).filter(is_unknown), Level::L2);
     }
@@ -225,6 +221,7 @@ fn compare<'a>(
                 surplus.saturating_sub(strangers.len() as u64)
             };
             compare.each_edit(&lists, &unasked, &named, spare);
+            computed::compare(context, step, effect, is_named, spare, &mut compare);
         }
         _ => {}
     }

@@ -44,11 +44,12 @@ const OF_RELATIONS: &[&str] = &[
 ];
 
 /// The tables that lost a column to the transactions `$1`, or since they began if they locked it (`$2`), each with its forebears' names.
+/// To a transaction that is still open, its subtransactions have a negative age.
 const LOST_COLUMNS: &str = "
-    SELECT DISTINCT nspname || '.' || c.relname, (WITH RECURSIVE up (oid) AS (SELECT c.oid UNION SELECT inhparent FROM pg_inherits, up WHERE inhrelid = up.oid)
+    SELECT DISTINCT c.oid, nspname || '.' || c.relname, (WITH RECURSIVE up (oid) AS (SELECT c.oid UNION SELECT inhparent FROM pg_inherits, up WHERE inhrelid = up.oid)
       SELECT json_agg(relname) FROM up JOIN pg_class USING (oid))::text
     FROM pg_attribute a JOIN pg_class c ON c.oid = attrelid JOIN pg_namespace n ON n.oid = relnamespace, json_array_elements_text($1) it
-    WHERE attisdropped AND relpersistence <> 't' AND (a.xmin = it::xid OR (c.oid = ANY ($2::oid[]) AND age(a.xmin) BETWEEN 0 AND age(it::xid)))";
+    WHERE attisdropped AND relpersistence <> 't' AND (a.xmin = it::xid OR (c.oid = ANY ($2::oid[]) AND age(a.xmin) BETWEEN -1000000 AND age(it::xid)))";
 
 /// Whether the transactions `$1` wrote the entry of a type, a schema, or a relation besides `$2`, that is not temporary.
 const LASTING: &str = "
@@ -201,22 +202,41 @@ pub fn check(steps: &[Step], host: &mut dyn Host, findings: &mut Findings) -> Re
             "Something lasting changed in the catalog, and it is not known what.".to_owned(),
         );
     }
-    find_lost_columns(steps, host, findings)
+    Ok(())
 }
 
-/// A dropped column takes its data along, and may hide among catalog changes that are accounted for.
-fn find_lost_columns(
+/// A table that lost a column which no statement named.
+pub struct LostColumn {
+    pub oid: u32,
+    pub table: String,
+    may_be_asked: bool,
+}
+
+pub fn check_columns(
     steps: &[Step],
     host: &mut dyn Host,
     findings: &mut Findings,
 ) -> Result<(), Gap> {
+    for LostColumn { table, may_be_asked, .. } in lost_columns(steps, host)? {
+        let message = format!("Postgres dropped a column of {table}, which the SQL did not name.");
+        if may_be_asked {
+            findings.gap(Gap::new("statement_not_checked", message));
+        } else {
+            findings.violation("unexpected_schema_change", message);
+        }
+    }
+    Ok(())
+}
+
+/// A dropped column takes its data along, and may hide among catalog changes that are accounted for.
+pub fn lost_columns(steps: &[Step], host: &mut dyn Host) -> Result<Vec<LostColumn>, Gap> {
     let updates_columns = |step: &&Step| {
         touches(step.statement)
             .any(|it| it.name == "pg_catalog.pg_attribute" && count(it, Operation::Update) > 0)
     };
     let suspects: Vec<_> = steps.iter().filter(updates_columns).collect();
     if suspects.is_empty() {
-        return Ok(());
+        return Ok(Vec::new());
     }
     let (mut asked, mut may_be_asked) = (BTreeSet::new(), false);
     for step in &suspects {
@@ -235,22 +255,20 @@ fn find_lost_columns(
         }
     }
     let xids = suspects.iter().filter_map(|step| step.statement.xid).collect();
-    for row in select(host, with_locked(LOST_COLUMNS, xids, steps))? {
-        let [Some(table), Some(lineage)] = row.as_slice() else {
-            continue;
+    let unnamed = |row: Vec<Option<String>>| {
+        let [Some(oid), Some(table), Some(lineage)] = <[_; 3]>::try_from(row).ok()? else {
+            return None;
         };
-        if asked.iter().any(|name| lineage.contains(&Value::from(name.as_str()).to_string())) {
-            continue;
-        }
-        let message = format!("Postgres dropped a column of {table}, which the SQL did not name.");
+        let is_named =
+            asked.iter().any(|name| lineage.contains(&Value::from(name.as_str()).to_string()));
         // The table may have been renamed since its column was dropped.
-        if may_be_asked || !asked.is_empty() {
-            findings.gap(Gap::new("statement_not_checked", message));
-        } else {
-            findings.violation("unexpected_schema_change", message);
-        }
-    }
-    Ok(())
+        let may_be_asked = may_be_asked || !asked.is_empty();
+        (!is_named).then_some(LostColumn { oid: oid.parse().ok()?, table, may_be_asked })
+    };
+    Ok(select(host, with_locked(LOST_COLUMNS, xids, steps))?
+        .into_iter()
+        .filter_map(unnamed)
+        .collect())
 }
 
 /// A query of these transactions, and of the relations that the action locked for DDL.

@@ -5,6 +5,9 @@ use attestor_sdk::json::{FieldError, Fields, Value};
 use attestor_sdk::postgres::Operation;
 use attestor_sdk::template::{SyntaxError, Template};
 
+/// Under the guard, unless another is set.
+const DEFAULT_MAX_ROWS: u64 = 1000;
+
 /// What an allowance can be of. `None` is a notification.
 const ALLOWED: [(&str, &str, Option<Operation>); 4] = [
     ("insert", "insert_per", Some(Operation::Insert)),
@@ -23,6 +26,8 @@ const CAUSES: [(&str, Operation); 4] = [
 #[derive(Default)]
 pub struct Bounds {
     pub max_rows: Option<u64>,
+    /// `max_rows` is the guard's own.
+    pub is_default_limit: bool,
     pub also: Vec<Allowance>,
     auto_columns: Vec<String>,
     /// Where the tool's output has its number of rows.
@@ -90,6 +95,11 @@ impl Bounds {
             }
         }
         Ok(bounds)
+    }
+
+    pub fn limit_by_default(&mut self) {
+        self.is_default_limit = self.max_rows.is_none();
+        self.max_rows.get_or_insert(DEFAULT_MAX_ROWS);
     }
 
     /// The tables that `also` names.

@@ -2,6 +2,7 @@
 
 use crate::constant::Constant;
 use crate::footprint::Write;
+use crate::formula::Formula;
 use crate::names::{folded, quoted};
 use attestor_sdk::postgres::{Operation, Parameter};
 use sqlparser::ast::{
@@ -133,6 +134,7 @@ impl WriteFinder<'_> {
                 && names.iter().map(folded).eq(["excluded", column])
             {
                 write.copied.push(column.clone());
+                write.computed.retain(|(name, _)| name != column);
             }
         }
         if let Some(ConflictTarget::Columns { columns, .. }) = &conflict.conflict_target {
@@ -173,9 +175,17 @@ impl WriteFinder<'_> {
     fn setting(&self, mut write: Write, assignments: &[ast::Assignment]) -> Option<Write> {
         let mut values = Vec::new();
         for (target, value) in assignments.iter().flat_map(assigned) {
-            write.columns.push(folded(target.0.first()?.as_ident()?));
+            let column = folded(target.0.first()?.as_ident()?);
             let whole = value.filter(|_| target.0.len() == 1);
-            values.push(whole.and_then(|it| Constant::of(it, self.parameters)));
+            let constant = whole.and_then(|it| Constant::of(it, self.parameters));
+            if constant.is_none() && !value.is_some_and(is_default) {
+                // In a join, a name may be another table's.
+                let formula = whole.filter(|_| !self.is_joined);
+                let formula = formula.and_then(|it| Formula::of(it, self.parameters));
+                write.computed.push((column.clone(), formula));
+            }
+            write.columns.push(column);
+            values.push(constant);
         }
         Some(Write { values: vec![values], ..write })
     }
@@ -188,7 +198,15 @@ impl WriteFinder<'_> {
             |row: &Vec<&Expr>| row.iter().map(|it| Constant::of(it, self.parameters)).collect();
         match columns.iter().map(whole).collect() {
             Some(columns) => {
-                Write { columns, values: rows.iter().map(constants).collect(), ..write }
+                let columns: Vec<String> = columns;
+                let is_computed =
+                    |it: &&Expr| !is_default(it) && Constant::of(it, self.parameters).is_none();
+                let has_one = |(at, _): &(usize, _)| {
+                    rows.iter().any(|row| row.get(*at).is_some_and(is_computed))
+                };
+                let computed = columns.iter().enumerate().filter(has_one);
+                let computed = computed.map(|(_, name)| (name.clone(), None)).collect();
+                Write { columns, computed, values: rows.iter().map(constants).collect(), ..write }
             }
             None => write,
         }
@@ -231,6 +249,10 @@ impl WriteFinder<'_> {
         }
         Some(write)
     }
+}
+
+fn is_default(value: &Expr) -> bool {
+    matches!(value, Expr::Identifier(name) if name.quote_style.is_none() && folded(name) == "default")
 }
 
 fn unfilled(table: &str, operation: Operation) -> Write {

@@ -1,7 +1,9 @@
-use crate::bindings::connector::attestor::api::{files, history, http, postgres, types, wait};
+use crate::bindings::connector::attestor::api::{
+    files, guard, history, http, postgres, types, wait,
+};
 use crate::bindings::connector::exports::attestor::api::observer;
 use crate::json::{self, FieldError, Fields, Object, Value};
-use crate::postgres::{BoundActivity, Problem, Query};
+use crate::postgres::{BoundActivity, Problem, Query, Question};
 use crate::{
     Action, Description, Entry, Failure, FileProblem, Gap, Interpretation, Observation,
     OtherAction, Outcome, Request, Response,
@@ -54,6 +56,11 @@ pub trait Host {
 
     /// What the action did through the Postgres relay, if it went through that.
     fn activity(&mut self) -> Option<BoundActivity> {
+        None
+    }
+
+    /// What the guard wants to know, if the action is guarded.
+    fn asked(&mut self) -> Option<Question> {
         None
     }
 
@@ -189,6 +196,10 @@ impl Host for Imports {
 
     fn activity(&mut self) -> Option<BoundActivity> {
         postgres::activity()
+    }
+
+    fn asked(&mut self) -> Option<Question> {
+        guard::asked()
     }
 
     fn same_calls(&mut self) -> Vec<OtherAction> {

@@ -57,6 +57,7 @@ pub mod json {
 
 /// The types of the `postgres` capability.
 pub mod postgres {
+    pub use crate::bindings::connector::attestor::api::guard::{Moment, Question};
     pub use crate::bindings::connector::attestor::api::postgres::{
         BoundActivity, ChangeSet, Operation, Parameter, Problem, Query, Row, RowChange, Statement,
         Touch, Watch,

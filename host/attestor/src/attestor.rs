@@ -54,6 +54,7 @@ impl Attestor {
     }
 
     /// Looks at the target, and records the attempt. Run the tool only after this returns.
+    /// If the guard stops the call, the error has its [result](Error::refusal).
     pub fn begin(&mut self, action: Action, lease: Duration) -> Result<Attempt, Error> {
         self.0.begin(action.0, lease, None).map(Attempt).map_err(Error)
     }
@@ -76,7 +77,7 @@ impl Attestor {
         action: Action,
         tool: impl FnOnce(&Gateway) -> String + Send,
     ) -> Result<Checked, Error> {
-        postgres::relay::run(&self.0, action.0, None, tool).map_err(Error)
+        postgres::relay::run(&self.0, action.0, tool).map_err(Error)
     }
 
     /// Runs the action's `sql` argument as psql would, behind the relay. `on_line` gets each line of output.
@@ -85,7 +86,7 @@ impl Attestor {
         action: Action,
         on_line: impl FnMut(&str) + Send,
     ) -> Result<Checked, Error> {
-        postgres::sql::run(&self.0, action.0, on_line).map_err(Error)
+        postgres::sql::run(&self.0, action.0, false, on_line).map_err(Error)
     }
 
     /// The ids of the actions that await late evidence.

@@ -1,4 +1,4 @@
-use crate::ErrorKind;
+use crate::{Checked, ErrorKind};
 use std::fmt;
 
 /// Why something could not be done. A verdict is never an error, not even MISMATCH.
@@ -11,6 +11,11 @@ impl Error {
     /// What it is about.
     pub fn kind(&self) -> ErrorKind {
         self.0.kind()
+    }
+
+    /// The result of a call that the guard stopped.
+    pub fn refusal(&self) -> Option<&Checked> {
+        self.0.refusal()
     }
 }
 

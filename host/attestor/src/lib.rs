@@ -26,11 +26,13 @@ mod log;
 
 pub use attestor::{Action, Attempt, Attestor};
 pub use attestor_engine::amend::Amended;
+pub use attestor_engine::evidence::GuardResult;
 pub use attestor_engine::log::{OpenAttempt, Record, Replayed, Trust, VerifiedLog};
 pub use attestor_engine::postgres::gateway::Gateway;
 pub use attestor_engine::{Checked, ErrorKind};
 pub use attestor_sandbox::api::{
-    Account, Class, Difference, Effect, Level, Outcome, Reason, TableChanges, Verdict,
+    Account, Class, Difference, Effect, GuardDecision, Level, Outcome, Reason, TableChanges,
+    Verdict,
 };
 pub use config::Config;
 pub use error::Error;

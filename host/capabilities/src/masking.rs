@@ -79,6 +79,10 @@ impl Mask {
         self.highest = numbers.fold(self.highest, u64::max);
     }
 
+    pub fn has_secrets(&self) -> bool {
+        !self.numbers.is_empty()
+    }
+
     /// Finds the values that have been masked so far. `None` if there are none.
     pub fn echoes(&self) -> Option<Scrubber> {
         let mut known: Vec<_> = self

@@ -1,7 +1,9 @@
+use attestor_engine::config::GuardMode;
 use clap::{Parser, Subcommand};
+use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
-const EXIT_STATUS: &str = "Exit status: 0 VERIFIED or passed, 1 MISMATCH or failed, 2 bad usage or input, 3 UNVERIFIABLE, 4 (sql and run) a failure that was truly reported.";
+const EXIT_STATUS: &str = "Exit status: 0 VERIFIED or passed, 1 MISMATCH or failed, 2 bad usage or input, 3 UNVERIFIABLE, 4 (sql and run) a failure that was truly reported, 5 stopped by the guard.";
 
 /// Checks what an AI agent reports against the system it touched, and seals a signed deed
 #[derive(Parser)]
@@ -45,6 +47,9 @@ pub enum Command {
         /// Read the SQL from a file; - for standard input
         #[arg(short, long)]
         file: Option<PathBuf>,
+        /// Show what it would change, triggers and cascades included, and roll it back
+        #[arg(long)]
+        dry_run: bool,
     },
     /// Run a program behind the Postgres relay, and judge all that it commits
     Run {
@@ -54,8 +59,10 @@ pub enum Command {
         #[arg(long, value_name = "NAME")]
         pass_env: Vec<String>,
         #[arg(last = true, required = true)]
-        command: Vec<std::ffi::OsString>,
+        command: Vec<OsString>,
     },
+    /// Run a shell or a coding agent, and stop its wrong writes to Postgres before they commit
+    Guard(Guarded),
     /// Stand between an MCP client and its server, and check every tool call
     Proxy(Proxied),
     /// Serve the HTTP API and the web page
@@ -339,6 +346,54 @@ pub struct Relayed {
     /// Who acts, for the deed
     #[arg(long, value_name = "NAME")]
     pub actor: Option<String>,
+    #[command(flatten)]
+    pub guard: GuardFlag,
+}
+
+#[derive(clap::Args)]
+pub struct GuardFlag {
+    /// Stop a wrong write before it commits, whatever the configuration says: refuse, ask or off
+    #[arg(long = "guard", value_name = "MODE", num_args = 0..=1, require_equals = true, default_missing_value = "refuse", value_parser = guard_mode)]
+    pub mode: Option<GuardMode>,
+}
+
+fn guard_mode(text: &str) -> Result<GuardMode, &'static str> {
+    let named = GuardMode::NAMES.iter().find(|(name, _)| *name == text);
+    named.map(|(_, mode)| *mode).ok_or("give refuse, ask or off")
+}
+
+/// The command line, with `--guard ask` as `--guard=ask`. Any other word after the flag is not its value, and may be SQL.
+pub fn words() -> Vec<OsString> {
+    let (mut words, mut is_own) = (Vec::<OsString>::new(), true);
+    for word in std::env::args_os() {
+        is_own &= word != "--";
+        let is_mode = is_own && word.to_str().is_some_and(|word| guard_mode(word).is_ok());
+        match words.last_mut().filter(|last| is_mode && *last == "--guard") {
+            Some(flag) => ["=".as_ref(), word.as_os_str()]
+                .into_iter()
+                .for_each(|part: &OsStr| flag.push(part)),
+            None => words.push(word),
+        }
+    }
+    words
+}
+
+#[derive(clap::Args)]
+pub struct Guarded {
+    /// A Postgres target in the configuration
+    #[arg(long)]
+    pub target: String,
+    /// Keep the relay at this address on loopback, with a URL that stays the same
+    #[arg(long, value_name = "ADDRESS", num_args = 0..=1, default_missing_value = "127.0.0.1:6432", required_unless_present = "command")]
+    pub listen: Option<std::net::SocketAddr>,
+    /// Who acts, for the deeds
+    #[arg(long, value_name = "NAME")]
+    pub actor: Option<String>,
+    /// Let the command have a variable that the configuration names
+    #[arg(long, value_name = "NAME")]
+    pub pass_env: Vec<String>,
+    #[arg(last = true)]
+    pub command: Vec<OsString>,
 }
 
 #[derive(clap::Args)]
@@ -366,9 +421,11 @@ pub struct Proxied {
     /// Let the server have a variable that holds one of Attestor's credentials
     #[arg(long, value_name = "NAME", conflicts_with = "url")]
     pub pass_env: Vec<String>,
+    #[command(flatten)]
+    pub guard: GuardFlag,
     /// The server to start
     #[arg(last = true)]
-    pub command: Vec<std::ffi::OsString>,
+    pub command: Vec<OsString>,
 }
 
 fn duration(text: &str) -> Result<std::time::Duration, &'static str> {

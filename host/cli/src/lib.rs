@@ -6,6 +6,7 @@ mod demo;
 mod doctor;
 mod drill;
 mod dry_run;
+mod guard;
 mod judge;
 mod log;
 mod logging;
@@ -34,7 +35,7 @@ use terminal::Terminal;
 const DEFAULT_CONFIG: &str = "attestor.toml";
 
 pub fn main() -> ExitCode {
-    let Arguments { config, json, command } = Arguments::parse();
+    let Arguments { config, json, command } = Arguments::parse_from(arguments::words());
     let mut terminal = Terminal::new(json);
     // To these commands an altered log is a finding. To the others it is a broken tool.
     let audits = matches!(command, Command::Log(_) | Command::Replay { .. });
@@ -74,9 +75,9 @@ fn run(command: Command, file: Option<&Path>, terminal: &mut Terminal) -> Result
             }
             judge::check(config()?, &actions, terminal)
         }
-        Command::Sql { relayed, sql, file } => {
+        Command::Sql { relayed, sql, file, dry_run } => {
             let sql = file.as_deref().map(attestor_engine::files::read_input).transpose()?.or(sql);
-            postgres::sql(config()?, &relayed, &sql.unwrap_or_default(), terminal)
+            postgres::sql(config()?, &relayed, &sql.unwrap_or_default(), dry_run, terminal)
         }
         Command::Run { relayed, pass_env, command } => {
             postgres::run(config()?, &relayed, &pass_env, &command, terminal)
@@ -92,6 +93,7 @@ fn run(command: Command, file: Option<&Path>, terminal: &mut Terminal) -> Result
         Command::Pg(PgCommand::Remove { target, apply }) => {
             postgres::set_up(&config()?, &target, PostgresSetup::Remove, apply, terminal)
         }
+        Command::Guard(guarded) => guard::run(config()?, guarded, terminal),
         Command::Proxy(proxied) => proxy::run(config()?, proxied, terminal),
         Command::Serve { listen } => serve::run(config()?, listen, terminal),
         Command::Drill(drill) => drill::run(drill, terminal),

@@ -6,7 +6,7 @@ use crate::status::Status;
 use crate::terminal::{DIM, Terminal};
 use anyhow::{Context, Result, ensure};
 use attestor_engine::postgres::setup::PostgresSetup;
-use attestor_engine::{Action, Checked, Config, Engine, postgres};
+use attestor_engine::{Action, Checked, Config, Engine, GuardDecision, Outcome, postgres};
 use serde_json::{Value, json};
 use std::ffi::OsString;
 use std::path::Path;
@@ -16,16 +16,20 @@ pub fn sql(
     config: Config,
     relayed: &Relayed,
     sql: &str,
+    is_dry_run: bool,
     terminal: &mut Terminal,
 ) -> Result<Status> {
     ensure!(!sql.trim().is_empty(), "there is no SQL to run");
     // SQL may start with `--`, so a mistyped flag arrives here, and would be sealed as a comment.
     ensure!(!sql.starts_with('-') || sql.contains(char::is_whitespace), "there is no flag `{sql}`");
     let action = action("sql", relayed, json!({ "sql": sql }))?;
-    let checked = postgres::sql::run(&Engine::open(config, None)?, action, |line| {
+    let engine = Engine::open(config.with_guard(relayed.guard.mode), None)?;
+    let checked = postgres::sql::run(&engine, action, is_dry_run, |line| {
         match line.strip_prefix("ERROR: ") {
             Some(error) if terminal.wants_json => terminal.complain(error),
             _ if terminal.wants_json => {}
+            // The result says it.
+            Some(error) if error.starts_with("Attestor stopped this ") => {}
             _ => terminal.line(&[(DIM, line)]),
         }
     })?;
@@ -46,7 +50,8 @@ pub fn run(
         json!({"command": command.iter().map(|word| word.to_string_lossy()).collect::<Vec<_>>()}),
     )?;
     let mut not_started = None;
-    let checked = postgres::relay::run(&Engine::open(config, None)?, action, None, |gateway| {
+    let engine = Engine::open(config.with_guard(relayed.guard.mode), None)?;
+    let checked = postgres::relay::run(&engine, action, |gateway| {
         let mut child = Command::new(program);
         child.envs(passed.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
         gateway.apply_to(child.args(arguments));
@@ -113,7 +118,7 @@ pub fn set_up(
 }
 
 fn action(verb: &str, relayed: &Relayed, arguments: Value) -> Result<Action> {
-    let Relayed { target, claim, id, actor } = relayed;
+    let Relayed { target, claim, id, actor, .. } = relayed;
     let mut action =
         json!({"verb": verb, "target": target, "arguments": arguments, "id": id, "actor": actor});
     action
@@ -136,5 +141,11 @@ fn action(verb: &str, relayed: &Relayed, arguments: Value) -> Result<Action> {
 /// A failure that is truly reported is VERIFIED, and still must not look like success to a script.
 fn conclude(checked: &Checked, terminal: &mut Terminal) -> Status {
     render::result(terminal, checked);
-    if render::is_true_failure(checked) { Status::TrueFailure } else { checked.verdict.into() }
+    match checked.guard.as_ref().map(|guard| guard.decision) {
+        Some(GuardDecision::Refused) => Status::Stopped,
+        Some(GuardDecision::DryRun) if checked.outcome == Some(Outcome::Refused) => Status::Passed,
+        Some(GuardDecision::DryRun) => Status::TrueFailure,
+        _ if render::is_true_failure(checked) => Status::TrueFailure,
+        _ => checked.verdict.into(),
+    }
 }

@@ -2,7 +2,7 @@
 
 use crate::terminal::{BAD, DIM, GOOD, PLAIN, Terminal, UNSURE};
 use anstyle::Style;
-use attestor_engine::{Checked, Class, Difference, Effect, Level, Outcome, Verdict};
+use attestor_engine::{Checked, Class, Difference, Effect, GuardDecision, Level, Outcome, Verdict};
 
 /// How many lines of a diff are shown. `--json` has them all.
 const DIFF_LINES: usize = 10;
@@ -43,7 +43,8 @@ pub fn result(terminal: &mut Terminal, checked: &Checked) {
     let unsaid = checked
         .reasons
         .iter()
-        .filter(|reason| reason.class == Class::Note && !checked.summary.contains(&reason.message));
+        .filter(|reason| reason.class == Class::Note && !checked.summary.contains(&reason.message))
+        .filter(|reason| reason.code != "guard_allowed");
     for note in unsaid {
         terminal.line(&[(DIM, "  Note: "), (PLAIN, &note.message)]);
     }
@@ -75,11 +76,12 @@ pub fn headline(terminal: &mut Terminal, checked: &Checked) {
         Verdict::Mismatch => "Doesn't match",
         Verdict::Unverifiable => "Can't check",
     };
-    terminal.line(&[
-        (style, &format!("{mark} {level} · {verdict}")),
-        (PLAIN, " · "),
-        (PLAIN, &checked.summary),
-    ]);
+    let (style, heading) = match checked.guard.as_ref().map(|guard| guard.decision) {
+        Some(GuardDecision::Refused) => (BAD.bold(), "■ Stopped".to_owned()),
+        Some(GuardDecision::DryRun) => (PLAIN.bold(), "– Dry run".to_owned()),
+        _ => (style, format!("{mark} {level} · {verdict}")),
+    };
+    terminal.line(&[(style, &heading), (PLAIN, " · "), (PLAIN, &checked.summary)]);
 }
 
 pub fn footer(checked: &Checked) -> String {

@@ -20,7 +20,7 @@ const BAR_DELAY: Duration = Duration::from_millis(500);
 
 pub struct Terminal {
     pub wants_json: bool,
-    out: AutoStream<io::Stdout>,
+    out: Box<dyn Write>,
     /// Why output stopped. The work goes on, so that no action is dropped.
     stopped: Option<io::Error>,
     bar: Option<ProgressBar>,
@@ -31,11 +31,16 @@ impl Terminal {
     pub fn new(wants_json: bool) -> Self {
         Self {
             wants_json,
-            out: AutoStream::auto(io::stdout()),
+            out: Box::new(AutoStream::auto(io::stdout())),
             stopped: None,
             bar: None,
             started: Instant::now(),
         }
+    }
+
+    /// Leaves standard output to another program from now on.
+    pub fn use_standard_error(&mut self) {
+        self.out = Box::new(AutoStream::auto(io::stderr()));
     }
 
     pub fn line(&mut self, parts: &[(Style, &str)]) {
@@ -131,7 +136,7 @@ impl Terminal {
         }
     }
 
-    fn without_bar<T>(&mut self, write: impl FnOnce(&mut AutoStream<io::Stdout>) -> T) -> T {
+    fn without_bar<T>(&mut self, write: impl FnOnce(&mut dyn Write) -> T) -> T {
         match &self.bar {
             Some(bar) => bar.suspend(|| write(&mut self.out)),
             None => write(&mut self.out),

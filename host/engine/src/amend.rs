@@ -2,9 +2,10 @@
 
 use crate::evaluation::{Evaluation, OTHER_ACTION_OPEN, Precondition};
 use crate::evidence::{Evidence, random_hex};
+use crate::postgres::guard::ActionGuard;
 use crate::postgres::relay;
 use crate::time::now_ms;
-use crate::{Checked, Engine, Error, attempt, log};
+use crate::{Checked, Engine, Error, attempt, log, was_stopped};
 use attestor_sandbox::api::{BoundActivity, Class, Level};
 use std::sync::Arc;
 
@@ -30,8 +31,9 @@ pub fn pending(engine: &Engine) -> Result<Vec<String>, Error> {
 pub fn amend(
     engine: &Engine,
     id: &str,
-    late: Option<Arc<BoundActivity>>,
+    late: Option<(Arc<BoundActivity>, Option<&ActionGuard>)>,
 ) -> Result<Amended, Error> {
+    let (late, guard) = late.unzip();
     let (deeds, latest, is_pending) = engine.store.read(|view| {
         let deeds = view.deeds_of(id)?;
         let last = deeds
@@ -84,6 +86,7 @@ pub fn amend(
         activity: late.clone(),
         ..engine.resume(evidence)?
     };
+    guard.flatten().into_iter().for_each(|guard| guard.add_to(&mut evaluation));
     let log = if late.is_none() { relay::reopen_log(engine, &mut evaluation)? } else { None };
     let draft = engine.evaluate(evaluation, None)?;
 
@@ -92,6 +95,8 @@ pub fn amend(
     let differs = (found.verdict, found.level, found.effect, found.pending)
         != (checked.verdict, checked.level, checked.effect, checked.pending)
         || was_unread
+        || (found.reasons.iter().any(|reason| reason.code == "guard_refused")
+            && !was_stopped(&checked))
         || awaited_another != still_awaits;
     // The next look starts from the latest deed, which must then hold the late commit.
     let is_needed_later = late.is_some() && (found.pending || checked.pending);
@@ -105,7 +110,7 @@ pub fn amend(
     match latest {
         Some(checked) => Ok(Amended { checked, sealed, pending }),
         // Whoever came first did not know of the late commit.
-        None if late.is_some() => amend(engine, id, late),
+        None if late.is_some() => amend(engine, id, late.zip(guard)),
         None => {
             let checked = engine.recall(&draft.action)?;
             Ok(Amended { pending: checked.pending, checked, sealed: false })

@@ -1,7 +1,10 @@
-use crate::evidence::Finding;
-use attestor_sandbox::api::{Account, Deed, Difference, Effect, Level, Outcome, Reason, Verdict};
+use crate::evidence::{Finding, GuardResult};
+use attestor_sandbox::api::{
+    Account, Deed, Difference, Effect, GuardDecision, Level, Outcome, Reason, Verdict,
+};
 use serde::ser::Error as _;
 use serde::{Serialize, Serializer};
+use serde_json::json;
 use serde_json::value::RawValue;
 
 /// A judgement whose deed is durable. It serialises as a line of `attestor check --json`.
@@ -33,6 +36,9 @@ pub struct Checked {
     /// All that the change log shows, where one was read.
     #[serde(skip_serializing_if = "Option::is_none", serialize_with = "counts")]
     pub observed: Option<Account>,
+    /// What the guard decided, if the action was guarded.
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "guard")]
+    pub guard: Option<GuardResult>,
     /// What a person should do next.
     pub advice: Option<String>,
     /// Whether late evidence may still change it. For a deed that has been amended, whether that was so.
@@ -64,6 +70,7 @@ impl Checked {
             reasons: finding.reasons,
             differences: finding.differences,
             observed: finding.observed,
+            guard: finding.guard,
             advice: finding.advice,
             pending: deed.pending,
             amends: deed.amends,
@@ -74,6 +81,10 @@ impl Checked {
             only_checks_object: false,
         }
     }
+}
+
+pub fn was_stopped(checked: &Checked) -> bool {
+    checked.guard.as_ref().is_some_and(|guard| guard.decision == GuardDecision::Refused)
 }
 
 /// Whether no violation is the connector's. That is known only of a deed that has just been sealed.
@@ -108,17 +119,28 @@ fn diff<S: Serializer>(differences: &[Difference], serializer: S) -> Result<S::O
     RawValue::from_string(list.to_string()).map_err(S::Error::custom)?.serialize(serializer)
 }
 
-/// In the shape of a claim.
+fn guard<S: Serializer>(guard: &Option<GuardResult>, serializer: S) -> Result<S::Ok, S::Error> {
+    let written = |it: &GuardResult| json!({"decision": it.decision, "would": as_claim(&it.would)});
+    guard.as_ref().map(written).serialize(serializer)
+}
+
 fn counts<S: Serializer>(account: &Option<Account>, serializer: S) -> Result<S::Ok, S::Error> {
-    use serde_json::{Map, Value, json};
-    let written = account.as_ref().map(|Account { changes, notifications }| {
-        let tables = changes.iter().map(|change| {
-            let counts = [("insert", change.inserted), ("update", change.updated), ("delete", change.deleted)];
-            let counts = counts.into_iter().filter(|(_, count)| *count > 0).map(|(key, count)| (key, Value::from(count)));
-            let flags = [("truncate", change.truncated), ("drop", change.dropped)].into_iter().filter(|(_, flag)| *flag);
-            (change.table.clone(), counts.chain(flags.map(|(key, flag)| (key, flag.into()))).collect())
-        });
-        json!({"changes": tables.collect::<Map<_, _>>(), "notifications": notifications.iter().cloned().collect::<Value>()})
+    account.as_ref().map(as_claim).serialize(serializer)
+}
+
+fn as_claim(Account { changes, notifications }: &Account) -> serde_json::Value {
+    use serde_json::{Map, Value};
+    let tables = changes.iter().map(|change| {
+        let counts =
+            [("insert", change.inserted), ("update", change.updated), ("delete", change.deleted)];
+        let counts = counts
+            .into_iter()
+            .filter(|(_, count)| *count > 0)
+            .map(|(key, count)| (key, Value::from(count)));
+        let flags = [("truncate", change.truncated), ("drop", change.dropped)]
+            .into_iter()
+            .filter(|(_, flag)| *flag);
+        (change.table.clone(), counts.chain(flags.map(|(key, flag)| (key, flag.into()))).collect())
     });
-    written.serialize(serializer)
+    json!({"changes": tables.collect::<Map<_, _>>(), "notifications": notifications.iter().cloned().collect::<Value>()})
 }

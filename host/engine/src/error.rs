@@ -1,3 +1,4 @@
+use crate::Checked;
 use std::fmt;
 use std::path::Path;
 
@@ -7,6 +8,7 @@ pub struct Error {
     line: Option<usize>,
     message: String,
     lines_to_add: Option<String>,
+    refused: Option<Box<Checked>>,
 }
 
 /// What an error is about.
@@ -25,6 +27,8 @@ pub enum ErrorKind {
     Altered,
     /// A file, the ledger or its key cannot be used.
     Storage,
+    /// The guard stopped the call, whose deed is sealed. Do not run the tool.
+    Refused,
     /// The WebAssembly runtime or the core failed.
     Runtime,
 }
@@ -51,7 +55,18 @@ impl Error {
     }
 
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, line: None, message: message.into(), lines_to_add: None }
+        Self { kind, line: None, message: message.into(), lines_to_add: None, refused: None }
+    }
+
+    pub(crate) fn refused(checked: Checked) -> Self {
+        let message =
+            format!("{} {}", checked.summary, checked.advice.as_deref().unwrap_or_default());
+        Self { refused: Some(Box::new(checked)), ..Self::new(ErrorKind::Refused, message) }
+    }
+
+    /// The result of a call that the guard stopped.
+    pub fn refusal(&self) -> Option<&Checked> {
+        self.refused.as_deref()
     }
 
     /// Lines of configuration that would mend it.

@@ -26,8 +26,10 @@ mod user_folders;
 mod withholding;
 
 pub use action::Action;
-pub use attestor_sandbox::api::{Class, Difference, Effect, Level, Outcome, Verdict};
-pub use checked::{Checked, only_checks_object};
+pub use attestor_sandbox::api::{
+    Class, Difference, Effect, GuardDecision, Level, Outcome, Verdict,
+};
+pub use checked::{Checked, only_checks_object, was_stopped};
 pub use config::Config;
 pub use engine::Engine;
 pub use error::{Error, ErrorKind};

@@ -1,14 +1,15 @@
-//! The way of an action: admit, plan, look before, observe, judge, seal.
+//! The way of an action: admit, plan, guard, look before, observe, judge, seal.
 
 use crate::batch::Batch;
-use crate::evaluation::{Answers, Evaluation, LiveGrants, Precondition, decisions};
-use crate::evidence::{self, Evidence, Relayed, random_hex};
+use crate::evaluation::{Answers, Evaluation, LiveGrants, LiveRuling, Precondition, decisions};
+use crate::evidence::{self, Evidence, Guarded, Relayed, RulingRecord, random_hex};
 use crate::neighbours::{self, LedgerHistory};
 use crate::store::Draft;
 use crate::time::{ms_after, now_ms};
 use crate::{Action, Checked, Engine, Error, log, plan, postgres, withholding};
 use attestor_capabilities::masking::SecretNames;
 use attestor_common::lock;
+use attestor_sandbox::api::{Moment, Question, Subject};
 use attestor_sandbox::sha256_hex;
 use std::sync::Arc;
 use std::time::Duration;
@@ -24,6 +25,7 @@ impl Engine {
     }
 
     /// For an action that is about to run: looks at the target, and records the attempt.
+    /// If the guard stops the call, the error has its deed.
     pub fn begin(
         &self,
         action: Action,
@@ -34,6 +36,9 @@ impl Engine {
             return Err(Error::invalid("an action that has not run yet has no `report`"));
         }
         let mut attempt = self.plan(self.admit(action)?.0)?;
+        if self.config.is_guarded(&attempt.action.call.target, Some(&attempt.action.call.verb)) {
+            attempt = self.guard_call(attempt)?;
+        }
         attempt.evidence.relay = relay.or(attempt.evidence.relay);
         let (grants, worker) =
             (self.grants(&mut attempt)?, self.worker(&attempt.action.call.target));
@@ -41,6 +46,24 @@ impl Engine {
         drop(worker);
         self.store.begin_attempt(&attempt, ms_after(lease))?;
         Ok(attempt)
+    }
+
+    /// Runs the rule's checks before the tool.
+    fn guard_call(&self, mut attempt: Evaluation) -> Result<Evaluation, Error> {
+        let mut guarded = Guarded::default();
+        if !attempt.guests.checks.is_empty() {
+            let live = LiveRuling { connector: None, time: Duration::from_secs(u32::MAX.into()) };
+            let record = guarded.rulings.push_mut(RulingRecord::new(Subject::Call));
+            attempt.rule(&self.components.core, record, Some(live))?;
+        }
+        attempt.evidence.guard = Some(guarded);
+        if !attempt.was_refused() {
+            return Ok(attempt);
+        }
+        attempt.evidence.relay = None;
+        self.add_report(&mut attempt, r#"{"outcome": "refused", "source": "attestor guard"}"#)?;
+        let conflict = Error::conflict(attempt.action.id(), "has been attempted before");
+        Err(self.complete(attempt)?.map_or(conflict, Error::refused))
     }
 
     /// Judges an attempt by its report. If its lease had lapsed, the deed is an amendment.
@@ -86,7 +109,8 @@ impl Engine {
     /// In place of `plan`, for an action that is on record: its rule and components are the recorded ones.
     pub(crate) fn resume(&self, evidence: Evidence) -> Result<Evaluation, Error> {
         let guests = self.store.read(|view| self.components.recorded_guests(view, &evidence))?;
-        let evaluation = Evaluation::from_evidence(evidence, guests)?;
+        let mut evaluation = Evaluation::from_evidence(evidence, guests)?;
+        evaluation.recall_rulings(&self.components.core)?;
         // Its secrets are not known any more, so new ones get new numbers.
         let mut mask = lock(&evaluation.action.mask);
         mask.names = self.secret_names(&evaluation.action);
@@ -210,6 +234,11 @@ impl Engine {
     pub(crate) fn grants(&self, evaluation: &mut Evaluation) -> Result<LiveGrants, Error> {
         let Evaluation { action, rule, evidence, guests, activity, .. } = evaluation;
         let (mut grants, mut activity) = (LiveGrants::default(), activity.clone());
+        let question = evidence.guard.as_ref().map(|guarded| Question {
+            moment: Moment::End,
+            earlier: None,
+            dry_run: guarded.is_dry_run,
+        });
         if let Some(observer) = &guests.observer
             && let Some(name) = rule.as_ref().and_then(|rule| rule.observe.as_ref())
         {
@@ -222,6 +251,7 @@ impl Engine {
                 self.access.grants(&action.call.target, &connector.description, &action.mask)?;
             grants.connector.activity = activity;
         }
+        (grants.observer.question, grants.connector.question) = (question.clone(), question);
         Ok(grants)
     }
 }

@@ -58,8 +58,12 @@ pub fn evaluation(action: Action, config: &Config, plugins: &Plugins) -> Result<
         schema: None,
         checks: checks
             .clone()
-            .map(|(name, check, config)| guest_record(name, &check.wasm, config.with.clone()))
+            .map(|(name, check, config)| GuestRecord {
+                limits: config.limits,
+                ..guest_record(name, &check.wasm, config.with.clone())
+            })
             .collect(),
+        guard: None,
         decisions: None,
         finding: Finding::default(),
     };
@@ -93,6 +97,7 @@ pub fn guest_record(name: &str, wasm: &Wasm, with: Option<String>) -> GuestRecor
         name: name.to_owned(),
         digest: wasm.digest().to_owned(),
         with,
+        limits: None,
         transcript: Transcript::default(),
     }
 }

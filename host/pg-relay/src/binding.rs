@@ -1,12 +1,16 @@
 //! What the relay learned of one action. It is kept with the evidence, so that a later look can
 //! find the same transactions. A stored format.
 
+use crate::old_rows::KnownRows;
 use attestor_sandbox::api::{BoundActivity, Problem, Statement};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 /// The prefix of the relay's logical messages.
 pub(crate) const PREFIX: &str = "attestor";
+/// That of the message which makes the server stream an open transaction.
+pub(crate) const HOLD_PREFIX: &str = "attestor_hold";
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -22,6 +26,9 @@ pub struct Binding {
     /// Absent until the monitor has been asked.
     pub(crate) delivered: Option<Result<Vec<(String, u64)>, String>>,
     pub(crate) unnamed_channel: bool,
+    /// By transaction. They are not masked, and so are never stored.
+    #[serde(skip)]
+    pub(crate) old_rows: BTreeMap<u32, Arc<KnownRows>>,
 }
 
 /// The message that follows a statement in its transaction.

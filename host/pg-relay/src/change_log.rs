@@ -1,10 +1,12 @@
 //! Reads an action's transactions from a logical replication slot.
 //!
-//! The slot exists before the action begins, and is read once it has ended, up to a fence. Delivery
+//! The slot exists before the action begins, and is read up to a fence once it has ended. Delivery
 //! is in commit order, so what has not come by then did not commit.
 
 use crate::binding::PREFIX;
+use crate::log_follower::Spool;
 use crate::pgoutput::Collector;
+use crate::shared_slot::{Share, SharedSlot};
 use crate::slots::{Patience, unavailable};
 use crate::{Binding, CHANGES_PUBLICATION, INSERTS_PUBLICATION, LogSource, format_lsn, parse_lsn};
 use attestor_common::random_hex;
@@ -13,6 +15,7 @@ use attestor_pg_wire::{
 };
 use attestor_sandbox::api::{BoundActivity, Problem, Statement};
 use serde::{Deserialize, Serialize};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 const POLL: Duration = Duration::from_millis(10);
@@ -27,7 +30,8 @@ pub struct Position {
 }
 
 enum Slot {
-    Temporary(Box<Connection>, String),
+    /// It is read all along, for the markers with this key.
+    Temporary(Arc<SharedSlot>, Arc<Spool>, String),
     Durable(Position),
     Unavailable(Problem),
 }
@@ -35,6 +39,7 @@ enum Slot {
 pub struct ChangeLog {
     source: LogSource,
     slot: Slot,
+    beside: Option<Arc<SharedSlot>>,
     /// How far the slot may be advanced once the action's deed is durable.
     pub read_to: Option<u64>,
 }
@@ -50,19 +55,36 @@ impl ChangeLog {
             let patience = source.patience(&mut database, sql);
             let Some(slot) = durable else {
                 let (connection, name) = source.temporary_slot(&mut database, patience)?;
-                return Ok(Slot::Temporary(Box::new(connection), name));
+                let key = random_hex().map_err(|error| unavailable(error.into()))?;
+                let (slot, spool) = SharedSlot::reading(source.clone(), connection, name, &key)?;
+                return Ok(Slot::Temporary(slot, spool, key));
             };
             make_durable_slot(&source, &mut database, slot, patience)?;
             position_in(slot, &mut database, source.timeout).map(Slot::Durable).map_err(unavailable)
         });
         let slot =
             slot.unwrap_or_else(|slot| Slot::Unavailable(problem("log_unavailable", slot.message)));
-        Self { source, slot, read_to: None }
+        Self { source, slot, beside: None, read_to: None }
     }
 
     /// For a later look.
     pub fn resume(source: LogSource, position: Position) -> Self {
-        Self { source, slot: Slot::Durable(position), read_to: None }
+        Self { source, slot: Slot::Durable(position), beside: None, read_to: None }
+    }
+
+    /// The key for the action's markers, and its share of a log that is read while it runs.
+    /// A durable slot has one reader at a time, so it needs a temporary one beside it.
+    pub(crate) fn follow(&mut self) -> Result<(String, Share), Error> {
+        let key = random_hex()?;
+        Ok(match &self.slot {
+            Slot::Temporary(_, spool, key) => (key.clone(), Ok(Arc::clone(spool))),
+            Slot::Unavailable(problem) => (key, Err(problem.clone())),
+            Slot::Durable(_) => {
+                let slot = self.beside.insert(SharedSlot::new(self.source.clone()));
+                let share = slot.share(&key, self.source.streams);
+                (key, share)
+            }
+        })
     }
 
     pub fn position(&self) -> Option<&Position> {
@@ -95,16 +117,20 @@ impl ChangeLog {
         deadline: Instant,
         scrub: &dyn Fn(&str) -> String,
     ) -> Result<Vec<Statement>, Problem> {
-        if let Err(problem) = self.require_available() {
-            return binding.without_log().ok_or(problem);
-        }
-        let is_durable = self.position().is_some();
+        self.beside = None;
+        let position = match &self.slot {
+            Slot::Unavailable(problem) => {
+                return binding.without_log().ok_or_else(|| problem.clone());
+            }
+            Slot::Temporary(slot, spool, key) => {
+                return slot.read(&Ok(Arc::clone(spool)), binding, key, None, scrub);
+            }
+            Slot::Durable(position) => position,
+        };
         let failed = |error: Error| match error {
             Error::Timeout => problem("log_behind", "it had not caught up within `l2_timeout`"),
             // These say that the slot, its log or the publication is gone for good.
-            error
-                if is_durable && !matches!(error.sqlstate(), Some("42704" | "55000" | "58P01")) =>
-            {
+            error if !matches!(error.sqlstate(), Some("42704" | "55000" | "58P01")) => {
                 problem("log_behind", error.to_string())
             }
             error => problem("log_lost", error.to_string()),
@@ -112,33 +138,18 @@ impl ChangeLog {
         let mut database = self.source.connect(&self.source.database).map_err(failed)?;
         let fence = emit_fence(&mut database, binding, "", deadline, failed)?;
 
-        let mut durable;
-        let stream = match &mut self.slot {
-            Slot::Temporary(connection, name) => {
-                start(connection, name, 0).map(|()| connection.as_mut()).map_err(failed)?
-            }
-            Slot::Durable(position) => {
-                let position = position.clone();
-                durable = self.own(&position, &mut database, deadline).map_err(failed)?;
-                // Asked only now that nobody else can move the slot.
-                let is_whole = confirmed(&mut database, &position.slot)
-                    .map_err(failed)?
-                    .is_some_and(|lsn| lsn <= position.lsn);
-                if !is_whole || history(&mut database).map_err(failed)? != position.history {
-                    return Err(problem(
-                        "log_lost",
-                        format!(
-                            "the slot {} no longer holds the start of this action",
-                            position.slot
-                        ),
-                    ));
-                }
-                &mut durable
-            }
-            Slot::Unavailable(problem) => return Err(problem.clone()),
-        };
+        let mut stream = self.own(position, &mut database, deadline).map_err(failed)?;
+        // Asked only now that nobody else can move the slot.
+        let confirmed = confirmed(&mut database, &position.slot).map_err(failed)?;
+        let is_whole = confirmed.is_some_and(|lsn| lsn <= position.lsn);
+        if !is_whole || history(&mut database).map_err(failed)? != position.history {
+            let why =
+                format!("the slot {} no longer holds the start of this action", position.slot);
+            return Err(problem("log_lost", why));
+        }
         let mut collector = Collector::new(binding, &fence, scrub);
-        stream_to_fence(stream, &mut collector, deadline, self.source.timeout).map_err(failed)?;
+        stream_to_fence(&mut stream, &mut collector, deadline, self.source.timeout)
+            .map_err(failed)?;
         self.read_to = collector.fence_end.filter(|_| !collector.ambiguous);
         collector.finish()
     }
@@ -154,7 +165,7 @@ impl ChangeLog {
             let for_turn = deadline.saturating_duration_since(Instant::now());
             let patience = Patience { for_turn, for_others: Duration::ZERO, is_shared: false };
             let mut connection = self.source.take_turn(database, false, patience)?;
-            match start(&mut connection, &position.slot, position.lsn) {
+            match start(&mut connection, &position.slot, position.lsn, false) {
                 Err(error) if error.sqlstate() == Some("55006") => {
                     (0..5).try_for_each(|_| pause(deadline))?
                 }
@@ -260,9 +271,19 @@ fn has_settled(database: &mut Connection, binding: &Binding) -> Result<bool, Err
     Ok(database.value(&running)?.as_deref() == Some("f"))
 }
 
-pub(crate) fn start(connection: &mut Connection, slot: &str, lsn: u64) -> Result<(), Error> {
+/// If it `streams`, an open transaction comes as soon as it is past the least that the server will keep.
+pub(crate) fn start(
+    connection: &mut Connection,
+    slot: &str,
+    lsn: u64,
+    streams: bool,
+) -> Result<(), Error> {
+    if streams {
+        connection.execute("SET logical_decoding_work_mem = '64kB'")?;
+    }
+    let version = if streams { "'2', streaming 'on'" } else { "'1'" };
     let options = format!(
-        "proto_version '1', publication_names '{INSERTS_PUBLICATION},{CHANGES_PUBLICATION}', messages 'true'"
+        "proto_version {version}, publication_names '{INSERTS_PUBLICATION},{CHANGES_PUBLICATION}', messages 'true'"
     );
     let command = format!(
         "START_REPLICATION SLOT {} LOGICAL {} ({options})",

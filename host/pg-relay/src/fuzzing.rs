@@ -2,6 +2,7 @@
 
 use crate::binding::Marker;
 use crate::log_follower::LogFollower;
+use crate::old_rows::Keys;
 use crate::pgoutput::Collector;
 pub use crate::relay::fuzzing::wire;
 use crate::{Binding, lexer, tag};
@@ -27,8 +28,10 @@ pub fn pgoutput(input: &[u8]) {
         assert!(statement.committed || statement.changes.is_empty());
         assert!(statement.changes.iter().all(|set| set.rows.len() as u64 <= set.count));
     }
-    let (log, mut tables, mut current) = (LogFollower::default(), Default::default(), None);
-    pieces(input).try_for_each(|message| log.take(message, &mut current, &mut tables, &mut 0));
+    let (log, mut progress, mut keys) =
+        (LogFollower::default(), Default::default(), Keys::default());
+    pieces(input).try_for_each(|message| log.take(message, &mut progress));
+    pieces(input).try_for_each(|message| keys.take(message));
 }
 
 pub fn statements(sql: &[u8]) {

@@ -5,6 +5,8 @@ use std::ops::Range;
 /// More distinct words than any rule here looks at from the front.
 const LEADING_WORDS: usize = 4;
 
+/// The server cuts a longer name.
+const MAX_NAME_BYTES: usize = 63;
 /// The words that matter wherever they stand, outside parentheses.
 const MARKED_WORDS: &[&str] = &["CONCURRENTLY", "HOLD", "STDIN", "TO", "FROM", "CHAIN"];
 
@@ -51,6 +53,7 @@ pub(crate) enum Control {
     Commit,
     /// Any other end of the transaction.
     End {
+        how: Ending,
         begins_another: bool,
     },
     /// It may turn the trace off, or run deferred triggers.
@@ -60,6 +63,19 @@ pub(crate) enum Control {
     Upkeep,
     /// Its text is not known, so it may begin a transaction.
     Unknown,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Ending {
+    Commit,
+    Rollback,
+    Prepare,
+}
+
+impl Control {
+    pub fn commits(self) -> bool {
+        matches!(self, Self::Commit | Self::End { how: Ending::Commit, .. })
+    }
 }
 
 /// First words, which are also how these statements' command tags begin.
@@ -115,8 +131,10 @@ impl Statement {
             [_, "PREPARED", ..] => Control::Nothing,
             ["ROLLBACK", rest @ ..] if rest.contains(&"TO") => Control::RollbackTo,
             ["COMMIT" | "END", ..] if !begins_another => Control::Commit,
-            ["COMMIT" | "END" | "ROLLBACK" | "ABORT", ..] | ["PREPARE", "TRANSACTION"] => {
-                Control::End { begins_another }
+            ["COMMIT" | "END", ..] => Control::End { how: Ending::Commit, begins_another },
+            ["ROLLBACK" | "ABORT", ..] => Control::End { how: Ending::Rollback, begins_another },
+            ["PREPARE", "TRANSACTION", rest @ ..] if !rest.contains(&"AS") => {
+                Control::End { how: Ending::Prepare, begins_another: false }
             }
             ["SET" | "RESET", ..] => Control::Setting,
             ["CLUSTER" | "REINDEX" | "DISCARD", ..] => Control::Upkeep,
@@ -247,6 +265,12 @@ pub(crate) fn has_a_write(text: &str) -> bool {
     split(text.as_bytes(), true).is_some_and(|all| all.iter().any(writes))
 }
 
+/// Whether the word stands anywhere in the text, strings and comments included.
+pub(crate) fn mentions(text: &str, word: &str) -> bool {
+    text.split(|character: char| !character.is_alphanumeric() && character != '_')
+        .any(|part| part.eq_ignore_ascii_case(word))
+}
+
 /// The text inside each comment of the form `/* … */`.
 pub(crate) fn comments(sql: &[u8], standard_strings: bool) -> Option<Vec<&[u8]>> {
     let (mut all, mut rest) = (Vec::new(), sql);
@@ -304,6 +328,7 @@ pub(crate) fn last_name(sql: &[u8]) -> Option<Vec<u8>> {
         }
         follows_a_quote = *byte == b'"';
     }
+    name.truncate(MAX_NAME_BYTES);
     Some(name)
 }
 

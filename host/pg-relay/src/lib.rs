@@ -7,7 +7,9 @@ mod change_log;
 pub mod fuzzing;
 mod lexer;
 mod log_follower;
+mod log_transaction;
 mod monitor;
+mod old_rows;
 mod pgoutput;
 mod recording;
 mod relations;
@@ -16,18 +18,22 @@ mod script;
 pub mod secrets;
 pub mod setup;
 mod shared_slot;
+mod side_connections;
 mod slots;
 mod tag;
 
 pub use binding::Binding;
 pub use change_log::{ChangeLog, Position};
 pub use lexer::{first_word, only_selects};
-pub use relay::{CallRelay, Endpoint, Relay, TagRelay, TaggedAction, Window, Work};
-pub use script::{Event, ScriptEnd, run_script};
+pub use relay::{
+    Burst, BurstRelay, CallRelay, Endpoint, Guard, HeldConnection, Hold, Refusal, Relay, TagRelay,
+    TaggedAction, Window, Work,
+};
+pub use script::{Event, Script, ScriptEnd};
 pub use slots::LogSource;
 
-use attestor_pg_wire::Error;
-use attestor_sandbox::api::Problem;
+use attestor_pg_wire::{Error, Format};
+use attestor_sandbox::api::{Parameter, Problem};
 
 /// Every table's inserts and truncations. Publishing those never makes a write fail.
 const INSERTS_PUBLICATION: &str = "attestor_inserts";
@@ -38,6 +44,22 @@ const CHANGES_PUBLICATION: &str = "attestor_changes";
 pub fn problem_of(error: Error) -> Problem {
     let word = if matches!(error, Error::Timeout) { "timeout" } else { "unreachable" };
     Problem { code: error.sqlstate().unwrap_or(word).to_owned(), message: error.to_string() }
+}
+
+type BoundValues<'a> = (Vec<u32>, Vec<(Format, Option<&'a [u8]>)>);
+
+/// The types and values of a connector's parameters, as Parse and Bind take them.
+pub fn bound_values<'a>(sql: &str, parameters: &'a [Parameter]) -> Result<BoundValues<'a>, Error> {
+    if parameters.len() > u16::MAX.into() || sql.contains('\0') {
+        return Err(Error::Protocol(
+            "the query has too many parameters, or a zero byte".to_owned(),
+        ));
+    }
+    let bound = |Parameter { type_oid, text, binary }: &'a Parameter| match binary {
+        Some(bytes) => (*type_oid, (Format::Binary, Some(bytes.as_slice()))),
+        None => (*type_oid, (Format::Text, text.as_deref().map(str::as_bytes))),
+    };
+    Ok(parameters.iter().map(bound).unzip())
 }
 
 /// Reads a position in the write-ahead log, written as `16/B374D848`.

@@ -4,20 +4,24 @@
 //! was rolled back is not in the log, and neither are its statement's changes.
 
 use crate::binding::{Binding, PREFIX};
+use crate::old_rows::KnownRows;
 use attestor_pg_wire::{Fields, lossy};
 use attestor_sandbox::api::{ChangeSet, Operation, Problem, Row, RowChange, Statement};
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 /// The rows that are kept for one action. Counts go on past these.
-const MAX_ROWS: usize = 10_000;
-const MAX_ROW_BYTES: usize = 8 << 20;
+pub(crate) const MAX_ROWS: usize = 10_000;
+pub(crate) const MAX_ROW_BYTES: usize = 8 << 20;
 
-struct Relation {
-    name: String,
-    columns: Vec<String>,
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Relation {
+    pub schema: String,
+    pub name: String,
+    pub columns: Vec<String>,
     /// Which columns an old row carries.
-    identity: Vec<bool>,
-    full_identity: bool,
+    pub identity: Vec<bool>,
+    pub full_identity: bool,
 }
 
 pub(crate) struct Collector<'a> {
@@ -30,6 +34,8 @@ pub(crate) struct Collector<'a> {
     reads_all: bool,
     relations: HashMap<u32, Relation>,
     xid: u32,
+    /// As the transaction has left them so far. Absent once one of its changes has been skipped.
+    known: Option<KnownRows>,
     unassigned: Vec<ChangeSet>,
     /// The statement that takes what deferred triggers change at commit.
     last_writer: Option<usize>,
@@ -54,6 +60,7 @@ impl<'a> Collector<'a> {
             reads_all: binding.markers.values().any(|marker| marker.at.is_none()),
             relations: HashMap::new(),
             xid: 0,
+            known: None,
             unassigned: Vec::new(),
             last_writer: None,
             seen: HashSet::new(),
@@ -88,6 +95,14 @@ impl<'a> Collector<'a> {
             b'B' => {
                 fields.bytes(16)?;
                 (self.xid, self.budget_at_begin) = (fields.u32()?, self.budget);
+                self.known = Some(
+                    self.binding
+                        .old_rows
+                        .get(&self.xid)
+                        .map(Arc::as_ref)
+                        .cloned()
+                        .unwrap_or_default(),
+                );
             }
             b'C' => {
                 fields.bytes(9)?;
@@ -162,6 +177,7 @@ impl<'a> Collector<'a> {
                 Some(earlier) => {
                     earlier.count += set.count;
                     earlier.rows.extend(set.rows);
+                    earlier.full_identity &= set.full_identity;
                 }
                 None => statement.changes.push(set),
             }
@@ -177,56 +193,64 @@ impl<'a> Collector<'a> {
             Some(position) => self.unassigned.get_mut(position)?,
             None => self.unassigned.push_mut(ChangeSet {
                 table_oid: oid,
-                table: relation.name.clone(),
+                table: format!("{}.{}", relation.schema, relation.name),
                 columns: relation.columns.clone(),
-                full_identity: relation.full_identity,
+                full_identity: relation.full_identity
+                    || matches!(operation, Operation::Update | Operation::Delete),
                 operation,
                 count: 0,
                 rows: Vec::new(),
             }),
         };
         set.count += 1;
+        if operation == Operation::Truncate {
+            self.known.iter_mut().for_each(|known| known.forget(oid));
+            return Some(());
+        }
         let (rows, bytes) = self.budget;
-        let Some(left) = rows
-            .checked_sub(1)
-            .zip(bytes.checked_sub(fields.0.len()))
-            .filter(|_| operation != Operation::Truncate)
-        else {
+        let Some((rows, bytes)) = rows.checked_sub(1).zip(bytes.checked_sub(fields.0.len())) else {
+            (set.full_identity, self.known) = (relation.full_identity, None);
             return Some(());
         };
-        self.budget = left;
-        let mut change = RowChange { old: None, new: None };
-        while let Some(kind) = fields.u8() {
-            let row = Some(row(fields, self.scrub, |column| {
-                kind != b'K' || relation.identity.get(column) == Some(&true)
-            })?);
-            if kind == b'N' { change.new = row } else { change.old = row }
+        let mut change = row_change(fields, relation)?;
+        let known = self.known.as_mut().filter(|_| !relation.full_identity);
+        let added = known.and_then(|known| known.complete(oid, relation, &mut change));
+        set.full_identity &= relation.full_identity || added.is_some();
+        self.budget = (rows, bytes.saturating_sub(added.unwrap_or(0)));
+        for row in change.old.iter_mut().chain(&mut change.new) {
+            row.values.iter_mut().flatten().for_each(|value| *value = (self.scrub)(value));
         }
         set.rows.push(change);
         Some(())
     }
 }
 
-fn relation(fields: &mut Fields) -> Option<Relation> {
-    let name = format!("{}.{}", lossy(fields.text()?), lossy(fields.text()?));
+pub(crate) fn relation(fields: &mut Fields) -> Option<Relation> {
+    let (schema, name) = (lossy(fields.text()?), lossy(fields.text()?));
     let full_identity = fields.u8()? == b'f';
     let column = |fields: &mut Fields| {
         let column = (fields.u8()? & 1 == 1, lossy(fields.text()?));
         fields.bytes(8).map(|_| column)
     };
     let (identity, columns) = (0..fields.u16()?).map(|_| column(fields)).collect::<Option<_>>()?;
-    Some(Relation { name, columns, identity, full_identity })
+    Some(Relation { schema, name, columns, identity, full_identity })
 }
 
-fn row(
-    fields: &mut Fields,
-    scrub: &dyn Fn(&str) -> String,
-    is_sent: impl Fn(usize) -> bool,
-) -> Option<Row> {
+pub(crate) fn row_change(fields: &mut Fields, relation: &Relation) -> Option<RowChange> {
+    let mut change = RowChange { old: None, new: None };
+    while let Some(kind) = fields.u8() {
+        let is_sent = |column| kind != b'K' || relation.identity.get(column) == Some(&true);
+        let row = Some(row(fields, is_sent)?);
+        if kind == b'N' { change.new = row } else { change.old = row }
+    }
+    Some(change)
+}
+
+fn row(fields: &mut Fields, is_sent: impl Fn(usize) -> bool) -> Option<Row> {
     let mut row = Row { values: Vec::new(), unsent: Vec::new() };
     for column in 0..fields.u16()? {
         let kind = fields.u8()?;
-        row.values.push(if kind == b't' { Some(scrub(&lossy(fields.value()??))) } else { None });
+        row.values.push(if kind == b't' { Some(lossy(fields.value()??)) } else { None });
         // `u` is a value that is stored out of line and was not changed.
         if kind == b'u' || !is_sent(column.into()) {
             row.unsent.push(column.into());

@@ -1,9 +1,15 @@
 //! What the relay keeps of an action while it runs. Only its binding is stored.
 
+use crate::Guard;
 use crate::binding::{Binding, Marker};
+use crate::log_follower::Spool;
+use crate::old_rows::KnownRows;
+use crate::pgoutput::{MAX_ROW_BYTES, MAX_ROWS};
 use crate::relations::Relations;
+use crate::shared_slot::Share;
 use attestor_sandbox::api::Statement;
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 /// Past either, statements are counted together as one of unknown text.
 const MAX_STATEMENTS: usize = 20_000;
@@ -25,6 +31,13 @@ pub(crate) struct Recording {
     pub key: String,
     /// Why its transactions may hold someone else's work.
     pub entanglement: Option<&'static str>,
+    pub guard: Option<Arc<dyn Guard>>,
+    /// The log as it comes, for what must be read before a commit or just after.
+    pub log: Option<Share>,
+    /// The log was late once, and no client is held up for old rows again.
+    pub is_log_late: bool,
+    /// How many old rows the binding has, and how many bytes.
+    old_rows: (usize, usize),
     other_bytes: usize,
     text_bytes: usize,
     /// The position of the statement that stands for all past the limits.
@@ -54,6 +67,12 @@ pub(crate) struct Traffic {
 }
 
 impl Traffic {
+    pub fn take_ticket(&mut self) -> u64 {
+        self.tickets.insert(self.next_ticket);
+        self.next_ticket += 1;
+        self.next_ticket - 1
+    }
+
     pub fn is_at_rest(&self) -> bool {
         self.open.is_empty() && self.tickets.is_empty()
     }
@@ -91,6 +110,21 @@ impl Recording {
         position
     }
 
+    /// The log, if more old rows could be kept.
+    pub(crate) fn log_for_old_rows(&self) -> Option<Arc<Spool>> {
+        let (rows, bytes) = self.old_rows;
+        self.log
+            .clone()?
+            .ok()
+            .filter(|_| !self.is_log_late && rows < MAX_ROWS && bytes < MAX_ROW_BYTES)
+    }
+
+    pub(crate) fn keep_old_rows(&mut self, xid: u32, known: Arc<KnownRows>) {
+        let (rows, bytes) = known.size();
+        self.old_rows = (self.old_rows.0 + rows, self.old_rows.1 + bytes);
+        self.binding.old_rows.insert(xid, known);
+    }
+
     pub(crate) fn has_overflowed(&self) -> bool {
         self.overflow.is_some()
     }
@@ -98,7 +132,13 @@ impl Recording {
     /// Forgets all but what the connections are doing.
     pub(crate) fn clear(&mut self) {
         let (traffic, key) = (std::mem::take(&mut self.traffic), std::mem::take(&mut self.key));
-        *self = Self { traffic, key, ..Self::default() };
+        *self = Self {
+            traffic,
+            key,
+            guard: self.guard.take(),
+            log: self.log.take(),
+            ..Self::default()
+        };
     }
 
     /// A copy with just the statements at these positions, which are in order.

@@ -1,6 +1,6 @@
 //! The user's relations, as the catalog has them.
 
-use attestor_pg_wire::{Connection, Error};
+use attestor_pg_wire::{Connection, Error, Rows};
 use attestor_sandbox::api::Touch;
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -56,6 +56,18 @@ impl Relation {
 }
 
 pub(crate) fn relations(connection: &mut Connection) -> Result<Relations, Error> {
+    connection.execute(RELATIONS).map(from_rows)
+}
+
+/// The query for some of them.
+pub(crate) fn query_of(oids: &[u32]) -> String {
+    format!(
+        "{RELATIONS} AND c.oid IN ({})",
+        Vec::from_iter(oids.iter().map(u32::to_string)).join(",")
+    )
+}
+
+pub(crate) fn from_rows(rows: Rows) -> Relations {
     fn number<T: std::str::FromStr>(text: Option<String>) -> Option<T> {
         text?.parse().ok()
     }
@@ -74,7 +86,7 @@ pub(crate) fn relations(connection: &mut Connection) -> Result<Relations, Error>
             },
         ))
     };
-    Ok(Arc::new(connection.execute(RELATIONS)?.into_iter().filter_map(relation).collect()))
+    Arc::new(rows.into_iter().filter_map(relation).collect())
 }
 
 /// Lets actions share one copy for as long as it is true.

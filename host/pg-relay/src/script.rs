@@ -1,6 +1,6 @@
 //! Runs SQL as psql does: one statement at a time, up to the first error.
 
-use crate::lexer::{self, Kind};
+use crate::lexer::{self, Control, Ending, Kind};
 use attestor_pg_wire::{Address, Connection, Error, Message, Reply, TEXT, lossy, server_error};
 use std::time::Duration;
 
@@ -10,6 +10,8 @@ pub enum Event {
     /// A statement's command tag.
     Done(String),
     Notice(String),
+    /// The last statement is about to be sent.
+    Last,
 }
 
 pub enum ScriptEnd {
@@ -21,12 +23,22 @@ pub enum ScriptEnd {
     Lost(Error),
 }
 
-pub fn run_script(
-    address: &Address,
-    sql: &str,
-    timeout: Duration,
-    mut on_event: impl FnMut(Event),
-) -> ScriptEnd {
+pub struct Script<'a> {
+    pub sql: &'a str,
+    /// For logging in.
+    pub timeout: Duration,
+    /// It all runs in one transaction, in which its own are savepoints. A guard must refuse the COMMIT.
+    pub is_dry_run: bool,
+}
+
+impl Script<'_> {
+    pub fn run(&self, address: &Address, on_event: impl FnMut(Event)) -> ScriptEnd {
+        run_script(address, self, on_event)
+    }
+}
+
+fn run_script(address: &Address, script: &Script, mut on_event: impl FnMut(Event)) -> ScriptEnd {
+    let Script { sql, timeout, is_dry_run } = *script;
     // A pooler may refuse a path at login, so the usual one is left unsaid.
     let path = address.search_path.as_ref().filter(|path| path.trim_matches('"') != "public");
     let own = [("client_encoding", "UTF8"), ("application_name", "attestor")];
@@ -44,7 +56,10 @@ pub fn run_script(
         .greeting
         .iter()
         .any(|message| message.body == b"standard_conforming_strings\0off\0");
-    let mut rest = sql.as_bytes();
+    let (mut rest, mut is_in_block) = (sql.as_bytes(), false);
+    if is_dry_run && let Err(error) = connection.execute("BEGIN") {
+        return ScriptEnd::Refused(error);
+    }
     loop {
         rest = match past_meta_commands(rest) {
             Ok(rest) => rest,
@@ -54,6 +69,17 @@ pub fn run_script(
         let whole =
             || Some(lexer::Statement { range: 0..rest.len(), ..lexer::Statement::default() });
         let Some(statement) = lexer::next(rest, 0, standard_strings).unwrap_or_else(whole) else {
+            if is_dry_run {
+                on_event(Event::Last);
+                // A transaction that the script leaves open would have been rolled back.
+                connection
+                    .execute(if is_in_block {
+                        "ROLLBACK TO attestor_dry_run; COMMIT"
+                    } else {
+                        "COMMIT"
+                    })
+                    .ok();
+            }
             return ScriptEnd::Completed;
         };
         let (text, after) = rest.split_at(statement.range.end);
@@ -63,24 +89,45 @@ pub fn run_script(
             ([].as_slice(), after)
         };
         rest = after;
-        match run(
-            &mut connection,
-            text.get(statement.range.start..).unwrap_or(text),
-            data,
-            &mut standard_strings,
-            &mut on_event,
-        ) {
+        let is_last = past_meta_commands(rest)
+            .is_ok_and(|text| lexer::next(text, 0, standard_strings) == Some(None));
+        if is_last && !is_dry_run {
+            on_event(Event::Last);
+        }
+        if is_dry_run && let Some((tag, sql)) = as_savepoint(statement.control(), &mut is_in_block)
+        {
+            if let Err(error) = connection.execute(&sql) {
+                return ScriptEnd::Failed(error);
+            }
+            on_event(Event::Done(tag.to_owned()));
+            continue;
+        }
+        let text = text.get(statement.range.start..).unwrap_or(text);
+        match run(&mut connection, text, data, &mut standard_strings, &mut on_event) {
             Ok(None) => {}
             Ok(Some(error)) => return ScriptEnd::Failed(error),
-            Err(error)
-                if past_meta_commands(rest)
-                    .is_ok_and(|text| lexer::next(text, 0, standard_strings) == Some(None)) =>
-            {
-                return ScriptEnd::Lost(error);
-            }
+            Err(error) if is_last => return ScriptEnd::Lost(error),
             Err(error) => return ScriptEnd::Failed(error),
         }
     }
+}
+
+/// What a dry run does in place of a statement that begins or ends a transaction, with that statement's tag.
+fn as_savepoint(control: Control, is_in_block: &mut bool) -> Option<(&'static str, String)> {
+    let (tag, ending, goes_on) = match control {
+        Control::Begin if *is_in_block => return Some(("BEGIN", String::new())),
+        Control::Begin => ("BEGIN", "", true),
+        Control::Commit => ("COMMIT", "RELEASE attestor_dry_run;", false),
+        Control::End { how: Ending::Commit, begins_another } => {
+            ("COMMIT", "RELEASE attestor_dry_run;", begins_another)
+        }
+        Control::End { how: Ending::Rollback, begins_another } => {
+            ("ROLLBACK", "ROLLBACK TO attestor_dry_run; RELEASE attestor_dry_run;", begins_another)
+        }
+        _ => return None,
+    };
+    let ending = if std::mem::replace(is_in_block, goes_on) { ending } else { "" };
+    Some((tag, ending.to_owned() + if goes_on { "SAVEPOINT attestor_dry_run" } else { "" }))
 }
 
 /// pg_dump's `\restrict` only forbids other backslash commands, and none is run here anyway.

@@ -1,12 +1,11 @@
 //! Keeps one temporary slot open and read, for a process that sees many actions.
 
-use crate::LogSource;
 use crate::change_log::{emit_fence, problem, start};
 use crate::log_follower::{LogFollower, Spool};
-use crate::recording::Recording;
 use crate::slots::{BLOCKED, Patience, unavailable};
+use crate::{Binding, LogSource};
 use attestor_common::lock;
-use attestor_pg_wire::{Connection, Error, escape_literal};
+use attestor_pg_wire::{Connection, Error, Socket, escape_literal};
 use attestor_sandbox::api::{Problem, Statement};
 use std::sync::{Arc, Condvar, Mutex, PoisonError, Weak};
 use std::time::{Duration, Instant};
@@ -25,6 +24,8 @@ pub(crate) struct SharedSlot {
     pub source: LogSource,
     state: Mutex<State>,
     changed: Condvar,
+    /// Of the stream that is being read.
+    socket: Mutex<Option<Socket>>,
 }
 
 enum State {
@@ -42,7 +43,22 @@ pub(crate) type Share = Result<Arc<Spool>, Problem>;
 impl SharedSlot {
     pub fn new(source: LogSource) -> Arc<Self> {
         let state = Mutex::new(State::Down(problem("log_unavailable", "it has not been opened")));
-        Arc::new(Self { source, state, changed: Condvar::new() })
+        Arc::new(Self { source, state, changed: Condvar::new(), socket: Mutex::default() })
+    }
+
+    /// For one action, which has made the slot `name` on `stream`.
+    pub fn reading(
+        source: LogSource,
+        mut stream: Connection,
+        name: String,
+        key: &str,
+    ) -> Result<(Arc<Self>, Arc<Spool>), Problem> {
+        start(&mut stream, &name, 0, source.streams).map_err(unavailable)?;
+        let (slot, log) = (Self::new(source), Arc::new(LogFollower::open()));
+        let spool = log.spool(key).ok_or_else(|| problem("log_unavailable", "it ended at once"))?;
+        let weak = Arc::downgrade(&slot);
+        std::thread::spawn(move || follow(&weak, &log, stream, &name));
+        Ok((slot, spool))
     }
 
     /// The transactions with this key, from now on. Only a write waits for other clients, until `slot_timeout` into their blocking.
@@ -84,11 +100,12 @@ impl SharedSlot {
         }
     }
 
-    /// The binding's statements, with what they committed. `database` is for a fence.
+    /// The binding's statements, with what they committed. `database` is for a fence, if one is at hand.
     pub fn read(
         &self,
         share: &Share,
-        Recording { binding, key, .. }: &Recording,
+        binding: &Binding,
+        key: &str,
         database: Option<&mut Connection>,
         scrub: &dyn Fn(&str) -> String,
     ) -> Result<Vec<Statement>, Problem> {
@@ -99,11 +116,17 @@ impl SharedSlot {
         let (patience, all_stand) =
             (self.source.timeout, binding.statements.iter().all(|statement| statement.stands));
         if !spool.has_all(binding, if all_stand { USUAL_LAG } else { Duration::ZERO }) {
-            let database =
-                database.ok_or_else(|| problem("log_lost", "the server cannot be reached"))?;
-            let lost = |error: Error| problem("log_lost", error.to_string());
+            let lost = |error: Error| match error {
+                Error::Timeout => problem("log_behind", "it had not caught up within `l2_timeout`"),
+                error => problem("log_lost", error.to_string()),
+            };
+            let mut opened = None;
+            let database = match database {
+                Some(database) => database,
+                None => opened.insert(self.source.connect(&self.source.database).map_err(lost)?),
+            };
             let fence = emit_fence(database, binding, key, Instant::now() + patience, lost)?;
-            spool.await_fence(&fence, patience)?;
+            spool.await_fence(&fence, binding, patience)?;
         }
         spool.read(binding, scrub)
     }
@@ -111,6 +134,13 @@ impl SharedSlot {
     fn set(&self, state: State) {
         *lock(&self.state) = state;
         self.changed.notify_all();
+    }
+}
+
+/// The slot goes with its connection.
+impl Drop for SharedSlot {
+    fn drop(&mut self) {
+        lock(&self.socket).iter().for_each(Socket::close);
     }
 }
 
@@ -124,7 +154,9 @@ fn keep(slot: &Weak<SharedSlot>) -> Option<()> {
             .prepared_database()
             .and_then(|mut database| source.temporary_slot(&mut database, patience));
         let opened = opened.and_then(|(mut stream, name)| {
-            start(&mut stream, &name, 0).map_err(unavailable).map(|()| (stream, name))
+            start(&mut stream, &name, 0, source.streams)
+                .map_err(unavailable)
+                .map(|()| (stream, name))
         });
         match opened {
             Ok(opened) => break opened,
@@ -136,24 +168,32 @@ fn keep(slot: &Weak<SharedSlot>) -> Option<()> {
         }
         patience.for_others = LATER_TRY;
     };
-    let log = Arc::new(LogFollower::open());
-    slot.upgrade()?.set(State::Reading(Arc::clone(&log)));
+    follow(slot, &Arc::new(LogFollower::open()), stream, &name)
+}
+
+fn follow(
+    slot: &Weak<SharedSlot>,
+    log: &Arc<LogFollower>,
+    stream: Connection,
+    name: &str,
+) -> Option<()> {
+    let owner = slot.upgrade()?;
+    *lock(&owner.socket) = Some(stream.stream.socket.clone());
+    owner.set(State::Reading(Arc::clone(log)));
+    let source = owner.source.clone();
+    drop(owner);
     let mut checked_at = 0;
     log.follow(stream, |position| {
-        let refuse = |why: &str| Err(Error::Protocol(why.to_owned()));
-        if slot.strong_count() == 0 {
-            return refuse("nothing reads it");
-        }
         if position.saturating_sub(checked_at) < MAX_HELD_BYTES / 8 {
             return Ok(());
         }
         checked_at = position;
         let query = format!(
             "SELECT FROM pg_catalog.pg_replication_slots WHERE slot_name = {} AND pg_catalog.pg_current_wal_lsn() - restart_lsn > {MAX_HELD_BYTES}",
-            escape_literal(&name)
+            escape_literal(name)
         );
         match source.connect(&source.database).and_then(|mut database| database.execute(&query)) {
-            Ok(rows) if !rows.is_empty() => refuse("a long transaction made its slot hold too much of the log"),
+            Ok(rows) if !rows.is_empty() => Err(Error::Protocol("a long transaction made its slot hold too much of the log".to_owned())),
             _ => Ok(()),
         }
     });

@@ -40,6 +40,10 @@ pub struct LogSource {
     pub timeout: Duration,
     /// For other clients' transactions, which a new slot must outwait.
     pub slot_timeout: Duration,
+    /// For the guard's ruling on a transaction.
+    pub hold_timeout: Duration,
+    /// Whether the log of open transactions is wanted.
+    pub streams: bool,
 }
 
 /// How long a slot is waited for.

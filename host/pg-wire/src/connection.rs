@@ -7,7 +7,7 @@ use std::io::{Read, Write};
 use std::time::Duration;
 
 /// Values are compared as text, so whatever shapes that text is pinned. A pooler keeps these for each client.
-const PINNED_AT_LOGIN: &[(&str, &str)] = &[
+pub const PINNED_AT_LOGIN: &[(&str, &str)] = &[
     ("application_name", "attestor"),
     ("client_encoding", "UTF8"),
     ("DateStyle", "ISO, MDY"),
@@ -27,7 +27,7 @@ pub fn pins() -> String {
     PINNED_LATER.map(|(name, value)| format!("SET SESSION {name} = '{value}';")).concat()
 }
 
-const MAX_RESULT_BYTES: usize = 16 << 20;
+pub const MAX_RESULT_BYTES: usize = 16 << 20;
 
 pub type Rows = Vec<Vec<Option<String>>>;
 

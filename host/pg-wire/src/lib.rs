@@ -15,7 +15,10 @@ mod tls;
 pub use address::{Address, encode};
 pub use binary::{Argument, BinaryRows};
 pub use cluster::Cluster;
-pub use connection::{Connection, PINNED_LATER, Rows, pins, send_cancel, server_error};
+pub use connection::{
+    Connection, MAX_RESULT_BYTES, PINNED_AT_LOGIN, PINNED_LATER, Rows, pins, send_cancel,
+    server_error,
+};
 pub use message::*;
 pub use postgres_protocol::escape::{escape_identifier, escape_literal};
 pub use reply::Reply;

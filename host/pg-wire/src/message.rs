@@ -12,6 +12,7 @@ pub const GSS_REQUEST: u32 = 80_877_104;
 
 /// The codes of an error's or a notice's fields.
 pub const SEVERITY: u8 = b'V';
+pub const CODE: u8 = b'C';
 pub const TEXT: u8 = b'M';
 pub const POSITION: u8 = b'P';
 pub const ROUTINE: u8 = b'R';
@@ -45,6 +46,13 @@ impl Message {
             b'E',
             &[b"SFATAL\0VFATAL\0C", code.as_bytes(), b"\0M", message.as_bytes(), b"\0\0"],
         )
+    }
+
+    /// An error that ends a statement, and leaves the connection open.
+    pub fn statement_error(code: &str, message: &str, hint: &str) -> Self {
+        let [message, hint] = [message, hint].map(|text| text.replace('\0', " "));
+        let fields = format!("SERROR\0VERROR\0C{code}\0M{message}\0H{hint}\0\0");
+        Self { tag: b'E', body: fields.into_bytes() }
     }
 
     /// A data row with one value.

@@ -104,8 +104,8 @@ impl Message {
         Self::new(b'E', &[portal, &[0; 5]])
     }
 
-    pub fn describe_unnamed_portal() -> Self {
-        Self::new(b'D', &[b"P\0"])
+    pub fn describe_portal(name: &[u8]) -> Self {
+        Self::new(b'D', &[b"P", name, b"\0"])
     }
 
     /// Closes the portal and the statement of this name.

@@ -143,6 +143,7 @@ pub(crate) fn written(exchange: &Exchange) -> Option<Value> {
         Exchange::FileFailure { path, problem } => (of_path(path), fails(&problem.code)),
         Exchange::HttpFailure { .. }
         | Exchange::Activity { .. }
+        | Exchange::Guard { .. }
         | Exchange::Pause { .. }
         | Exchange::History { .. }
         | Exchange::HistoryFailure { .. } => {

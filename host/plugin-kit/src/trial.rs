@@ -280,6 +280,7 @@ impl Trial {
             postgres: wanted("postgres").then(|| script.clone() as _),
             files: wanted("files").then(|| script.clone() as _),
             activity: None,
+            question: None,
             history: None,
             wait: wanted("wait"),
             skips_pauses: true,

@@ -1,21 +1,14 @@
 //! What a server commits that is no call's becomes an action of its own.
 
-use crate::calls::{Session, object};
+use crate::calls::Session;
 use attestor_common::lock;
-use attestor_engine::evidence::Relayed;
-use attestor_engine::postgres::relay;
-use attestor_engine::store::Lease;
-use attestor_engine::{Action, Checked, Error, Verdict};
-use attestor_json::Value;
-use attestor_pg_relay::{CallRelay, Work};
-use attestor_sandbox::api::Statement;
+use attestor_engine::{Checked, Verdict, was_stopped};
+use attestor_pg_relay::CallRelay;
+use attestor_sandbox::api::BoundActivity;
 use std::sync::Arc;
 use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
 use std::thread::JoinHandle;
 use std::time::Duration;
-
-const VERB: &str = "between_calls";
-const REPORT: &str = r#"{"outcome": "unknown", "source": "between calls"}"#;
 
 /// What commits within one interval is one action.
 const INTERVAL: Duration = Duration::from_millis(250);
@@ -35,6 +28,7 @@ impl Watch {
             }
             relay.settle();
             seal_all(&session, relay);
+            seal(&session, None);
         });
         Self { stop, thread }
     }
@@ -49,41 +43,23 @@ impl Watch {
 fn seal_all(session: &Session, relay: &CallRelay) {
     let found = std::mem::take(&mut *lock(&session.between_calls));
     for work in found.into_iter().chain(relay.between_calls()) {
-        match seal(session, relay, work) {
-            Ok(Some(Checked { id, verdict, summary, .. })) if verdict != Verdict::Verified => {
-                tracing::warn!("the server wrote between calls, and {id} is {verdict}: {summary}");
-            }
-            Ok(_) => {}
-            Err(error) => tracing::warn!(
-                "the server wrote between calls, and that could not be sealed: {error}"
-            ),
-        }
+        seal(session, Some(relay.collect(work, &|text| session.engine.access.scrubber.text(text))));
+    }
+    // A statement that was stopped leaves no work.
+    if session.guards.has_refused_between_calls() {
+        seal(session, None);
     }
 }
 
-/// `None` if nothing of it committed.
-fn seal(session: &Session, relay: &CallRelay, work: Work) -> Result<Option<Checked>, Error> {
-    let mut activity = relay.collect(work, &|text| session.engine.access.scrubber.text(text));
-    let has_log = activity.log_problem.is_none();
-    // Nobody was told of the rest, so it is no fault that they did not commit.
-    activity.statements.retain(|statement| {
-        statement.committed || !statement.followed || (!has_log && statement.tag.is_some())
-    });
-    let may_have_changed = |statement: &Statement| {
-        !statement.committed
-            || !statement.watched
-            || !statement.changes.is_empty()
-            || !statement.watches.is_empty()
-    };
-    if !activity.statements.iter().any(may_have_changed) {
-        return Ok(None);
+fn seal(session: &Session, activity: Option<BoundActivity>) {
+    match session.guards.take_between_calls().seal(activity) {
+        Ok(Some(checked)) if checked.verdict != Verdict::Verified || was_stopped(&checked) => {
+            let Checked { id, verdict, summary, .. } = checked;
+            tracing::warn!("the server wrote between calls, and {id} is {verdict}: {summary}");
+        }
+        Ok(_) => {}
+        Err(error) => {
+            tracing::warn!("the server wrote between calls, and that could not be sealed: {error}")
+        }
     }
-    let action = Action::parse(&object([
-        ("verb", Some(VERB.into())),
-        ("target", Some(session.target.as_str().into())),
-        ("trace", Some(session.trace.as_str().into())),
-        ("at", Some(Value::String(attestor_engine::time::now()))),
-    ]))?;
-    let attempt = session.engine.begin(action, Lease::LENGTH, Some(Relayed::default()))?;
-    relay::finish(&session.engine, attempt, None, (activity, None), REPORT).map(Some)
 }

@@ -1,12 +1,15 @@
 //! Begins an attempt for each call, and finishes it with the server's answer.
 
+use crate::guards::{Guards, RunningCall};
 use crate::{ProxyOptions, annotation};
 use attestor_capabilities::postgres::Database;
 use attestor_capabilities::{Scrubber, masking};
 use attestor_common::lock;
 use attestor_engine::evaluation::Evaluation;
 use attestor_engine::evidence::{Relayed, random_hex};
+use attestor_engine::postgres::guard::ActionGuard;
 use attestor_engine::postgres::relay;
+use attestor_engine::postgres::unreported::Origin;
 use attestor_engine::store::Lease;
 use attestor_engine::{Action, Checked, Engine, Error, attempt};
 use attestor_json::Value;
@@ -20,7 +23,8 @@ const MAX_NAME_CHARACTERS: usize = 120;
 
 /// What all calls through one proxy share.
 pub(crate) struct Session {
-    pub engine: Engine,
+    pub engine: Arc<Engine>,
+    pub guards: Arc<Guards>,
     pub target: String,
     options: ProxyOptions,
     /// For calls that bring no trace of their own.
@@ -40,7 +44,7 @@ struct Call {
     _lease: Lease,
     only_reads: bool,
     /// With its place in the durable slot, if the target has one.
-    relayed: Option<(Window, Option<ChangeLog>)>,
+    relayed: Option<(Window, Option<ChangeLog>, Arc<RunningCall>)>,
 }
 
 impl Session {
@@ -50,12 +54,23 @@ impl Session {
         options: ProxyOptions,
         relayed: Option<(CallRelay, Arc<Database>)>,
     ) -> Result<Arc<Self>, Error> {
+        let (engine, trace) = (Arc::new(engine), random_hex()?);
+        let guards = Arc::new(Guards::new(Origin {
+            engine: Arc::clone(&engine),
+            target: target.clone(),
+            verb: "between_calls",
+            source: "between calls",
+            trace: trace.clone(),
+            actor: None,
+        }));
+        relayed.iter().for_each(|(relay, _)| relay.guard_with(guards.clone()));
         Ok(Arc::new(Self {
             scrubber_for_agent: engine.access.scrubber_for_agents()?,
             engine,
+            guards,
             target,
             options,
-            trace: random_hex()?,
+            trace,
             relayed,
             loads_validator: Once::new(),
             between_calls: Mutex::default(),
@@ -81,12 +96,18 @@ impl Session {
         let _lease = Lease::keep(&self.engine.store, attempt.action.id());
         attempt.is_said_to_read = call.is_said_to_read;
         let only_reads = attestor_engine::only_reads(&attempt, attempt.interpretation().as_ref());
+        let guard =
+            self.relayed.as_ref().map(|_| ActionGuard::if_due(&self.engine, &attempt.action));
+        let guard = guard.transpose()?.flatten();
         let relayed = self.relayed.as_ref().map(|(relay, database)| {
-            let open = |_| relay::open_log(&self.engine, attempt.action.id(), database, None).ok();
-            let durable = database.slot.as_ref().and_then(open);
-            let (window, between_calls) = relay.open_window(texts);
+            let (id, source) = (attempt.action.id(), database.source.clone());
+            let durable = database
+                .slot
+                .as_ref()
+                .and_then(|_| relay::open_log(&self.engine, id, database, source, None).ok());
+            let (window, between_calls) = relay.open_window(texts.clone());
             lock(&self.between_calls).extend(between_calls);
-            (window, durable)
+            (window, durable, self.guards.begin(texts, guard))
         });
         Ok(Call { session: Arc::clone(self), attempt, _lease, only_reads, relayed })
     }
@@ -94,9 +115,14 @@ impl Session {
 
 impl Auditor for Recorder {
     fn begin(&self, call: Result<ToolCall, String>) -> Result<Option<Box<dyn Audit>>, String> {
+        // A call that is passed on unrecorded would not be guarded either.
+        let is_guarded = self.0.engine.config.may_guard(&self.0.target);
         match call.map_err(Error::invalid).and_then(|call| self.0.begin(call)) {
             Ok(call) => Ok(Some(Box::new(call))),
-            Err(error) if self.0.options.allow_unrecorded => {
+            Err(error) if error.refusal().is_some() => {
+                Err(annotation::on_one_line(&error.to_string()))
+            }
+            Err(error) if self.0.options.allow_unrecorded && !is_guarded => {
                 warn!("a call was passed on unrecorded: {error}");
                 Ok(None)
             }
@@ -127,9 +153,10 @@ impl Auditor for Recorder {
 }
 
 impl Call {
-    fn seal(self, report: &str) -> Result<Checked, Error> {
+    fn seal(mut self, report: &str) -> Result<Checked, Error> {
         let Session { engine, relayed, .. } = &*self.session;
-        let Some(((window, mut log), (relay, database))) = self.relayed.zip(relayed.as_ref())
+        let Some(((window, mut log, running), (relay, database))) =
+            self.relayed.zip(relayed.as_ref())
         else {
             return engine.finish(self.attempt, report);
         };
@@ -138,6 +165,8 @@ impl Call {
             None => (relay.collect(work, &|text| engine.access.scrubber.text(text)), None),
         });
         let gathered = gathered.unwrap_or_else(|problem| (relay::unknown_activity(problem), None));
+        running.guard.iter().for_each(|guard| guard.add_to(&mut self.attempt));
+        drop(running);
         relay::finish(engine, self.attempt, log.as_ref(), gathered, report)
     }
 }
@@ -186,7 +215,7 @@ fn report(answer: &Answer) -> String {
     ])
 }
 
-pub(crate) fn object<const N: usize>(members: [(&str, Option<Value>); N]) -> String {
+fn object<const N: usize>(members: [(&str, Option<Value>); N]) -> String {
     Value::Object(
         members.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect(),
     )

@@ -3,6 +3,7 @@
 mod annotation;
 mod between_calls;
 mod calls;
+mod guards;
 
 use attestor_capabilities::postgres::Database;
 use attestor_capabilities::wants;
@@ -64,17 +65,14 @@ impl Proxy {
             command.env_remove(name);
         }
         let mut relayed = None;
-        if self
-            .engine
-            .plugins
-            .connectors
-            .get(&self.target)
-            .is_some_and(|connector| wants(&connector.description, "postgres"))
-        {
+        if self.is_postgres() {
             let Engine { access, config, .. } = &self.engine;
             let database = access.database(&self.target)?;
-            let relay = CallRelay::start(database.source.clone(), database.timeout)
-                .map_err(relay::failed)?;
+            let relay = CallRelay::start(
+                database.log_source(config.may_guard(&self.target)),
+                database.timeout,
+            )
+            .map_err(relay::failed)?;
             let gateway = gateway::to(&relay.relay, &database, config);
             let direct = database.url_variable.as_ref().and_then(|name| config.variables.get(name));
             let repoint = |text: &OsString| {
@@ -116,9 +114,19 @@ impl Proxy {
         announce: impl FnOnce(&str),
     ) -> Result<(), Error> {
         let failed = |error: std::io::Error| Error::invalid(error.to_string());
+        if self.is_postgres() && self.engine.config.may_guard(&self.target) {
+            tracing::warn!(
+                "a server at a URL does not go through the relay, so the guard holds none of its transactions; start it under `attestor guard`"
+            );
+        }
         let proxy = HttpProxy::bind(self.conversation(None)?.0, url, address).map_err(failed)?;
         announce(&proxy.url().map_err(failed)?);
         proxy.serve().map_err(failed)
+    }
+
+    fn is_postgres(&self) -> bool {
+        let connector = self.engine.plugins.connectors.get(&self.target);
+        connector.is_some_and(|connector| wants(&connector.description, "postgres"))
     }
 
     fn conversation(

@@ -10,11 +10,13 @@ wasmtime::component::bindgen!({
             import attestor:api/types@0.1.0;
             import attestor:api/http@0.1.0;
             import attestor:api/postgres@0.1.0;
+            import attestor:api/guard@0.1.0;
             import attestor:api/files@0.1.0;
             import attestor:api/history@0.1.0;
             import attestor:api/wait@0.1.0;
             import attestor:api/log@0.1.0;
             export attestor:api/judge@0.1.0;
+            export attestor:api/rulings@0.1.0;
             export attestor:api/deeds@0.1.0;
             export attestor:api/proofs@0.1.0;
             export attestor:api/packages@0.1.0;
@@ -27,8 +29,10 @@ wasmtime::component::bindgen!({
     additional_derives: [PartialEq],
 });
 
-pub(crate) use attestor::api::{files, history, http, log, postgres, types, wait};
-pub(crate) use exports::attestor::api::{deeds, judge, observer, packages, proofs, reviewer};
+pub(crate) use attestor::api::{files, guard, history, http, log, postgres, types, wait};
+pub(crate) use exports::attestor::api::{
+    deeds, judge, observer, packages, proofs, reviewer, rulings,
+};
 
 /// The version of the WIT package that this host speaks.
 pub(crate) const VERSION: &str = "0.1.0";
@@ -37,6 +41,7 @@ pub(crate) const VERSION: &str = "0.1.0";
 pub mod api {
     pub use super::deeds::{CodedReason, Component, Deed, Event, Happening, Pruning, Rotation};
     pub use super::files::{Entry, FileProblem};
+    pub use super::guard::{Moment, Question};
     pub use super::history::{Order, OtherAction};
     pub use super::http::{Failure, Method, Request, Response};
     pub use super::judge::{
@@ -53,6 +58,7 @@ pub mod api {
         Touch, Watch,
     };
     pub use super::proofs::{Checkpoint, Rejection};
+    pub use super::rulings::{GuardDecision, Ruling, Subject};
     pub use super::types::{
         Account, Action, Change, Class, Description, Difference, Found, Interpretation, Level,
         Observation, Outcome, ReadBack, Reason, ReasonCode, Report, Settings, SettingsError,

@@ -1,10 +1,10 @@
 //! Calls into the core component.
 
 use crate::api::{
-    Case, Checkpoint, Decision, Deed, Effect, EffectFacts, Event, Judgement, Level, Reason,
-    ReasonCode, Rejection,
+    Case, Checkpoint, Decision, Deed, Effect, EffectFacts, Event, GuardDecision, Judgement, Level,
+    Reason, ReasonCode, Rejection, Ruling, Subject,
 };
-use crate::bindings::{deeds, judge, packages, proofs};
+use crate::bindings::{deeds, judge, packages, proofs, rulings};
 use crate::error::chain;
 use crate::state::State;
 use crate::{Error, Limits, Packages, Run, Wasm};
@@ -26,6 +26,7 @@ struct Worker {
     deeds: deeds::Guest,
     /// Bound on first use. Replay needs only the two above from an earlier release's core.
     proofs: Option<proofs::Guest>,
+    rulings: Option<rulings::Guest>,
 }
 
 impl Core {
@@ -35,6 +36,19 @@ impl Core {
 
     pub fn judge(&self, case: &Case) -> Result<Judgement, Error> {
         self.call(|it| it.judge.call_judge(&mut it.store, case))
+    }
+
+    pub fn rule(&self, subject: Subject, case: &Case) -> Result<Ruling, Error> {
+        self.guard(|store, rulings| rulings.call_rule(store, subject, case))
+    }
+
+    pub fn conclude(
+        &self,
+        case: &Case,
+        rulings: &[Ruling],
+        is_dry_run: bool,
+    ) -> Result<(Judgement, GuardDecision), Error> {
+        self.guard(|store, guest| guest.call_conclude(store, case, rulings, is_dry_run))
     }
 
     pub fn decide(&self, reasons: &[Reason], required: Level) -> Result<Decision, Error> {
@@ -142,6 +156,20 @@ impl Core {
         Ok(result?)
     }
 
+    fn guard<T>(
+        &self,
+        call: impl FnOnce(&mut Store<State>, &rulings::Guest) -> wasmtime::Result<T>,
+    ) -> Result<T, Error> {
+        self.call(|worker| {
+            let rulings = match worker.rulings.take() {
+                Some(rulings) => rulings,
+                None => rulings::GuestIndices::new(&self.pre)?
+                    .load(&mut worker.store, &worker.instance)?,
+            };
+            call(&mut worker.store, worker.rulings.insert(rulings))
+        })
+    }
+
     fn prove<T>(
         &self,
         call: impl FnOnce(&mut Store<State>, &proofs::Guest) -> wasmtime::Result<T>,
@@ -178,6 +206,6 @@ impl Core {
         let instance = self.pre.instantiate(&mut store)?;
         let judge = judge::GuestIndices::new(&self.pre)?.load(&mut store, &instance)?;
         let deeds = deeds::GuestIndices::new(&self.pre)?.load(&mut store, &instance)?;
-        Ok(Worker { store, instance, judge, deeds, proofs: None })
+        Ok(Worker { store, instance, judge, deeds, proofs: None, rulings: None })
     }
 }

@@ -1,8 +1,8 @@
 //! What a run leaves in the evidence. A stored format.
 
 use crate::api::{
-    BoundActivity, ChangeLog, Failure, Fault, FileProblem, OtherAction, Problem, Query, Request,
-    Response,
+    BoundActivity, ChangeLog, Failure, Fault, FileProblem, OtherAction, Problem, Query, Question,
+    Request, Response,
 };
 use crate::limits::MAX_RECORDED_BYTES;
 use serde::{Deserialize, Serialize};
@@ -36,6 +36,9 @@ pub enum Exchange {
     },
     Activity {
         activity: Option<BoundActivity>,
+    },
+    Guard {
+        question: Option<Question>,
     },
     File {
         path: String,
@@ -140,6 +143,9 @@ impl Exchange {
                     |it: &OtherAction| it.id.len() + it.verb.len() + it.codes.concat().len();
                 locator.as_ref().map_or(0, String::len)
                     + actions.iter().map(of_action).sum::<usize>()
+            }
+            Self::Guard { question } => {
+                question.iter().flat_map(|it| &it.earlier).map(String::len).sum()
             }
             Self::HistoryFailure { .. } | Self::Pause { .. } => 0,
         }

@@ -2,9 +2,9 @@
 
 use crate::api::{
     Account, BoundActivity, ChangeLog, ChangeSet, Class, Difference, Effect, Failure, Fault,
-    FileProblem, Level, Method, Obstacle, Operation, Order, OtherAction, Outcome, Parameter,
-    Problem, Query, Reason, Request, Response, Row, RowChange, Statement, TableChanges, Touch,
-    Verdict, Watch,
+    FileProblem, GuardDecision, Level, Method, Moment, Obstacle, Operation, Order, OtherAction,
+    Outcome, Parameter, Problem, Query, Question, Reason, Request, Response, Row, RowChange,
+    Statement, Subject, TableChanges, Touch, Verdict, Watch,
 };
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use std::fmt;
@@ -54,6 +54,9 @@ names! {
     Operation { Insert "insert", Update "update", Delete "delete", Truncate "truncate", Drop "drop" }
     Order { Earlier "earlier", Overlapping "overlapping", Later "later" }
     ChangeLog { Unread "unread", Partial "partial", Complete "complete" }
+    Moment { Statement "statement", Commit "commit", LastCommit "last_commit", End "end" }
+    Subject { Call "call", Statement "statement", Transaction "transaction" }
+    GuardDecision { Allowed "allowed", Refused "refused", DryRun "dry_run" }
     Level { L0 "L0", L1 "L1", L2 "L2" }
     Class { Pass "pass", Gap "gap", Violation "violation", Note "note" }
     Outcome { Success "success", Failure "failure", Refused "refused", Unknown "unknown" }
@@ -127,6 +130,7 @@ records! {
     OtherAction "OtherAction" {
         id: String, verb: String, order: Order, ended: i64, outcome: Option<Outcome>, codes: Vec<String>
     }
+    Question "Question" { moment: Moment, earlier: Option<String>, dry_run: bool }
     Fault "Fault" { cause: String, detail: String }
     Obstacle "Obstacle" { code: String, message: String }
     FileProblem "FileProblem" { code: String, message: String }

@@ -82,6 +82,7 @@ impl Backend {
     fn problem(&self, error: Error) -> Problem {
         let status = match error.kind() {
             ErrorKind::Input => 400,
+            ErrorKind::Refused => 403,
             ErrorKind::NotFound => 404,
             ErrorKind::Conflict => 409,
             ErrorKind::Storage => 503,

@@ -1,9 +1,11 @@
 //! What the service does unasked: sealing abandoned attempts, and collecting late evidence.
 
 use crate::Backend;
+use attestor_engine::postgres::guard::ActionGuard;
 use attestor_engine::time::{ms_after, now_ms};
 use attestor_engine::{amend, attempt};
 use attestor_sandbox::api::BoundActivity;
+use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, TryRecvError, channel};
 use std::time::Duration;
 use tracing::warn;
@@ -40,7 +42,9 @@ pub fn run_until(backend: &Backend, stopped: &Receiver<()>) {
 
 pub fn collect_late_commits(backend: &Backend) {
     let scrubber = &backend.engine.access.scrubber;
-    backend.watches.follow_up(scrubber, |id, activity| look_again(backend, id, Some(activity)));
+    backend.watches.follow_up(scrubber, |id, activity, guard| {
+        look_again(backend, id, Some((activity.into(), guard)))
+    });
 }
 
 fn amend_due(backend: &Backend, stopped: &Receiver<()>) {
@@ -55,8 +59,12 @@ fn amend_due(backend: &Backend, stopped: &Receiver<()>) {
 }
 
 /// False if it could not.
-fn look_again(backend: &Backend, id: &str, late: Option<BoundActivity>) -> bool {
-    let amended = amend::amend(&backend.engine, id, late.map(Into::into));
+fn look_again(
+    backend: &Backend,
+    id: &str,
+    late: Option<(Arc<BoundActivity>, Option<&ActionGuard>)>,
+) -> bool {
+    let amended = amend::amend(&backend.engine, id, late);
     amended.iter().filter(|amended| amended.sealed).for_each(|new| backend.announce(&new.checked));
     amended.inspect_err(|error| warn!("{id} could not be looked at again: {error}")).is_ok()
 }

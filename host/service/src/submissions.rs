@@ -92,12 +92,15 @@ pub fn open(
     // Watched before it is on record, so that whoever is told that it is open is told the truth.
     let relay = watches.relay_for(&engine.config, &action).filter(|_| is_new);
     let worker = relay.and_then(|_| engine.worker(&action.call.target));
-    let watch = relay.map(|relay| relay.watch(id, lease)).transpose()?.flatten();
+    let watch = relay.map(|relay| relay.watch(engine, &action, lease)).transpose()?.flatten();
     drop(worker);
     let relayed = relay.map(|_| Relayed { tagged: true, ..Relayed::default() });
     let answer = match is_new.then(|| engine.begin(action.clone(), lease, relayed)) {
         Some(Ok(_)) => Answer::Created(terms),
-        Some(Err(error)) if error.kind() != ErrorKind::Conflict => return Err(error),
+        Some(Err(error)) if error.kind() != ErrorKind::Conflict => {
+            error.refusal().into_iter().for_each(|checked| backend.announce(checked));
+            return Err(error);
+        }
         _ => attempt::reopen(engine, &action, lease_until).map(|()| Answer::Json(terms))?,
     };
     // Of two requests that open the same, the one that lost may hold the only watch.
@@ -128,6 +131,7 @@ pub fn report(backend: &Backend, id: &str, report: &str, caller: &Caller) -> Res
             None => drop(relay::reopen_log(engine, &mut attempt)?),
         }
         drop(worker);
+        watch.iter().flat_map(|watch| &watch.guard).for_each(|guard| guard.add_to(&mut attempt));
         if let Some(checked) = engine.complete(attempt)? {
             judged.iter_mut().for_each(|judged| judged.reported(progress.flatten()));
             return created(backend, &checked);

@@ -1,9 +1,7 @@
 //! The configured tokens, and the one that the service makes where there are none.
 
 use crate::api::Token;
-use attestor_engine::evidence::random_hex;
-use attestor_engine::{Config, Error};
-use std::io::Write;
+use attestor_engine::{Config, Error, ErrorKind, files};
 
 const MIN_TOKEN_BYTES: usize = 16;
 
@@ -12,32 +10,9 @@ pub(crate) const TOKEN_LINES: &str =
 
 /// It is made on the first start, and only its owner can read it.
 pub(crate) fn own_token(config: &Config) -> Result<String, Error> {
-    let (folder, file) = (config.state_folder(), config.token_file());
-    if !file.exists() {
-        let token = random_hex()? + &random_hex()?;
-        let make = || {
-            attestor_ledger::create_private_folder(&folder)?;
-            let mut new = tempfile::NamedTempFile::new_in(&folder)?;
-            writeln!(new, "{token}")?;
-            new.as_file().sync_all()?;
-            Ok(new.persist_noclobber(&file)?)
-        };
-        // Another instance may have made it meanwhile.
-        if let Err::<_, std::io::Error>(error) = make()
-            && !file.exists()
-        {
-            return Err(Error::file(&file)(error).with_lines(TOKEN_LINES.to_owned()));
-        }
-    }
-    let is_sound = |token: &String| {
-        token.len() >= MIN_TOKEN_BYTES && token.bytes().all(|byte| byte.is_ascii_alphanumeric())
-    };
-    config.stored_token().filter(is_sound).ok_or_else(|| {
-        let message = format!(
-            "{} cannot be read as a token; delete it, and a new one is made",
-            file.display()
-        );
-        Error::config(message)
+    files::kept_secret(&config.token_file()).map_err(|error| match error.kind() {
+        ErrorKind::Storage => error.with_lines(TOKEN_LINES.to_owned()),
+        _ => error,
     })
 }
 

@@ -2,6 +2,7 @@
 
 use attestor_capabilities::Scrubber;
 use attestor_common::lock;
+use attestor_engine::postgres::guard::ActionGuard;
 use attestor_engine::postgres::relay;
 use attestor_engine::{Action, Config, Engine, Error};
 use attestor_pg_relay::{TagRelay, TaggedAction};
@@ -30,6 +31,7 @@ pub struct TargetRelay {
 
 pub struct Watch {
     action: TaggedAction,
+    pub guard: Option<Arc<ActionGuard>>,
     judged: Mutex<Judged>,
 }
 
@@ -50,7 +52,13 @@ impl Judged {
 
 impl TargetRelay {
     /// `None` if it is being opened by another request.
-    pub fn watch(&self, id: &str, lease: Duration) -> Result<Option<Watch>, Error> {
+    pub fn watch(
+        &self,
+        engine: &Engine,
+        action: &Action,
+        lease: Duration,
+    ) -> Result<Option<Watch>, Error> {
+        let guard = ActionGuard::if_due(engine, action)?;
         let judged = Judged {
             is_reported: false,
             progress: None,
@@ -59,9 +67,9 @@ impl TargetRelay {
         };
         Ok(self
             .relay
-            .open(id)
+            .open(action.id(), guard.clone().map(|guard| guard as _))
             .map_err(relay::failed)?
-            .map(|action| Watch { action, judged: Mutex::new(judged) }))
+            .map(|action| Watch { action, guard, judged: Mutex::new(judged) }))
     }
 }
 
@@ -113,9 +121,13 @@ impl Watches {
             let listener = TcpListener::bind(address).map_err(|error| {
                 config.source.refuse(&at, format!("could not listen on {address}: {error}"))
             })?;
-            let relay =
-                TagRelay::start(listener, database.source.clone(), password, database.timeout)
-                    .map_err(relay::failed)?;
+            let relay = TagRelay::start(
+                listener,
+                database.log_source(config.may_guard(name)),
+                password,
+                database.timeout,
+            )
+            .map_err(relay::failed)?;
             if let Err(problem) = relay.prepare() {
                 tracing::warn!(
                     "the change log of `{name}` cannot be read so far: {}",
@@ -158,11 +170,15 @@ impl Watches {
     }
 
     /// `amend` returns whether it could look.
-    pub fn follow_up(&self, scrubber: &Scrubber, amend: impl Fn(&str, BoundActivity) -> bool) {
+    pub fn follow_up(
+        &self,
+        scrubber: &Scrubber,
+        amend: impl Fn(&str, BoundActivity, Option<&ActionGuard>) -> bool,
+    ) {
         let all: Vec<_> =
             lock(&self.open).iter().map(|(id, watch)| (id.clone(), Arc::clone(watch))).collect();
         for (id, watch) in all {
-            if !watch.follow_up(scrubber, |activity| amend(&id, activity)) {
+            if !watch.follow_up(scrubber, |activity| amend(&id, activity, watch.guard.as_deref())) {
                 lock(&self.open).remove(&id);
             }
         }

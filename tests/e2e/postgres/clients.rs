@@ -11,7 +11,7 @@ const SCHEMA: &str = "CREATE TABLE t (id int PRIMARY KEY, name text, at timestam
 /// Each script goes on after writes that fail, and nothing else is amiss.
 const LOST_WRITE: &str = "UNVERIFIABLE L2 STATE_CHANGED statement_not_checked";
 
-/// Runs `program` directly, behind the service's relay with no tag, and behind an action's. Returns that action's gist.
+/// Runs `program` directly, behind the service's relay with no tag, behind the guard, and behind an action's. Returns that action's gist.
 fn compare(db: &Db, program: &[OsString]) -> String {
     let run = |mut command: Command| {
         db.execute("TRUNCATE t");
@@ -31,6 +31,21 @@ fn compare(db: &Db, program: &[OsString]) -> String {
     untagged.args(&program[1..]).env("DATABASE_URL", served.relay_url(&db.url()));
     let (untagged, untagged_rows) = run(untagged);
     assert_eq!((untagged.text(), &untagged_rows), (direct.text(), &rows));
+    // The guard refuses a commit inside a routine, so the scripts leave theirs out.
+    let [direct_part, guarded] = [db.project.program("env"), db.shell()].map(|mut command| {
+        command.args(program).env("GUARDED", "1");
+        run(command)
+    });
+    let (before_summary, _) = guarded
+        .0
+        .stderr
+        .rsplit_once("\nAttestor guarded ")
+        .unwrap_or_else(|| panic!("{guarded:#?}"));
+    assert_eq!(
+        (&guarded.0.stdout, before_summary, &guarded.1),
+        (&direct_part.0.stdout, direct_part.0.stderr.as_str(), &direct_part.1)
+    );
+
     let (printed, result) =
         relayed.stdout.trim_end().rsplit_once('\n').unwrap_or_else(|| panic!("{relayed:#?}"));
     assert!(

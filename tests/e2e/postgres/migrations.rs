@@ -127,7 +127,7 @@ impl Db {
     }
 }
 
-const DJANGO_MODELS: &str = r#"
+pub const DJANGO_MODELS: &str = r#"
 from django.db import models
 
 class Author(models.Model):
@@ -159,7 +159,7 @@ fn the_first_migration_of_django() {
     });
 }
 
-const ALEMBIC_REVISION: &str = r#"
+pub const ALEMBIC_REVISION: &str = r#"
 import sqlalchemy as sa
 from alembic import op
 

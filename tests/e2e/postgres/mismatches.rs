@@ -24,9 +24,16 @@ fn one_row_reported_and_301_committed() {
             result["diff"][1],
             json!({"subject": "public.orders id=2", "field": "status", "before": "paid", "observed": "cancelled"})
         );
-        if std::env::var_os("ATTESTOR_RECORD_DEMO").is_some() {
-            let evidence = &db.project.run("log show 0 --json").json()["evidence"];
-            std::fs::write(demo.join("recording.json"), format!("{evidence}\n")).unwrap();
+        let undo = "UPDATE orders SET status = 'paid' WHERE id = 1";
+        db.execute(undo);
+        let guarded = db.guarded("UPDATE orders SET status = 'cancelled' WHERE id = 1", "");
+        assert_eq!(guarded["guard"]["would"], result["observed"]);
+        for (deed, file) in ["recording.json", "recording-guarded.json"].iter().enumerate() {
+            if std::env::var_os("ATTESTOR_RECORD_DEMO").is_some() {
+                let evidence =
+                    &db.project.run(&format!("log show {deed} --json")).json()["evidence"];
+                std::fs::write(demo.join(file), format!("{evidence}\n")).unwrap();
+            }
         }
         assert_eq!(
             gist(&db.sql(
@@ -53,7 +60,9 @@ fn without_a_server_the_demo_judges_its_recording() {
         output.stdout.contains("Postgres changed 301 rows in public.orders. The tool reported 1."),
         "{how_to_renew}: {output:#?}"
     );
-    output.expect(0, "this is a recorded run");
+    output
+        .expect(0, "this is a recorded run")
+        .expect(0, "Stopped · Attestor stopped this transaction");
 }
 
 #[test]

@@ -7,9 +7,11 @@ mod connecting;
 mod dbhub;
 mod failed_writes;
 mod faults;
+mod guard;
 mod hidden;
 mod migrations;
 mod mismatches;
+mod old_rows;
 mod pooler;
 mod property;
 mod proxied;
@@ -129,6 +131,10 @@ impl Db {
 
     fn sql(&self, sql: &str, claim: &str) -> Value {
         result(self.command("sql", claim).arg(sql).spawn().unwrap())
+    }
+
+    fn guarded(&self, sql: &str, claim: &str) -> Value {
+        result(self.command("sql", claim).args(["--guard", sql]).spawn().unwrap())
     }
 
     fn gist(&self, sql: &str) -> String {

@@ -81,6 +81,7 @@ fn a_connectors_queries_cannot_write() {
                         parameters: Vec::new(),
                         settings,
                     },
+                    None,
                     timeout,
                 )
                 .map(|it| it.rows)

@@ -16,7 +16,7 @@ const ALL: &str = "UPDATE orders SET total = total + 1";
 const NOT_ATTRIBUTED: &str = "UNVERIFIABLE L2 REPORTED_EFFECT not_attributed";
 
 impl Served {
-    fn connect(&self, db: &Db) -> Connection {
+    pub(super) fn connect(&self, db: &Db) -> Connection {
         Connection::open(
             &Address::parse(&self.relay_url(&db.url())).unwrap(),
             Duration::from_secs(60),

@@ -47,7 +47,7 @@ impl Host for Db {
             ])
         } else if sql.contains("relrowsecurity") {
             let table = ["20000", "public", "t", "r", "20000", "f", "t", r#"["20000"]"#, COLUMNS];
-            Some([cells(&table), cells(&["f", "t", "t", "f", "1", "0", "f", "f"])].concat())
+            Some([cells(&table), cells(&["f", "t", "t", "f", "1", "0", "f", "f", ""])].concat())
         } else if sql.starts_with("SELECT CAST") {
             Some(
                 parameters

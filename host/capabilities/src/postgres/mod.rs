@@ -9,7 +9,7 @@ use crate::settings::{self, refusal};
 use crate::{Capability, Context, Diagnosis, Scrubber, Setting, Variables, variable_name};
 use attestor_common::lock;
 use attestor_json::{FieldError, Fields};
-use attestor_pg_relay::LogSource;
+use attestor_pg_relay::{HeldConnection, LogSource};
 use attestor_pg_wire::{Address, Rows};
 use attestor_sandbox::Grants;
 use attestor_sandbox::api::{Description, Level, Problem, Query};
@@ -22,6 +22,7 @@ pub(crate) const KEYS: &[&str] = &[
     "slot",
     "l2_timeout",
     "slot_timeout",
+    "hold_timeout",
     "relay",
     "relay_password_env",
     "late_window",
@@ -35,6 +36,7 @@ pub struct Postgres {
     timeout: Duration,
     l2_timeout: Duration,
     slot_timeout: Duration,
+    hold_timeout: Duration,
     /// Where `serve` keeps a relay open.
     pub relay: Option<SocketAddr>,
     pub relay_password_env: Option<String>,
@@ -94,6 +96,7 @@ impl Postgres {
             timeout: settings::timeout(fields)?,
             l2_timeout: seconds("l2_timeout", 30)?,
             slot_timeout: seconds("slot_timeout", 2)?,
+            hold_timeout: seconds("hold_timeout", 10)?,
             relay: fields.read(
                 "relay",
                 r#"an address on loopback, such as "127.0.0.1:6432""#,
@@ -118,10 +121,17 @@ impl Postgres {
                 }
                 None => database.clone(),
             };
-            let Self { l2_timeout, slot_timeout, timeout, .. } = *self;
+            let Self { l2_timeout, slot_timeout, hold_timeout, timeout, .. } = *self;
             Ok(Database {
                 reader: Reader::new(database.clone(), timeout),
-                source: LogSource { database, replication, timeout: l2_timeout, slot_timeout },
+                source: LogSource {
+                    database,
+                    replication,
+                    timeout: l2_timeout,
+                    slot_timeout,
+                    hold_timeout,
+                    streams: false,
+                },
                 slot: self.slot.clone(),
                 timeout,
                 url_variable: url.variable().cloned(),
@@ -160,7 +170,7 @@ impl Capability for Postgres {
     ) -> Result<Option<String>, FieldError> {
         let database = self.database(context)?;
         let origin = database.source.database.origin();
-        grants.postgres = Some(Arc::new(Masked(database, context.scrubber.clone(), mask)));
+        grants.postgres = Some(database.for_connector(context.scrubber.clone(), mask, None));
         Ok(Some(origin))
     }
 
@@ -179,15 +189,33 @@ impl Capability for Postgres {
     }
 }
 
+impl Database {
+    /// With `held`, its queries see what that transaction does.
+    pub fn for_connector(
+        self: Arc<Self>,
+        scrubber: Scrubber,
+        mask: SharedMask,
+        held: Option<HeldConnection>,
+    ) -> Arc<dyn attestor_sandbox::Database> {
+        Arc::new(Masked(self, scrubber, mask, held))
+    }
+
+    /// A guard needs the log of open transactions too.
+    pub fn log_source(&self, is_guarded: bool) -> LogSource {
+        LogSource { streams: is_guarded, ..self.source.clone() }
+    }
+}
+
 /// A row, or an error that quotes one, may also hold a credential.
-struct Masked(Arc<Database>, Scrubber, SharedMask);
+struct Masked(Arc<Database>, Scrubber, SharedMask, Option<HeldConnection>);
 
 impl attestor_sandbox::Database for Masked {
     fn select(&self, query: &Query, budget: Duration) -> Result<Rows, Problem> {
-        let Self(database, scrubber, mask) = self;
+        let Self(database, scrubber, mask, held) = self;
         let scrubbed =
             |Problem { code, message }| Problem { code, message: scrubber.text(&message) };
-        let mut selected = database.reader.select(query, budget).map_err(scrubbed)?;
+        let mut selected =
+            database.reader.select(query, held.as_ref(), budget).map_err(scrubbed)?;
         let mut mask = lock(mask);
         for row in &mut selected.rows {
             row.iter_mut().flatten().for_each(|value| *value = scrubber.text(value));

@@ -1,7 +1,7 @@
 //! The queries of the `postgres` capability.
 
 use attestor_common::lock;
-use attestor_pg_relay::{first_word, problem_of};
+use attestor_pg_relay::{HeldConnection, bound_values, first_word, problem_of};
 use attestor_pg_wire::{
     Address, Connection, Error, Format, Message, PINNED_LATER, Reply, Rows, lossy,
 };
@@ -59,18 +59,7 @@ impl Session {
         parameters: &[Parameter],
         recurs: bool,
     ) -> Result<Vec<Message>, Error> {
-        if parameters.len() > u16::MAX.into() || sql.contains('\0') {
-            let unfit = "the query has too many parameters, or a zero byte";
-            return Err(Error::Protocol(unfit.to_owned()));
-        }
-        let types: Vec<_> = parameters.iter().map(|parameter| parameter.type_oid).collect();
-        let values: Vec<_> = parameters
-            .iter()
-            .map(|Parameter { text, binary, .. }| match binary {
-                Some(bytes) => (Format::Binary, Some(bytes.as_slice())),
-                None => (Format::Text, text.as_deref().map(str::as_bytes)),
-            })
-            .collect();
+        let (types, values) = bound_values(sql, parameters)?;
         let key = format!("{types:?}{sql}");
         let prepared = self.prepared.as_mut().filter(|_| recurs);
         let known = prepared.as_ref().and_then(|all| all.iter().position(|known| *known == key));
@@ -85,7 +74,7 @@ impl Session {
             .into_bytes();
         let parse = known.is_none().then(|| Message::parse(&name, sql.as_bytes(), &types));
         let bind = Message::bind(b"", &name, &values, Format::Text);
-        let describe = (!recurs).then(Message::describe_unnamed_portal);
+        let describe = (!recurs).then(|| Message::describe_portal(b""));
         Ok(parse.into_iter().chain([bind]).chain(describe).chain([Message::execute(b"")]).collect())
     }
 
@@ -157,7 +146,13 @@ impl Reader {
         Ok(Selected { rows: rows?.into_iter().skip(1).collect(), stored_columns })
     }
 
-    pub fn select(&self, query: &Query, budget: Duration) -> Result<Selected, Problem> {
+    /// With `held`, it sees what that transaction does.
+    pub fn select(
+        &self,
+        query: &Query,
+        held: Option<&HeldConnection>,
+        budget: Duration,
+    ) -> Result<Selected, Problem> {
         if !matches!(first_word(&query.sql).as_deref(), Some("SELECT" | "WITH"))
             || query.settings.iter().any(|(name, _)| !SETTINGS.contains(&name.as_str()))
         {
@@ -171,6 +166,17 @@ impl Reader {
             self.address.search_path.iter().map(|path| ("search_path".to_owned(), path.clone()));
         let query =
             &Query { settings: path.chain(query.settings.clone()).collect(), ..query.clone() };
+        // Another connection has the plans of the catalog's queries at hand.
+        let is_of_catalog = query
+            .settings
+            .last()
+            .is_some_and(|(name, value)| name == "search_path" && value == "pg_catalog");
+        if let Some(held) = held.filter(|held| !(held.shares_catalog && is_of_catalog)) {
+            let (rows, description) = held.select(query, timeout).map_err(problem_of)?;
+            let stored_columns =
+                description.as_ref().and_then(columns_of_users).unwrap_or_default();
+            return Ok(Selected { rows, stored_columns });
+        }
         let kept = lock(&self.idle).pop();
         let was_kept = kept.is_some();
         let result = match self.run(kept, query, timeout) {

@@ -98,7 +98,10 @@ pub fn run(terminal: &mut Terminal) -> Result<Status> {
     database::run(folder.path(), terminal)?;
 
     narrate(terminal, "");
-    narrate(terminal, "To check your own API, start with `attestor init`.");
+    narrate(
+        terminal,
+        "To guard your own database or check your own API, start with `attestor init`.",
+    );
     Ok(Status::Passed)
 }
 

@@ -1,5 +1,4 @@
 CREATE TABLE orders (id int PRIMARY KEY, customer int, status text);
-ALTER TABLE orders REPLICA IDENTITY FULL;
 INSERT INTO orders SELECT id, 7, 'paid' FROM generate_series(1, 301) id;
 
 CREATE FUNCTION sync_status() RETURNS trigger LANGUAGE plpgsql AS $$

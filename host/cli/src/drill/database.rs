@@ -54,7 +54,14 @@ impl Database {
     fn publish(&self, connection: &mut Connection) -> Result<()> {
         let (database, replication) = (self.address()?, Address::parse(&self.log_url)?);
         ChangeLog::open(
-            LogSource { database, replication, timeout: TIMEOUT, slot_timeout: TIMEOUT },
+            LogSource {
+                hold_timeout: Duration::ZERO,
+                streams: false,
+                database,
+                replication,
+                timeout: TIMEOUT,
+                slot_timeout: TIMEOUT,
+            },
             None,
             None,
         )

@@ -1,5 +1,6 @@
 //! `attestor.toml`. Reading it touches nothing else: components and variables wait until they are used.
 
+mod guard;
 mod plugin;
 mod requirement;
 mod rule;
@@ -13,6 +14,7 @@ use attestor_capabilities::{Capability, Variables};
 use attestor_json::{FieldError, Fields, Value, nearest};
 use attestor_ledger::{KeySource, Place, Shared};
 use attestor_sandbox::Transport;
+pub use guard::GuardMode;
 pub use plugin::{CheckConfig, Plugin};
 pub use requirement::Requirement;
 pub use service::{LedgerConfig, Right, ServiceConfig};
@@ -37,6 +39,7 @@ pub struct Config {
     pub ledger: LedgerConfig,
     pub service: ServiceConfig,
     revision: Option<String>,
+    guard: Option<GuardMode>,
     key_folder: Option<PathBuf>,
     pub variables: Variables,
 }
@@ -123,6 +126,7 @@ impl Config {
             ledger: LedgerConfig::read(&top)?,
             service: ServiceConfig::read(&top)?,
             revision: top.text("revision")?.map(str::to_owned),
+            guard: None,
             key_folder: None,
             variables: Variables::default(),
         };
@@ -143,6 +147,11 @@ impl Config {
     /// Holds the token that `serve` makes where none is configured.
     pub fn token_file(&self) -> PathBuf {
         self.state_folder().join("token")
+    }
+
+    /// Holds the password that `guard --listen` makes where none is configured.
+    pub fn relay_password_file(&self) -> PathBuf {
+        self.state_folder().join("relay-password")
     }
 
     pub fn stored_token(&self) -> Option<String> {

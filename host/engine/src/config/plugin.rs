@@ -1,8 +1,10 @@
 //! How a configuration names a component.
 
+use super::target::limits;
 use super::{no_such, settings};
 use crate::bundled::BUNDLED_CONNECTORS;
 use attestor_json::{FieldError, Fields};
+use attestor_sandbox::Limits;
 use std::path::PathBuf;
 
 #[derive(Clone)]
@@ -53,12 +55,15 @@ impl Plugin {
 pub struct CheckConfig {
     pub plugin: Plugin,
     pub with: Option<String>,
+    /// In place of the target's.
+    pub limits: Option<Limits>,
 }
 
 impl CheckConfig {
     pub(super) fn read(fields: Fields) -> Result<Self, FieldError> {
-        let fields = fields.only(&["path", "sha256", "with"])?;
+        let fields = fields.only(&["path", "sha256", "with", "limits"])?;
         let plugin = Plugin::file(&fields, fields.required("path", fields.text("path")?)?)?;
-        Ok(Self { plugin, with: settings(&fields)? })
+        let limits = fields.object("limits")?.map(limits).transpose()?;
+        Ok(Self { plugin, with: settings(&fields)?, limits })
     }
 }

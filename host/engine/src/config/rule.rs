@@ -1,4 +1,4 @@
-use super::{BOUNDS, Config, Requirement, no_such, settings_of};
+use super::{BOUNDS, Config, GuardMode, Requirement, no_such, settings_of};
 use crate::evidence::Rule;
 use attestor_json::{FieldError, Fields};
 use attestor_sandbox::Named;
@@ -15,6 +15,7 @@ impl Rule {
                     "target",
                     "verb",
                     "verify",
+                    "guard",
                     "writes",
                     "max_age",
                     "checks",
@@ -37,6 +38,7 @@ impl Rule {
             target: target.to_owned(),
             verb: verb.to_owned(),
             verify: fields.choice("verify", Level::NAMES)?,
+            guard: fields.choice("guard", GuardMode::NAMES)?,
             writes: fields.flag("writes")?.or(observe.map(|_| true)),
             max_age_ms: fields.duration("max_age")?.map(|age| age.as_millis() as u64),
             checks: fields.texts("checks")?.into_iter().map(str::to_owned).collect(),

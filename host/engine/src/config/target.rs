@@ -1,4 +1,4 @@
-use super::{BOUNDS, Plugin, settings};
+use super::{BOUNDS, GuardMode, Plugin, settings};
 use attestor_capabilities::Capabilities;
 use attestor_capabilities::masking::SecretNames;
 use attestor_json::{FieldError, Fields};
@@ -6,7 +6,8 @@ use attestor_sandbox::api::Level;
 use attestor_sandbox::{Limits, Named};
 
 /// These need no connector.
-const OWN_KEYS: &[&str] = &["verify", "limits", "secret_columns", "not_secret", "keep_results"];
+const OWN_KEYS: &[&str] =
+    &["verify", "guard", "limits", "secret_columns", "not_secret", "keep_results"];
 
 /// `[targets.NAME]`.
 #[derive(Clone)]
@@ -14,6 +15,7 @@ pub struct Target {
     pub connector: Option<Plugin>,
     pub capabilities: Capabilities,
     pub verify: Option<Level>,
+    pub guard: Option<GuardMode>,
     pub limits: Limits,
     pub with: Option<String>,
     pub secret_names: SecretNames,
@@ -40,6 +42,7 @@ impl Target {
             )?,
             connector,
             verify: fields.choice("verify", Level::NAMES)?,
+            guard: fields.choice("guard", GuardMode::NAMES)?,
             limits: fields.object("limits")?.map(limits).transpose()?.unwrap_or_default(),
             with: settings(&fields)?,
         };
@@ -55,7 +58,7 @@ impl Target {
     }
 }
 
-fn limits(fields: Fields) -> Result<Limits, FieldError> {
+pub(super) fn limits(fields: Fields) -> Result<Limits, FieldError> {
     let fields = fields.only(&["fuel", "memory_mib", "time", "exchanges"])?;
     let default = Limits::default();
     Ok(Limits {

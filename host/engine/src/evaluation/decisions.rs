@@ -6,7 +6,9 @@ use attestor_sandbox::api::{Interpretation, Obstacle};
 
 /// Whether the target is to be read at all.
 pub fn is_due(evaluation: &Evaluation) -> bool {
-    evaluation.action.call.report.is_some() && evaluation.evidence.obstacles.is_empty()
+    evaluation.action.call.report.is_some()
+        && evaluation.evidence.obstacles.is_empty()
+        && !evaluation.was_refused()
 }
 
 /// A verb that only reads leaves nothing to read back, unless its rule says what to read.

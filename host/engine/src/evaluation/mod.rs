@@ -4,7 +4,9 @@
 //! come from.
 
 use crate::components::Guests;
-use crate::evidence::{BeforeLook, Decisions, Evidence, Finding, GuestRecord, Reading, Rule};
+use crate::evidence::{
+    BeforeLook, Decisions, Evidence, Finding, Guarded, GuestRecord, Reading, Rule,
+};
 use crate::{Action, Error};
 use attestor_sandbox::api::{
     self, Call, Case, CodedReason, Component, Deed, Description, Interpretation, Judgement, Level,
@@ -12,7 +14,10 @@ use attestor_sandbox::api::{
 };
 use attestor_sandbox::{Connector, Core, Grants, Run, Source, Transcript, sha256_hex};
 pub mod decisions;
+mod rulings;
 mod version_1;
+
+pub use rulings::LiveRuling;
 
 pub const OTHER_ACTION_OPEN: &str = "other_action_open";
 
@@ -127,14 +132,9 @@ impl Evaluation {
             self.log.extend(ran.log);
             self.evidence.connector = Some(GuestRecord { transcript: ran.transcript, ..record });
         }
-        if let Some((observer, record)) =
-            self.guests.observer.as_ref().zip(self.evidence.observer.take())
+        if let Some((observer, call)) = self.guests.observer.as_ref().zip(self.observer_call())
+            && let Some(record) = self.evidence.observer.take()
         {
-            let bounds = self.rule.as_ref().and_then(|rule| rule.bounds.clone());
-            let call = Call {
-                settings: Settings { target: record.with.clone(), rule: bounds },
-                ..self.call()
-            };
             let reading = &mut answers.decisions.observer;
             let observed =
                 reading.map_or_else(|| decisions::is_due(self), |reading| reading.observed);
@@ -146,10 +146,14 @@ impl Evaluation {
             self.evidence.observer = Some(GuestRecord { transcript: ran.transcript, ..record });
         }
         answers.schema = self.run_validator(live);
+        if self.was_refused() {
+            return answers;
+        }
         for (check, record) in
             self.guests.checks.iter().zip(std::mem::take(&mut self.evidence.checks))
         {
-            let run = self.run(now, source(record.transcript, live.then(Grants::default)));
+            let source = source(record.transcript.clone(), live.then(Grants::default));
+            let run = self.run_of(&record, now, source);
             let observations: Vec<_> = answers
                 .connector
                 .iter()
@@ -194,7 +198,7 @@ impl Evaluation {
             decisions::complete(self, &mut decided);
         }
         let (rule, evidence) = (self.rule.as_ref(), &self.evidence);
-        let judgement = core.judge(&Case {
+        let case = Case {
             action: self.action.call.clone(),
             target_known: evidence.target.is_some(),
             verify: decided.verify,
@@ -208,9 +212,10 @@ impl Evaluation {
             schema: answers.schema,
             connectors: answers.connector.into_iter().chain(answers.observer).collect(),
             checks: answers.checks,
-        })?;
-        (self.evidence.finding, self.evidence.decisions) =
-            (Finding::from(&judgement), Some(decided));
+        };
+        let (judgement, guard) = self.conclude(core, &case)?;
+        self.evidence.finding = Finding { guard, ..Finding::from(&judgement) };
+        self.evidence.decisions = Some(decided);
         Ok(judgement)
     }
 
@@ -289,6 +294,22 @@ impl Evaluation {
         let settings =
             Settings { target, rule: self.rule.as_ref().and_then(|rule| rule.with.clone()) };
         Call { action: self.action.call.clone(), settings, now: self.evidence.now }
+    }
+
+    /// Whether the guard kept the tool from running.
+    pub fn was_refused(&self) -> bool {
+        self.evidence.guard.as_ref().is_some_and(Guarded::has_refused_call)
+    }
+
+    fn observer_call(&self) -> Option<Call> {
+        let target = self.evidence.observer.as_ref()?.with.clone();
+        let rule = self.rule.as_ref().and_then(|rule| rule.bounds.clone());
+        Some(Call { settings: Settings { target, rule }, ..self.call() })
+    }
+
+    fn run_of(&self, check: &GuestRecord, now: i64, source: Source) -> Run {
+        let run = self.run(now, source);
+        Run { limits: check.limits.unwrap_or(run.limits), ..run }
     }
 
     fn call_before(&self, now: i64) -> Call {

@@ -8,8 +8,10 @@ use attestor_sandbox::{Limits, Transcript};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
+mod guard;
 mod rule;
 
+pub use guard::{GuardResult, Guarded, RulingRecord};
 pub use rule::Rule;
 
 pub const VERSION: u32 = 1;
@@ -47,6 +49,8 @@ pub struct Evidence {
     pub observer: Option<GuestRecord>,
     pub schema: Option<GuestRecord>,
     pub checks: Vec<GuestRecord>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub guard: Option<Guarded>,
     /// Absent from the evidence of 0.1.0.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub decisions: Option<Decisions>,
@@ -122,6 +126,9 @@ pub struct GuestRecord {
     pub digest: String,
     /// The `with` table of the target or the check, as JSON text.
     pub with: Option<String>,
+    /// A check's own, in place of the target's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub limits: Option<Limits>,
     pub transcript: Transcript,
 }
 
@@ -133,6 +140,8 @@ pub struct Finding {
     pub reasons: Vec<Reason>,
     pub differences: Vec<Difference>,
     pub observed: Option<Account>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub guard: Option<GuardResult>,
 }
 
 impl Evidence {
@@ -187,6 +196,7 @@ impl From<&Judgement> for Finding {
             reasons: judgement.reasons.clone(),
             differences: judgement.differences.clone(),
             observed: judgement.observed.clone(),
+            guard: None,
         }
     }
 }

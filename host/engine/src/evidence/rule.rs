@@ -1,3 +1,4 @@
+use crate::config::GuardMode;
 use attestor_sandbox::api::Level;
 use serde::{Deserialize, Serialize};
 
@@ -9,6 +10,8 @@ pub struct Rule {
     pub target: String,
     pub verb: String,
     pub verify: Option<Level>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub guard: Option<GuardMode>,
     pub writes: Option<bool>,
     pub max_age_ms: Option<u64>,
     pub checks: Vec<String>,

@@ -2,9 +2,11 @@
 
 mod folder;
 mod replace;
+mod secret;
 
 pub use folder::Folder;
 pub use replace::{partial, replace};
+pub use secret::kept_secret;
 
 use attestor_common::text::{read_keeping_line_ends, read_text};
 use std::fs::File;

@@ -68,6 +68,8 @@ impl Log {
                 }
                 let guests = components.recorded_guests(view, &evidence)?;
                 let mut evaluation = Evaluation::from_evidence(evidence, guests)?;
+                let recorded_core = components.recorded_core(view, &sealed.core_digest)?;
+                evaluation.recall_rulings(&recorded_core)?;
                 let used = std::mem::take(&mut evaluation.guests.checks)
                     .into_iter()
                     .zip(std::mem::take(&mut evaluation.evidence.checks));
@@ -80,8 +82,7 @@ impl Log {
                     .chain([new])
                     .unzip();
                 let answers = evaluation.run_guests(None);
-                let judgement = evaluation
-                    .judge(&*components.recorded_core(view, &sealed.core_digest)?, answers)?;
+                let judgement = evaluation.judge(&recorded_core, answers)?;
                 let deed = attestor_sandbox::api::Deed {
                     verdict: judgement.verdict,
                     level: judgement.level,

@@ -20,6 +20,7 @@ pub fn judge_recording(evidence: &str) -> Result<Checked, Error> {
         recorded,
         crate::components::Guests { connector, ..Default::default() },
     )?;
+    evaluation.recall_rulings(&components.core)?;
     let answers = evaluation.run_guests(None);
     let judgement = evaluation.judge(&components.core, answers)?;
     Ok(Checked::new(

@@ -130,6 +130,7 @@ pub fn replay(
     let core = components.recorded_core(store, &sealed.core_digest)?;
     let mut evaluation =
         Evaluation::from_evidence(recorded.clone(), components.recorded_guests(store, &recorded)?)?;
+    evaluation.recall_rulings(&core)?;
     let answers = evaluation.run_guests(None);
     let judgement = evaluation.judge(&core, answers)?;
     let Deed { index, time, revision, amends, .. } = sealed.clone();
@@ -151,6 +152,11 @@ pub fn replay(
             &recorded.schema,
             &recorded.checks,
         )
+        || again
+            .guard
+            .iter()
+            .zip(&recorded.guard)
+            .any(|(again, was)| !again.has_same_exchanges(was))
     {
         Some("Its components do not make the exchanges that were recorded.".to_owned())
     } else if again.finding != recorded.finding {

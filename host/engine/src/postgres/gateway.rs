@@ -5,7 +5,7 @@ use attestor_capabilities::postgres::Database;
 use attestor_pg_relay::{Endpoint, Relay};
 
 /// With these, libpq would go around the relay, or ask of it what only the server offers.
-const OF_THE_SERVER: [&str; 7] = [
+pub(super) const OF_THE_SERVER: [&str; 7] = [
     "PGHOSTADDR",
     "PGSERVICE",
     "PGSSLROOTCERT",

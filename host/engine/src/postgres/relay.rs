@@ -1,15 +1,16 @@
 //! Runs a tool behind the relay, and gathers what its transactions committed.
 
 use super::gateway::{self, Gateway};
+use super::guard::ActionGuard;
 use crate::evaluation::Evaluation;
-use crate::evidence::{Evidence, Relayed, from_raw, raw};
+use crate::evidence::{Evidence, Relayed, RulingRecord, from_raw, raw};
 use crate::store::Lease;
 use crate::{Action, Checked, Engine, Error};
 use attestor_capabilities::postgres::Database;
 use attestor_common::lock;
-use attestor_pg_relay::{Binding, ChangeLog, Relay};
+use attestor_pg_relay::{Binding, ChangeLog, LogSource, Relay, Script};
 use attestor_sandbox::Exchange;
-use attestor_sandbox::api::{BoundActivity, Problem};
+use attestor_sandbox::api::{self, BoundActivity, Problem};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Instant;
@@ -17,32 +18,61 @@ use std::time::Instant;
 /// What the action did, and what a later look needs if the log was not complete.
 pub type Gathered = (BoundActivity, Option<Binding>);
 
-/// `tool` returns its report as JSON text. `sql` is all that it will run, where that is known.
+/// `tool` returns its report as JSON text.
 pub fn run(
     engine: &Engine,
     action: Action,
-    sql: Option<&str>,
     tool: impl FnOnce(&Gateway) -> String,
 ) -> Result<Checked, Error> {
+    run_script(engine, action, None, |gateway, _| tool(gateway))
+}
+
+/// `script` is all that the tool will run, where that is known.
+pub(super) fn run_script(
+    engine: &Engine,
+    action: Action,
+    script: Option<&Script>,
+    tool: impl FnOnce(&Gateway, Option<&ActionGuard>) -> String,
+) -> Result<Checked, Error> {
     let database = engine.access.database(&action.call.target)?;
-    let source = &database.source;
-    let relay = Relay::start(source.database.clone(), database.timeout).map_err(failed)?;
-    let gateway = gateway::to(&relay, &database, &engine.config);
-    let attempt = engine.begin(action, Lease::LENGTH, Some(Relayed::default()))?;
+    let mut attempt = match engine.begin(action, Lease::LENGTH, Some(Relayed::default())) {
+        Ok(attempt) => attempt,
+        Err(error) => return refusal_in(error),
+    };
     let _lease = Lease::keep(&engine.store, attempt.action.id());
-    let mut log = open_log(engine, attempt.action.id(), &database, sql)?;
-    relay.watch(&source.replication);
-    let report = catch_unwind(AssertUnwindSafe(|| tool(&gateway)));
+    let guard = match script.is_some_and(|script| script.is_dry_run) {
+        true => Some(ActionGuard::new(engine, &attempt.action, true)?),
+        false => ActionGuard::if_due(engine, &attempt.action)?,
+    };
+    let source = database.log_source(guard.is_some());
+    let relay = Relay::start(source.clone(), database.timeout).map_err(failed)?;
+    let gateway = gateway::to(&relay, &database, &engine.config);
+    let mut log = open_log(
+        engine,
+        attempt.action.id(),
+        &database,
+        source.clone(),
+        script.map(|script| script.sql),
+    )?;
+    relay.watch(&mut log, guard.clone().map(|guard| guard as _)).map_err(failed)?;
+    let report = catch_unwind(AssertUnwindSafe(|| tool(&gateway, guard.as_deref())));
     let report = report.map_err(|_| Error::runtime("the tool panicked"))?;
     let binding = relay.close(Instant::now() + source.timeout).map_err(failed)?;
     let gathered = gather(engine, &mut log, binding, &database);
+    guard.inspect(|guard| guard.add_to(&mut attempt));
     finish(engine, attempt, Some(&log), gathered, &report)
+}
+
+/// A call that the guard stopped has a result like any other.
+pub(super) fn refusal_in(error: Error) -> Result<Checked, Error> {
+    error.refusal().cloned().ok_or(error)
 }
 
 pub fn open_log(
     engine: &Engine,
     id: &str,
     database: &Database,
+    source: LogSource,
     sql: Option<&str>,
 ) -> Result<ChangeLog, Error> {
     // Held from the very start, so that no other process acknowledges what this one has yet to read.
@@ -51,7 +81,7 @@ pub fn open_log(
         None => Ok(()),
     };
     hold(0)?;
-    let log = ChangeLog::open(database.source.clone(), database.slot.as_deref(), sql);
+    let log = ChangeLog::open(source, database.slot.as_deref(), sql);
     hold(log.position().map_or(0, |position| position.lsn))?;
     Ok(log)
 }
@@ -125,6 +155,14 @@ pub(crate) fn mask_activity(evaluation: &mut Evaluation) -> Result<bool, Error> 
         let mut binding: Binding = from_raw(stored)?;
         binding.rewrite(|statements, other_sql| mask.statements(statements, other_sql));
         *stored = raw(&binding)?;
+    }
+    // A ruling on the counters alone was made before any row could show which values are secret.
+    if let Some(guarded) = evaluation.evidence.guard.as_mut().filter(|_| mask.has_secrets()) {
+        let lacked_rows =
+            |it: &RulingRecord| matches!(it.connector, Some((_, api::ChangeLog::Partial)));
+        guarded
+            .rulings
+            .retain(|record| guarded.is_dry_run || record.is_refusal() || !lacked_rows(record));
     }
     Ok(true)
 }

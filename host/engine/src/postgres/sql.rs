@@ -1,7 +1,8 @@
 //! A tool of Attestor's own, which runs SQL behind the relay.
 
+use super::guard::ActionGuard;
 use crate::{Action, Checked, Engine, Error};
-use attestor_pg_relay::{Event, ScriptEnd};
+use attestor_pg_relay::{Event, Script, ScriptEnd};
 use attestor_pg_wire::Address;
 use serde_json::json;
 
@@ -9,6 +10,7 @@ use serde_json::json;
 pub fn run(
     engine: &Engine,
     action: Action,
+    is_dry_run: bool,
     mut on_line: impl FnMut(&str),
 ) -> Result<Checked, Error> {
     let arguments = attestor_json::parse(&action.call.arguments).ok();
@@ -20,7 +22,9 @@ pub fn run(
         Error::invalid("the action needs an `sql` argument: text with no zero byte")
     })?;
     let timeout = engine.access.database(&action.call.target)?.timeout;
-    super::relay::run(engine, action, Some(sql), |gateway| {
+    // Longer than the relay's own, so that the relay's account of a failed login arrives.
+    let script = Script { sql, timeout: timeout * 2, is_dry_run };
+    super::relay::run_script(engine, action, Some(&script), |gateway, guard| {
         let mut last_tag = None;
         let say = |event| match event {
             Event::Row(values) => on_line(
@@ -32,12 +36,14 @@ pub fn run(
             ),
             Event::Done(tag) => on_line(last_tag.insert(tag)),
             Event::Notice(text) => on_line(&format!("NOTICE: {text}")),
+            Event::Last => guard.into_iter().for_each(ActionGuard::expect_last),
         };
-        // Longer than the relay's own, so that the relay's account of a failed login arrives.
-        let run = |address| attestor_pg_relay::run_script(&address, sql, timeout * 2, say);
+        let run = |address| script.run(&address, say);
         let (outcome, error) =
             match Address::parse(&gateway.url()).map_or_else(ScriptEnd::Refused, run) {
+                ScriptEnd::Completed if is_dry_run => ("refused", None),
                 ScriptEnd::Completed => ("success", None),
+                ScriptEnd::Refused(error) if is_dry_run => ("failure", Some(error.to_string())),
                 ScriptEnd::Refused(error) => ("refused", Some(error.to_string())),
                 ScriptEnd::Failed(error) => ("failure", Some(error.to_string())),
                 ScriptEnd::Lost(error) => ("unknown", Some(error.to_string())),

@@ -1,11 +1,12 @@
 //! The address that a program gets in place of the server's.
 
 use attestor_pg_wire::{Address, encode};
+use std::net::SocketAddr;
 
 /// How a program reaches the relay. The password is made up, and is good for this action alone.
 #[derive(Clone)]
 pub struct Endpoint {
-    port: u16,
+    place: SocketAddr,
     pub(super) user: String,
     pub(super) password: String,
     pub(super) database: String,
@@ -14,19 +15,19 @@ pub struct Endpoint {
 }
 
 impl Endpoint {
-    pub(super) fn new(upstream: &Address, port: u16, password: String) -> Self {
+    pub(super) fn new(upstream: &Address, place: SocketAddr, password: String) -> Self {
         let Address { user, database, driver, driver_parameters, .. } = upstream.clone();
         // SQLAlchemy hands each parameter to its driver, and not all of those know this one.
         let plain = driver.is_empty().then(|| "sslmode=disable".to_owned());
         let parameters = plain.into_iter().chain(driver_parameters).collect();
-        Self { port, user, password, database, driver, parameters }
+        Self { place, user, password, database, driver, parameters }
     }
 
     /// With all of the target's parameters but those for reaching the server.
     pub fn url(&self) -> String {
-        let Self { port, password, driver, .. } = self;
+        let Self { place, password, driver, .. } = self;
         let (user, database) = (encode(&self.user), encode(&self.database));
-        let url = format!("postgresql{driver}://{user}:{password}@127.0.0.1:{port}/{database}");
+        let url = format!("postgresql{driver}://{user}:{password}@{place}/{database}");
         if self.parameters.is_empty() {
             url
         } else {
@@ -34,12 +35,22 @@ impl Endpoint {
         }
     }
 
+    pub fn jdbc_url(&self) -> String {
+        let Self { place, password, .. } = self;
+        let (user, database) = (encode(&self.user), encode(&self.database));
+        let parameters = self.parameters.iter().map(|parameter| format!("&{parameter}"));
+        format!(
+            "jdbc:postgresql://{place}/{database}?user={user}&password={password}{}",
+            String::from_iter(parameters)
+        )
+    }
+
     /// `DATABASE_URL`, and the variables that libpq reads.
     pub fn variables(&self) -> [(&'static str, String); 7] {
         [
             ("DATABASE_URL", self.url()),
-            ("PGHOST", "127.0.0.1".to_owned()),
-            ("PGPORT", self.port.to_string()),
+            ("PGHOST", self.place.ip().to_string()),
+            ("PGPORT", self.place.port().to_string()),
             ("PGUSER", self.user.clone()),
             ("PGPASSWORD", self.password.clone()),
             ("PGDATABASE", self.database.clone()),

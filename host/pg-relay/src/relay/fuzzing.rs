@@ -22,7 +22,8 @@ pub fn wire(input: &[u8]) {
     for whole in [Some(Arc::clone(&recording)), None] {
         let (mut is_bound, takes_tags) = (whole.is_some(), whole.is_none());
         let process = input.len().is_multiple_of(2).then_some(1);
-        let backend = Backend { process, catalogs: vec![1259], runs_blocks: true };
+        let backend =
+            Backend { process, catalogs: vec![1259], runs_blocks: true, may_escape: false };
         let mut tracker = Tracker::new(whole, &greeting, backend);
         for piece in pieces(input) {
             let [direction, tag, body @ ..] = piece else { continue };

@@ -1,23 +1,31 @@
 //! A Postgres server on loopback that passes everything on, and learns which transactions went through.
 //!
 //! Around each statement that may write, it slips in probes that mark the transaction in the change
-//! log and read its counters and locks. The client sees none of that.
+//! log and read its counters and locks. The client sees none of that. Before a COMMIT it may
+//! hold the transaction, for a guard to rule on, or to learn how its rows were.
 
 mod backend;
+mod bursts;
 mod calls;
 mod endpoint;
 #[cfg(feature = "fuzzing")]
 pub(crate) mod fuzzing;
+mod hold;
+mod link;
+mod monitors;
 mod plan;
 mod probe;
+mod query;
 mod reading;
 mod removal;
 mod replies;
 mod requests;
 mod row_count;
 mod session;
+mod snapshot;
 mod splice;
 mod state;
+mod stop;
 mod tag_relay;
 mod tagging;
 mod trace;
@@ -25,14 +33,17 @@ mod tracker;
 mod watching;
 mod window;
 
+pub use bursts::{Burst, BurstRelay};
 pub use endpoint::Endpoint;
+pub use hold::{Guard, Hold, Refusal};
+pub use link::HeldConnection;
 pub use tag_relay::{TagRelay, TaggedAction};
 pub use window::{CallRelay, Window, Work};
 
-use crate::Binding;
 use crate::monitor::Monitor;
-use crate::relations::{Relation, Relations};
-use crate::setup::publish_new_tables;
+use crate::relations::Relations;
+use crate::side_connections::SideConnections;
+use crate::{Binding, ChangeLog, LogSource};
 use attestor_common::{lock, random_hex};
 use attestor_pg_wire::{Address, Error, Socket};
 use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
@@ -52,12 +63,17 @@ pub struct Relay {
 }
 
 struct Shared {
-    upstream: Address,
+    source: LogSource,
     timeout: Duration,
     endpoint: Endpoint,
+    /// More ways in, each with the password that a client gives for it.
+    logins: Mutex<Vec<(String, Address)>>,
+    side: Arc<SideConnections>,
     recording: tagging::Bound,
     /// Present where only tagged transactions are bound, each to its own action.
     tags: Option<tagging::Tags>,
+    /// Present where each connection has actions of its own.
+    bursts: Option<bursts::Bursts>,
     monitor: Mutex<Option<Monitor>>,
     /// The relations as they were when new tables were last published.
     published: Mutex<Option<Relations>>,
@@ -68,31 +84,28 @@ struct Shared {
 
 impl Relay {
     /// `timeout` is for logging in to the server.
-    pub fn start(upstream: Address, timeout: Duration) -> Result<Self, Error> {
-        Self::on(
-            TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?,
-            upstream,
-            timeout,
-            random_hex()?,
-            None,
-        )
+    pub fn start(source: LogSource, timeout: Duration) -> Result<Self, Error> {
+        Self::on(on_any_port()?, source, timeout, random_hex()?, None, None)
     }
 
     fn on(
         listener: TcpListener,
-        upstream: Address,
+        source: LogSource,
         timeout: Duration,
         password: String,
         tags: Option<tagging::Tags>,
+        bursts: Option<bursts::Bursts>,
     ) -> Result<Self, Error> {
         let address = listener.local_addr()?;
-        let endpoint = Endpoint::new(&upstream, address.port(), password);
         let shared = Arc::new(Shared {
-            upstream,
+            endpoint: Endpoint::new(&source.database, address, password),
+            logins: Mutex::default(),
+            side: Arc::new(SideConnections::new(&source, timeout)),
+            source,
             timeout,
-            endpoint,
             recording: Arc::default(),
             tags,
+            bursts,
             monitor: Mutex::default(),
             published: Mutex::default(),
             closing: false.into(),
@@ -107,40 +120,26 @@ impl Relay {
         &self.shared.endpoint
     }
 
-    /// Call it before the action. `direct` reaches the same database without a pooler.
-    pub fn watch(&self, direct: &Address) {
-        if let Some((monitor, relations)) = self.monitor(direct, true) {
-            lock(&self.shared.recording).relations = relations;
-            *lock(&self.shared.monitor) = Some(monitor);
+    /// Call it before the action.
+    pub fn watch(&self, log: &mut ChangeLog, guard: Option<Arc<dyn Guard>>) -> Result<(), Error> {
+        let ((key, share), monitor) = (log.follow()?, self.shared.open_monitor(true));
+        let mut recording = lock(&self.shared.recording);
+        (recording.key, recording.log, recording.guard) = (key, Some(share), guard);
+        if let Some((monitor, relations)) = monitor {
+            (recording.relations, *lock(&self.shared.monitor)) = (relations, Some(monitor));
         }
-    }
-
-    fn monitor(&self, direct: &Address, listens: bool) -> Option<(Monitor, Relations)> {
-        let open = |address| Monitor::open(address, self.shared.timeout, listens).ok();
-        let (monitor, relations) = [direct, &self.shared.upstream].into_iter().find_map(open)?;
-        self.publish(direct, &relations);
-        Some((monitor, relations))
-    }
-
-    /// Gives the change log the tables that are new since the last action. Without that, the counters stand in.
-    fn publish(&self, direct: &Address, relations: &Relations) {
-        let Shared { published, upstream, timeout, .. } = &*self.shared;
-        let is_same = |then: &Relations| {
-            let is_unchanged = |(oid, now): (_, &Relation)| {
-                then.get(oid).is_some_and(|was| was.writer == now.writer)
-            };
-            Arc::ptr_eq(then, relations) || relations.iter().all(is_unchanged)
-        };
-        let mut published = lock(published);
-        if published.as_ref().is_some_and(is_same)
-            || publish_new_tables(upstream, direct, *timeout).is_ok()
-        {
-            *published = Some(Arc::clone(relations));
-        }
+        Ok(())
     }
 
     /// Takes nothing more from clients, and waits until `deadline` for the statements that are still running.
     pub fn close(mut self, deadline: Instant) -> Result<Binding, Error> {
+        self.drain(deadline)?;
+        let mut recording = std::mem::take(&mut *lock(&self.shared.recording));
+        Monitor::complete(lock(&self.shared.monitor).take().as_mut(), &mut recording);
+        Ok(recording.binding)
+    }
+
+    fn drain(&mut self, deadline: Instant) -> Result<(), Error> {
         let sessions = self.stop()?;
         while sessions.iter().any(|(session, _)| !session.is_finished()) {
             if Instant::now() >= deadline {
@@ -151,10 +150,7 @@ impl Relay {
             }
             std::thread::sleep(Duration::from_millis(1));
         }
-        sessions.into_iter().try_for_each(|(session, _)| session.join()).map_err(crashed)?;
-        let mut recording = std::mem::take(&mut *lock(&self.shared.recording));
-        Monitor::complete(lock(&self.shared.monitor).take().as_mut(), &mut recording);
-        Ok(recording.binding)
+        sessions.into_iter().try_for_each(|(session, _)| session.join()).map_err(crashed)
     }
 
     /// Closes the port and every client's connection, and returns their sessions.
@@ -174,6 +170,10 @@ impl Drop for Relay {
     fn drop(&mut self) {
         self.stop().ok();
     }
+}
+
+fn on_any_port() -> std::io::Result<TcpListener> {
+    TcpListener::bind((Ipv4Addr::LOCALHOST, 0))
 }
 
 fn crashed(_: Box<dyn std::any::Any + Send>) -> Error {

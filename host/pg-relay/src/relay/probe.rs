@@ -7,12 +7,23 @@ use crate::binding::PREFIX;
 /// a query or a pipeline, so the probe asks.
 pub(super) const SHAPING: [&str; 3] = ["TimeZone", "DateStyle", "IntervalStyle"];
 
+/// The name of a probe's statement and portal. Having one, they leave the client's unnamed ones alone.
+pub(super) const NAME: &[u8] = b"attestor_probe";
+/// The SQLSTATE of `Probe::Fail`.
+pub(super) const FAIL_CODE: &str = "22P02";
+
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Probe {
     /// Reads the counters, which may hold what earlier transactions left, and turns the trace on.
-    Baseline { for_session: bool, may_hold_locks: bool },
+    Baseline {
+        for_session: bool,
+        may_hold_locks: bool,
+    },
     /// Follows a statement, and marks its transaction: `always`, or else if it has written.
-    Marker { nonce: String, always: bool },
+    Marker {
+        nonce: String,
+        always: bool,
+    },
     /// Goes before a statement that removes data, with the block that counts the rows.
     RowCount(String),
     /// Follows a SET.
@@ -27,6 +38,11 @@ pub(super) enum Probe {
     Commit,
     /// Ends a transaction that holds only a probe.
     Release,
+    /// Makes a block of the client's implicit transaction, so that only the relay's COMMIT can end it.
+    Wrap,
+    Rollback,
+    /// Raises an error, in whose place the client gets another.
+    Fail,
 }
 
 impl Probe {
@@ -71,7 +87,9 @@ impl Probe {
             }
             Self::RowCount(block) => block.clone(),
             Self::Untouched => "SELECT @pg_current_xact_id_if_assigned()".to_owned(),
-            Self::Begin => "BEGIN".to_owned(),
+            Self::Begin | Self::Wrap => "BEGIN".to_owned(),
+            Self::Rollback => "ROLLBACK".to_owned(),
+            Self::Fail => "SELECT 'stopped by Attestor'::@int4".to_owned(),
             Self::Commit | Self::Release => "COMMIT".to_owned(),
         };
         sql.replace('@', "pg_catalog.")

@@ -54,8 +54,8 @@ pub(super) fn expression(scope: Scope, catalogs: &[u32], sees_every_statement: b
         Scope::Start { with_locks: false } | Scope::Committed => "'{}'::@json[], NULL".to_owned(),
         _ => format!(
             "ARRAY(SELECT @json_build_array(relation::@int8, mode, @pg_relation_filenode(relation)::@int8, @pg_identify_object_as_address(1259, relation, 0), {}, \
-               CASE WHEN @current_setting('transaction_isolation') OPERATOR(@<>) 'read committed' \
-                 OR (SELECT @bool_or(tgdeferrable AND NOT tgisinternal) FROM @pg_trigger WHERE tgrelid OPERATOR(@=) relation) THEN {NOTE_A_DEFERRAL} END) \
+               (SELECT ARRAY[@count(*), CASE WHEN @current_setting('transaction_isolation') OPERATOR(@<>) 'read committed' OR @bool_or(tgdeferrable) \
+             THEN {NOTE_A_DEFERRAL} END] FROM @pg_trigger WHERE tgrelid OPERATOR(@=) relation AND NOT tgisinternal)) \
              FROM @pg_locks WHERE pid OPERATOR(@=) @pg_backend_pid() AND relation OPERATOR(@>) '16383' \
                AND mode OPERATOR(@<>) ALL ('{{AccessShareLock,RowShareLock,SIReadLock}}')), \
              CASE WHEN EXISTS (SELECT FROM @pg_cursor() WHERE is_holdable) THEN {NOTE_A_DEFERRAL} END",
@@ -114,6 +114,8 @@ pub(super) struct Reading {
     pub is_current: bool,
     /// Whether it has the counts of every table.
     pub is_whole: bool,
+    /// Whether a relation that it has locked for writing has a trigger of the user's.
+    pub has_triggers: bool,
     is_counting: bool,
     looks: u64,
     counts: BTreeMap<u32, (Counts, Option<Relation>)>,
@@ -122,6 +124,8 @@ pub(super) struct Reading {
 
 impl Reading {
     pub fn parse(hex: &str, scope: Scope) -> Option<Self> {
+        /// The oid, the mode, the file, the name, the counts and the number of triggers.
+        type Locked = (u32, String, Option<u32>, Identity, Counts, (u64, IgnoredAny));
         #[derive(Deserialize)]
         struct Answer {
             level: String,
@@ -130,7 +134,7 @@ impl Reading {
             isolation: String,
             next_xid: String,
             counted: Vec<(u32, Counts, Identity)>,
-            locked: Vec<(u32, String, Option<u32>, Identity, Counts, IgnoredAny)>,
+            locked: Vec<Locked>,
             _noted_deferral: IgnoredAny,
             _noted_look: IgnoredAny,
             looks: u64,
@@ -142,6 +146,7 @@ impl Reading {
             .map(|(oid, counts, identity)| (oid, (counts, identity.relation(None))))
             .collect();
         let mut locks: BTreeMap<u32, Lock> = BTreeMap::new();
+        let has_triggers = answer.locked.iter().any(|(.., (triggers, _))| *triggers > 0);
         for (oid, mode, file, identity, rows, _) in answer.locked {
             let lock = locks.entry(oid).or_default();
             lock.relation = identity.relation(file);
@@ -168,6 +173,7 @@ impl Reading {
                 Scope::Locked => false,
                 Scope::Committed => answer.deferrals > 0,
             },
+            has_triggers,
             is_counting: answer.is_counting,
             looks: answer.looks,
             counts,
@@ -187,6 +193,10 @@ impl Reading {
                 self.counts.entry(*oid).or_insert_with(|| counts.clone());
             }
         }
+    }
+
+    pub fn file_of(&self, oid: u32) -> Option<u32> {
+        self.locks.get(&oid)?.relation.as_ref()?.file
     }
 
     pub fn has_read(&self, oid: u32) -> bool {

@@ -1,14 +1,15 @@
 //! From the server to the client: learns from the probes' answers, and takes them out.
 
-use super::probe::{Probe, SHAPING, search_path};
+use super::probe::{FAIL_CODE, Probe, SHAPING, search_path};
 use super::reading::Reading;
 use super::state::{Awaited, Flow, Prepared, Running, unfollowed};
+use super::stop::{Paused, Rest};
 use super::tagging::{Ownership, WROTE_BEFORE};
 use super::tracker::Tracker;
 use crate::lexer::{Control, Kind, is_inert_tag};
 use crate::parse_lsn;
 use attestor_common::lock;
-use attestor_pg_wire::{Message, Reply, SEVERITY, lossy};
+use attestor_pg_wire::{CODE, Message, Reply, SEVERITY, lossy};
 use attestor_sandbox::api::Statement;
 use std::collections::VecDeque;
 
@@ -28,7 +29,19 @@ impl Tracker {
                 self.note_setting(&message);
                 true
             }
-            (Reply::Error, _) => self.error(&message),
+            (Reply::Error, _) => {
+                let substitute = self.pipeline.substitute.take();
+                message = substitute
+                    .filter(|_| message.report_field(CODE) == FAIL_CODE)
+                    .unwrap_or(message);
+                self.error(&message)
+            }
+            // To the client, no transaction is in progress yet.
+            (Reply::Notice, _)
+                if self.transaction.is_wrapped && message.report_field(CODE) == "25001" =>
+            {
+                false
+            }
             (Reply::Notice, Some(Awaited::Probe(Probe::RowCount(_)))) => {
                 self.count_rows(&message);
                 false
@@ -45,10 +58,11 @@ impl Tracker {
                 }
                 true
             }
-            (Reply::Ready, _) => {
-                self.ready(&message, out);
-                true
+            (Reply::Ready, Some(Awaited::PartEnd)) => {
+                self.end_part(&message);
+                false
             }
+            (Reply::Ready, _) => self.ready(&message, out),
             (Reply::CopyIn, _) => {
                 self.start_copy();
                 true
@@ -94,6 +108,7 @@ impl Tracker {
     /// False if the message is held back.
     fn statement_end(&mut self, message: &Message) -> bool {
         let tag = message.fields().text().map(lossy);
+        self.pipeline.is_taking_copy = false;
         let Some(Awaited::Statement(mut running)) =
             self.pipeline.awaited.pop_front_if(|awaited| matches!(awaited, Awaited::Statement(_)))
         else {
@@ -110,6 +125,7 @@ impl Tracker {
             {
                 self.savepoint(tag, running.statement.sql.as_deref())
             }
+            Some("BEGIN" | "START TRANSACTION") => self.transaction.is_wrapped = false,
             Some("COMMIT") => self.conclude(),
             Some("ROLLBACK" | "PREPARE TRANSACTION") => self.end_transaction(false),
             Some("SET" | "RESET" | "DISCARD ALL") => {
@@ -153,6 +169,13 @@ impl Tracker {
             }
             (Reply::DataRow, _) => self.probe_row(probe, &message.row().unwrap_or_default()),
             (Reply::CommandComplete, Probe::Commit) => self.conclude(),
+            (Reply::CommandComplete, Probe::Wrap) => self.transaction.is_wrapped = true,
+            (Reply::CommandComplete, Probe::Rollback) => {
+                self.transaction.savepoints.clear();
+                self.note_undone();
+                self.forget_markers(0);
+                self.end_transaction(false);
+            }
             (Reply::CommandComplete, Probe::Marker { always, .. }) => {
                 match self.pipeline.probed.take() {
                     Some(mut running) if running.marked_at.is_some() => {
@@ -225,10 +248,12 @@ impl Tracker {
         }
         // A simple query ends by itself. Anything else is ignored up to a Sync, whole simple queries too.
         let is_simple = self.pipeline.splice.is_some();
-        let end =
-            self.pipeline.awaited.iter().position(
-                |awaited| matches!(awaited, Awaited::Ready { sync } if *sync || is_simple),
-            );
+        let end = self.pipeline.awaited.iter().position(|awaited| match awaited {
+            Awaited::Ready { sync } => *sync || is_simple,
+            Awaited::PartEnd => is_simple,
+            _ => false,
+        });
+        (self.pipeline.is_taking_copy, self.pipeline.early_copy_ends) = (false, 0);
         self.pipeline.flow = if end.is_none() { Flow::Skipping } else { Flow::Normal };
         let mut dropped: VecDeque<_> =
             self.pipeline.awaited.drain(..end.unwrap_or(self.pipeline.awaited.len())).collect();
@@ -242,6 +267,11 @@ impl Tracker {
         if end.is_some() && self.has_just_committed() && dropped.iter().all(is_trailing) {
             return false;
         }
+        let last = self.pipeline.awaited.front_mut().or(dropped.back_mut());
+        let is_cut_short = last
+            .filter(|last| matches!(last, Awaited::PartEnd))
+            .map(|last| *last = Awaited::Ready { sync: false });
+        let unsent = self.pipeline.paused.take_if(|_| is_cut_short.is_some());
         if !self.transaction.failed {
             self.note_undone();
         }
@@ -253,7 +283,11 @@ impl Tracker {
                 _ => None,
             });
         match failing {
-            Some(mut running) if matches!(running.kind, Kind::Routine | Kind::Unmarkable) => {
+            Some(mut running)
+                if self.ownership != Ownership::Untagged
+                    && (running.kind == Kind::Unmarkable
+                        || (running.kind == Kind::Routine && !self.guarding.is_on)) =>
+            {
                 running.statement.tag = None;
                 running.statement.followed &= running.kind == Kind::Routine;
                 self.record(running, false);
@@ -285,6 +319,9 @@ impl Tracker {
             }
         }
         unrun.into_iter().rev().for_each(|running| self.record_failure(running));
+        if let Some(Paused { rest: Rest::Query(query), .. }) = unsent {
+            self.give_up(*query);
+        }
         true
     }
 
@@ -311,7 +348,19 @@ impl Tracker {
         }
     }
 
-    fn ready(&mut self, message: &Message, out: &mut Vec<u8>) {
+    fn end_part(&mut self, message: &Message) {
+        self.pipeline.awaited.pop_front();
+        self.pipeline.splice = None;
+        if let Some(unanswered) = self.pipeline.probed.take() {
+            self.lose_track_of(unanswered);
+        }
+        if message.body == b"I" {
+            self.trace.idle();
+        }
+    }
+
+    /// False if the client must not see it.
+    fn ready(&mut self, message: &Message, out: &mut Vec<u8>) -> bool {
         if let Some(held) = self.pipeline.held.take() {
             held.append_to(out);
         }
@@ -322,6 +371,16 @@ impl Tracker {
             let unanswered = self.pipeline.probed.take().unwrap_or_else(Running::unknown);
             self.lose_track_of(unanswered);
         }
+        // An error would have ended the client's implicit transaction, so the relay's block ends too.
+        if message.body == b"E" && self.transaction.is_wrapped && self.pipeline.awaited.is_empty() {
+            let mut follow_up = Vec::new();
+            self.transaction.is_wrapped = false;
+            self.send_probes([Probe::Rollback], &mut follow_up);
+            Message::SYNC.append_to(&mut follow_up);
+            self.pipeline.awaited.push_back(Awaited::Ready { sync: true });
+            self.pipeline.follow_up = follow_up;
+            return false;
+        }
         let is_idle = message.body == b"I";
         if is_idle {
             if !self.transaction.failed {
@@ -331,14 +390,18 @@ impl Tracker {
             self.trace.idle();
         }
         // Otherwise the client has asked for more since.
-        if self.pipeline.awaited.iter().all(|awaited| matches!(awaited, Awaited::Parse { .. })) {
+        let is_parse = |awaited: &Awaited| matches!(awaited, Awaited::Parse { .. });
+        if self.pipeline.awaited.iter().all(is_parse) {
             self.plan.correct(!is_idle, self.transaction.readings.is_some());
             self.session.portals.retain(|_, _| !is_idle);
         }
+        true
     }
 
     /// A Sync that the client sent behind its Execute will be swallowed by the COPY.
     fn start_copy(&mut self) {
+        self.pipeline.is_taking_copy = self.pipeline.early_copy_ends == 0;
+        self.pipeline.early_copy_ends = self.pipeline.early_copy_ends.saturating_sub(1);
         let probe = match &self.pipeline.flow {
             Flow::CopyRequested(probe) => Some(probe.clone()),
             _ if self.ownership == Ownership::Untagged && self.pipeline.splice.is_none() => None,

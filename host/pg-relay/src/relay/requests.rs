@@ -1,10 +1,12 @@
 //! From the client to the server: notes what is asked, and adds the probes.
 
-use super::probe::Probe;
+use super::probe::{NAME, Probe};
+use super::query::Query;
 use super::removal::removals;
 use super::row_count::{self, RowCounts};
 use super::splice::Splice;
 use super::state::{Awaited, Flow, Prepared, Running, unfollowed};
+use super::stop::{Clearance, Paused, Rest};
 use super::tagging::Ownership;
 use super::tracker::Tracker;
 use crate::lexer::{Control, Kind};
@@ -13,8 +15,8 @@ use attestor_pg_wire::{Format, Message, Request};
 use attestor_sandbox::api::Parameter;
 use std::sync::Arc;
 
-/// The probe's statement and portal. Having names, they leave the client's unnamed ones alone.
-const NAME: &[u8] = b"attestor_probe";
+/// Functions below this are the server's own, such as those of large objects.
+const FIRST_USER_OID: u32 = 16384;
 
 impl Tracker {
     /// `request` is `message`, decoded. `None` means that it was not passed on, and ends the connection.
@@ -24,6 +26,43 @@ impl Tracker {
         message: &Message,
         out: &mut Vec<u8>,
     ) -> Option<()> {
+        if !matches!(request, Request::Other | Request::CopyEnd) {
+            // Only the data of a COPY may come while a query is paused.
+            self.pipeline.paused.is_none().then(|| self.consult_guard())?;
+        }
+        self.pass_on(request, message, None, out)
+    }
+
+    /// With no `clearance`, it may pause instead.
+    pub fn pass_on(
+        &mut self,
+        request: Request,
+        message: &Message,
+        clearance: Option<Clearance>,
+        out: &mut Vec<u8>,
+    ) -> Option<()> {
+        let stop = match &request {
+            _ if clearance.is_some() => None,
+            Request::Sync => self.stop_before(None, false),
+            Request::Execute { portal }
+                if self.ownership != Ownership::Untagged || self.guarding.is_of_other_database =>
+            {
+                let running = self.session.portals.get(*portal).cloned();
+                running.and_then(|running| self.stop_before(Some(&running), false))
+            }
+            _ => None,
+        };
+        if let Some(stop) = stop {
+            self.pipeline.paused = Some(Paused { stop, rest: Rest::Message(message.clone()) });
+            return Some(());
+        }
+        if let Some(Clearance::Fail { error, ends_transaction }) = clearance {
+            let probes = self.fail_with(error, ends_transaction);
+            self.send_probes(probes, out);
+            if !matches!(request, Request::Sync) {
+                return Some(());
+            }
+        }
         match (request, &self.pipeline.flow) {
             (Request::Terminate, _) => return None,
             (Request::Sync, Flow::Copying(_)) | (Request::Other, _) => {}
@@ -43,6 +82,12 @@ impl Tracker {
                 }
             }
             (Request::CopyEnd, _) => {
+                let is_copy = |awaited: &Awaited| matches!(awaited, Awaited::Statement(it) if it.kind == Kind::CopyIn);
+                if !std::mem::take(&mut self.pipeline.is_taking_copy)
+                    && self.pipeline.awaited.iter().any(is_copy)
+                {
+                    self.pipeline.early_copy_ends += 1;
+                }
                 message.append_to(out);
                 if let Flow::CopyRequested(probe) | Flow::Copying(Some(probe)) =
                     std::mem::take(&mut self.pipeline.flow)
@@ -73,6 +118,18 @@ impl Tracker {
             (Request::Describe, _) => {
                 self.pipeline.awaited.push_back(Awaited::Acknowledgement { hidden: false })
             }
+            (Request::FunctionCall, _)
+                if self.guarding.is_on
+                    && !(self.plan.is_in_block()
+                        && message.fields().u32() < Some(FIRST_USER_OID)) =>
+            {
+                let error = self.unreadable("this fast-path call", "Call the function in SQL.");
+                return self.send_query(
+                    Query::default(),
+                    Some(Clearance::Fail { error, ends_transaction: false }),
+                    out,
+                );
+            }
             // As for large objects. Nothing can follow it in its transaction.
             (Request::FunctionCall, _) => {
                 lock(&self.recording).add(unfollowed(None));
@@ -93,76 +150,6 @@ impl Tracker {
             _ => return None,
         };
         Some(Running::new(sql, Kind::Other, Vec::new()))
-    }
-
-    fn simple_query(&mut self, sql: &[u8], out: &mut Vec<u8>) -> Option<()> {
-        // If the server takes what could not be split, its first tag shows that nothing followed it.
-        let statements = self.split(sql).unwrap_or_else(|| {
-            self.plan.after(Control::Unknown);
-            self.count_request();
-            self.record_failure(Running::new(self.decode_sql(sql), Kind::Other, Vec::new()));
-            Vec::new()
-        });
-        if !statements.is_empty() {
-            self.count_request();
-        }
-        if let [only] = statements.as_slice()
-            && only.kind() == Kind::Routine
-            && self.ownership != Ownership::Untagged
-        {
-            return self.routine(sql, out);
-        }
-        let (mut splice, mut steps) = (Splice::default(), Vec::new());
-        for (position, statement) in statements.iter().enumerate() {
-            let text = self.decode_sql(sql.get(statement.range.clone())?);
-            let mut running = self.as_owned(Running {
-                control: statement.control(),
-                ..Running::new(text, statement.kind(), Vec::new())
-            });
-            self.doubt_what_follows_an_end(sql, running.kind);
-            // Beside another statement, not even a routine can commit.
-            let mut before = self.probes_before(if running.kind == Kind::Routine {
-                Kind::Write
-            } else {
-                running.kind
-            });
-            before.extend(self.row_count_for(&mut running));
-            let mut after = Vec::from_iter(self.arm(&mut running)?);
-            after.extend(self.plan.after(running.control));
-            if position + 1 == statements.len() {
-                after.extend(self.plan.at_end());
-                running.holds_tag = !after.is_empty();
-            }
-            let texts =
-                |probes: &[Probe]| Vec::from_iter(probes.iter().map(|probe| self.sql_of(probe)));
-            splice.add_before(sql, statement, &texts(&before));
-            splice.add_after(sql, statement, &texts(&after));
-            steps.extend(before.into_iter().map(Awaited::Probe));
-            steps.push(Awaited::Statement(Box::new(running)));
-            steps.extend(after.into_iter().map(Awaited::Probe));
-        }
-        splice.copy(sql, sql.len());
-        Message::query(&std::mem::take(&mut splice.sql)).append_to(out);
-        self.pipeline.awaited.push_back(Awaited::Query(splice));
-        self.pipeline.awaited.extend(steps);
-        self.pipeline.awaited.push_back(Awaited::Ready { sync: false });
-        Some(())
-    }
-
-    /// Beside another statement in one query, a routine could not COMMIT. So it goes by the extended protocol.
-    fn routine(&mut self, sql: &[u8], out: &mut Vec<u8>) -> Option<()> {
-        let baseline = self.probes_before(Kind::Routine);
-        self.send_probes(baseline, out);
-        self.send_hidden(&Message::parse(b"", sql, &[]), out);
-        self.send_hidden(&Message::bind(b"", b"", &[], Format::Text), out);
-        self.send_hidden(&Message::describe_unnamed_portal(), out);
-        self.session.prepared.remove(b"".as_slice());
-        let running = Running {
-            holds_tag: true,
-            ..Running::new(self.decode_sql(sql), Kind::Routine, Vec::new())
-        };
-        self.execute(&Message::execute(b""), running, out)?;
-        self.request(Request::Sync, &Message::SYNC, out)
     }
 
     fn parse(&mut self, name: &[u8], sql: &[u8], types: Vec<u32>) {
@@ -220,7 +207,7 @@ impl Tracker {
     }
 
     /// The probes go before the client's Sync, and so into the same transaction.
-    fn execute(
+    pub fn execute(
         &mut self,
         message: &Message,
         mut running: Running,
@@ -228,6 +215,12 @@ impl Tracker {
     ) -> Option<()> {
         self.count_request();
         let (marker, kind, control) = (self.arm(&mut running)?, running.kind, running.control);
+        // What the relay cannot read was prepared in SQL or is a cursor, and neither begins a block.
+        let control = if self.guarding.is_on && control == Control::Unknown {
+            Control::Nothing
+        } else {
+            control
+        };
         let mut before = self.probes_before(kind);
         before.extend(self.row_count_for(&mut running));
         self.send_probes(before, out);
@@ -241,25 +234,30 @@ impl Tracker {
         Some(())
     }
 
-    fn probes_before(&mut self, kind: Kind) -> Vec<Probe> {
-        self.plan.before(kind, self.backend.process.is_some())
+    pub fn probes_before(&mut self, kind: Kind) -> Vec<Probe> {
+        if kind != Kind::Routine || !self.guarding.is_on {
+            return self.plan.before(kind, self.backend.process.is_some());
+        }
+        let mut probes = self.plan.before(Kind::Write, false);
+        probes.extend(self.plan.enclose());
+        probes
     }
 
-    fn sql_of(&self, probe: &Probe) -> String {
+    pub fn sql_of(&self, probe: &Probe) -> String {
         let sees_every_statement =
             self.ownership == Ownership::Whole && self.backend.process.is_some();
         probe.sql(&self.backend.catalogs, sees_every_statement)
     }
 
     /// The probe that goes before a statement which removes data.
-    fn row_count_for(&self, running: &mut Running) -> Option<Probe> {
+    pub fn row_count_for(&self, running: &mut Running) -> Option<Probe> {
         let sql = running.statement.sql.as_deref().filter(|_| running.kind == Kind::Removal)?;
         let removals = Some(removals(sql)).filter(|all| !all.is_empty())?;
         running.row_counts = Some(RowCounts::default());
         self.backend.runs_blocks.then(|| Probe::RowCount(row_count::block(&removals)))
     }
 
-    fn send_probes(&mut self, probes: impl IntoIterator<Item = Probe>, out: &mut Vec<u8>) {
+    pub fn send_probes(&mut self, probes: impl IntoIterator<Item = Probe>, out: &mut Vec<u8>) {
         let close = Message::close(NAME);
         let mut probes = probes.into_iter().peekable();
         if self.pipeline.flow == Flow::Skipping || probes.peek().is_none() {
@@ -276,13 +274,13 @@ impl Tracker {
         }
     }
 
-    fn send_hidden(&mut self, message: &Message, out: &mut Vec<u8>) {
+    pub fn send_hidden(&mut self, message: &Message, out: &mut Vec<u8>) {
         message.append_to(out);
         self.pipeline.awaited.push_back(Awaited::Acknowledgement { hidden: true });
     }
 
     /// Gives a statement its nonce, and returns its marker if it can have one.
-    fn arm(&self, running: &mut Running) -> Option<Option<Probe>> {
+    pub fn arm(&self, running: &mut Running) -> Option<Option<Probe>> {
         let nonce = running.kind.is_marked().then(random_hex).transpose().ok()?;
         running.nonce = nonce.map(|nonce| lock(&self.recording).key.clone() + &nonce);
         Some(

@@ -12,6 +12,8 @@ pub(super) struct Splice {
     pub sql: Vec<u8>,
     copied: usize,
     characters: usize,
+    /// The characters of the parts that were sent before this one.
+    earlier: usize,
     /// Where each probe starts in the original and how long it is, in characters.
     insertions: Vec<(usize, usize)>,
 }
@@ -31,21 +33,24 @@ impl Splice {
         self.insert(&format!("-- {preview}\n{};", probes.join(";")));
     }
 
-    pub fn add_after(&mut self, original: &[u8], statement: &Statement, probes: &[String]) {
-        if probes.is_empty() {
-            return;
-        }
-        self.copy(original, statement.range.end);
+    /// Behind all that has been copied.
+    pub fn add(&mut self, probes: &[String]) {
         // The line break ends a final comment.
-        self.insert(&format!(
-            "{}{};",
-            if statement.terminated { "" } else { "\n;" },
-            probes.join(";")
-        ));
+        if !probes.is_empty() {
+            self.insert(&format!("\n;{};", probes.join(";")));
+        }
+    }
+
+    /// For what follows this part of the query.
+    pub fn next_part(&self) -> Self {
+        Self { copied: self.copied, earlier: self.earlier + self.characters, ..Self::default() }
     }
 
     fn insert(&mut self, ascii: &str) {
-        self.insertions.push((self.characters, ascii.len()));
+        match self.insertions.last_mut() {
+            Some((start, length)) if *start == self.characters => *length += ascii.len(),
+            _ => self.insertions.push((self.characters, ascii.len())),
+        }
         self.sql.extend(ascii.bytes());
     }
 
@@ -69,7 +74,7 @@ impl Splice {
                 position = position.saturating_sub(length).max(start + 1);
             }
         }
-        let position = position.to_string();
+        let position = (position + self.earlier).to_string();
         let field = |(code, text): (u8, &[u8])| {
             let text = match (code, text) {
                 (POSITION, _) => position.as_bytes(),

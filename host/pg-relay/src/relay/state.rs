@@ -3,6 +3,7 @@
 use super::probe::Probe;
 use super::row_count::RowCounts;
 use super::splice::Splice;
+use super::stop::Paused;
 use super::watching::{Readings, Sighting};
 use crate::lexer::{Control, Kind};
 use crate::tag::Tag;
@@ -40,6 +41,16 @@ pub(super) struct Pipeline {
     pub held: Option<Message>,
     /// Of the simple query that is being answered.
     pub splice: Option<Splice>,
+    /// A request that has not been passed on, or not all of it.
+    pub paused: Option<Paused>,
+    /// The error that the client gets in place of `Probe::Fail`'s.
+    pub substitute: Option<Message>,
+    /// The server waits for the client's COPY data.
+    pub is_taking_copy: bool,
+    /// How many times the client has ended its data before the server asked for it.
+    pub early_copy_ends: usize,
+    /// What the relay must send because of an answer.
+    pub follow_up: Vec<u8>,
 }
 
 /// How the server takes the client's next message.
@@ -63,6 +74,12 @@ pub(super) struct Transaction {
     pub savepoints: Vec<(Vec<u8>, usize, Option<String>)>,
     pub readings: Option<Readings>,
     pub failed: bool,
+    /// Their markers, each with the number of statements that were open before it.
+    pub nonces: Vec<(usize, String)>,
+    /// It is a block only by `Probe::Wrap`.
+    pub is_wrapped: bool,
+    /// It is not known which of its statements a savepoint undid.
+    pub is_lost: bool,
 }
 
 pub(super) struct Prepared {
@@ -106,6 +123,8 @@ pub(super) enum Awaited {
     Probe(Probe),
     /// The start of a simple query, with the way back from its probes.
     Query(Splice),
+    /// The end of a part of a simple query, which goes on unless that failed.
+    PartEnd,
     /// The end of a simple query, or a Sync.
     Ready {
         sync: bool,

@@ -1,12 +1,12 @@
 //! A relay that stays open for an application, with one change log for all its tagged actions.
 
-use super::Relay;
+use super::monitors::IdleMonitors;
 use super::tagging::{Bound, Tags};
+use super::{Guard, Relay};
 use crate::LogSource;
 use crate::change_log::problem;
 use crate::monitor::Monitor;
 use crate::recording::{Recording, Traffic};
-use crate::relations::{Recent, Relations};
 use crate::shared_slot::{Share, SharedSlot};
 use attestor_common::{lock, random_hex};
 use attestor_pg_wire::Error;
@@ -22,9 +22,7 @@ pub struct TagRelay {
     relay: Relay,
     pub address: SocketAddr,
     slot: Arc<SharedSlot>,
-    /// Idle ones.
-    monitors: Mutex<Vec<Monitor>>,
-    recent: Mutex<Recent>,
+    monitors: IdleMonitors,
 }
 
 /// Until this is dropped, statements with its tag are bound to it.
@@ -43,16 +41,15 @@ impl TagRelay {
         password: Option<String>,
         timeout: Duration,
     ) -> Result<Arc<Self>, Error> {
-        let upstream = source.database.clone();
-        let (address, password) =
-            (listener.local_addr()?, password.unwrap_or_else(|| upstream.password.clone()));
-        let relay = Relay::on(listener, upstream, timeout, password, Some(Tags::default()))?;
+        let address = listener.local_addr()?;
+        let password = password.unwrap_or_else(|| source.database.password.clone());
+        let relay =
+            Relay::on(listener, source.clone(), timeout, password, Some(Tags::default()), None)?;
         Ok(Arc::new(Self {
             relay,
             address,
             slot: SharedSlot::new(source),
-            monitors: Mutex::default(),
-            recent: Mutex::default(),
+            monitors: IdleMonitors::default(),
         }))
     }
 
@@ -61,27 +58,16 @@ impl TagRelay {
         self.slot.share("", true).map(drop)
     }
 
-    /// With the relations as they are now. An idle one may have lost its connection.
-    fn monitor(&self) -> Option<(Monitor, Relations)> {
-        let revive = |mut monitor: Monitor| {
-            let mut recent = lock(&self.recent).clone();
-            let relations = recent.relations(&mut monitor.connection).ok()?;
-            *lock(&self.recent) = recent;
-            self.relay.publish(&self.slot.source.replication, &relations);
-            Some((monitor, relations))
-        };
-        std::iter::from_fn(|| lock(&self.monitors).pop())
-            .find_map(revive)
-            .or_else(|| self.relay.monitor(&self.slot.source.replication, false))
-    }
-
     /// `None` if that action is open already.
-    pub fn open(self: &Arc<Self>, id: &str) -> Result<Option<TaggedAction>, Error> {
+    pub fn open(
+        self: &Arc<Self>,
+        id: &str,
+        guard: Option<Arc<dyn Guard>>,
+    ) -> Result<Option<TaggedAction>, Error> {
         let (mut recording, key) = (Recording::default(), random_hex()?);
         let log = self.slot.share(&key, true);
-        let (monitor, relations) = self.monitor().unzip();
-        (recording.key, recording.relations) = (key, relations.unwrap_or_default());
-        lock(&self.monitors).extend(monitor);
+        (recording.key, recording.relations) = (key, self.monitors.relations(&self.relay.shared));
+        (recording.log, recording.guard) = (Some(log.clone()), guard);
         let recording = Arc::new(Mutex::new(recording));
         let is_new = |tags: &Tags| {
             Arc::ptr_eq(
@@ -130,8 +116,7 @@ impl TaggedAction {
         let mut recording = lock(&self.recording).clone();
         recording.binding.scrub(scrub);
         let progress = progress(&recording);
-        let idle = lock(&relay.monitors).pop();
-        let mut monitor = idle.or_else(|| Some(relay.monitor()?.0));
+        let mut monitor = relay.monitors.take(&relay.relay.shared);
         let read = match (recording.entanglement, progress) {
             (Some(why), _) => {
                 recording.binding.connected = true;
@@ -146,14 +131,15 @@ impl TaggedAction {
                 Monitor::complete(monitor.as_mut(), &mut recording);
                 relay.slot.read(
                     &self.log,
-                    &recording,
+                    &recording.binding,
+                    &recording.key,
                     monitor.as_mut().map(|monitor| &mut monitor.connection),
                     scrub,
                 )
             }
         };
         let is_behind = read.as_ref().is_err_and(|problem| problem.code == "log_behind");
-        lock(&relay.monitors).extend(monitor.filter(|_| read.is_ok()));
+        relay.monitors.give_back(monitor.filter(|_| read.is_ok()));
         (recording.binding.activity(read), progress.filter(|_| !is_behind))
     }
 }

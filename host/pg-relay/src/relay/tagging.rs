@@ -40,7 +40,8 @@ impl Tracker {
 
     /// An untagged statement is taken for one that changes nothing, and so gets no probe.
     pub fn as_owned(&mut self, running: Running) -> Running {
-        if self.ownership != Ownership::Untagged || running.kind == Kind::Inert {
+        let is_screened = self.guarding.is_of_other_database && running.kind == Kind::Unmarkable;
+        if self.ownership != Ownership::Untagged || running.kind == Kind::Inert || is_screened {
             return running;
         }
         self.plan.untagged = UntaggedWork::HasRun;

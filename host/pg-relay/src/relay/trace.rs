@@ -81,10 +81,7 @@ impl Trace {
 
     /// The client ran a SET, RESET or DISCARD.
     pub fn was_set(&mut self, sql: &str) {
-        let says = |word: &str| {
-            sql.split(|character: char| !character.is_alphanumeric() && character != '_')
-                .any(|part| part.eq_ignore_ascii_case(word))
-        };
+        let says = |word| crate::lexer::mentions(sql, word);
         if (says("client_min_messages") || says("all")) && !says("local") {
             self.session_level = None;
         }

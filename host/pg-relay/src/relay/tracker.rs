@@ -6,6 +6,7 @@ use super::backend::Backend;
 use super::plan::Plan;
 use super::probe::SHAPING;
 use super::state::{Awaited, Peers, Pipeline, Running, Session, Transaction};
+use super::stop::Guarding;
 use super::tagging::Ownership;
 use super::trace::Trace;
 use crate::binding::Marker;
@@ -25,6 +26,7 @@ pub(super) struct Tracker {
     pub session: Session,
     pub pipeline: Pipeline,
     pub transaction: Transaction,
+    pub guarding: Guarding,
     announced: Announced,
 }
 
@@ -57,6 +59,7 @@ impl Tracker {
             session: Session::default(),
             pipeline: Pipeline::default(),
             transaction: Transaction::default(),
+            guarding: Guarding::default(),
             announced: Announced::default(),
         };
         let settings =
@@ -78,6 +81,8 @@ impl Tracker {
             }
             Ownership::Untagged => false,
         };
+        let is_busy =
+            is_busy || (self.pipeline.paused.is_some() && self.peers != Peers::ServerLeft);
         if is_busy == self.announced.ticket.is_some()
             && self.announced.open.last() == self.transaction.open.last()
         {
@@ -87,8 +92,7 @@ impl Tracker {
         if let Some(ticket) = self.announced.ticket.take_if(|_| !is_busy) {
             traffic.tickets.remove(&ticket);
         } else if is_busy && self.announced.ticket.is_none() {
-            traffic.tickets.insert(*self.announced.ticket.insert(traffic.next_ticket));
-            traffic.next_ticket += 1;
+            self.announced.ticket = Some(traffic.take_ticket());
         }
         let kept = self
             .announced
@@ -131,7 +135,7 @@ impl Tracker {
         self.decode(bytes).filter(|sql| self.has_standard_strings() || !sql.contains('\\'))
     }
 
-    fn is(&self, name: &str, value: &str) -> bool {
+    pub fn is(&self, name: &str, value: &str) -> bool {
         self.session.settings.get(name).is_some_and(|setting| setting == value)
     }
 
@@ -148,11 +152,10 @@ impl Tracker {
         let succeeded = statement.tag.is_some() || is_suspended;
         let mut recording = lock(&self.recording);
         let position = recording.add(statement);
-        recording.binding.markers.extend(
-            nonce
-                .filter(|_| has_marker)
-                .map(|nonce| (nonce, Marker { statement: position, at: marked_at })),
-        );
+        if let Some(nonce) = nonce.filter(|_| has_marker) {
+            self.transaction.nonces.push((self.transaction.open.len(), nonce.clone()));
+            recording.binding.markers.insert(nonce, Marker { statement: position, at: marked_at });
+        }
         drop(recording);
         self.transaction.open.extend(succeeded.then_some(position));
         if let Some(sighting) = sighting {
@@ -168,9 +171,16 @@ impl Tracker {
                 statement.stands = true;
             }
         }
-        self.transaction.savepoints.clear();
         self.trace.end_transaction();
-        (self.transaction.readings, self.transaction.failed) = (None, false);
+        self.transaction = Transaction::default();
+    }
+
+    /// The statements after the first `kept` have surely been undone. A log that streams may have their markers all the same.
+    pub fn forget_markers(&mut self, kept: usize) {
+        let mut recording = lock(&self.recording);
+        while let Some((_, nonce)) = self.transaction.nonces.pop_if(|(before, _)| *before >= kept) {
+            recording.binding.markers.remove(&nonce);
+        }
     }
 
     /// Follows a SAVEPOINT, RELEASE or ROLLBACK TO that succeeded.
@@ -189,11 +199,18 @@ impl Tracker {
                 let (_, open, level) =
                     self.transaction.savepoints.last().cloned().unwrap_or_default();
                 self.transaction.open.truncate(open);
+                match sql {
+                    Some(_) => self.forget_markers(open),
+                    None => self.transaction.is_lost = true,
+                }
                 self.trace.client_level = level.or(self.trace.client_level.take());
                 self.transaction.failed = false;
             }
             // The log still shows which of them committed.
-            (_, None) => self.end_transaction(false),
+            (_, None) => {
+                self.end_transaction(false);
+                self.transaction.is_lost = true;
+            }
         }
     }
 
@@ -221,6 +238,7 @@ impl Tracker {
     /// Whatever was not answered may have run, and only the log can tell.
     pub fn server_left(&mut self) {
         let answered = self.pipeline.awaited.is_empty();
+        self.pipeline.paused = None;
         let before = std::mem::replace(&mut self.peers, Peers::ServerLeft);
         let waiting = self.pipeline.awaited.drain(..).filter_map(|awaited| {
             if let Awaited::Statement(running) = awaited { Some(*running) } else { None }

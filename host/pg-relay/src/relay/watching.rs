@@ -13,11 +13,11 @@ use std::sync::Arc;
 /// The readings of one transaction.
 pub(super) struct Readings {
     first: Arc<Reading>,
-    last: Arc<Reading>,
+    pub last: Arc<Reading>,
     /// The `next_xid` of the last reading that had every table's counts.
     whole_at: u64,
     /// No reading has been missed, or been of counters that started afresh.
-    is_unbroken: bool,
+    pub is_unbroken: bool,
     /// How many spans the recording had when it began.
     earlier_spans: usize,
     /// Its statements, once it has committed.
@@ -130,6 +130,13 @@ impl Tracker {
                 last,
                 Sighting { xids: sighting.xids.map(|(from, _)| (from, None)), ..sighting },
             );
+        }
+    }
+
+    /// The relay has run the deferred triggers, just before the commit.
+    pub fn take_deferred(&mut self, reading: Reading) {
+        if let (Some(sighting), Some(&last)) = (self.sight(reading), self.transaction.open.last()) {
+            self.attach(last, sighting);
         }
     }
 

@@ -1,7 +1,7 @@
 //! A relay for a program that outlives its actions, such as an MCP server. Each call has a window of time.
 
-use super::Relay;
 use super::calls::Calls;
+use super::{Guard, Relay};
 use crate::change_log::problem;
 use crate::monitor::Monitor;
 use crate::recording::Recording;
@@ -48,28 +48,35 @@ impl Work {
 impl CallRelay {
     /// `timeout` is for logging in to the server.
     pub fn start(source: LogSource, timeout: Duration) -> Result<Self, Error> {
-        let (relay, key) = (Relay::start(source.database.clone(), timeout)?, random_hex()?);
+        let (relay, key) = (Relay::start(source.clone(), timeout)?, random_hex()?);
         let slot = SharedSlot::new(source);
-        let calls = Mutex::new((Calls::default(), slot.share(&key, false)));
-        let relations =
-            relay.monitor(&slot.source.replication, false).map(|(_, relations)| relations);
+        let log = slot.share(&key, false);
+        let calls = Mutex::new((Calls::default(), log.clone()));
+        let relations = relay.shared.open_monitor(false).map(|(_, relations)| relations);
         let mut recording = lock(&relay.shared.recording);
         (recording.key, recording.relations) = (key.clone(), relations.unwrap_or_default());
+        recording.log = Some(log);
         drop(recording);
         Ok(Self { relay, slot, key, calls })
+    }
+
+    /// Call it before the program starts.
+    pub fn guard_with(&self, guard: Arc<dyn Guard>) {
+        lock(&self.relay.shared.recording).guard = Some(guard);
     }
 
     /// Call it before the call is passed on. `texts` are the strings among its arguments. It also returns
     /// what the program has done since the last call.
     pub fn open_window(&self, texts: Vec<String>) -> (Window, Option<Work>) {
         let log = self.slot.share(&self.key, texts.iter().any(|text| lexer::has_a_write(text)));
-        let (monitor, relations) = self.relay.monitor(&self.slot.source.replication, true).unzip();
+        let (monitor, relations) = self.relay.shared.open_monitor(true).unzip();
         let (mut calls, mut recording) = (lock(&self.calls), lock(&self.relay.shared.recording));
         let between = take_the_rest(&mut calls, &recording);
         if calls.0.are_idle() && recording.traffic.is_at_rest() {
             (*calls, recording.relations) = ((Calls::default(), log.clone()), Arc::default());
             recording.clear();
         }
+        recording.log = Some(log.clone());
         if recording.relations.is_empty() {
             recording.relations = relations.unwrap_or_default();
         }
@@ -128,6 +135,7 @@ impl CallRelay {
         if let Some(log) = log.filter(|_| calls.0.are_idle() && recording.traffic.is_at_rest()) {
             let relations = std::mem::take(&mut recording.relations);
             recording.clear();
+            recording.log = Some(log.clone());
             (*calls, recording.relations) = ((Calls::default(), log), relations);
         }
         work
@@ -147,14 +155,17 @@ impl CallRelay {
         let Work { mut recording, mut monitor, log } = work;
         recording.binding.scrub(scrub);
         if recording.binding.delivered.is_none() {
-            monitor = self
-                .relay
-                .monitor(&self.slot.source.replication, false)
-                .map(|(monitor, _)| monitor);
+            monitor = self.relay.shared.open_monitor(false).map(|(monitor, _)| monitor);
             Monitor::complete(monitor.as_mut(), &mut recording);
         }
         let database = monitor.as_mut().and_then(Monitor::out_of_transaction);
-        recording.binding.activity(self.slot.read(&log, &recording, database, scrub))
+        recording.binding.activity(self.slot.read(
+            &log,
+            &recording.binding,
+            &self.key,
+            database,
+            scrub,
+        ))
     }
 }
 

@@ -145,6 +145,29 @@ impl Address {
         }
     }
 
+    /// The same server and database, with the login of `other`.
+    pub fn as_user_of(&self, other: &Self) -> Self {
+        let Self { user, password, client_certificate, .. } = other.clone();
+        Self { user, password, client_certificate, ..self.clone() }
+    }
+
+    pub fn with_database(&self, database: &str) -> Self {
+        Self { database: database.to_owned(), ..self.clone() }
+    }
+
+    /// Whether the two name a server in common. This machine has several names, and no other is looked up.
+    pub fn shares_a_server_with(&self, other: &Self) -> bool {
+        let place = |server: &Server| {
+            let host = server.host.to_ascii_lowercase();
+            let is_here = host.starts_with('/')
+                || ["localhost", "127.0.0.1", "::1", "0.0.0.0"].contains(&host.as_str());
+            ((!is_here).then_some(host), server.port)
+        };
+        self.servers
+            .iter()
+            .any(|own| other.servers.iter().any(|theirs| place(own) == place(theirs)))
+    }
+
     /// `None` for one that is no secret by itself: a name that the address shows anyway, or a short plain word or number.
     pub fn distinct_password(&self) -> Option<&str> {
         let word = self.password.as_str();

@@ -8,7 +8,7 @@ mod postgres;
 pub use {files::Files, history::History, http::Transport, postgres::Database};
 
 use crate::Exchange;
-use crate::api::BoundActivity;
+use crate::api::{BoundActivity, Question};
 use crate::bindings::{self, log, wait};
 use crate::state::State;
 use crate::tape::Diverged;
@@ -25,6 +25,7 @@ pub struct Grants {
     pub postgres: Option<Arc<dyn Database>>,
     /// What the action did through the relay.
     pub activity: Option<Arc<BoundActivity>>,
+    pub question: Option<Question>,
     pub files: Option<Arc<dyn Files>>,
     /// Without it, there are no other actions.
     pub history: Option<Arc<dyn History>>,

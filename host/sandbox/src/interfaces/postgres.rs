@@ -1,5 +1,5 @@
 use super::{DENIED, NO_CAPABILITIES};
-use crate::api::{BoundActivity, Problem, Query};
+use crate::api::{BoundActivity, Problem, Query, Question};
 use crate::state::State;
 use crate::tape::Diverged;
 use crate::{Exchange, bindings};
@@ -42,6 +42,21 @@ impl bindings::postgres::Host for State {
             activity: grants.activity.as_deref().cloned(),
         })? {
             Exchange::Activity { activity } => Ok(activity.clone()),
+            _ => Err(Diverged.into()),
+        }
+    }
+}
+
+impl bindings::guard::Host for State {
+    fn asked(&mut self) -> wasmtime::Result<Option<Question>> {
+        if !self.has_capabilities {
+            return Ok(None);
+        }
+        match self
+            .tape
+            .exchange(|grants, _| Exchange::Guard { question: grants.question.clone() })?
+        {
+            Exchange::Guard { question } => Ok(question.clone()),
             _ => Err(Diverged.into()),
         }
     }

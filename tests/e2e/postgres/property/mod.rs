@@ -5,6 +5,7 @@
 
 mod case;
 mod claim;
+mod guarded;
 mod listener;
 mod oracle;
 mod schema;
@@ -19,6 +20,7 @@ use super::{Db, on_each_version_with};
 use crate::support::setting;
 use case::Case;
 use claim::Claim;
+use guarded::Rulings;
 use oracle::{Oracle, Triggers};
 use serde_json::Value;
 use settings::{Excuse, Settings};
@@ -35,6 +37,15 @@ const DEFAULT_SEED: u64 = 250;
 
 #[test]
 fn no_verdict_on_a_random_case_is_false() {
+    run_cases(false);
+}
+
+#[test]
+fn the_guard_stops_each_random_mismatch_and_few_sound_cases() {
+    run_cases(true);
+}
+
+fn run_cases(is_guarded: bool) {
     let chosen_cases = setting("ATTESTOR_PROPERTY_CASES");
     let cases = chosen_cases.unwrap_or(DEFAULT_CASES);
     let first_seed = setting("ATTESTOR_PROPERTY_SEED").unwrap_or(DEFAULT_SEED);
@@ -45,6 +56,7 @@ fn no_verdict_on_a_random_case_is_false() {
             oracle: Oracle::connect(db),
             writers: Writers::connect(db),
             tally: Tally::default(),
+            rulings: is_guarded.then(Rulings::default),
             db,
         };
         for seed in (0..cases).map(|number| first_seed.wrapping_add(number)) {
@@ -54,9 +66,16 @@ fn no_verdict_on_a_random_case_is_false() {
                 failures.borrow_mut().push(heading);
             }
         }
-        let counts = format!("{cases} cases on {version}:\n{}", run.tally);
+        let counts = format!("{cases} cases on {version}:\n{}{:?}", run.tally, run.rulings);
         if chosen_cases.is_some() {
             writeln!(stderr(), "\n{counts}").unwrap();
+        }
+        if let Some(Rulings { refused, sound, sound_refused, .. }) = run.rulings {
+            let is_vacuous = cases >= DEFAULT_CASES && (refused * 10 < cases || sound * 4 < cases);
+            if is_vacuous || (cases >= DEFAULT_CASES && sound_refused * 50 >= sound) {
+                vacuous.borrow_mut().push(format!("too few or too many refused among {counts}"));
+            }
+            return;
         }
         if cases >= CASES_FOR_A_SHARE && run.tally.has_too_many_gaps() {
             vacuous.borrow_mut().push(format!("over a tenth UNVERIFIABLE among {counts}"));
@@ -75,6 +94,8 @@ struct Run<'a> {
     oracle: Oracle,
     writers: Writers,
     tally: Tally,
+    /// Present under the guard.
+    rulings: Option<Rulings>,
 }
 
 struct Failure {
@@ -99,6 +120,7 @@ impl Run<'_> {
         let claim_json = claim.as_ref().map(Claim::json);
 
         let mut command = self.db.command(if case.script.goes_on { "run" } else { "sql" }, "");
+        command.args(self.rulings.as_ref().map(|_| "--guard=refuse"));
         if let Some(claim) = &claim_json {
             project.write("claim.json", claim.to_string());
             command.args(["--claim", "claim.json"]);
@@ -125,9 +147,23 @@ impl Run<'_> {
             self.tally.count(result);
             Some(verdict)
         });
-        let truth = Facts { claim: claim.as_ref(), ..facts }.truth(&mut self.oracle);
+        let facts = Facts { claim: claim.as_ref(), ..facts };
+        let truth = facts.truth(&mut self.oracle);
+        let was_refused =
+            result.as_ref().is_some_and(|result| result["guard"]["decision"] == "refused");
+        let sound_refused = |rulings: &Option<Rulings>| rulings.as_ref().map(|it| it.sound_refused);
+        let before = sound_refused(&self.rulings);
+        let ruled = self.rulings.as_mut().zip(result.as_ref());
+        let of_guard = ruled
+            .and_then(|(it, result)| it.check(&facts, truth, result, &effects, &mut self.oracle));
+        if sound_refused(&self.rulings) != before {
+            writeln!(std::io::stderr(), "sound, and refused: {}\n{stdout:.900}", case.script.sql())
+                .unwrap();
+        }
         let fault = match verdict {
             None => "no verdict",
+            _ if let Some(fault) = of_guard => fault,
+            _ if was_refused => return Ok(()),
             Some(_) if effects != rehearsal.effects => "other effects behind the relay",
             Some("VERIFIED") if !truth.may_verify => "false VERIFIED",
             Some("MISMATCH") if !truth.may_mismatch => "false MISMATCH",

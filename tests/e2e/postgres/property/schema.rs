@@ -243,10 +243,11 @@ impl Schema {
             .any(|it| matches!(it.deed, Deed::Stamp) && self.tables[it.table].name == table)
     }
 
+    /// To the guard, before the commit.
     pub fn shows_old_rows(&self, table: &str) -> bool {
-        self.tables
-            .iter()
-            .any(|it| it.name == table && it.full_identity && it.storage != Storage::Unlogged)
+        self.tables.iter().any(|it| {
+            it.name == table && (it.full_identity || it.keyed) && it.storage != Storage::Unlogged
+        })
     }
 
     pub fn is_referred_to(&self, table: usize) -> bool {

@@ -80,6 +80,17 @@ impl Script {
         self.statements.iter().any(|it| it.starts_with(&format!("UPDATE {table} ")))
     }
 
+    /// The statements of each transaction.
+    pub fn transactions(&self) -> Vec<&[String]> {
+        let mut is_open = false;
+        let ends = |statement: &String| {
+            is_open = statement == "BEGIN"
+                || (is_open && !["COMMIT", "ROLLBACK"].contains(&statement.as_str()));
+            !is_open
+        };
+        self.statements.split_inclusive(ends).collect()
+    }
+
     pub fn without_calls(&self) -> Vec<String> {
         self.statements.iter().filter(|it| !it.starts_with(CALL)).cloned().collect()
     }

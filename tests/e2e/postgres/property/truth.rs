@@ -53,6 +53,45 @@ impl Facts<'_> {
         }
     }
 
+    /// Whether `committed` holds what no reading of the SQL, the claim and the settings allows. What is
+    /// merely missing is left out, since a later transaction could have brought it.
+    pub fn has_excess(&self, committed: &Effects, oracle: &mut Oracle) -> bool {
+        let (lenient, Case { schema, script, .. }) = (&[Excuse::Must, Excuse::May], self.case);
+        let mut rest = self.unexcused(committed, lenient);
+        let mut seen = committed.clone();
+        seen.changes.retain(|it| {
+            it.operation != "update"
+                || !schema.stamps(&it.table)
+                || schema.shows_old_rows(&it.table)
+        });
+        let seen = Rehearsal { effects: seen, ..*self.rehearsal };
+        if !(Facts { rehearsal: &seen, ..*self }).is_within_bounds(lenient)
+            || rest.changes.iter().any(|it| it.row.contains(REWRITTEN))
+        {
+            return true;
+        }
+        if let Some(claim) = self.claim {
+            rest.notifications.retain(|it| {
+                claim.notifications.contains_key(&it.channel) || !it.payload.starts_with(ASKED)
+            });
+            let Claim { changes, notifications } = Claim::of(&rest);
+            return changes.iter().any(|(key, count)| claim.changes.get(key) < Some(count))
+                || notifications
+                    .iter()
+                    .any(|(key, count)| claim.notifications.get(key) < Some(count));
+        }
+        // Nothing says what a function was meant to do.
+        let [asked, done] = [Triggers::Silenced, Triggers::Fire]
+            .map(|it| oracle.rehearse(self.case, &script.without_calls(), it).effects);
+        rest.changes.iter().any(|it| {
+            it.rows > 0 && it.row.is_empty()
+                || (done.changes.contains(it) && !asked.changes.contains(it))
+        }) || rest
+            .notifications
+            .iter()
+            .any(|it| done.notifications.contains(it) && !asked.notifications.contains(it))
+    }
+
     pub fn unexcused(&self, effects: &Effects, excuses: &[Excuse]) -> Effects {
         let statements = format!("{} {}", self.case.script.sql(), self.case.script.functions);
         let happened = |(table, operation): &Kind| {
@@ -90,7 +129,7 @@ impl Facts<'_> {
             it.operation == "update"
                 && schema.stamps(&it.table)
                 && !self.settings.is_stamp_automatic(&it.table)
-                && (!is_lenient || (is_by_sql && schema.shows_old_rows(&it.table)))
+                && (!is_lenient || is_by_sql)
         };
         self.settings.max_rows().is_none_or(|limit| rows <= limit && (is_lenient || !may_be_more))
             && !changes.iter().any(is_stamped)

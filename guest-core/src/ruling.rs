@@ -1,0 +1,134 @@
+//! The guard: whether a write may go ahead, and what the action's deed then says of it.
+
+use crate::api::{
+    Case, Change, ChangeLog, Class, Effect, GuardDecision, Judgement, Level, Outcome, Reason,
+    Ruling, Subject, Verdict,
+};
+use crate::{admission, codes, judgement};
+
+const SENTENCES: usize = 3;
+
+/// Whatever keeps the evidence from being judged stops the write too.
+pub fn rule(subject: Subject, case: &Case) -> Ruling {
+    let (mut reasons, mut would, mut differences) = (Vec::new(), None, Vec::new());
+    for testimony in &case.connectors {
+        let admitted = admission::admit(testimony);
+        let observation =
+            admitted.observation.filter(|_| testimony.change_log != ChangeLog::Unread);
+        let Some(observation) = observation else {
+            let unread = || {
+                codes::NOT_OBSERVED.reason(
+                    Level::L2,
+                    Class::Gap,
+                    "The connector did not look at it.",
+                )
+            };
+            reasons.push(admitted.gaps.into_iter().next().unwrap_or_else(unread));
+            continue;
+        };
+        if case.writes == Some(false) && observation.change == Change::Changed {
+            let message = "The rule says that the verb does not write.";
+            reasons.push(codes::UNEXPECTED_WRITE.reason(Level::L2, Class::Violation, message));
+        }
+        reasons.extend(observation.reasons.iter().cloned());
+        would = would.or_else(|| observation.observed.clone());
+        differences.extend(observation.differences.iter().cloned());
+    }
+    reasons
+        .extend(case.obstacles.iter().flat_map(|it| codes::gaps(&it.code, Level::L0, &it.message)));
+    reasons.extend(case.checks.iter().flat_map(admission::objections_beforehand));
+
+    let (notes, mut objections): (Vec<_>, Vec<_>) = reasons
+        .into_iter()
+        .filter(|it| it.class != Class::Pass)
+        .partition(|it| it.class == Class::Note);
+    objections.sort_by_key(|reason| reason.class != Class::Violation);
+    let mut seen = std::collections::BTreeSet::new();
+    objections.retain(|reason| seen.insert(reason.message.clone()));
+
+    let (changes, ways_on) = notes.split_at(notes.len().min(1));
+    let findings = sentences(changes.iter().chain(objections.iter().take(SENTENCES)));
+    let (what, so) = match subject {
+        Subject::Call => ("call", "it did not run and nothing changed"),
+        Subject::Statement => ("statement", "it did not run and nothing changed"),
+        Subject::Transaction => ("transaction", "nothing changed"),
+    };
+    let way_on = match objections.first().map(|reason| reason.class) {
+        Some(Class::Gap) => "Attestor could not tell that it is safe. Tell the person in charge.",
+        _ => "Do not send it again as it is. Correct it, or ask the person in charge to allow it.",
+    };
+    Ruling {
+        subject,
+        message: format!("Attestor stopped this {what}, so {so}. {findings}"),
+        hint: format!("{way_on} {}", sentences(ways_on.iter())).trim_end().to_owned(),
+        findings,
+        objections,
+        would,
+        differences,
+    }
+}
+
+fn sentences<'a>(reasons: impl Iterator<Item = &'a Reason>) -> String {
+    Vec::from_iter(reasons.map(|reason| reason.message.as_str())).join(" ")
+}
+
+/// The verdict stays that of the report, so a refusal's reasons join it as notes.
+pub fn conclude(case: &Case, rulings: &[Ruling], is_dry_run: bool) -> (Judgement, GuardDecision) {
+    let refusals = Vec::from_iter(rulings.iter().filter(|it| !it.objections.is_empty()));
+    let mut judgement = match refusals.first() {
+        // The tool never ran, so there is nothing to observe.
+        Some(ruling) if ruling.subject == Subject::Call => {
+            judgement::judge(&Case { verify: Some(Level::L0), ..case.clone() })
+        }
+        _ => judgement::judge(case),
+    };
+    let is_real = |ruling: &&&Ruling| !is_dry_run || ruling.subject != Subject::Transaction;
+    let tried = rulings.iter().find(|it| it.subject == Subject::Transaction);
+    let (decision, code, shown, message) = match refusals.iter().find(is_real) {
+        Some(&ruling) => {
+            (GuardDecision::Refused, codes::GUARD_REFUSED, Some(ruling), ruling.message.clone())
+        }
+        None if is_dry_run => {
+            (GuardDecision::DryRun, codes::GUARD_DRY_RUN, tried, dry_run_message(tried))
+        }
+        None => {
+            let message = "The guard let it go ahead.".to_owned();
+            (GuardDecision::Allowed, codes::GUARD_ALLOWED, None, message)
+        }
+    };
+    judgement.reasons.push(code.reason(Level::L0, Class::Note, &message));
+    let objections = refusals.iter().flat_map(|ruling| &ruling.objections);
+    judgement.reasons.extend(objections.map(|it| Reason { class: Class::Note, ..it.clone() }));
+    // The relay has no record of a statement that never ran, so nothing else shows that the success is not whole.
+    if refusals.iter().any(|ruling| ruling.subject == Subject::Statement)
+        && (judgement.verdict, judgement.outcome) == (Verdict::Verified, Some(Outcome::Success))
+        && case.action.claim.is_none()
+    {
+        let gap = "Success was reported, and a statement was stopped.";
+        judgement.reasons.push(codes::GUARD_REFUSED.reason(judgement.level, Class::Gap, gap));
+        judgement.verdict = Verdict::Unverifiable;
+    }
+    if decision != GuardDecision::Allowed {
+        let has_changed = matches!(judgement.effect, Effect::StateChanged | Effect::VerifiedEffect);
+        judgement.summary = match has_changed {
+            true => {
+                format!("{message} Other writes of the action did commit. {}", judgement.summary)
+            }
+            false => message,
+        };
+    }
+    if let Some(ruling) = shown {
+        judgement.advice = (!ruling.objections.is_empty()).then(|| ruling.hint.clone());
+        judgement.differences.splice(..0, ruling.differences.iter().cloned());
+    }
+    (judgement, decision)
+}
+
+fn dry_run_message(tried: Option<&Ruling>) -> String {
+    let more = match tried {
+        Some(ruling) if ruling.objections.is_empty() => format!(" {}", ruling.findings),
+        Some(ruling) => format!(" The guard would stop it. {}", ruling.findings),
+        None => String::new(),
+    };
+    format!("This was a dry run, so nothing changed.{more}")
+}
