@@ -4,6 +4,7 @@
 #![allow(clippy::print_stdout, reason = "the table is the output")]
 
 mod checking;
+mod guard;
 mod http;
 mod log;
 mod measure;
@@ -17,10 +18,11 @@ use anyhow::{Result, ensure};
 
 type Group = fn() -> Result<()>;
 
-const GROUPS: [(&str, Group); 7] = [
+const GROUPS: [(&str, Group); 8] = [
     ("sealing", sealing::run),
     ("checking", checking::run),
     ("l2", postgres::verdict),
+    ("guard", guard::run),
     ("relay", postgres::relay),
     ("probes", postgres::probes),
     ("log", log::run),

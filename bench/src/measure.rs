@@ -38,13 +38,17 @@ pub fn time_command(command: &mut Command) -> Result<Duration> {
 
 /// The kernel's high-water mark of the process's resident memory, as last read before it ended.
 pub fn peak_mib(command: &mut Command) -> Result<f64> {
+    peak_mib_ending_with(command, 0)
+}
+
+pub fn peak_mib_ending_with(command: &mut Command, code: i32) -> Result<f64> {
     let (mut child, mut peak) = (command.stdout(Stdio::null()).spawn()?, None);
     loop {
         let status = std::fs::read_to_string(format!("/proc/{}/status", child.id()))?;
         let line = status.lines().find_map(|it| it.strip_prefix("VmHWM:"));
         peak = line.and_then(|it| it.trim_end_matches("kB").trim().parse::<f64>().ok()).or(peak);
         if let Some(status) = child.try_wait()? {
-            ensure!(status.success(), "{:?} ended with {status}", command.get_args());
+            ensure!(status.code() == Some(code), "{:?} ended with {status}", command.get_args());
             return Ok(peak.context("the process was never seen")? / 1024.0);
         }
         std::thread::sleep(Duration::from_millis(1));

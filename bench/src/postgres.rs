@@ -17,26 +17,28 @@ const CONFIG: &str =
 const ORDERS: &str = "CREATE TABLE orders (id int PRIMARY KEY, status text);
     INSERT INTO orders SELECT id, 'paid' FROM generate_series(0, 9999) id";
 
-const PACE: Duration = Duration::from_millis(10);
+pub const PACE: Duration = Duration::from_millis(10);
 
 /// A durable server, with the service's relay in front of it.
-struct Stack {
-    service: Service,
-    cluster: Cluster,
+pub struct Stack {
+    pub service: Service,
+    pub cluster: Cluster,
     programs: PathBuf,
-    _project: Project,
+    pub project: Project,
 }
 
 impl Stack {
-    fn start() -> Result<Self> {
+    /// With more of a configuration, and more of a schema.
+    pub fn start(config: &str, schema: &str) -> Result<Self> {
         let programs = programs()?;
-        let (cluster, project) = (Cluster::start(&programs, "fsync = on")?, Project::new(CONFIG)?);
+        let (cluster, project) =
+            (Cluster::start(&programs, "fsync = on")?, Project::new(&[CONFIG, config].concat())?);
         let url = cluster.url("postgres");
-        connect(&url)?.execute(ORDERS)?;
+        connect(&url)?.execute(&format!("{ORDERS}; {schema}"))?;
         output(project.command("pg init --target db --apply")?.env("DATABASE_URL", &url))?;
         let service =
             Service::start(project.command(Service::ARGUMENTS)?.env("DATABASE_URL", &url))?;
-        Ok(Self { service, cluster, programs, _project: project })
+        Ok(Self { service, cluster, programs, project })
     }
 
     /// The URL of the database through another host and port.
@@ -45,8 +47,8 @@ impl Stack {
         Ok(format!("{}@{address}/postgres", direct.split_once('@').context("no user")?.0))
     }
 
-    fn relay_url(&self) -> Result<String> {
-        self.url_at(self.service.address("/relays/db")?)
+    pub fn relay_url(&self, target: &str) -> Result<String> {
+        self.url_at(self.service.address(&format!("/relays/{target}"))?)
     }
 
     fn pgbench(&self, arguments: &str, url: &str) -> Command {
@@ -61,14 +63,14 @@ fn programs() -> Result<PathBuf> {
     newest.context("there is no Postgres")
 }
 
-fn connect(url: &str) -> Result<Connection> {
+pub fn connect(url: &str) -> Result<Connection> {
     Ok(Connection::open(&Address::parse(url)?, Duration::from_secs(60))?)
 }
 
 pub fn verdict() -> Result<()> {
-    let stack = Stack::start()?;
+    let stack = Stack::start("", "")?;
     let mut direct = connect(&stack.cluster.url("postgres"))?;
-    let mut relayed = connect(&stack.relay_url()?)?;
+    let mut relayed = connect(&stack.relay_url("db")?)?;
     let mut api = stack.service.connect()?;
     let update = |id: usize| format!("UPDATE orders SET status = 'shipped' WHERE id = {id}");
     let [to_verdict, with_opening, bare] = medians(1000, |round| {
@@ -140,11 +142,11 @@ fn per_transaction(printed: &str) -> Result<Duration> {
 }
 
 pub fn relay() -> Result<()> {
-    let stack = Stack::start()?;
+    let stack = Stack::start("", "")?;
     let direct = stack.cluster.url("postgres");
     ensure!(stack.pgbench("--initialize", &direct).stderr(Stdio::null()).status()?.success());
     let server = direct.split(['@', '/']).nth(3).context("no host")?;
-    let (relayed, forwarded) = (stack.relay_url()?, stack.url_at(&start_forwarder(server)?)?);
+    let (relayed, forwarded) = (stack.relay_url("db")?, stack.url_at(&start_forwarder(server)?)?);
     let reads = |url: &str| {
         per_transaction(&output(
             &mut stack.pgbench("--select-only --no-vacuum -c 8 -j 2 -T 3", url),

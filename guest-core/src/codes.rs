@@ -82,7 +82,7 @@ codes! {
         "Look at the record before you retry.";
     CHECK_INTERRUPTED "check_interrupted": "The tool's report is on record, and the target was not read.",
         "Run `attestor amend` where the target's credential is set.";
-    GUARD_ALLOWED "guard_allowed": "The action was guarded, and nothing of it was stopped.", "";
+    GUARD_ALLOWED "guard_allowed": "The action was guarded, and no refusal is on record.", "";
     GUARD_REFUSED "guard_refused": "The guard stopped a call, a statement or a transaction. The notes after this one say why.", "";
     GUARD_DRY_RUN "guard_dry_run": "The action was tried, and rolled back.", "";
     GUARD_FAILED "guard_failed": "The guard could not judge a write, or not in time, and so stopped it.", "";

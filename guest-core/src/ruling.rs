@@ -4,6 +4,7 @@ use crate::api::{
     Case, Change, ChangeLog, Class, Effect, GuardDecision, Judgement, Level, Outcome, Reason,
     Ruling, Subject, Verdict,
 };
+use crate::verdict::decide;
 use crate::{admission, codes, judgement};
 
 const SENTENCES: usize = 3;
@@ -78,7 +79,17 @@ pub fn conclude(case: &Case, rulings: &[Ruling], is_dry_run: bool) -> (Judgement
     let mut judgement = match refusals.first() {
         // The tool never ran, so there is nothing to observe.
         Some(ruling) if ruling.subject == Subject::Call => {
-            judgement::judge(&Case { verify: Some(Level::L0), ..case.clone() })
+            let mut judgement = judgement::judge(&Case { verify: Some(Level::L0), ..case.clone() });
+            let report =
+                judgement.reasons.iter_mut().filter(|it| it.code == codes::REPORTED_REFUSAL.name);
+            report.for_each(|it| {
+                *it = codes::REPORTED_REFUSAL.reason(
+                    Level::L0,
+                    Class::Pass,
+                    "Attestor kept the tool from running.",
+                )
+            });
+            Judgement { verdict: decide(&judgement.reasons, Level::L0).verdict, ..judgement }
         }
         _ => judgement::judge(case),
     };

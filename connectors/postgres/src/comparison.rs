@@ -7,7 +7,7 @@ use crate::matching::pair;
 use crate::scrubbed::{hides_whether_equal, is_ambiguous, is_scrubbed, not_comparable};
 use attestor_sdk::json::Value;
 use attestor_sdk::{Gap, shorten};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// A column, and what it should hold.
 pub type Wanted<'a> = Vec<(&'a Column, Option<String>)>;
@@ -44,12 +44,27 @@ impl Comparison<'_> {
         spare: u64,
     ) {
         let ended = as_ended(self.table, edits);
-        let strayed = |edit: &Edit| {
-            unasked.iter().find(|column| !edit.moved && edit.changed(&column.name)).copied()
+        let (table, revisits) = (self.table, (edits.len() - ended.len()) as u64);
+        let mut by_row: BTreeMap<_, Vec<&Edit>> = BTreeMap::new();
+        for edit in edits.iter().filter(|_| revisits > 0) {
+            by_row.entry(final_key(table, edit)).or_default().push(edit);
+        }
+        // The statement's own update of a row is the first with its values. The others are held to `also`.
+        let strayed = |last: &Edit, wanted: &Wanted| {
+            let (key, alone) = (final_key(table, last), [last]);
+            let all =
+                by_row.get(&key).filter(|_| !key.is_empty()).map_or(&alone[..], Vec::as_slice);
+            let own = all.iter().find(|edit| fits(wanted, edit));
+            own.map_or(all, std::slice::from_ref).iter().filter(|edit| !edit.moved).find_map(
+                |edit| {
+                    let column = unasked.iter().find(|column| edit.changed(&column.name))?;
+                    Some((*column, edit.difference(table, &column.name, None)))
+                },
+            )
         };
         let (fitting, wrong): (Vec<_>, Vec<_>) = with_lists(&ended, lists)
             .into_iter()
-            .partition(|(edit, wanted)| fits(wanted, edit) && strayed(edit).is_none());
+            .partition(|(edit, wanted)| fits(wanted, edit) && strayed(edit, wanted).is_none());
         for (edit, wanted) in fitting {
             self.values(wanted, edit, "value_mismatch");
             let was_scrubbed =
@@ -58,13 +73,12 @@ impl Comparison<'_> {
                 self.scrubbed(edit, column);
             }
         }
-        let revisits = spare.min((edits.len() - ended.len()) as u64);
-        if wrong.len() as u64 <= spare - revisits {
+        if wrong.len() as u64 <= spare.saturating_sub(revisits) {
             return;
         }
         for (edit, wanted) in wrong {
             self.values(wanted, edit, "value_mismatch");
-            if let Some(column) = strayed(edit) {
+            if let Some((column, difference)) = strayed(edit, wanted) {
                 self.findings.violation(
                     "unexpected_column",
                     format!(
@@ -75,7 +89,7 @@ impl Comparison<'_> {
                 );
                 let name = Value::String(format!("{}.{}", self.table.name, column.name));
                 self.findings.suggest(Some(format!("auto_columns = [{name}]")));
-                self.findings.show(edit.difference(self.table, &column.name, None));
+                self.findings.show(difference);
             }
         }
     }

@@ -104,7 +104,10 @@ fn list(log: &mut Log, all: bool, terminal: &mut Terminal) -> Result<()> {
             (true, true) => terminal.json(&checked),
             (true, false) => {
                 let Checked { deed, time, verdict, level, effect, target, verb, id, .. } = &checked;
-                let (style, mark) = render::mark(*verdict);
+                let ((style, mark), verdict) = match attestor_engine::was_stopped(&checked) {
+                    true => (render::STOPPED, "STOPPED".to_owned()),
+                    false => (render::mark(*verdict), verdict.to_string()),
+                };
                 let amends =
                     checked.amends.map(|first| format!("  amends {first}")).unwrap_or_default();
                 terminal.line(&[

@@ -7,6 +7,8 @@ use attestor_engine::{Checked, Class, Difference, Effect, GuardDecision, Level, 
 /// How many lines of a diff are shown. `--json` has them all.
 const DIFF_LINES: usize = 10;
 
+pub const STOPPED: (Style, &str) = (BAD.bold(), "■");
+
 pub fn mark(verdict: Verdict) -> (Style, &'static str) {
     match verdict {
         Verdict::Verified => (GOOD.bold(), "✓"),
@@ -77,7 +79,7 @@ pub fn headline(terminal: &mut Terminal, checked: &Checked) {
         Verdict::Unverifiable => "Can't check",
     };
     let (style, heading) = match checked.guard.as_ref().map(|guard| guard.decision) {
-        Some(GuardDecision::Refused) => (BAD.bold(), "■ Stopped".to_owned()),
+        Some(GuardDecision::Refused) => (STOPPED.0, format!("{} Stopped", STOPPED.1)),
         Some(GuardDecision::DryRun) => (PLAIN.bold(), "– Dry run".to_owned()),
         _ => (style, format!("{mark} {level} · {verdict}")),
     };

@@ -42,44 +42,57 @@ impl Cluster {
 
     /// `settings` are more lines for postgresql.conf.
     pub fn start(programs: &Path, settings: &str) -> Result<Self, Error> {
-        // Held until the server is about to start, so that nothing else takes the port.
-        let reserved = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
-        let port = reserved.local_addr()?.port();
-        let mut cluster = Self {
+        Self::make(programs)?.serve(settings)
+    }
+
+    /// One that never runs, to be copied. Its files go when this process does, even if it is never dropped.
+    pub fn template(programs: &Path) -> Result<Self, Error> {
+        let mut template = Self::make(programs)?;
+        let mut shell = template.command("/bin/sh")?;
+        shell.args(["-c", r#"read -r _; rm -rf "$PWD""#]).process_group(0);
+        template.watchdog =
+            Some(shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?);
+        Ok(template)
+    }
+
+    fn make(programs: &Path) -> Result<Self, Error> {
+        let cluster = Self::empty(programs, random_hex()?)?;
+        cluster.write("password", &cluster.password)?;
+        let arguments =
+            "-D data -U postgres -A scram-sha-256 --pwfile=password -E UTF8 --locale=C --no-sync";
+        succeed(cluster.command(programs.join("initdb"))?.args(arguments.split(' ')))?;
+        Ok(cluster)
+    }
+
+    /// Starts a copy of a template, which takes a tenth of the work.
+    pub fn start_copy(&self, settings: &str) -> Result<Self, Error> {
+        let copy = Self::empty(&self.programs, self.password.clone())?;
+        succeed(copy.command("cp")?.arg("-Rp").arg(self.folder.path().join("data")).arg("."))?;
+        copy.serve(settings)
+    }
+
+    fn empty(programs: &Path, password: String) -> Result<Self, Error> {
+        Ok(Self {
             programs: programs.to_owned(),
             folder: TempDir::new()?,
-            port,
-            password: random_hex()?,
+            port: 0,
+            password,
             watchdog: None,
-        };
-        cluster.write("password", &cluster.password)?;
-        let arguments = [
-            "-D",
-            "data",
-            "-U",
-            "postgres",
-            "-A",
-            "scram-sha-256",
-            "--pwfile=password",
-            "-E",
-            "UTF8",
-            "--locale=C",
-            "--no-sync",
-        ];
-        let output = cluster.command(programs.join("initdb"))?.args(arguments).output()?;
-        if !output.status.success() {
-            return Err(Error::Protocol(format!(
-                "initdb failed: {}",
-                String::from_utf8_lossy(&output.stderr).trim()
-            )));
-        }
+        })
+    }
+
+    fn serve(mut self, settings: &str) -> Result<Self, Error> {
+        // Held until the server is about to start, so that nothing else takes the port.
+        let reserved = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
+        self.port = reserved.local_addr()?.port();
         let ours = format!(
-            "listen_addresses = '127.0.0.1'\nport = {port}\nunix_socket_directories = ''\nwal_level = logical\nfsync = off\n{settings}\n"
+            "listen_addresses = '127.0.0.1'\nport = {}\nunix_socket_directories = ''\nwal_level = logical\nfsync = off\n{settings}\n",
+            self.port
         );
-        cluster.write("data/postgresql.auto.conf", &ours)?;
+        self.write("data/postgresql.auto.conf", &ours)?;
         drop(reserved);
-        cluster.resume()?;
-        Ok(cluster)
+        self.resume()?;
+        Ok(self)
     }
 
     /// The superuser's.
@@ -146,4 +159,16 @@ impl Drop for Cluster {
 
 fn owner() -> Option<u32> {
     rustix::process::geteuid().is_root().then_some(UNPRIVILEGED)
+}
+
+fn succeed(command: &mut Command) -> Result<(), Error> {
+    let output = command.output()?;
+    let why = || {
+        format!(
+            "{} failed: {}",
+            command.get_program().display(),
+            String::from_utf8_lossy(&output.stderr).trim()
+        )
+    };
+    output.status.success().then_some(()).ok_or_else(|| Error::Protocol(why()))
 }

@@ -19,12 +19,14 @@ pub enum Request<'a> {
     Describe,
     Execute {
         portal: &'a [u8],
+        has_row_limit: bool,
     },
     /// Without a statement, it closes a portal.
     Close {
         statement: Option<&'a [u8]>,
     },
     Sync,
+    Flush,
     /// CopyDone or CopyFail.
     CopyEnd,
     FunctionCall,
@@ -49,9 +51,10 @@ impl<'a> Request<'a> {
                 values: values(fields)?,
             },
             b'D' => Self::Describe,
-            b'E' => Self::Execute { portal: fields.text()? },
+            b'E' => Self::Execute { portal: fields.text()?, has_row_limit: fields.u32()? != 0 },
             b'C' => Self::Close { statement: (fields.u8()? == b'S').then_some(fields.text()?) },
             b'S' => Self::Sync,
+            b'H' => Self::Flush,
             b'c' | b'f' => Self::CopyEnd,
             b'F' => Self::FunctionCall,
             b'X' => Self::Terminate,

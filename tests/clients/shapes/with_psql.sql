@@ -15,8 +15,3 @@ COMMIT;
 BEGIN \; INSERT INTO :table VALUES (5) \; COMMIT AND CHAIN \; INSERT INTO :table VALUES (6) \; END;
 :outcome
 :show
-COPY :table FROM STDIN;
-7
-\.
-:outcome
-:show

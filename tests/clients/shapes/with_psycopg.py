@@ -44,6 +44,7 @@ with psycopg.connect(os.environ["DATABASE_URL"], autocommit=True, prepare_thresh
         in_transaction,
         in_pipeline,
         in_pipelined_transaction,
+        lambda: db.cursor().executemany(INSERT, [[13], [14]], returning=True),
         by_copy,
         lambda: db.cursor().executemany(INSERT, [[10], [11]]),
         lambda: db.execute(f"CALL add_to_{TABLE}(%s)", [12]).statusmessage,

@@ -34,6 +34,7 @@ const SCRIPTS: &[Script] = &[
         commands: &[
             ("cargo run", BUILDS_THE_WORKSPACE),
             ("cargo xtask test", BUILDS_THE_WORKSPACE),
+            ("attestor guard", Exits(0, "Attestor saw no write")),
             ("attestor proxy --target github", Exits(0, "the server got stdio")),
             ("echo", Exits(0, "Checked · Matches")),
             ("attestor replay", Exits(0, "the same reasons and verdicts")),
@@ -62,6 +63,18 @@ const SCRIPTS: &[Script] = &[
             ("pg_dump", Exits(0, "")),
             ("attestor log export", Exits(0, "Wrote 2 deeds")),
             ("attestor log verify --since", Exits(0, "only grown")),
+        ],
+    },
+    Script {
+        page: "docs/guard.md",
+        stage: stages::guard,
+        commands: &[
+            ("attestor init", Exits(0, "For a guarded shell")),
+            (
+                "attestor guard",
+                Exits(5, "That is every row of public.orders, and no claim owns up to it."),
+            ),
+            ("attestor sql", Exits(0, "It would have updated 1 row in public.orders.")),
         ],
     },
     Script {

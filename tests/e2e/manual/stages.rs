@@ -59,6 +59,21 @@ fn install(project: &Project, name: &str, script: &str) {
     fs::set_permissions(project.path(name), fs::Permissions::from_mode(0o755)).unwrap();
 }
 
+pub fn guard(_: &Page) -> Stage {
+    let cluster = Cluster::start(&postgres(), "wal_level = replica").unwrap();
+    let url = cluster.url("postgres");
+    let orders =
+        "CREATE TABLE orders AS SELECT id, 'paid' AS status FROM generate_series(1, 301) id";
+    Connection::open(&Address::parse(&url).unwrap(), Duration::from_secs(120))
+        .unwrap()
+        .execute(orders)
+        .unwrap();
+    Stage {
+        _cluster: Some(cluster),
+        ..Stage::of(Project::empty().with_variable("DATABASE_URL", &url))
+    }
+}
+
 pub fn readme(page: &Page) -> Stage {
     let (orders, cluster) = (Orders::start(), Cluster::start(&postgres(), "").unwrap());
     let (api, database) = (&orders.server.url, cluster.url("postgres"));

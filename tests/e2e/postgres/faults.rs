@@ -191,7 +191,7 @@ fn a_connection_that_drops_at_commit_gets_the_true_answer_from_the_log() {
     on_each_version(ORDERS, |db| {
         let bump = "UPDATE orders SET total = total + 1 WHERE id = 1";
         for (sql, cue) in
-            [(format!("BEGIN; {bump}; commit work"), "commit work"), (bump.to_owned(), "total + 1")]
+            [(format!("BEGIN; {bump}; commit work"), "commit work"), (bump.to_owned(), "COMMIT;")]
         {
             for (arrives, expected, status) in
                 [(true, PROVEN, 0), (false, "VERIFIED L2 NO_EFFECT", 4)]

@@ -31,6 +31,7 @@ use attestor_pg_wire::{Address, Cluster, Connection};
 use serde_json::{Value, json};
 use std::path::PathBuf;
 use std::process::{Child, Command};
+use std::sync::LazyLock;
 use std::time::Duration;
 
 const PROVEN: &str = "VERIFIED L2 VERIFIED_EFFECT";
@@ -69,8 +70,11 @@ fn on_each_version_with(settings: &str, test: impl Fn(&mut Db)) {
 
 fn on_each_server(settings: &str, test: impl Fn(&mut Db)) {
     let mut versions = Vec::new();
-    for programs in servers() {
-        let cluster = Cluster::start(&programs, settings).unwrap();
+    static TEMPLATES: LazyLock<Vec<Cluster>> = LazyLock::new(|| {
+        servers().iter().map(|programs| Cluster::template(programs).unwrap()).collect()
+    });
+    for (programs, template) in servers().into_iter().zip(TEMPLATES.iter()) {
+        let cluster = template.start_copy(settings).unwrap();
         let project = Project::empty().with_variable("DATABASE_URL", &cluster.url("postgres"));
         let mut db = Db { cluster, programs, project, variables: Vec::new() };
         db.configure("");

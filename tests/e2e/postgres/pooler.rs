@@ -40,7 +40,7 @@ impl Pooler {
             "[databases]\n* = host={host} port={server_port}\n\
              [pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n\
              auth_type = scram-sha-256\nauth_file = users\n\
-             pool_mode = transaction\ndefault_pool_size = 2\n"
+             ignore_startup_parameters = extra_float_digits\npool_mode = transaction\ndefault_pool_size = 2\n"
         );
         fs::write(folder.path().join("pgbouncer.ini"), settings).unwrap();
         // A plain password serves for SCRAM on both sides.

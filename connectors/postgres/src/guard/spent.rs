@@ -97,15 +97,15 @@ impl Spent {
             for entry in json::parse(text).ok()?.as_array()? {
                 match entry.as_array()?.iter().map(Value::as_str).collect::<Option<Vec<_>>>()?[..] {
                     ["rows", rows] => spent.rows = rows.parse().ok()?,
-                    ["table", oid] => drop(spent.made.tables.insert(oid.parse().ok()?)),
+                    ["table", oid] => _ = spent.made.tables.insert(oid.parse().ok()?),
                     ["column", oid, name] => {
-                        drop(spent.made.columns.insert((oid.parse().ok()?, name.to_owned())))
+                        _ = spent.made.columns.insert((oid.parse().ok()?, name.to_owned()))
                     }
                     ["own", oid, rows] => {
-                        drop(spent.made.rows.insert(oid.parse().ok()?, rows.parse().ok()?))
+                        _ = spent.made.rows.insert(oid.parse().ok()?, rows.parse().ok()?)
                     }
                     [kind, name, all, excused] => {
-                        drop(spent.count(name, kind, all.parse().ok()?, excused.parse().ok()?))
+                        _ = spent.count(name, kind, all.parse().ok()?, excused.parse().ok()?)
                     }
                     _ => return None,
                 }

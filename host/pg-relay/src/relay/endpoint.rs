@@ -79,7 +79,11 @@ mod tests {
                 "postgresql://a:p@127.0.0.1:1/d?sslmode=disable&application_name=x%26y",
             ),
         ] {
-            let endpoint = Endpoint::new(&Address::parse(upstream).unwrap(), 1, "p".to_owned());
+            let endpoint = Endpoint::new(
+                &Address::parse(upstream).unwrap(),
+                ([127, 0, 0, 1], 1).into(),
+                "p".to_owned(),
+            );
             assert_eq!(endpoint.url(), query);
         }
     }

@@ -205,7 +205,16 @@ mod tests {
     #[test]
     fn a_relay_that_is_dropped_leaves_no_thread() {
         let upstream = Address::parse("postgres://nobody@127.0.0.1/unused").unwrap();
-        let relay = Relay::start(upstream, Duration::from_secs(1)).unwrap();
+        let timeout = Duration::from_secs(1);
+        let source = LogSource {
+            database: upstream.clone(),
+            replication: upstream,
+            timeout,
+            slot_timeout: timeout,
+            hold_timeout: timeout,
+            streams: false,
+        };
+        let relay = Relay::start(source, timeout).unwrap();
         let shared = Arc::downgrade(&relay.shared);
         drop(relay);
         assert_eq!(shared.strong_count(), 0);

@@ -197,7 +197,7 @@ impl Tracker {
             holds_tag: true,
             ..Running::new(self.decode_sql(sql), Kind::Routine, Vec::new())
         };
-        self.execute(&Message::execute(b""), running, out)?;
+        self.execute(&Message::execute(b""), running, false, out)?;
         self.pass_on(Request::Sync, &Message::SYNC, Some(Clearance::Go), out)
     }
 }

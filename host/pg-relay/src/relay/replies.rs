@@ -24,7 +24,23 @@ impl Tracker {
         if let (Reply::Error | Reply::Notice, Some(splice)) = (reply, &self.pipeline.splice) {
             message = splice.restore(message);
         }
+        let goes_on = matches!(
+            self.pipeline.awaited.front(),
+            Some(
+                Awaited::Release
+                    | Awaited::Parse { .. }
+                    | Awaited::Acknowledgement { hidden: false }
+                    | Awaited::Statement(_)
+            )
+        );
+        if let Some(tag) = self.pipeline.held.take_if(|_| goes_on) {
+            tag.append_to(out);
+        }
         let shown = match (reply, self.pipeline.awaited.front()) {
+            (Reply::Acknowledgement, Some(Awaited::Release)) => {
+                self.pipeline.awaited.pop_front();
+                false
+            }
             (Reply::ParameterStatus, _) => {
                 self.note_setting(&message);
                 true

@@ -6,7 +6,7 @@ use super::removal::removals;
 use super::row_count::{self, RowCounts};
 use super::splice::Splice;
 use super::state::{Awaited, Flow, Prepared, Running, unfollowed};
-use super::stop::{Clearance, Paused, Rest};
+use super::stop::{Clearance, Paused, Rest, Stop};
 use super::tagging::Ownership;
 use super::tracker::Tracker;
 use crate::lexer::{Control, Kind};
@@ -26,7 +26,7 @@ impl Tracker {
         message: &Message,
         out: &mut Vec<u8>,
     ) -> Option<()> {
-        if !matches!(request, Request::Other | Request::CopyEnd) {
+        if !matches!(request, Request::Other | Request::CopyEnd | Request::Flush) {
             // Only the data of a COPY may come while a query is paused.
             self.pipeline.paused.is_none().then(|| self.consult_guard())?;
         }
@@ -44,7 +44,8 @@ impl Tracker {
         let stop = match &request {
             _ if clearance.is_some() => None,
             Request::Sync => self.stop_before(None, false),
-            Request::Execute { portal }
+            Request::Flush => self.holds_tags().then_some(Stop::Flush),
+            Request::Execute { portal, .. }
                 if self.ownership != Ownership::Untagged || self.guarding.is_of_other_database =>
             {
                 let running = self.session.portals.get(*portal).cloned();
@@ -59,13 +60,19 @@ impl Tracker {
         if let Some(Clearance::Fail { error, ends_transaction }) = clearance {
             let probes = self.fail_with(error, ends_transaction);
             self.send_probes(probes, out);
-            if !matches!(request, Request::Sync) {
+            if !matches!(request, Request::Sync | Request::Flush) {
                 return Some(());
             }
         }
         match (request, &self.pipeline.flow) {
             (Request::Terminate, _) => return None,
-            (Request::Sync, Flow::Copying(_)) | (Request::Other, _) => {}
+            (Request::Flush, Flow::Normal) if self.pipeline.held.is_some() => {
+                Message::close(NAME).iter().for_each(|close| close.append_to(out));
+                self.pipeline
+                    .awaited
+                    .extend([Awaited::Acknowledgement { hidden: true }, Awaited::Release]);
+            }
+            (Request::Sync, Flow::Copying(_)) | (Request::Other | Request::Flush, _) => {}
             // A Sync that comes before COPY data is swallowed, and ends nothing.
             (Request::Sync, Flow::CopyRequested(_)) => {
                 self.pipeline.awaited.push_back(Awaited::Ready { sync: true })
@@ -101,7 +108,7 @@ impl Tracker {
             (Request::Bind { portal, statement, values }, _) => {
                 self.bind(portal, statement, &values, out)
             }
-            (Request::Execute { portal }, _) => {
+            (Request::Execute { portal, has_row_limit }, _) => {
                 let fetch = || Running::new(Some("FETCH".to_owned()), Kind::Other, Vec::new());
                 let portal = self.session.portals.get_mut(portal).map(|portal| match portal.kind {
                     Kind::Inert => portal.clone(),
@@ -109,7 +116,7 @@ impl Tracker {
                     _ => std::mem::replace(portal, fetch()),
                 });
                 let running = portal.unwrap_or_else(|| self.as_owned(Running::unknown()));
-                return self.execute(message, running, out);
+                return self.execute(message, running, has_row_limit, out);
             }
             (Request::Close { statement }, _) => {
                 statement.and_then(|name| self.session.prepared.remove(name));
@@ -146,7 +153,7 @@ impl Tracker {
         let sql = match request {
             Request::Query(sql) | Request::Parse { sql, .. } => self.decode_sql(sql),
             Request::Bind { statement, .. } => self.session.prepared.get(statement)?.sql.clone(),
-            Request::Execute { portal } => return self.session.portals.get(portal).cloned(),
+            Request::Execute { portal, .. } => return self.session.portals.get(portal).cloned(),
             _ => return None,
         };
         Some(Running::new(sql, Kind::Other, Vec::new()))
@@ -211,6 +218,7 @@ impl Tracker {
         &mut self,
         message: &Message,
         mut running: Running,
+        has_row_limit: bool,
         out: &mut Vec<u8>,
     ) -> Option<()> {
         self.count_request();
@@ -225,8 +233,10 @@ impl Tracker {
         before.extend(self.row_count_for(&mut running));
         self.send_probes(before, out);
         message.append_to(out);
-        self.pipeline.awaited.push_back(Awaited::Statement(Box::new(running)));
         let after = self.plan.after(control);
+        // node-postgres sends the Sync of a query with a row limit only once it has the tag.
+        running.holds_tag |= !has_row_limit && self.holds_tags();
+        self.pipeline.awaited.push_back(Awaited::Statement(Box::new(running)));
         match marker {
             Some(probe) if kind == Kind::CopyIn => self.pipeline.flow = Flow::CopyRequested(probe),
             marker => self.send_probes(marker.into_iter().chain(after), out),

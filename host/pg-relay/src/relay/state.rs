@@ -123,6 +123,8 @@ pub(super) enum Awaited {
     Probe(Probe),
     /// The start of a simple query, with the way back from its probes.
     Query(Splice),
+    /// A Close of the relay's own, whose answer lets the tag go that is held back.
+    Release,
     /// The end of a part of a simple query, which goes on unless that failed.
     PartEnd,
     /// The end of a simple query, or a Sync.

@@ -36,6 +36,8 @@ pub(super) enum Stop {
     /// Before a query that goes on after a COMMIT. Whole, none of it would run if it had a syntax error.
     Syntax,
     Commit,
+    /// The client asks for the answers of an implicit transaction. It is ruled on so far, and again at its end.
+    Flush,
     /// After a COMMIT, since the server keeps its answer back until the end of the query.
     Answer,
 }
@@ -102,6 +104,16 @@ impl Tracker {
             let followed = next.kind != Kind::Unmarkable;
             Stop::Statement(Box::new(Statement { followed, ..next.statement.clone() }))
         })
+    }
+
+    /// In a pipeline, a refusal takes the place of the last statement's tag. An error after that would answer
+    /// the Sync, which leaves psycopg's connection unusable.
+    pub fn holds_tags(&self) -> bool {
+        let is_implicit = self.plan.is_watching() && !self.plan.is_in_block();
+        self.guarding.is_on
+            && is_implicit
+            && self.pipeline.flow == Flow::Normal
+            && self.pipeline.paused.is_none()
     }
 
     /// Whether the guard is to be asked. It errs towards asking.

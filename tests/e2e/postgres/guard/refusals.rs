@@ -143,7 +143,7 @@ fn a_claim_and_max_rows_are_budgets_across_transactions() {
             );
             assert_eq!(
                 (gist(&retried).as_str(), db.execute("SELECT sum(total) FROM orders").as_str()),
-                (crate::postgres::PROVEN, "5")
+                ("VERIFIED L2 STATE_CHANGED", "5")
             );
 
             assert_eq!(decision(&result(db.psql(&[pay; 4], ""))), "refused row_limit_exceeded");

@@ -51,6 +51,8 @@ fn run_cases(is_guarded: bool) {
     let first_seed = setting("ATTESTOR_PROPERTY_SEED").unwrap_or(DEFAULT_SEED);
     let (failures, vacuous) = (RefCell::new(Vec::new()), RefCell::new(Vec::new()));
     on_each_version_with("", |db| {
+        // The harness would keep what `eprintln!` writes until a long run ends.
+        let mut terminal = stderr();
         let version = format!("Postgres {}", db.execute("SHOW server_version"));
         let mut run = Run {
             oracle: Oracle::connect(db),
@@ -62,17 +64,19 @@ fn run_cases(is_guarded: bool) {
         for seed in (0..cases).map(|number| first_seed.wrapping_add(number)) {
             if let Err(Failure { fault, details }) = run.check(&Case::draw(seed)) {
                 let heading = format!("{fault}: seed {seed} on {version}");
-                writeln!(stderr(), "\n==== {heading}\n{details}").unwrap();
+                writeln!(terminal, "\n==== {heading}\n{details}").unwrap();
                 failures.borrow_mut().push(heading);
             }
         }
         let counts = format!("{cases} cases on {version}:\n{}{:?}", run.tally, run.rulings);
         if chosen_cases.is_some() {
-            writeln!(stderr(), "\n{counts}").unwrap();
+            writeln!(terminal, "\n{counts}").unwrap();
         }
         if let Some(Rulings { refused, sound, sound_refused, .. }) = run.rulings {
             let is_vacuous = cases >= DEFAULT_CASES && (refused * 10 < cases || sound * 4 < cases);
-            if is_vacuous || (cases >= DEFAULT_CASES && sound_refused * 50 >= sound) {
+            // One case is over 2% of a short run.
+            let is_too_strict = sound_refused > 1 && sound_refused * 50 >= sound;
+            if is_vacuous || is_too_strict {
                 vacuous.borrow_mut().push(format!("too few or too many refused among {counts}"));
             }
             return;
@@ -151,15 +155,9 @@ impl Run<'_> {
         let truth = facts.truth(&mut self.oracle);
         let was_refused =
             result.as_ref().is_some_and(|result| result["guard"]["decision"] == "refused");
-        let sound_refused = |rulings: &Option<Rulings>| rulings.as_ref().map(|it| it.sound_refused);
-        let before = sound_refused(&self.rulings);
         let ruled = self.rulings.as_mut().zip(result.as_ref());
         let of_guard = ruled
             .and_then(|(it, result)| it.check(&facts, truth, result, &effects, &mut self.oracle));
-        if sound_refused(&self.rulings) != before {
-            writeln!(std::io::stderr(), "sound, and refused: {}\n{stdout:.900}", case.script.sql())
-                .unwrap();
-        }
         let fault = match verdict {
             None => "no verdict",
             _ if let Some(fault) = of_guard => fault,
