@@ -16,7 +16,7 @@ const VALIDATORS: [(Fault, &str); 3] = [
 ];
 
 /// What the service said of one action.
-#[derive(PartialEq)]
+#[derive(Debug, PartialEq)]
 pub struct Said {
     verdict: String,
     level: String,

@@ -133,11 +133,15 @@ fn make_checks(drill: &Drill, stop: &AtomicBool, terminal: &mut Terminal) -> Res
     let again =
         Stack::start(drill).and_then(|second| work(&second, drill, stop)).map(|(again, _)| {
             let same = all.iter().zip(&again).filter(|((_, a), (_, b))| a == b).count();
+            let differing = all.iter().zip(&again).find(|((_, a), (_, b))| a != b);
+            let example = differing.map(|((step, first), (_, second))| {
+                format!(" For {}, the first had {first:?}, and the second {second:?}.", step.id())
+            });
             Finding::Held(
                 same == all.len(),
                 format!(
-                    "A second stack gave {same} of {} actions the same result, and must give all.",
-                    all.len()
+                    "A second stack gave {same} of {} actions the same result, and must give all.{}",
+                    all.len(), example.unwrap_or_default()
                 ),
             )
         });
