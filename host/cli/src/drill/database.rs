@@ -105,7 +105,7 @@ pub fn connect(address: &Address) -> Result<Connection> {
 
 impl Drop for Database {
     fn drop(&mut self) {
-        let drop_schema = format!("DROP SCHEMA {} CASCADE", self.schema);
+        let drop_schema = format!("DROP SCHEMA {0}, {0}_ledger CASCADE", self.schema);
         if self.cluster.is_none()
             && self
                 .address()
@@ -113,7 +113,7 @@ impl Drop for Database {
                 .is_err()
         {
             crate::terminal::Terminal::new(false)
-                .warn(&format!("the scratch schema is still there; run `{drop_schema}`"));
+                .warn(&format!("the scratch schemas are still there; run `{drop_schema}`"));
         }
     }
 }

@@ -161,7 +161,10 @@ fn configuration(
     let mut text = include_str!("attestor.toml")
         .replace("\"rest\"", &connector.transpose()?.unwrap_or("\"rest\"".to_owned()));
     if let Some(database) = database {
-        text += &format!("url_env = \"DRILL_DATABASE_URL\"\nschema = {}\n", json!(database.schema));
+        text += &format!(
+            "url_env = \"DRILL_DATABASE_URL\"\nschema = {}\n",
+            json!(format!("{}_ledger", database.schema))
+        );
         text += "[targets.db]\nconnector = \"postgres\"\nurl_env = \"DRILL_DATABASE_URL\"\nlog_url_env = \"DRILL_LOG_URL\"\n";
         if database.level() == Level::L2 {
             text += "relay = \"127.0.0.1:0\"\nrelay_password_env = \"DRILL_SECRET\"\n";

@@ -82,7 +82,7 @@ impl<'a> Tools<'a> {
                 ("", insert(order + STRAY) + "; COMMIT", vec![order, order + STRAY])
             }
             Some(Fault::Overreaching) => {
-                ("", format!("UPDATE {schema}.sites SET visits = visits + 1; COMMIT"), vec![order])
+                ("", format!("INSERT INTO {schema}.sites VALUES ({order}, 1); COMMIT"), vec![order])
             }
             _ => ("", "COMMIT".to_owned(), vec![order]),
         };
