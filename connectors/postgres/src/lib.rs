@@ -107,9 +107,17 @@ impl Connector for Postgres {
                 if question.is_some() {
                     bounds.limit_by_default();
                 }
-                match question.filter(|question| question.moment != Moment::End) {
-                    Some(question) => guard::observe(call, &question, &activity, &bounds, host),
-                    None => Ok(proven::observe(call, &activity, &bounds, host)),
+                match question {
+                    Some(question) if question.moment != Moment::End => {
+                        guard::observe(call, &question, &activity, &bounds, host)
+                    }
+                    // The claim was of the transaction that was held, and a dry run is meant to leave nothing.
+                    Some(question) if question.dry_run => {
+                        let mut call = call.clone();
+                        call.action.claim = None;
+                        Ok(proven::observe(&call, &activity, &bounds, host))
+                    }
+                    _ => Ok(proven::observe(call, &activity, &bounds, host)),
                 }
             }
             None => read_back::of_sql_that_ran_elsewhere(call, before, &bounds, host),

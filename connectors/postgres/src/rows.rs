@@ -57,9 +57,18 @@ pub fn check(
         let read = Effect::logged(rows, context.catalog);
         compare(context, step, write, &read, surplus, &mut found);
         // A read-back shows the rows as the whole transaction left them.
-        let of_table =
-            context.steps.iter().flat_map(|it| &it.effects).filter(|it| it.name == effect.name);
-        if !found.has(Class::Violation) || (of_table.count() == 1 && rows.count == effect.count) {
+        let of_table = |step: &Step| {
+            Vec::from_iter(
+                step.effects.iter().filter(|it| it.name == effect.name).map(|it| it.count),
+            )
+        };
+        let all = Vec::from_iter(context.steps.iter().flat_map(of_table));
+        // An upsert writes each row once, so its inserts and its updates are of different rows.
+        let is_one_upsert = write.offered.is_some()
+            && all == of_table(step)
+            && step.reported() == Some(all.iter().sum());
+        let is_as_written = (all.len() == 1 || is_one_upsert) && rows.count == effect.count;
+        if !found.has(Class::Violation) || is_as_written {
             return findings.absorb(found);
         }
     }

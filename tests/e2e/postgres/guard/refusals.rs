@@ -237,11 +237,33 @@ fn a_dry_run_shows_the_true_rows_and_changes_nothing() {
             json!([{"subject": "public.orders id=3", "field": "total", "before": "0", "observed": "7"}])
         );
         assert_eq!(plain["effect"], "NO_EFFECT");
+        db.project.write("claim.json", r#"{"changes": {"orders": {"update": 1}}}"#);
+        let claimed =
+            ["--dry-run", "--claim", "claim.json", "UPDATE orders SET total = 7 WHERE id = 3"];
+        let claimed = result(db.command("sql", "").args(claimed).spawn().unwrap());
+        assert_eq!((&claimed["verdict"], &claimed["status"]), (&plain["verdict"], &json!(0)));
         assert_eq!(decision(&dry("SELECT setval('lines_id_seq', 500)")), "refused cannot_be_held");
         assert_eq!(dry("UPDATE orders SET total = 7 WHERE id = 3; SELECT 1 / 0")["status"], 4);
         assert_eq!(
             (db.execute(super::CONTENTS), db.execute("SELECT last_value FROM lines_id_seq")),
             (before, "3".to_owned())
         );
+    });
+}
+
+#[test]
+fn an_upsert_that_a_trigger_rewrites_is_stopped_where_the_log_lacks_its_rows() {
+    let schema = "CREATE UNLOGGED TABLE cache (id int PRIMARY KEY, note text); INSERT INTO cache VALUES (1, 'old');
+        CREATE FUNCTION shout() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.note := upper(NEW.note); RETURN NEW; END';
+        CREATE TRIGGER shout BEFORE INSERT ON cache FOR EACH ROW EXECUTE FUNCTION shout();";
+    on_each_version(schema, |db| {
+        for (note, expected) in [("new", "refused value_mismatch"), ("NEW", "allowed")] {
+            let sql = format!(
+                "INSERT INTO cache VALUES (1, '{note}'), (2, '{note}') ON CONFLICT (id) DO UPDATE SET note = excluded.note"
+            );
+            let ruled =
+                result(db.command("sql", "").args(["--guard=refuse", &sql]).spawn().unwrap());
+            assert_eq!(decision(&ruled), expected);
+        }
     });
 }
