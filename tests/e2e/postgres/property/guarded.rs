@@ -36,8 +36,13 @@ impl Rulings {
         }
         self.shortfalls +=
             u64::from(!is_refused && !is_empty && truth.may_mismatch && !truth.may_verify);
-        // Some of the transactions must be wholly missing, and the others whole.
         let all = facts.case.script.transactions();
+        // `sql` knows that nothing follows its only transaction.
+        let is_alone = !facts.case.script.goes_on && all.len() == 1;
+        if is_alone && !is_empty && result["verdict"] == "MISMATCH" {
+            return Some("the only transaction committed, and is a MISMATCH");
+        }
+        // Some of the transactions must be wholly missing, and the others whole.
         let is_all_that_committed = |chosen: u32| {
             let chosen =
                 all.iter().enumerate().filter(|(position, _)| chosen & (1 << position) != 0);
