@@ -32,6 +32,18 @@ pub fn column_aims<'a>(step: &'a Step) -> impl Iterator<Item = (&'a Touch, &'a A
     })
 }
 
+/// The tables or partitions in which the counters saw an effect.
+pub fn parts_of<'a>(
+    context: &'a Context,
+    step: &'a Step,
+    effect: &'a Effect,
+) -> impl Iterator<Item = &'a Touch> {
+    touches(step.statement).filter(|it| {
+        count(it, effect.operation) > 0
+            && context.catalog.counted_as(it.oid, &it.name, effect.operation).1 == effect.name
+    })
+}
+
 impl Made {
     /// `visit` sees what had been made when each step ran.
     pub fn follow<'s, 'a>(
@@ -71,11 +83,7 @@ impl Made {
 
     /// Whether the effect is on a table that the action made, or only fills columns that it added.
     pub fn covers(&self, context: &Context, step: &Step, effect: &Effect) -> bool {
-        let is_of_effect = |it: &&Touch| {
-            count(it, effect.operation) > 0
-                && context.catalog.counted_as(it.oid, &it.name, effect.operation).1 == effect.name
-        };
-        let mut parts = touches(step.statement).filter(is_of_effect).peekable();
+        let mut parts = parts_of(context, step, effect).peekable();
         let fills = || {
             let ([write], Some(table)) = (step.footprint.writes(), effect.table) else {
                 return false;

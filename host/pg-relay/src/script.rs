@@ -32,82 +32,80 @@ pub struct Script<'a> {
 }
 
 impl Script<'_> {
-    pub fn run(&self, address: &Address, on_event: impl FnMut(Event)) -> ScriptEnd {
-        run_script(address, self, on_event)
-    }
-}
-
-fn run_script(address: &Address, script: &Script, mut on_event: impl FnMut(Event)) -> ScriptEnd {
-    let Script { sql, timeout, is_dry_run } = *script;
-    // A pooler may refuse a path at login, so the usual one is left unsaid.
-    let path = address.search_path.as_ref().filter(|path| path.trim_matches('"') != "public");
-    let own = [("client_encoding", "UTF8"), ("application_name", "attestor")];
-    let parameters = own.into_iter().chain(path.map(|path| ("search_path", path.as_str())));
-    let parameters =
-        Vec::from_iter(parameters.map(|(key, value)| (key.as_bytes(), value.as_bytes())));
-    let opened = Connection::log_in(address, &parameters, timeout);
-    let mut connection = match opened
-        .and_then(|opened| Ok(opened.stream.socket.set_timeout(None).map(|()| opened)?))
-    {
-        Ok(connection) => connection,
-        Err(error) => return ScriptEnd::Refused(error),
-    };
-    let mut standard_strings = !connection
-        .greeting
-        .iter()
-        .any(|message| message.body == b"standard_conforming_strings\0off\0");
-    let (mut rest, mut is_in_block) = (sql.as_bytes(), false);
-    if is_dry_run && let Err(error) = connection.execute("BEGIN") {
-        return ScriptEnd::Refused(error);
-    }
-    loop {
-        rest = match past_meta_commands(rest) {
-            Ok(rest) => rest,
-            Err(error) => return ScriptEnd::Failed(error),
-        };
-        // What cannot be split is left for the server to refuse in its own words.
-        let whole =
-            || Some(lexer::Statement { range: 0..rest.len(), ..lexer::Statement::default() });
-        let Some(statement) = lexer::next(rest, 0, standard_strings).unwrap_or_else(whole) else {
-            if is_dry_run {
-                on_event(Event::Last);
-                // A transaction that the script leaves open would have been rolled back.
-                connection
-                    .execute(if is_in_block {
-                        "ROLLBACK TO attestor_dry_run; COMMIT"
-                    } else {
-                        "COMMIT"
-                    })
-                    .ok();
-            }
-            return ScriptEnd::Completed;
-        };
-        let (text, after) = rest.split_at(statement.range.end);
-        let (data, after) = if statement.kind() == Kind::CopyIn {
-            copy_data(after)
-        } else {
-            ([].as_slice(), after)
-        };
-        rest = after;
-        let is_last = past_meta_commands(rest)
-            .is_ok_and(|text| lexer::next(text, 0, standard_strings) == Some(None));
-        if is_last && !is_dry_run {
-            on_event(Event::Last);
-        }
-        if is_dry_run && let Some((tag, sql)) = as_savepoint(statement.control(), &mut is_in_block)
+    pub fn run(&self, address: &Address, mut on_event: impl FnMut(Event)) -> ScriptEnd {
+        let Script { sql, timeout, is_dry_run } = *self;
+        // A pooler may refuse a path at login, so the usual one is left unsaid.
+        let path = address.search_path.as_ref().filter(|path| path.trim_matches('"') != "public");
+        let own = [("client_encoding", "UTF8"), ("application_name", "attestor")];
+        let parameters = own.into_iter().chain(path.map(|path| ("search_path", path.as_str())));
+        let parameters =
+            Vec::from_iter(parameters.map(|(key, value)| (key.as_bytes(), value.as_bytes())));
+        let opened = Connection::log_in(address, &parameters, timeout);
+        let mut connection = match opened
+            .and_then(|opened| Ok(opened.stream.socket.set_timeout(None).map(|()| opened)?))
         {
-            if let Err(error) = connection.execute(&sql) {
-                return ScriptEnd::Failed(error);
-            }
-            on_event(Event::Done(tag.to_owned()));
-            continue;
+            Ok(connection) => connection,
+            Err(error) => return ScriptEnd::Refused(error),
+        };
+        let mut standard_strings = !connection
+            .greeting
+            .iter()
+            .any(|message| message.body == b"standard_conforming_strings\0off\0");
+        let (mut rest, mut is_in_block) = (sql.as_bytes(), false);
+        if is_dry_run && let Err(error) = connection.execute("BEGIN") {
+            return ScriptEnd::Refused(error);
         }
-        let text = text.get(statement.range.start..).unwrap_or(text);
-        match run(&mut connection, text, data, &mut standard_strings, &mut on_event) {
-            Ok(None) => {}
-            Ok(Some(error)) => return ScriptEnd::Failed(error),
-            Err(error) if is_last => return ScriptEnd::Lost(error),
-            Err(error) => return ScriptEnd::Failed(error),
+        loop {
+            rest = match past_meta_commands(rest) {
+                Ok(rest) => rest,
+                Err(error) => return ScriptEnd::Failed(error),
+            };
+            // What cannot be split is left for the server to refuse in its own words.
+            let whole =
+                || Some(lexer::Statement { range: 0..rest.len(), ..lexer::Statement::default() });
+            let Some(statement) = lexer::next(rest, 0, standard_strings).unwrap_or_else(whole)
+            else {
+                if is_dry_run {
+                    on_event(Event::Last);
+                    // A transaction that the script leaves open would have been rolled back.
+                    connection
+                        .execute(if is_in_block {
+                            "ROLLBACK TO attestor_dry_run; COMMIT"
+                        } else {
+                            "COMMIT"
+                        })
+                        .ok();
+                }
+                return ScriptEnd::Completed;
+            };
+            let (text, after) = rest.split_at(statement.range.end);
+            let (data, after) = if statement.kind() == Kind::CopyIn {
+                copy_data(after)
+            } else {
+                ([].as_slice(), after)
+            };
+            rest = after;
+            let is_last = past_meta_commands(rest)
+                .is_ok_and(|text| lexer::next(text, 0, standard_strings) == Some(None));
+            if is_last && !is_dry_run {
+                on_event(Event::Last);
+            }
+            if is_dry_run
+                && let Some((tag, sql)) = as_savepoint(statement.control(), &mut is_in_block)
+            {
+                if let Err(error) = connection.execute(&sql) {
+                    return ScriptEnd::Failed(error);
+                }
+                on_event(Event::Done(tag.to_owned()));
+                continue;
+            }
+            let text = text.get(statement.range.start..).unwrap_or(text);
+            match run(&mut connection, text, data, &mut standard_strings, &mut on_event) {
+                Ok(None) => {}
+                Ok(Some(error)) => return ScriptEnd::Failed(error),
+                Err(error) if is_last => return ScriptEnd::Lost(error),
+                Err(error) => return ScriptEnd::Failed(error),
+            }
         }
     }
 }

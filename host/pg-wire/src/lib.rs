@@ -62,3 +62,6 @@ impl Error {
         }
     }
 }
+
+/// Tables and functions below this are the server's own.
+pub const FIRST_USER_OID: u32 = 16384;

@@ -127,7 +127,7 @@ impl Db {
     }
 }
 
-pub const DJANGO_MODELS: &str = r#"
+const DJANGO_MODELS: &str = r#"
 from django.db import models
 
 class Author(models.Model):
@@ -141,16 +141,20 @@ class Book(models.Model):
     readers = models.ManyToManyField(Author, related_name="read")
 "#;
 
+pub(super) fn write_django_project(db: &Db) {
+    let settings = "INSTALLED_APPS = ['django.contrib.contenttypes', 'django.contrib.auth', 'shop']\n\
+            DEFAULT_AUTO_FIELD = 'django.db.models.BigAutoField'\n\
+            DATABASES = {'default': {'ENGINE': 'django.db.backends.postgresql', 'NAME': 'postgres'}}";
+    db.project.write("settings.py", settings);
+    std::fs::create_dir(db.project.path("shop")).unwrap();
+    db.project.write("shop/__init__.py", "");
+    db.project.write("shop/models.py", DJANGO_MODELS);
+}
+
 #[test]
 fn the_first_migration_of_django() {
     on_each_version("", |db| {
-        let settings = "INSTALLED_APPS = ['django.contrib.contenttypes', 'django.contrib.auth', 'shop']\n\
-            DEFAULT_AUTO_FIELD = 'django.db.models.BigAutoField'\n\
-            DATABASES = {'default': {'ENGINE': 'django.db.backends.postgresql', 'NAME': 'postgres'}}";
-        db.project.write("settings.py", settings);
-        std::fs::create_dir(db.project.path("shop")).unwrap();
-        db.project.write("shop/__init__.py", "");
-        db.project.write("shop/models.py", DJANGO_MODELS);
+        write_django_project(db);
         let drafted = db.python(true, "-m django makemigrations shop --settings settings");
         assert_eq!(gist(&result(drafted)), NOTHING);
         db.assert_python_is_proven("-m django migrate shop --settings settings");

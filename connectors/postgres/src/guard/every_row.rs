@@ -4,11 +4,11 @@ use crate::allowances::Allowances;
 use crate::catalog::{Table, select};
 use crate::claim::is_called;
 use crate::context::{Context, Step};
-use crate::counters::{count, touches};
+use crate::counters::touches;
 use crate::effect::Effect;
 use crate::findings::Findings;
 use crate::footprint::Footprint;
-use crate::made::Made;
+use crate::made::{Made, parts_of};
 use crate::names::may_mean;
 use crate::row_limit::rows_lost;
 use attestor_sdk::postgres::{Operation, Query};
@@ -38,11 +38,7 @@ pub fn check<'a>(
                         |it| effect.is_within(it),
                     )
             };
-            let parts = touches(step.statement).filter(|it| count(it, effect.operation) > 0);
-            let parts = parts.filter(|it| {
-                context.catalog.counted_as(it.oid, &it.name, effect.operation).1 == effect.name
-            });
-            let own: u64 = parts.map(|it| made.rows_in(it.oid)).sum();
+            let own: u64 = parts_of(context, step, effect).map(|it| made.rows_in(it.oid)).sum();
             if matches!(effect.operation, Operation::Update | Operation::Delete)
                 && effect.count.saturating_sub(own + allowances.share(step, effect).excused)
                     > FEW_ROWS

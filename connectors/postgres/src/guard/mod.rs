@@ -122,10 +122,8 @@ fn judge(
                 " A rollback does not give back the values that it drew from these sequences: {names}."
             );
         }
-        if findings.differences.is_empty() {
-            steps.iter().flat_map(|step| &step.effects).for_each(|effect| effect.show(findings));
-        }
-    } else if findings.has(Class::Violation) && findings.differences.is_empty() {
+    }
+    if (question.dry_run || findings.has(Class::Violation)) && findings.differences.is_empty() {
         steps.iter().flat_map(|step| &step.effects).for_each(|effect| effect.show(findings));
     }
     Ok(Observation {

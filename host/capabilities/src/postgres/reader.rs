@@ -3,7 +3,7 @@
 use attestor_common::lock;
 use attestor_pg_relay::{HeldConnection, bound_values, first_word, problem_of};
 use attestor_pg_wire::{
-    Address, Connection, Error, Format, Message, PINNED_LATER, Reply, Rows, lossy,
+    Address, Connection, Error, FIRST_USER_OID, Format, Message, PINNED_LATER, Reply, Rows, lossy,
 };
 use attestor_sandbox::api::{Parameter, Problem, Query};
 use std::sync::Mutex;
@@ -15,7 +15,6 @@ const SETTINGS: &[&str] = &["search_path", "TimeZone", "DateStyle", "IntervalSty
 const MAX_PREPARED: usize = 32;
 
 const TEXT_OID: u32 = 25;
-const FIRST_USER_OID: u32 = 16384;
 
 pub struct Reader {
     address: Address,

@@ -7,6 +7,7 @@
 
 use crate::monitor::PG_CLASS;
 use crate::relations::{Relation, Relations};
+use attestor_pg_wire::FIRST_USER_OID;
 use attestor_sandbox::api::{Operation, Touch};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -73,8 +74,6 @@ pub(super) fn expression(scope: Scope, catalogs: &[u32], sees_every_statement: b
         counts("oid")
     )
 }
-
-const FIRST_USER_OID: u32 = 16384;
 
 /// Inserts, updates and deletes.
 type Counts = [u64; 3];

@@ -11,12 +11,9 @@ use super::tagging::Ownership;
 use super::tracker::Tracker;
 use crate::lexer::{Control, Kind};
 use attestor_common::{lock, random_hex};
-use attestor_pg_wire::{Format, Message, Request};
+use attestor_pg_wire::{FIRST_USER_OID, Format, Message, Request};
 use attestor_sandbox::api::Parameter;
 use std::sync::Arc;
-
-/// Functions below this are the server's own, such as those of large objects.
-const FIRST_USER_OID: u32 = 16384;
 
 impl Tracker {
     /// `request` is `message`, decoded. `None` means that it was not passed on, and ends the connection.

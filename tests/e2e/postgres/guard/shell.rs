@@ -1,7 +1,7 @@
 //! `attestor guard`, in front of shells and the tools that people migrate with.
 
 use super::CONTENTS;
-use crate::postgres::migrations::{ALEMBIC_REVISION, DJANGO_MODELS};
+use crate::postgres::migrations::{ALEMBIC_REVISION, write_django_project};
 use crate::postgres::{Db, ORDERS, on_each_server, on_each_version};
 use crate::support::{Listening, Output, prepared, python, terminate};
 use attestor_pg_wire::{Address, Connection};
@@ -117,13 +117,7 @@ fn an_editor_keeps_its_url_and_each_burst_is_an_action() {
 #[test]
 fn django() {
     on_each_version("", |db| {
-        let settings = "INSTALLED_APPS = ['django.contrib.contenttypes', 'django.contrib.auth', 'shop']\n\
-            DEFAULT_AUTO_FIELD = 'django.db.models.BigAutoField'\n\
-            DATABASES = {'default': {'ENGINE': 'django.db.backends.postgresql', 'NAME': 'postgres'}}";
-        db.project.write("settings.py", settings);
-        std::fs::create_dir(db.project.path("shop")).unwrap();
-        db.project.write("shop/__init__.py", "");
-        db.project.write("shop/models.py", DJANGO_MODELS);
+        write_django_project(db);
         let django = |commands: &[&str]| {
             String::from_iter(
                 commands.iter().map(|it| format!("$PYTHON -m django {it} --settings settings\n")),

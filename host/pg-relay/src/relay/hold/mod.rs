@@ -19,7 +19,7 @@ use crate::lexer::first_word;
 use crate::pgoutput::MAX_ROWS;
 use crate::relations;
 use attestor_common::lock;
-use attestor_pg_wire::{Error, Message};
+use attestor_pg_wire::{Error, FIRST_USER_OID, Message};
 use attestor_sandbox::api::{Operation, Statement, Touch};
 use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -29,7 +29,6 @@ use std::time::{Duration, Instant};
 
 /// So long past the deadline, the server ends the session of a relay that hangs.
 const SERVER_GRACE: Duration = Duration::from_secs(5);
-const FIRST_USER_OID: u32 = 16384;
 
 pub trait Guard: Send + Sync {
     /// Whether a transaction that begins now is to be guarded.

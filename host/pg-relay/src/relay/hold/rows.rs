@@ -1,6 +1,6 @@
 //! The rows of a held transaction, new and old.
 
-use super::{FIRST_USER_OID, Hold, touches};
+use super::{Hold, touches};
 use crate::binding::{HOLD_PREFIX, Marker, PREFIX};
 use crate::change_log::problem;
 use crate::log_transaction::replay;
@@ -8,6 +8,7 @@ use crate::old_rows::Keys;
 use crate::pgoutput::{Collector, MAX_ROWS};
 use crate::relay::snapshot::Snapshot;
 use attestor_common::{lock, random_hex};
+use attestor_pg_wire::FIRST_USER_OID;
 use attestor_sandbox::api::{BoundActivity, Operation, Problem, Statement};
 use std::collections::BTreeSet;
 
