@@ -84,6 +84,8 @@ codes! {
         "Run `attestor amend` where the target's credential is set.";
     GUARD_ALLOWED "guard_allowed": "The action was guarded, and no refusal is on record.", "";
     GUARD_REFUSED "guard_refused": "The guard stopped a call, a statement or a transaction. The notes after this one say why.", "";
+    GUARD_AWAITING_APPROVAL "guard_awaiting_approval": "The guard stopped a call or a transaction, and asked for a person's approval. The notes after this one say why.", "";
+    GUARD_APPROVED "guard_approved": "A person approved what the guard would have stopped. The notes after this one say what that was.", "";
     GUARD_DRY_RUN "guard_dry_run": "The action was tried, and rolled back.", "";
     GUARD_FAILED "guard_failed": "The guard could not judge a write, or not in time, and so stopped it.", "";
     OUT_OF_FUEL "out_of_fuel": "A component computed past its cap.", RAISE_CAP;

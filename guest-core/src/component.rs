@@ -5,16 +5,17 @@
 )]
 
 use crate::api::{
-    Case, Checkpoint, Decision, Deed, Effect, EffectFacts, Event, GuardDecision, Judgement, Level,
-    Reason, ReasonCode, Rejection, Ruling, Subject,
+    Asking, Case, Checkpoint, Decision, Deed, Effect, EffectFacts, Event, GuardDecision, Judgement,
+    Level, Reason, ReasonCode, Rejection, Ruling, Subject,
 };
 use crate::{
-    codes, deed, effect, event, export, judgement, merkle, note, package, proof, ruling, verdict,
+    codes, deed, effect, event, export, judgement, keys, merkle, note, package, proof, ruling,
+    verdict,
 };
 use exports::attestor::api::packages::{
     self, Check, Design, Documents, Draft, File, Gate, Replay, Scope, Standing, Waiver,
 };
-use exports::attestor::api::{deeds, judge, proofs, rulings};
+use exports::attestor::api::{deeds, judge, proofs, rotations, rulings};
 use std::cell::RefCell;
 
 wit_bindgen::generate!({
@@ -52,8 +53,8 @@ impl judge::Guest for Core {
 }
 
 impl rulings::Guest for Core {
-    fn rule(subject: Subject, case: Case) -> Ruling {
-        ruling::rule(subject, &case)
+    fn rule(subject: Subject, case: Case, asking: Option<Asking>) -> Ruling {
+        ruling::rule(subject, &case, asking)
     }
 
     fn conclude(case: Case, rulings: Vec<Ruling>, dry_run: bool) -> (Judgement, GuardDecision) {
@@ -116,6 +117,12 @@ impl proofs::Guest for Core {
         proof: Vec<Vec<u8>>,
     ) -> bool {
         merkle::verify_consistency(old_size, new_size, &old_root, &new_root, &proof)
+    }
+}
+
+impl rotations::Guest for Core {
+    fn latest_key(trusted: String, leaves: String) -> String {
+        keys::latest(&trusted, &leaves)
     }
 }
 

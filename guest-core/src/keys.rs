@@ -1,6 +1,6 @@
 //! The keys that a log has had, as its rotations tell.
 
-use crate::api::{Checkpoint, Rejection, Rotation};
+use crate::api::{Checkpoint, Event, Happening, Rejection, Rotation};
 use crate::{event, note};
 
 /// Each with the size of the log when it was retired.
@@ -8,6 +8,21 @@ use crate::{event, note};
 pub(crate) struct Keys {
     retired: Vec<(String, u64)>,
     latest: Option<String>,
+}
+
+/// It goes only as far as the handovers hold.
+pub(crate) fn latest(trusted: &str, leaves: &str) -> String {
+    let mut keys = Keys::default();
+    for leaf in leaves.lines() {
+        let Ok(Event { index, what: Happening::Rotation(rotation), .. }) = event::decode(leaf)
+        else {
+            break;
+        };
+        if keys.rotate(index, rotation).is_err() {
+            break;
+        }
+    }
+    keys.at(u64::MAX, trusted).to_owned()
 }
 
 impl Keys {

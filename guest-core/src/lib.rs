@@ -4,6 +4,7 @@
 //! imports, and is linked natively only by tests.
 
 mod admission;
+mod approval;
 pub mod canonical;
 mod codes;
 mod component;
@@ -35,7 +36,9 @@ pub mod api {
     };
     pub use crate::component::exports::attestor::api::packages;
     pub use crate::component::exports::attestor::api::proofs::{Checkpoint, Rejection};
-    pub use crate::component::exports::attestor::api::rulings::{GuardDecision, Ruling, Subject};
+    pub use crate::component::exports::attestor::api::rulings::{
+        Answer, Approvable, Asking, GuardDecision, Ruling, Standing, Subject,
+    };
     pub use crate::component::exports::attestor::api::types::{
         Account, Action, Change, Class, Description, Difference, Found, Interpretation, Level,
         Observation, Outcome, ReadBack, Reason, ReasonCode, Report, Verb,

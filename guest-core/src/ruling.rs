@@ -1,16 +1,17 @@
 //! The guard: whether a write may go ahead, and what the action's deed then says of it.
 
 use crate::api::{
-    Case, Change, ChangeLog, Class, Effect, GuardDecision, Judgement, Level, Outcome, Reason,
-    Ruling, Subject, Verdict,
+    Asking, Case, Change, ChangeLog, Class, Effect, GuardDecision, Judgement, Level, Outcome,
+    Reason, Ruling, Standing, Subject, Verdict,
 };
+use crate::approval::{self, Asked};
 use crate::verdict::decide;
 use crate::{admission, codes, judgement};
 
 const SENTENCES: usize = 3;
 
 /// Whatever keeps the evidence from being judged stops the write too.
-pub fn rule(subject: Subject, case: &Case) -> Ruling {
+pub fn rule(subject: Subject, case: &Case, asking: Option<Asking>) -> Ruling {
     let (mut reasons, mut would, mut differences) = (Vec::new(), None, Vec::new());
     for testimony in &case.connectors {
         let admitted = admission::admit(testimony);
@@ -58,15 +59,44 @@ pub fn rule(subject: Subject, case: &Case) -> Ruling {
         Some(Class::Gap) => "Attestor could not tell that it is safe. Tell the person in charge.",
         _ => "Do not send it again as it is. Correct it, or ask the person in charge to allow it.",
     };
-    Ruling {
-        subject,
-        message: format!("Attestor stopped this {what}, so {so}. {findings}"),
-        hint: format!("{way_on} {}", sentences(ways_on.iter())).trim_end().to_owned(),
-        findings,
-        objections,
-        would,
-        differences,
-    }
+    let stopped = format!("Attestor stopped this {what}, so {so}.");
+    // A statement has yet to run, so there are no rows to show.
+    let asked = asking
+        .filter(|_| subject != Subject::Statement)
+        .and_then(|asking| approval::ask(asking, &objections, would.as_ref(), case.now));
+    let (standing, scope, message, hint) = match asked {
+        None => {
+            let standing = if objections.is_empty() { Standing::Clear } else { Standing::Refused };
+            let hint = format!("{way_on} {}", sentences(ways_on.iter())).trim_end().to_owned();
+            (standing, None, format!("{stopped} {findings}"), hint)
+        }
+        Some(Asked { standing: Standing::Approved, scope, sentence }) => {
+            (Standing::Approved, Some(scope), sentence, String::new())
+        }
+        Some(Asked { standing: Standing::AwaitingApproval, scope, sentence }) => {
+            let hint = format!(
+                "Ask the person in charge to run `attestor approve {} --by NAME`, and then send the same again.",
+                as_shell_word(&case.action.id)
+            );
+            (
+                Standing::AwaitingApproval,
+                Some(scope),
+                format!("{stopped} {sentence} {findings}"),
+                hint,
+            )
+        }
+        Some(Asked { standing, sentence, .. }) => {
+            let hint = "Do not send it again.".to_owned();
+            (standing, None, format!("{stopped} {sentence} {findings}"), hint)
+        }
+    };
+    Ruling { subject, standing, scope, message, hint, findings, objections, would, differences }
+}
+
+/// An id is the agent's text, and a person will paste the command.
+fn as_shell_word(id: &str) -> &str {
+    let is_plain = id.bytes().all(|it| it.is_ascii_alphanumeric() || b"-_.:/".contains(&it));
+    if is_plain && !id.starts_with('-') { id } else { "ID" }
 }
 
 fn sentences<'a>(reasons: impl Iterator<Item = &'a Reason>) -> String {
@@ -75,7 +105,9 @@ fn sentences<'a>(reasons: impl Iterator<Item = &'a Reason>) -> String {
 
 /// The verdict stays that of the report, so a refusal's reasons join it as notes.
 pub fn conclude(case: &Case, rulings: &[Ruling], is_dry_run: bool) -> (Judgement, GuardDecision) {
-    let refusals = Vec::from_iter(rulings.iter().filter(|it| !it.objections.is_empty()));
+    let with = |standing| rulings.iter().filter(move |it| it.standing == standing);
+    // What a person can still let through comes first.
+    let refusals = Vec::from_iter(with(Standing::AwaitingApproval).chain(with(Standing::Refused)));
     let mut judgement = match refusals.first() {
         // The tool never ran, so there is nothing to observe.
         Some(ruling) if ruling.subject == Subject::Call => {
@@ -96,6 +128,10 @@ pub fn conclude(case: &Case, rulings: &[Ruling], is_dry_run: bool) -> (Judgement
     let is_real = |ruling: &&&Ruling| !is_dry_run || ruling.subject != Subject::Transaction;
     let tried = rulings.iter().find(|it| it.subject == Subject::Transaction);
     let (decision, code, shown, message) = match refusals.iter().find(is_real) {
+        Some(&ruling) if ruling.standing == Standing::AwaitingApproval => {
+            let code = codes::GUARD_AWAITING_APPROVAL;
+            (GuardDecision::AwaitingApproval, code, Some(ruling), ruling.message.clone())
+        }
         Some(&ruling) => {
             (GuardDecision::Refused, codes::GUARD_REFUSED, Some(ruling), ruling.message.clone())
         }
@@ -108,8 +144,15 @@ pub fn conclude(case: &Case, rulings: &[Ruling], is_dry_run: bool) -> (Judgement
         }
     };
     judgement.reasons.push(code.reason(Level::L0, Class::Note, &message));
-    let objections = refusals.iter().flat_map(|ruling| &ruling.objections);
-    judgement.reasons.extend(objections.map(|it| Reason { class: Class::Note, ..it.clone() }));
+    let as_note = |it: &Reason| Reason { class: Class::Note, ..it.clone() };
+    judgement.reasons.extend(refusals.iter().flat_map(|ruling| &ruling.objections).map(as_note));
+    for Ruling { message, objections, .. } in with(Standing::Approved) {
+        judgement.reasons.push(codes::GUARD_APPROVED.reason(Level::L0, Class::Note, message));
+        judgement.reasons.extend(objections.iter().map(as_note));
+    }
+    if let Some(approved) = with(Standing::Approved).next() {
+        judgement.summary = format!("{} {}", judgement.summary, approved.message);
+    }
     // The relay has no record of a statement that never ran, so nothing else shows that the success is not whole.
     if refusals.iter().any(|ruling| ruling.subject == Subject::Statement)
         && (judgement.verdict, judgement.outcome) == (Verdict::Verified, Some(Outcome::Success))

@@ -7,6 +7,7 @@
     reason = "tests"
 )]
 
+mod alerts;
 mod amendments;
 mod api_0_1_0;
 mod attempts;
@@ -18,6 +19,7 @@ mod faults;
 mod input;
 mod json_server;
 mod ledger;
+mod listing;
 mod log;
 mod manual;
 mod packages;

@@ -31,6 +31,7 @@ const TEST_PACKAGES: &[&str] = &[
     "rfc8785==0.1.4",
     "componentize-py==0.25.1",
     "schemathesis==4.32.5",
+    "standardwebhooks==1.4.2",
     "asyncpg==0.32.0",
     "django==5.2.20",
     "alembic==1.20.1",

@@ -214,12 +214,19 @@ pub struct Catalog {
     /// The partitions that the action dropped, each with its whole.
     dropped_parts: BTreeMap<u32, u32>,
     dropped_names: BTreeMap<u32, String>,
+    /// The answers that it rests on. One that is here beforehand is not asked for.
+    pub answers: CatalogAnswers,
 }
+
+/// By what was asked.
+pub type CatalogAnswers = BTreeMap<String, Rows>;
+
+type Rows = Vec<Vec<Option<String>>>;
 
 impl Catalog {
     /// A table that was published after this transaction began counts as not published.
-    pub fn as_of(first_xid: Option<u64>) -> Self {
-        Self { first_xid, ..Self::default() }
+    pub fn as_of(first_xid: Option<u64>, answers: CatalogAnswers) -> Self {
+        Self { first_xid, answers, ..Self::default() }
     }
 
     pub fn want_named(&mut self, settings: &Settings, name: &str) {
@@ -242,12 +249,18 @@ impl Catalog {
     }
 
     pub fn load(&mut self, host: &mut dyn Host) -> Result<(), Gap> {
+        let mut ask = |query: Query| {
+            let asked = Vec::from_iter(query.parameters.iter().flat_map(|it| &it.text));
+            let key =
+                format!("{:?} {} {:?} {asked:?}", self.first_xid, query.sql.len(), query.settings);
+            let rows = self.answers.get(&key).cloned().map_or_else(|| select(host, query), Ok)?;
+            self.answers.insert(key, rows.clone());
+            Ok::<_, Gap>(rows)
+        };
         for (path, names) in &mut self.names {
             let sql = if path.is_some() { RESOLVE } else { RESOLVE_LOOSELY };
-            let rows = select(
-                host,
-                over_list(sql, names.keys().cloned(), path.as_deref().unwrap_or_default()),
-            )?;
+            let rows =
+                ask(over_list(sql, names.keys().cloned(), path.as_deref().unwrap_or_default()))?;
             for (oid, found) in names.values_mut().zip(rows.into_iter().flatten()) {
                 let candidates: Vec<u32> =
                     found.unwrap_or_default().split(' ').filter_map(|it| it.parse().ok()).collect();
@@ -263,7 +276,7 @@ impl Catalog {
         // With this path, the name of a type outside pg_catalog comes with its schema.
         let mut query = over_list(TABLES, self.oids.iter().map(u32::to_string), "pg_catalog");
         query.parameters.push(text(self.first_xid.map(|xid| (xid as u32).to_string())));
-        let rows = select(host, query)?;
+        let rows = ask(query)?;
         self.tables.extend(rows.into_iter().filter_map(table).map(|table| (table.oid, table)));
         let of_tables = self
             .tables
@@ -327,7 +340,7 @@ impl Catalog {
     }
 }
 
-pub fn select(host: &mut dyn Host, query: Query) -> Result<Vec<Vec<Option<String>>>, Gap> {
+pub fn select(host: &mut dyn Host, query: Query) -> Result<Rows, Gap> {
     host.select(&query).map_err(|problem| {
         let gap =
             Gap::new("query_failed", format!("Postgres could not be asked: {}.", problem.message));

@@ -15,6 +15,8 @@ pub type Wanted<'a> = Vec<(&'a Column, Option<String>)>;
 pub struct Comparison<'a> {
     pub table: &'a Table,
     pub findings: &'a mut Findings,
+    /// Whether a trigger of another table may have updated its rows.
+    pub has_other_writers: bool,
 }
 
 impl Comparison<'_> {
@@ -49,12 +51,13 @@ impl Comparison<'_> {
         for edit in edits.iter().filter(|_| revisits > 0) {
             by_row.entry(final_key(table, edit)).or_default().push(edit);
         }
-        // The statement's own update of a row is the first with its values. The others are held to `also`.
+        // What another table's trigger does to a row is held to `also`. A table's own needs `auto_columns`.
+        let has_other_writers = self.has_other_writers;
         let strayed = |last: &Edit, wanted: &Wanted| {
             let (key, alone) = (final_key(table, last), [last]);
             let all =
                 by_row.get(&key).filter(|_| !key.is_empty()).map_or(&alone[..], Vec::as_slice);
-            let own = all.iter().find(|edit| fits(wanted, edit));
+            let own = all.iter().find(|edit| has_other_writers && fits(wanted, edit));
             own.map_or(all, std::slice::from_ref).iter().filter(|edit| !edit.moved).find_map(
                 |edit| {
                     let column = unasked.iter().find(|column| edit.changed(&column.name))?;

@@ -52,12 +52,13 @@ mod without_log;
 mod writes;
 
 use attestor_sdk::json::FieldError;
-use attestor_sdk::postgres::Moment;
+use attestor_sdk::postgres::{Moment, Question};
 use attestor_sdk::{
     Call, Connector, Description, Found, Gap, Host, Interpretation, Level, Observation, Outcome,
     Settings,
 };
 use footprint::Footprint;
+use guard::Spent;
 use locators::Role;
 use settings::Bounds;
 
@@ -104,20 +105,32 @@ impl Connector for Postgres {
         match host.activity() {
             Some(activity) => {
                 let question = host.asked();
-                if question.is_some() {
-                    bounds.limit_by_default();
-                }
+                question.iter().for_each(|question| bounds.adapt_to(question));
+                let held = |question: Option<Question>| {
+                    Some(Spent::parse(&question?.earlier?).ok()?.catalog)
+                };
                 match question {
                     Some(question) if question.moment != Moment::End => {
                         guard::observe(call, &question, &activity, &bounds, host)
                     }
-                    // The claim was of the transaction that was held, and a dry run is meant to leave nothing.
-                    Some(question) if question.dry_run => {
+                    // The claim was of what was rolled back, and nobody says that it came true.
+                    Some(question)
+                        if question.dry_run
+                            || ((question.stopped || question.undo)
+                                && call.has_failed()
+                                && !activity.statements.iter().any(|it| it.committed)) =>
+                    {
                         let mut call = call.clone();
                         call.action.claim = None;
-                        Ok(proven::observe(&call, &activity, &bounds, host))
+                        Ok(proven::observe(&call, &activity, &bounds, Default::default(), host))
                     }
-                    _ => Ok(proven::observe(call, &activity, &bounds, host)),
+                    _ => Ok(proven::observe(
+                        call,
+                        &activity,
+                        &bounds,
+                        held(question).unwrap_or_default(),
+                        host,
+                    )),
                 }
             }
             None => read_back::of_sql_that_ran_elsewhere(call, before, &bounds, host),

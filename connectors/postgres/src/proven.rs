@@ -1,6 +1,7 @@
 //! L2: what the action's transactions committed.
 
 use crate::allowances::Allowances;
+use crate::catalog::CatalogAnswers;
 use crate::context::Context;
 use crate::counters::Attempts;
 use crate::effect::Effect;
@@ -23,6 +24,7 @@ pub fn observe(
     call: &Call,
     activity: &BoundActivity,
     bounds: &Bounds,
+    held: CatalogAnswers,
     host: &mut dyn Host,
 ) -> Observation {
     let mut findings = Findings::default();
@@ -57,7 +59,7 @@ pub fn observe(
             let gap = Gap::new(code, format!("The change log is missing: {}.", problem.message));
             Err(if activity.may_arrive { gap.pending(Duration::from_secs(10)) } else { gap })
         }
-        None => judge(call, activity, bounds, host, &mut findings, &mut observation),
+        None => judge(call, activity, bounds, held, host, &mut findings, &mut observation),
     };
     if let Err(gap) = result {
         observation.look_again_ms = gap.look_again.map(|wait| wait.as_millis() as u64);
@@ -84,6 +86,7 @@ pub fn judge(
     call: &Call,
     activity: &BoundActivity,
     bounds: &Bounds,
+    held: CatalogAnswers,
     host: &mut dyn Host,
     findings: &mut Findings,
     observation: &mut Observation,
@@ -92,7 +95,7 @@ pub fn judge(
     let activity = sure.as_ref().unwrap_or(activity);
     let (claim, statements) = (call.action.claim.as_ref(), &activity.statements);
     let footprints: Vec<_> = statements.iter().map(Footprint::of).collect();
-    let (catalog, loaded) = steps::catalog(activity, &footprints, claim, bounds, host);
+    let (catalog, loaded) = steps::catalog(activity, &footprints, claim, bounds, held, host);
     let (steps, undone): (Vec<_>, Vec<_>) =
         steps::of(statements, footprints, &catalog, Attempts::AreDoubted).into_iter().partition(
             |it| it.statement.committed || (it.statement.stands && it.footprint.is_concurrent()),

@@ -193,7 +193,10 @@ fn compare<'a>(
         };
         findings.computed(write.columns.iter().map(String::as_str).filter(is_unknown), Level::L2);
     }
-    let mut compare = Comparison { table, findings };
+    let mut effects = context.steps.iter().flat_map(|step| &step.effects);
+    let has_other_writers =
+        effects.any(|it| !it.is_within(table) && it.table.is_some_and(|it| !it.brings_nothing));
+    let mut compare = Comparison { table, findings, has_other_writers };
     match effect.operation {
         _ if lists.is_empty() => {}
         Operation::Insert => {

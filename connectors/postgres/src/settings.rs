@@ -2,7 +2,7 @@
 
 use attestor_sdk::Settings;
 use attestor_sdk::json::{FieldError, Fields, Value};
-use attestor_sdk::postgres::Operation;
+use attestor_sdk::postgres::{Moment, Operation, Question};
 use attestor_sdk::template::{SyntaxError, Template};
 
 /// Under the guard, unless another is set.
@@ -44,6 +44,11 @@ pub struct Allowance {
     pub count: u64,
     /// Without one, any row that the SQL meant to change is a cause.
     pub cause: Option<(String, Operation)>,
+}
+
+/// As the configuration and a claim have it.
+pub fn name_of(operation: Operation) -> &'static str {
+    CAUSES.iter().find(|(_, it)| *it == operation).map_or("drop", |(name, _)| name)
 }
 
 impl Allowance {
@@ -97,9 +102,16 @@ impl Bounds {
         Ok(bounds)
     }
 
-    pub fn limit_by_default(&mut self) {
-        self.is_default_limit = self.max_rows.is_none();
-        self.max_rows.get_or_insert(DEFAULT_MAX_ROWS);
+    /// For a guarded action.
+    pub fn adapt_to(&mut self, question: &Question) {
+        if question.undo {
+            *self = Self::default();
+        }
+        // The guard has held all else of an approved action against the limit.
+        let is_lifted = question.undo || (question.approved && question.moment == Moment::End);
+        self.is_default_limit = self.max_rows.is_none() || is_lifted;
+        self.max_rows =
+            Some(if is_lifted { u64::MAX } else { self.max_rows.unwrap_or(DEFAULT_MAX_ROWS) });
     }
 
     /// The tables that `also` names.

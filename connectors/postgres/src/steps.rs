@@ -1,6 +1,6 @@
 //! From the relay's statements to steps, with the tables that they need from the catalog.
 
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog, CatalogAnswers};
 use crate::context::Step;
 use crate::counters::{Attempts, Totals, count, holds_users_rows, touches};
 use crate::effect::Effect;
@@ -9,16 +9,26 @@ use crate::settings::Bounds;
 use attestor_sdk::postgres::{BoundActivity, Operation, Statement};
 use attestor_sdk::{Account, Gap, Host};
 
-/// The catalog comes even if it could not be read, since the counts need none.
+/// The catalog comes even if it could not be read, since the counts need none. `held` is what the guard
+/// read of it for the action's last transaction.
 pub fn catalog(
     activity: &BoundActivity,
     footprints: &[Footprint],
     claim: Option<&Account>,
     bounds: &Bounds,
+    held: CatalogAnswers,
     host: &mut dyn Host,
 ) -> (Catalog, Result<(), Gap>) {
     let statements = &activity.statements;
-    let mut catalog = Catalog::as_of(statements.iter().filter_map(|it| it.xid).min());
+    let first_xid = statements.iter().filter_map(|it| it.xid).min();
+    // It still holds if that transaction is all there was, and it only wrote rows of lasting tables.
+    let is_plain = |(statement, footprint): (&Statement, &Footprint)| {
+        statement.xid == first_xid
+            && matches!(footprint, Footprint::Write(_))
+            && !touches(statement).any(|it| it.temporary || it.schema_lock)
+    };
+    let held = Some(held).filter(|_| statements.iter().zip(footprints).all(is_plain));
+    let mut catalog = Catalog::as_of(first_xid, held.unwrap_or_default());
     for (statement, footprint) in statements.iter().zip(footprints).filter(|(it, _)| it.committed) {
         footprint
             .writes()

@@ -30,7 +30,7 @@ pub fn find_breaches(
         Findings::default(),
         Observation::default(),
     );
-    judge(call, &seen, bounds, host, &mut found, &mut observed).ok();
+    judge(call, &seen, bounds, Default::default(), host, &mut found, &mut observed).ok();
     found.reasons.retain(|it| match it.class {
         Class::Violation => is_whole || it.code != "missing_change",
         class => class == Class::Note,

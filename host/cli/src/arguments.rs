@@ -63,6 +63,24 @@ pub enum Command {
     },
     /// Run a shell or a coding agent, and stop its wrong writes to Postgres before they commit
     Guard(Guarded),
+    /// Look at what the guard asked about, and let the same through once
+    Approve(Answering),
+    /// Turn down what the guard asked about
+    Deny(Answering),
+    /// Print the plan that would restore the rows which an action changed
+    Undo {
+        /// An action's id
+        id: String,
+        /// Run it too
+        #[arg(long)]
+        apply: bool,
+        /// Print every row, and not the first ten of each table
+        #[arg(long)]
+        rows: bool,
+        /// Who acts, for the deed
+        #[arg(long, value_name = "NAME", requires = "apply")]
+        actor: Option<String>,
+    },
     /// Stand between an MCP client and its server, and check every tool call
     Proxy(Proxied),
     /// Serve the HTTP API and the web page
@@ -134,11 +152,21 @@ pub enum LogCommand {
         /// Also the deeds that were amended
         #[arg(long)]
         all: bool,
+        #[command(flatten)]
+        filters: Filters,
+    },
+    /// Show what was stopped, the mismatches and the commonest gaps [default: today's]
+    Summary {
+        #[command(flatten)]
+        period: Period,
     },
     /// Show an action's deeds, with their private evidence
     Show {
         /// An action's id, or a deed's index
         id: String,
+        /// Print its SQL and every row that it changed, or would have
+        #[arg(long)]
+        rows: bool,
     },
     /// Print a C2SP tlog-proof that a deed is in the log
     Prove {
@@ -169,6 +197,47 @@ pub enum LogCommand {
         #[arg(long, value_name = "DATE")]
         before: String,
     },
+}
+
+#[derive(clap::Args)]
+pub struct Filters {
+    #[arg(long, ignore_case = true, value_parser = attestor_engine::log::VERDICTS)]
+    pub verdict: Option<String>,
+    #[arg(long, ignore_case = true, value_parser = ["L0", "L1", "L2"])]
+    pub level: Option<String>,
+    #[arg(long, value_name = "NAME")]
+    pub target: Option<String>,
+    #[arg(long, value_name = "NAME")]
+    pub verb: Option<String>,
+    #[arg(long, value_name = "NAME")]
+    pub actor: Option<String>,
+    /// A reason code that the deed has
+    #[arg(long)]
+    pub code: Option<String>,
+    #[command(flatten)]
+    pub period: Period,
+}
+
+#[derive(clap::Args)]
+pub struct Period {
+    /// Sealed from then on: today, a date in local time, a time with its offset, or how long ago, such as 2h
+    #[arg(long, value_name = "TIME")]
+    pub since: Option<String>,
+    /// Sealed before then
+    #[arg(long, value_name = "TIME")]
+    pub until: Option<String>,
+}
+
+#[derive(clap::Args)]
+pub struct Answering {
+    /// The id of the action that asked
+    pub id: String,
+    /// Who answers, for the deed
+    #[arg(long, value_name = "NAME")]
+    pub by: String,
+    /// How long the answer holds [default: 1h]
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    pub expires: Option<std::time::Duration>,
 }
 
 #[derive(Subcommand)]

@@ -1,5 +1,6 @@
 //! The `attestor` command: arguments in, library calls, text out.
 
+mod approve;
 mod arguments;
 mod case;
 mod demo;
@@ -16,11 +17,14 @@ mod postgres;
 mod proxy;
 mod render;
 mod replay;
+mod rows;
 mod serve;
 mod setup;
 mod stand_in;
 mod status;
+mod summary;
 mod terminal;
+mod undo;
 
 use anyhow::Result;
 use arguments::{Arguments, Command, KeyCommand, PgCommand};
@@ -56,6 +60,8 @@ pub fn main() -> ExitCode {
 
 fn run(command: Command, file: Option<&Path>, terminal: &mut Terminal) -> Result<Status> {
     let config = || load_config(file);
+    // The proxy's lines are mixed with its server's.
+    logging::start(if matches!(command, Command::Proxy(_)) { "attestor: " } else { "" });
     match command {
         Command::Demo => demo::run(terminal),
         Command::Init => setup::init(file.unwrap_or(Path::new(DEFAULT_CONFIG)), terminal),
@@ -94,6 +100,11 @@ fn run(command: Command, file: Option<&Path>, terminal: &mut Terminal) -> Result
             postgres::set_up(&config()?, &target, PostgresSetup::Remove, apply, terminal)
         }
         Command::Guard(guarded) => guard::run(config()?, guarded, terminal),
+        Command::Approve(answering) => approve::run(config()?, answering, true, terminal),
+        Command::Deny(answering) => approve::run(config()?, answering, false, terminal),
+        Command::Undo { id, apply, rows, actor } => {
+            undo::run(config()?, &id, apply, rows, actor.as_deref(), terminal)
+        }
         Command::Proxy(proxied) => proxy::run(config()?, proxied, terminal),
         Command::Serve { listen } => serve::run(config()?, listen, terminal),
         Command::Drill(drill) => drill::run(drill, terminal),

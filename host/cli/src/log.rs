@@ -1,12 +1,15 @@
 //! `log`.
 
-use crate::arguments::LogCommand;
+use crate::arguments::{Filters, LogCommand, Period};
 use crate::render::{self, count};
 use crate::status::Status;
 use crate::terminal::{BOLD, DIM, PLAIN, Terminal};
+use crate::{rows, summary};
 use anyhow::{Context, Result};
-use attestor_engine::log::{OpenAttempt, Record, VerifiedLog};
-use attestor_engine::{Checked, Config, Engine, ErrorKind, Log, Trust, Verdict};
+use attestor_engine::evidence::Evidence;
+use attestor_engine::log::{Entry, OpenAttempt, Record, Selection, VerifiedLog};
+use attestor_engine::{Checked, Config, Engine, ErrorKind, Log, Trust, Verdict, changes, time};
+use attestor_ledger::Filter;
 use serde::Serialize;
 use serde_json::json;
 use serde_json::value::RawValue;
@@ -18,17 +21,31 @@ pub fn run(
 ) -> Result<Status> {
     let open = || Ok::<_, anyhow::Error>(Log::open(&config()?)?);
     match command {
-        LogCommand::List { all } => match Log::open(&config()?) {
+        LogCommand::List { all, filters } => match Log::open(&config()?) {
             Err(error) if error.kind() == ErrorKind::NotFound && terminal.wants_json => {}
             Err(error) if error.kind() == ErrorKind::NotFound => {
                 terminal.say("There is no ledger here yet.")
             }
-            log => list(&mut log?, all, terminal)?,
+            log => list(&mut log?, &filter_of(filters)?, all, terminal)?,
         },
-        LogCommand::Show { id } => {
+        LogCommand::Summary { period: Period { since, until } } => {
+            let since = since.or(until.is_none().then(|| "today".to_owned()));
+            let filter = within(&Period { since, until })?;
+            let summary = open()?.summary(&filter)?;
+            match terminal.wants_json {
+                true => terminal.json(&summary),
+                false => summary::show(&summary, &filter, terminal),
+            }
+            let mut entries = summary.stopped.iter().chain(&summary.mismatches);
+            if entries.any(|it| matches!(it, Entry::Altered { .. })) {
+                return Ok(Status::Failed);
+            }
+        }
+        LogCommand::Show { id, rows } => {
             let mut log = open()?;
             match log.open_attempt(&id)? {
                 Some(attempt) => return Ok(show_attempt(&attempt, terminal)),
+                None if rows => show_rows(&log.show(&id)?, terminal)?,
                 None => show(&log.show(&id)?, terminal)?,
             }
         }
@@ -97,8 +114,43 @@ pub fn run(
     Ok(Status::Passed)
 }
 
-fn list(log: &mut Log, all: bool, terminal: &mut Terminal) -> Result<()> {
-    log.list(|checked, is_latest| {
+fn within(Period { since, until }: &Period) -> Result<Filter> {
+    let [since, until] = [since, until].map(|it| it.as_deref().map(time::parse_past).transpose());
+    Ok(Filter { since: since?, until: until?, ..Filter::default() })
+}
+
+fn filter_of(
+    Filters { verdict, level, target, verb, actor, code, period }: Filters,
+) -> Result<Filter> {
+    let [verdict, level] = [verdict, level].map(|it| it.map(|word| word.to_uppercase()));
+    let [target, verb, actor, code] =
+        [target, verb, actor, code].map(|it| it.map(|name| name.trim().to_owned()));
+    Ok(Selection {
+        filter: Filter { verdict, level, target, verb, actor, ..within(&period)? },
+        code,
+    }
+    .into())
+}
+
+fn show_rows(records: &[Record], terminal: &mut Terminal) -> Result<()> {
+    let Record { checked, evidence, .. } = records.last().context("the action has no deed")?;
+    let evidence =
+        evidence.as_deref().context("its evidence has been pruned, and its rows with it")?;
+    let parts = changes::of(Evidence::parse(evidence)?);
+    if terminal.wants_json {
+        terminal.json(&json!({"id": checked.id, "deed": checked.deed, "parts": parts}));
+        return Ok(());
+    }
+    render::headline(terminal, checked);
+    parts.iter().for_each(|part| rows::part(terminal, part, usize::MAX));
+    if parts.is_empty() {
+        terminal.say("The evidence has no changed rows. Only an action that went through the Postgres relay has any.");
+    }
+    Ok(())
+}
+
+fn list(log: &mut Log, filter: &Filter, all: bool, terminal: &mut Terminal) -> Result<()> {
+    log.list(filter, |checked, is_latest| {
         match (all || is_latest, terminal.wants_json) {
             (false, _) => {}
             (true, true) => terminal.json(&checked),
@@ -194,12 +246,15 @@ fn show(records: &[Record], terminal: &mut Terminal) -> Result<()> {
             );
         }
         #[derive(serde::Deserialize)]
-        struct Evidence<'a> {
+        struct Head<'a> {
             #[serde(borrow)]
             action: &'a RawValue,
+            submitter: Option<String>,
         }
         if let Some(evidence) = evidence {
-            row("Action", serde_json::from_str::<Evidence>(evidence)?.action.get());
+            let Head { action, submitter } = serde_json::from_str(evidence)?;
+            submitter.iter().for_each(|name| row("Token", name));
+            row("Action", action.get());
         }
         row("Deed", leaf);
     }

@@ -1,4 +1,4 @@
-//! Prints the events of the service and the proxy on standard error.
+//! Prints the engine's events on standard error.
 
 use crate::terminal::Terminal;
 use std::fmt::Debug;

@@ -142,7 +142,7 @@ fn action(verb: &str, relayed: &Relayed, arguments: Value) -> Result<Action> {
 fn conclude(checked: &Checked, terminal: &mut Terminal) -> Status {
     render::result(terminal, checked);
     match checked.guard.as_ref().map(|guard| guard.decision) {
-        Some(GuardDecision::Refused) => Status::Stopped,
+        Some(GuardDecision::Refused | GuardDecision::AwaitingApproval) => Status::Stopped,
         Some(GuardDecision::DryRun) if checked.outcome == Some(Outcome::Refused) => Status::Passed,
         Some(GuardDecision::DryRun) => Status::TrueFailure,
         _ if render::is_true_failure(checked) => Status::TrueFailure,

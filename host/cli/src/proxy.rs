@@ -10,7 +10,6 @@ use attestor_proxy::{Proxy, ProxyOptions};
 pub fn run(config: Config, proxied: Proxied, terminal: &mut Terminal) -> Result<Status> {
     let Proxied { target, url, listen, budget, allow_unrecorded, pass_env, guard, command } =
         proxied;
-    crate::logging::start("attestor: ");
     let proxy = Proxy::open(
         config.with_guard(guard.mode),
         ProxyOptions { target, budget, allow_unrecorded },

@@ -45,6 +45,8 @@ pub fn result(terminal: &mut Terminal, checked: &Checked) {
     let unsaid = checked
         .reasons
         .iter()
+        // What was approved has happened, and the verdict tells of it.
+        .take_while(|reason| reason.code != "guard_approved")
         .filter(|reason| reason.class == Class::Note && !checked.summary.contains(&reason.message))
         .filter(|reason| reason.code != "guard_allowed");
     for note in unsaid {
@@ -80,6 +82,9 @@ pub fn headline(terminal: &mut Terminal, checked: &Checked) {
     };
     let (style, heading) = match checked.guard.as_ref().map(|guard| guard.decision) {
         Some(GuardDecision::Refused) => (STOPPED.0, format!("{} Stopped", STOPPED.1)),
+        Some(GuardDecision::AwaitingApproval) => {
+            (STOPPED.0, format!("{} Stopped, awaiting approval", STOPPED.1))
+        }
         Some(GuardDecision::DryRun) => (PLAIN.bold(), "– Dry run".to_owned()),
         _ => (style, format!("{mark} {level} · {verdict}")),
     };

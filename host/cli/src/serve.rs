@@ -9,7 +9,6 @@ use serde_json::{Value, json};
 use std::net::SocketAddr;
 
 pub fn run(config: Config, address: SocketAddr, terminal: &mut Terminal) -> Result<Status> {
-    crate::logging::start("");
     let service = Service::open(config, address)?;
     let (url, token) = (service.url()?, service.own_token.as_deref());
     let page = token.map_or_else(|| url.clone(), |token| format!("{url}/#token={token}"));

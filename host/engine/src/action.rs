@@ -26,6 +26,10 @@ pub struct Action {
     filled: Vec<&'static str>,
     /// The name of the service's token that brought it.
     pub submitter: Option<String>,
+    /// Whether it came through the service, whose own token has no name.
+    pub is_submitted: bool,
+    /// The id of the action that it takes back. Only an undo sets it.
+    pub undoes: Option<String>,
     /// Whether it came without an id, so that nothing tells it from the same action given again.
     pub was_anonymous: bool,
     pub mask: SharedMask,
@@ -98,6 +102,8 @@ impl Action {
         Ok(Self {
             filled: self.filled.clone(),
             submitter: self.submitter.clone(),
+            is_submitted: self.is_submitted,
+            undoes: self.undoes.clone(),
             was_anonymous: self.was_anonymous,
             mask: Arc::clone(&self.mask),
             ..Self::from_evidence(&Value::Object(written).to_string())?
@@ -236,6 +242,8 @@ fn read(value: &Value) -> Result<Action, FieldError> {
         written: Arc::new(written),
         filled: Vec::new(),
         submitter: None,
+        is_submitted: false,
+        undoes: None,
         was_anonymous: false,
         mask: Arc::default(),
     })

@@ -95,8 +95,7 @@ pub fn amend(
     let differs = (found.verdict, found.level, found.effect, found.pending)
         != (checked.verdict, checked.level, checked.effect, checked.pending)
         || was_unread
-        || (found.reasons.iter().any(|reason| reason.code == "guard_refused")
-            && !was_stopped(&checked))
+        || (log::is_stop(found) && !was_stopped(&checked))
         || awaited_another != still_awaits;
     // The next look starts from the latest deed, which must then hold the late commit.
     let is_needed_later = late.is_some() && (found.pending || checked.pending);

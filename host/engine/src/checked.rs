@@ -84,7 +84,13 @@ impl Checked {
 }
 
 pub fn was_stopped(checked: &Checked) -> bool {
-    checked.guard.as_ref().is_some_and(|guard| guard.decision == GuardDecision::Refused)
+    let decision = checked.guard.as_ref().map(|guard| guard.decision);
+    matches!(decision, Some(GuardDecision::Refused | GuardDecision::AwaitingApproval))
+}
+
+/// The summary, and what to do next.
+pub fn with_advice(checked: &Checked) -> String {
+    format!("{} {}", checked.summary, checked.advice.as_deref().unwrap_or_default())
 }
 
 /// Whether no violation is the connector's. That is known only of a deed that has just been sealed.

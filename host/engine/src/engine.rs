@@ -1,6 +1,7 @@
 //! What every action of one configuration shares.
 
 use crate::access::Access;
+use crate::alerts::Sender;
 use crate::components::Components;
 use crate::plugins::Plugins;
 use crate::store::Store;
@@ -16,6 +17,8 @@ pub struct Engine {
     pub plugins: Plugins,
     pub access: Access,
     pub store: Arc<Store>,
+    /// Present if this process can reach the webhook. Dropping it sends what waits.
+    pub alerts: Option<Sender>,
     /// By target, so that one that hangs holds up no other.
     pub(crate) workers: HashMap<String, Semaphore>,
 }
@@ -29,7 +32,8 @@ impl Engine {
         let access = Access::new(&config, Some(&store.known_signer()))?;
         let workers = |name: &String| (name.clone(), Semaphore::new(config.service.workers));
         let workers = config.targets.keys().map(workers).collect();
-        let engine = Self { config, components, plugins, access, store, workers };
+        let alerts = Sender::start(&config, &store)?;
+        let engine = Self { config, components, plugins, access, store, alerts, workers };
         attempt::seal_lapsed(&engine)?;
         Ok(engine)
     }
@@ -39,6 +43,11 @@ impl Engine {
         self.plugins.connectors.iter().try_for_each(|(name, connector)| {
             self.access.grants(name, &connector.description, &Arc::default()).map(drop)
         })
+    }
+
+    /// For a process that ends while threads still share the engine.
+    pub fn finish_alerts(&self) {
+        self.alerts.iter().for_each(Sender::finish);
     }
 
     /// Hold it while waiting on the target.

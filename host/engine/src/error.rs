@@ -59,8 +59,7 @@ impl Error {
     }
 
     pub(crate) fn refused(checked: Checked) -> Self {
-        let message =
-            format!("{} {}", checked.summary, checked.advice.as_deref().unwrap_or_default());
+        let message = crate::with_advice(&checked);
         Self { refused: Some(Box::new(checked)), ..Self::new(ErrorKind::Refused, message) }
     }
 

@@ -2,10 +2,13 @@
 
 pub mod access;
 mod action;
+pub mod alerts;
 pub mod amend;
+pub mod approvals;
 pub mod attempt;
 pub mod batch;
 pub mod bundled;
+pub mod changes;
 mod checked;
 pub mod components;
 pub mod config;
@@ -22,6 +25,7 @@ pub mod plugins;
 pub mod postgres;
 pub mod store;
 pub mod time;
+pub mod undo;
 mod user_folders;
 mod withholding;
 
@@ -29,7 +33,7 @@ pub use action::Action;
 pub use attestor_sandbox::api::{
     Class, Difference, Effect, GuardDecision, Level, Outcome, Verdict,
 };
-pub use checked::{Checked, only_checks_object, was_stopped};
+pub use checked::{Checked, only_checks_object, was_stopped, with_advice};
 pub use config::Config;
 pub use engine::Engine;
 pub use error::{Error, ErrorKind};

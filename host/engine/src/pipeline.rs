@@ -1,15 +1,16 @@
 //! The way of an action: admit, plan, guard, look before, observe, judge, seal.
 
 use crate::batch::Batch;
+use crate::config::GuardMode;
 use crate::evaluation::{Answers, Evaluation, LiveGrants, LiveRuling, Precondition, decisions};
 use crate::evidence::{self, Evidence, Guarded, Relayed, RulingRecord, random_hex};
 use crate::neighbours::{self, LedgerHistory};
 use crate::store::Draft;
 use crate::time::{ms_after, now_ms};
-use crate::{Action, Checked, Engine, Error, log, plan, postgres, withholding};
+use crate::{Action, Checked, Engine, Error, approvals, log, plan, postgres, withholding};
 use attestor_capabilities::masking::SecretNames;
 use attestor_common::lock;
-use attestor_sandbox::api::{Moment, Question, Subject};
+use attestor_sandbox::api::{Moment, Subject};
 use attestor_sandbox::sha256_hex;
 use std::sync::Arc;
 use std::time::Duration;
@@ -36,7 +37,7 @@ impl Engine {
             return Err(Error::invalid("an action that has not run yet has no `report`"));
         }
         let mut attempt = self.plan(self.admit(action)?.0)?;
-        if self.config.is_guarded(&attempt.action.call.target, Some(&attempt.action.call.verb)) {
+        if self.guard_mode(&attempt.action) != GuardMode::Off {
             attempt = self.guard_call(attempt)?;
         }
         attempt.evidence.relay = relay.or(attempt.evidence.relay);
@@ -48,13 +49,23 @@ impl Engine {
         Ok(attempt)
     }
 
+    pub(crate) fn guard_mode(&self, Action { call, undoes, .. }: &Action) -> GuardMode {
+        let configured = || self.config.guard_mode(&call.target, Some(&call.verb));
+        undoes.as_ref().map_or_else(configured, |_| GuardMode::Refuse)
+    }
+
     /// Runs the rule's checks before the tool.
     fn guard_call(&self, mut attempt: Evaluation) -> Result<Evaluation, Error> {
         let mut guarded = Guarded::default();
         if !attempt.guests.checks.is_empty() {
             let live = LiveRuling { connector: None, time: Duration::from_secs(u32::MAX.into()) };
             let record = guarded.rulings.push_mut(RulingRecord::new(Subject::Call));
+            if self.guard_mode(&attempt.action) == GuardMode::Ask {
+                record.asking = Some(approvals::of_call(&self.store, &attempt.action));
+            }
             attempt.rule(&self.components.core, record, Some(live))?;
+            approvals::apply_answer(&self.store, &attempt, record, true)?;
+            approvals::request(&self.store, attempt.action.id(), &guarded)?;
         }
         attempt.evidence.guard = Some(guarded);
         if !attempt.was_refused() {
@@ -132,7 +143,7 @@ impl Engine {
         batch: Option<&Batch>,
     ) -> Result<Answers, Error> {
         plan::add_validator(evaluation, &self.components)?;
-        if postgres::relay::mask_activity(evaluation)? {
+        if postgres::relay::prepare_activity(evaluation)? {
             // The rows may show which of the action's own values are secret.
             self.replace_action(evaluation, evaluation.action.clone())?;
         }
@@ -234,11 +245,8 @@ impl Engine {
     pub(crate) fn grants(&self, evaluation: &mut Evaluation) -> Result<LiveGrants, Error> {
         let Evaluation { action, rule, evidence, guests, activity, .. } = evaluation;
         let (mut grants, mut activity) = (LiveGrants::default(), activity.clone());
-        let question = evidence.guard.as_ref().map(|guarded| Question {
-            moment: Moment::End,
-            earlier: None,
-            dry_run: guarded.is_dry_run,
-        });
+        let question =
+            evidence.guard.as_ref().map(|it| it.question(Moment::End, action.undoes.is_some()));
         if let Some(observer) = &guests.observer
             && let Some(name) = rule.as_ref().and_then(|rule| rule.observe.as_ref())
         {

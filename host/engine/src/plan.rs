@@ -30,6 +30,9 @@ pub fn evaluation(action: Action, config: &Config, plugins: &Plugins) -> Result<
         salt: random_hex()?,
         action: evidence::raw_action(&action)?,
         submitter: action.submitter.clone(),
+        is_submitted: action.is_submitted,
+        undoes: action.undoes.clone(),
+        answers: Vec::new(),
         target: target.map(|target| Terms {
             origin: None,
             verify: target.verify,
@@ -64,6 +67,7 @@ pub fn evaluation(action: Action, config: &Config, plugins: &Plugins) -> Result<
             })
             .collect(),
         guard: None,
+        all_changes: Vec::new(),
         decisions: None,
         finding: Finding::default(),
     };
@@ -74,6 +78,25 @@ pub fn evaluation(action: Action, config: &Config, plugins: &Plugins) -> Result<
         checks: checks.map(|(_, check, _)| check.clone()).collect(),
     };
     Ok(Evaluation::new(action, rule, evidence, guests))
+}
+
+/// For what Attestor itself did in the ledger alone, of which no target has anything to show.
+pub fn own_evaluation(
+    action: Action,
+    config: &Config,
+    plugins: &Plugins,
+) -> Result<Evaluation, Error> {
+    let Evaluation { action, evidence, .. } = evaluation(action, config, plugins)?;
+    let terms = Terms {
+        origin: None,
+        verify: Some(Level::L0),
+        granted: Level::L0,
+        limits: Default::default(),
+    };
+    let (rule, relay, observer, connector, checks) = Default::default();
+    let evidence =
+        Evidence { target: Some(terms), rule, relay, observer, connector, checks, ..evidence };
+    Ok(Evaluation::new(action, None, evidence, Guests::default()))
 }
 
 pub fn add_validator(evaluation: &mut Evaluation, components: &Components) -> Result<(), Error> {

@@ -56,6 +56,18 @@ pub fn parse_deadline(text: &str) -> Result<String, Error> {
         .map_or_else(|| parse(text, Day::End), |deadline| Ok(written(deadline)))
 }
 
+/// For a filter: `today` or a date, which begin at local midnight, a time, or how long ago.
+pub fn parse_past(text: &str) -> Result<String, Error> {
+    let zone = TimeZone::system();
+    let date = match text.trim().to_lowercase().as_str() {
+        "today" => Some(zone.to_datetime(Timestamp::now()).date()),
+        text => text.parse::<Date>().ok().filter(|_| !text.contains(':')),
+    };
+    let midnight = date.and_then(|date| zone.to_timestamp(date.into()).ok());
+    let ago = || Timestamp::now().checked_sub(attestor_json::parse_duration(text.trim())?).ok();
+    midnight.or_else(ago).map_or_else(|| parse(text, Day::Start), |time| Ok(written(time)))
+}
+
 /// In milliseconds since the Unix epoch, as evidence and leases have it.
 pub fn now_ms() -> i64 {
     Timestamp::now().as_millisecond()

@@ -117,6 +117,12 @@ impl Signer {
         )
     }
 
+    /// A digest that only the key's holder can make, so that it confirms no guess at `bytes`.
+    pub fn keyed_digest(&self, bytes: &[u8]) -> String {
+        let text = format!("attestor digest v1\n{}\n", BASE64.encode(Sha256::digest(bytes)));
+        hex::encode(Sha256::digest(self.key.sign(text.as_bytes()).to_bytes()))
+    }
+
     /// A signed note of `text`, which ends in a line break.
     pub fn sign(&self, text: &str) -> String {
         let signature =

@@ -26,19 +26,19 @@ pub struct Ledger(pub(crate) Store);
 
 impl Ledger {
     /// Opens the ledger to read it. `None` if there is none, and then nothing is made.
-    /// One of an earlier format is upgraded first.
+    /// One of an earlier format is read as it is, since its reader may have no right to change it.
     pub fn open(place: &Place) -> Result<Option<Self>, Error> {
-        Self::find(place)?.map(|ledger| ledger.upgraded(place, UPGRADES)).transpose()
+        let ledger = Self::find(place)?;
+        if let Some(Self(store)) = &ledger {
+            store.begin_reading().and_then(|_reading| format_of(store, UPGRADES))?;
+        }
+        Ok(ledger)
     }
 
     /// Runs the steps that it lacks, all or none.
-    pub(crate) fn upgraded(self, place: &Place, steps: &[&str]) -> Result<Self, Error> {
-        let known = steps.len() as u32 + 1;
-        let version = || match self.version(place)?.unwrap_or(known) {
-            found if found > known => Err(Error::NewerFormat { found, known }),
-            found => Ok(found),
-        };
-        if self.0.begin_reading().and_then(|_reading| version())? < known {
+    pub(crate) fn upgraded(self, steps: &[&str]) -> Result<Self, Error> {
+        let version = || format_of(&self.0, steps);
+        if self.0.begin_reading().and_then(|_reading| version())? as usize <= steps.len() {
             let transaction = self.0.begin_writing()?;
             // Another process may have upgraded it meanwhile.
             let mut due = steps.iter().zip(2..).skip(version()? as usize - 1);
@@ -78,7 +78,8 @@ impl Ledger {
         let named = ledger.read(|view| {
             if view.is_retired()? { Err(Error::Retired) } else { view.verifier_key() }
         })?;
-        Ok((ledger, Signer::load(key, &named)?))
+        let signer = Signer::load(key, &named)?;
+        Ok((ledger.upgraded(UPGRADES)?, signer))
     }
 
     fn create(place: &Place, key: &KeySource) -> Result<Self, Error> {
@@ -157,4 +158,15 @@ impl Ledger {
         transaction.commit()?;
         Ok(result)
     }
+}
+
+/// Of a ledger that is set up. Call it in a transaction.
+pub(crate) fn format_of(store: &Store, steps: &[&str]) -> Result<u32, Error> {
+    let query = match store {
+        Store::Sqlite(_) => "SELECT user_version FROM pragma_user_version",
+        Store::Postgres(_) => "SELECT CAST(version AS bigint) FROM attestor_format",
+    };
+    let (found, known) =
+        (View(store).one::<u64>(query, &[])?.unwrap_or(1) as u32, steps.len() as u32 + 1);
+    if found > known { Err(Error::NewerFormat { found, known }) } else { Ok(found) }
 }

@@ -21,7 +21,8 @@ impl Ledger {
                 .ok_or_else(|| refuse("first say where to, with `[ledger] url_env`"))?,
         );
         let source = Self::open(&place.folder.clone().into())?;
-        let Self(source) = source.ok_or_else(|| refuse("this folder has no ledger"))?;
+        let source = source.ok_or_else(|| refuse("this folder has no ledger"))?;
+        let Self(source) = source.upgraded(schema::UPGRADES)?;
         if copy.0.begin_reading().and_then(|_reading| copy.is_set_up(place))? {
             return Err(refuse("that schema holds a ledger already").into());
         }

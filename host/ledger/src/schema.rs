@@ -5,7 +5,31 @@ pub(crate) const APPLICATION_ID: u32 = 0x4174_7374;
 
 /// The SQL that takes each format version to the next, from version 1 on. A new ledger goes through
 /// them too, so neither `TABLES` nor a released step ever changes.
-pub(crate) const UPGRADES: &[&str] = &[];
+pub(crate) const UPGRADES: &[&str] = &[APPROVALS_AND_ALERTS];
+
+/// Version 2. Times are milliseconds since the Unix epoch.
+const APPROVALS_AND_ALERTS: &str = "
+    -- What awaits an answer, under the action that asked last.
+    CREATE TABLE requests (fingerprint TEXT PRIMARY KEY, action_id TEXT NOT NULL, at INTEGER NOT NULL) STRICT;
+
+    -- The deed of the latest answer. `used_at` is 0 until an action has used it.
+    CREATE TABLE answers (fingerprint TEXT PRIMARY KEY, position INTEGER NOT NULL, used_at INTEGER NOT NULL, used_by TEXT) STRICT;
+
+    -- One row, once any process has had a webhook. From then on every process queues its alerts.
+    CREATE TABLE subscription (since INTEGER PRIMARY KEY) STRICT;
+
+    -- Alerts that no receiver has taken yet. `position` is -1 while the action has no deed.
+    CREATE TABLE outbox (
+        number INTEGER PRIMARY KEY,
+        id TEXT NOT NULL,
+        kind TEXT NOT NULL,
+        action_id TEXT NOT NULL,
+        position INTEGER NOT NULL,
+        at INTEGER NOT NULL,
+        claimed_until INTEGER NOT NULL
+    ) STRICT;
+    CREATE INDEX outbox_by_action ON outbox (action_id);
+";
 
 /// Version 1. The version is in SQLite's `user_version`, or in Postgres's table `attestor_format`.
 pub(crate) const TABLES: &str = "

@@ -288,7 +288,9 @@ fn an_upgrade_runs_once_keeps_every_deed_and_is_all_or_nothing() {
     on_each_store(|fresh| {
         let (place, mut ledger, signer) = fresh();
         push(&mut ledger, &signer, entry("kept")).unwrap();
-        let upgraded = |steps: &[&str]| Ledger::find(&place)?.unwrap().upgraded(&place, steps);
+        let upgraded = |steps: &[&str]| {
+            Ledger::find(&place)?.unwrap().upgraded(&[crate::schema::UPGRADES, steps].concat())
+        };
         let add = "CREATE TABLE notes (text TEXT NOT NULL) STRICT";
         let fill = "INSERT INTO notes SELECT leaf FROM deeds";
         assert!(upgraded(&[add, "not SQL"]).is_err());
@@ -298,6 +300,6 @@ fn an_upgrade_runs_once_keeps_every_deed_and_is_all_or_nothing() {
         }
         let notes = ledger.read(|view| view.all::<String>("SELECT text FROM notes", &[]));
         assert_eq!(notes.unwrap(), ["kept"]);
-        assert!(matches!(Ledger::open(&place), Err(Error::NewerFormat { found: 3, known: 1 })));
+        assert!(matches!(Ledger::open(&place), Err(Error::NewerFormat { found: 4, known: 2 })));
     });
 }

@@ -209,6 +209,14 @@ impl View<'_> {
         }
     }
 
+    /// The ids of the open attempts, each with the end of its lease.
+    pub fn open_attempts(&self, limit: u64) -> Result<Vec<(String, i64)>, Error> {
+        let query =
+            "SELECT action_id, lease_until FROM attempts ORDER BY lease_until, action_id LIMIT ?1";
+        let rows = self.0.rows(query, &[limit.into()])?.into_iter();
+        rows.map(|mut row| Ok((row.take()?, row.take()?))).collect()
+    }
+
     /// Their actions' ids.
     pub fn lapsed_attempts(&self, now: i64) -> Result<Vec<String>, Error> {
         self.all(

@@ -225,7 +225,7 @@ impl<'a> Writer<'a> {
     }
 
     /// True if a row changed.
-    fn execute(&self, statement: &str, arguments: &[Argument]) -> Result<bool, Error> {
+    pub(crate) fn execute(&self, statement: &str, arguments: &[Argument]) -> Result<bool, Error> {
         Ok(self.view.0.execute(statement, arguments)? > 0)
     }
 }

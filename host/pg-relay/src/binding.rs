@@ -1,6 +1,7 @@
 //! What the relay learned of one action. It is kept with the evidence, so that a later look can
 //! find the same transactions. A stored format.
 
+use crate::RowLimits;
 use crate::old_rows::KnownRows;
 use attestor_sandbox::api::{BoundActivity, Problem, Statement};
 use serde::{Deserialize, Serialize};
@@ -29,6 +30,9 @@ pub struct Binding {
     /// By transaction. They are not masked, and so are never stored.
     #[serde(skip)]
     pub(crate) old_rows: BTreeMap<u32, Arc<KnownRows>>,
+    /// A guard has let one of its transactions commit.
+    #[serde(skip)]
+    pub(crate) is_guarded: bool,
 }
 
 /// The message that follows a statement in its transaction.
@@ -41,6 +45,10 @@ pub(crate) struct Marker {
 }
 
 impl Binding {
+    pub(crate) fn row_limits(&self) -> RowLimits {
+        if self.is_guarded { RowLimits::GUARDED } else { RowLimits::COMPARED }
+    }
+
     /// Its statements, if none marked a transaction, so that the log could have nothing of them.
     pub(crate) fn without_log(&self) -> Option<Vec<Statement>> {
         (self.markers.is_empty() && self.lost_backends.is_empty()).then(|| self.statements.clone())

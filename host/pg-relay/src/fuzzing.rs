@@ -29,7 +29,7 @@ pub fn pgoutput(input: &[u8]) {
         assert!(statement.changes.iter().all(|set| set.rows.len() as u64 <= set.count));
     }
     let (log, mut progress, mut keys) =
-        (LogFollower::default(), Default::default(), Keys::default());
+        (LogFollower::default(), Default::default(), Keys::new(crate::RowLimits::COMPARED));
     pieces(input).try_for_each(|message| log.take(message, &mut progress));
     pieces(input).try_for_each(|message| keys.take(message));
 }

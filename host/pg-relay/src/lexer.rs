@@ -266,24 +266,48 @@ pub(crate) fn has_a_write(text: &str) -> bool {
 }
 
 /// Whether the word stands anywhere in the text, strings and comments included.
-pub(crate) fn mentions(text: &str, word: &str) -> bool {
+pub fn mentions(text: &str, word: &str) -> bool {
     text.split(|character: char| !character.is_alphanumeric() && character != '_')
         .any(|part| part.eq_ignore_ascii_case(word))
 }
 
 /// The text inside each comment of the form `/* … */`.
 pub(crate) fn comments(sql: &[u8], standard_strings: bool) -> Option<Vec<&[u8]>> {
-    let (mut all, mut rest) = (Vec::new(), sql);
-    while let [byte, tail @ ..] = rest {
+    let mut all = Vec::new();
+    each_piece(sql, standard_strings, |piece| {
+        all.extend(piece.strip_prefix(b"/*").and_then(|it| it.strip_suffix(b"*/")))
+    })?;
+    Some(all)
+}
+
+/// What two sendings of a statement share, whatever tag or trace each bears.
+pub fn without_comments(sql: &str) -> String {
+    let mut kept = Vec::new();
+    let read = each_piece(sql.as_bytes(), true, |piece| {
+        let is_comment = piece.starts_with(b"/*") || piece.starts_with(b"--");
+        kept.extend_from_slice(if is_comment { b" " } else { piece });
+    });
+    let text = read.map_or(sql.into(), |()| String::from_utf8_lossy(&kept));
+    text.trim_matches([' ', '\t', '\r', '\n', ';']).to_owned()
+}
+
+/// Each comment, quoted text, word and other byte. `None` if something is never closed.
+fn each_piece<'a>(
+    mut rest: &'a [u8],
+    standard_strings: bool,
+    mut take: impl FnMut(&'a [u8]),
+) -> Option<()> {
+    while let [byte, ..] = rest {
         let length = match rest {
             [b'-', b'-', ..] | [b'/', b'*', ..] => blank_length(rest)?,
             _ => quoted_length(rest, standard_strings)?
                 .unwrap_or_else(|| if starts_word(*byte) { word_length(rest) } else { 1 }),
         };
-        all.extend(tail.get(1..length.saturating_sub(3)).filter(|_| rest.starts_with(b"/*")));
-        rest = rest.get(length..)?;
+        let (piece, after) = rest.split_at_checked(length)?;
+        take(piece);
+        rest = after;
     }
-    Some(all)
+    Some(())
 }
 
 /// Where each token is, with all that stands in parentheses as one. `None` if something is never closed.

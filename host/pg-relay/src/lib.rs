@@ -14,6 +14,7 @@ mod pgoutput;
 mod recording;
 mod relations;
 mod relay;
+mod row_limits;
 mod script;
 pub mod secrets;
 pub mod setup;
@@ -24,11 +25,12 @@ mod tag;
 
 pub use binding::Binding;
 pub use change_log::{ChangeLog, Position};
-pub use lexer::{first_word, only_selects};
+pub use lexer::{first_word, mentions, only_selects, without_comments};
 pub use relay::{
     Burst, BurstRelay, CallRelay, Endpoint, Guard, HeldConnection, Hold, Refusal, Relay, TagRelay,
     TaggedAction, Window, Work,
 };
+pub use row_limits::{LARGE_VALUE_BYTES, RowLimits};
 pub use script::{Event, Script, ScriptEnd};
 pub use slots::LogSource;
 

@@ -1,18 +1,16 @@
 //! Sorts the messages of pgoutput, protocol 1, into what each bound statement changed.
 //!
 //! The changes before a marker, back to the marker before it, are its statement's. A marker that
-//! was rolled back is not in the log, and neither are its statement's changes.
+//! was rolled back is not in the log, and neither are its statement's changes. Taken set by set, the
+//! changes of any one row come in the order in which they were made.
 
 use crate::binding::{Binding, PREFIX};
 use crate::old_rows::KnownRows;
 use attestor_pg_wire::{Fields, lossy};
 use attestor_sandbox::api::{ChangeSet, Operation, Problem, Row, RowChange, Statement};
 use std::collections::{HashMap, HashSet};
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
-
-/// The rows that are kept for one action. Counts go on past these.
-pub(crate) const MAX_ROWS: usize = 10_000;
-pub(crate) const MAX_ROW_BYTES: usize = 8 << 20;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Relation {
@@ -37,6 +35,8 @@ pub(crate) struct Collector<'a> {
     /// As the transaction has left them so far. Absent once one of its changes has been skipped.
     known: Option<KnownRows>,
     unassigned: Vec<ChangeSet>,
+    /// By a hash of its table and key: the last of those sets that has a row.
+    last_sets: HashMap<u64, usize>,
     /// The statement that takes what deferred triggers change at commit.
     last_writer: Option<usize>,
     seen: HashSet<String>,
@@ -62,9 +62,10 @@ impl<'a> Collector<'a> {
             xid: 0,
             known: None,
             unassigned: Vec::new(),
+            last_sets: HashMap::new(),
             last_writer: None,
             seen: HashSet::new(),
-            budget: (MAX_ROWS, MAX_ROW_BYTES),
+            budget: (binding.row_limits().rows, binding.row_limits().bytes),
             budget_at_begin: (0, 0),
             statements: binding.statements.clone(),
             fence_end: None,
@@ -157,6 +158,7 @@ impl<'a> Collector<'a> {
             Some(statement) => self.assign(statement),
             None => {
                 self.unassigned.clear();
+                self.last_sets.clear();
                 self.budget = self.budget_at_begin;
             }
         }
@@ -168,12 +170,13 @@ impl<'a> Collector<'a> {
             return;
         };
         statement.committed = true;
+        self.last_sets.clear();
         for set in self.unassigned.drain(..) {
             let is_alike = |other: &&mut ChangeSet| {
-                (other.table_oid, other.operation, &other.columns)
-                    == (set.table_oid, set.operation, &set.columns)
+                (other.operation, &other.columns) == (set.operation, &set.columns)
             };
-            match statement.changes.iter_mut().find(is_alike) {
+            let last = statement.changes.iter_mut().rfind(|it| it.table_oid == set.table_oid);
+            match last.filter(is_alike) {
                 Some(earlier) => {
                     earlier.count += set.count;
                     earlier.rows.extend(set.rows);
@@ -186,12 +189,21 @@ impl<'a> Collector<'a> {
 
     fn change(&mut self, operation: Operation, oid: u32, fields: &mut Fields) -> Option<()> {
         let relation = self.relations.get(&oid)?;
+        let (rows, bytes) = self.budget;
+        let left = rows.checked_sub(1).zip(bytes.checked_sub(fields.0.len()));
+        let kept = match left.filter(|_| operation != Operation::Truncate) {
+            Some(left) => Some((row_change(fields, relation)?, left)),
+            None => None,
+        };
+        let keys =
+            Vec::from_iter(kept.iter().flat_map(|(change, _)| key_hashes(oid, relation, change)));
+        let earliest = keys.iter().filter_map(|key| self.last_sets.get(key)).max();
         let is_alike = |set: &ChangeSet| {
             (set.table_oid, set.operation, &set.columns) == (oid, operation, &relation.columns)
         };
-        let set = match self.unassigned.iter().rposition(is_alike) {
-            Some(position) => self.unassigned.get_mut(position)?,
-            None => self.unassigned.push_mut(ChangeSet {
+        let position = self.unassigned.iter().rposition(is_alike).filter(|it| Some(it) >= earliest);
+        let position = position.unwrap_or_else(|| {
+            self.unassigned.push(ChangeSet {
                 table_oid: oid,
                 table: format!("{}.{}", relation.schema, relation.name),
                 columns: relation.columns.clone(),
@@ -200,19 +212,20 @@ impl<'a> Collector<'a> {
                 operation,
                 count: 0,
                 rows: Vec::new(),
-            }),
-        };
+            });
+            self.unassigned.len() - 1
+        });
+        self.last_sets.extend(keys.into_iter().map(|key| (key, position)));
+        let set = self.unassigned.get_mut(position)?;
         set.count += 1;
         if operation == Operation::Truncate {
             self.known.iter_mut().for_each(|known| known.forget(oid));
             return Some(());
         }
-        let (rows, bytes) = self.budget;
-        let Some((rows, bytes)) = rows.checked_sub(1).zip(bytes.checked_sub(fields.0.len())) else {
+        let Some((mut change, (rows, bytes))) = kept else {
             (set.full_identity, self.known) = (relation.full_identity, None);
             return Some(());
         };
-        let mut change = row_change(fields, relation)?;
         let known = self.known.as_mut().filter(|_| !relation.full_identity);
         let added = known.and_then(|known| known.complete(oid, relation, &mut change));
         set.full_identity &= relation.full_identity || added.is_some();
@@ -223,6 +236,20 @@ impl<'a> Collector<'a> {
         set.rows.push(change);
         Some(())
     }
+}
+
+/// Of the row as it was, and as it is. There are none in a table with no replica identity.
+fn key_hashes(table: u32, relation: &Relation, change: &RowChange) -> Vec<u64> {
+    let hash = |row: &Row| {
+        let mut hasher = DefaultHasher::new();
+        for (at, _) in relation.identity.iter().enumerate().filter(|(_, is_key)| **is_key) {
+            let source = change.old.as_ref().filter(|_| row.unsent.contains(&(at as u32)));
+            (table, source.unwrap_or(row).values.get(at)).hash(&mut hasher);
+        }
+        hasher.finish()
+    };
+    let rows = change.old.iter().chain(&change.new);
+    rows.filter(|_| relation.identity.contains(&true)).map(hash).collect()
 }
 
 pub(crate) fn relation(fields: &mut Fields) -> Option<Relation> {

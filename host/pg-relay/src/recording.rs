@@ -4,7 +4,6 @@ use crate::Guard;
 use crate::binding::{Binding, Marker};
 use crate::log_follower::Spool;
 use crate::old_rows::KnownRows;
-use crate::pgoutput::{MAX_ROW_BYTES, MAX_ROWS};
 use crate::relations::Relations;
 use crate::shared_slot::Share;
 use attestor_sandbox::api::Statement;
@@ -112,17 +111,21 @@ impl Recording {
 
     /// The log, if more old rows could be kept.
     pub(crate) fn log_for_old_rows(&self) -> Option<Arc<Spool>> {
-        let (rows, bytes) = self.old_rows;
-        self.log
-            .clone()?
-            .ok()
-            .filter(|_| !self.is_log_late && rows < MAX_ROWS && bytes < MAX_ROW_BYTES)
+        let ((rows, bytes), limits) = (self.old_rows, self.binding.row_limits());
+        let has_room = rows < limits.rows && bytes < limits.bytes;
+        self.log.clone()?.ok().filter(|_| !self.is_log_late && has_room)
     }
 
     pub(crate) fn keep_old_rows(&mut self, xid: u32, known: Arc<KnownRows>) {
+        self.forget_old_rows(xid);
         let (rows, bytes) = known.size();
         self.old_rows = (self.old_rows.0 + rows, self.old_rows.1 + bytes);
         self.binding.old_rows.insert(xid, known);
+    }
+
+    pub(crate) fn forget_old_rows(&mut self, xid: u32) {
+        let (rows, bytes) = self.binding.old_rows.remove(&xid).map_or((0, 0), |it| it.size());
+        self.old_rows = (self.old_rows.0 - rows, self.old_rows.1 - bytes);
     }
 
     pub(crate) fn has_overflowed(&self) -> bool {

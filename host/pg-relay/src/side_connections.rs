@@ -44,6 +44,11 @@ impl SideConnections {
         })
     }
 
+    /// Where one has been closed by the server, so have the others.
+    pub fn forget_idle(&self) {
+        lock(&self.idle).clear();
+    }
+
     /// It must be in no transaction.
     pub fn give_back(&self, connection: Connection) {
         let mut idle = lock(&self.idle);

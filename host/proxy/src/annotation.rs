@@ -38,13 +38,7 @@ pub(crate) fn of(checked: &Checked, only_reads: bool) -> Annotation {
         meta.insert("guard".to_owned(), json!({"decision": guard.decision}));
     }
     let is_stopped = attestor_engine::was_stopped(checked);
-    let stopped = || {
-        on_one_line(&format!(
-            "{} {}",
-            checked.summary,
-            checked.advice.as_deref().unwrap_or_default()
-        ))
-    };
+    let stopped = || on_one_line(&attestor_engine::with_advice(checked));
     Annotation {
         meta,
         line: is_stopped.then(stopped).or(line),

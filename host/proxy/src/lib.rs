@@ -98,9 +98,10 @@ impl Proxy {
             relayed = Some((relay, database));
         }
         let (conversation, session) = self.conversation(relayed)?;
-        let watch = between_calls::Watch::start(session);
+        let watch = between_calls::Watch::start(Arc::clone(&session));
         let status = serve_stdio(conversation, command.args(arguments));
         watch.finish();
+        session.engine.finish_alerts();
         status.map_err(|error| {
             Error::invalid(format!("could not start {}: {error}", program.display()))
         })
@@ -119,9 +120,12 @@ impl Proxy {
                 "a server at a URL does not go through the relay, so the guard holds none of its transactions; start it under `attestor guard`"
             );
         }
-        let proxy = HttpProxy::bind(self.conversation(None)?.0, url, address).map_err(failed)?;
+        let (conversation, session) = self.conversation(None)?;
+        let proxy = HttpProxy::bind(conversation, url, address).map_err(failed)?;
         announce(&proxy.url().map_err(failed)?);
-        proxy.serve().map_err(failed)
+        let served = proxy.serve().map_err(failed);
+        session.engine.finish_alerts();
+        served
     }
 
     fn is_postgres(&self) -> bool {

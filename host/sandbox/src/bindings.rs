@@ -58,7 +58,9 @@ pub mod api {
         Touch, Watch,
     };
     pub use super::proofs::{Checkpoint, Rejection};
-    pub use super::rulings::{GuardDecision, Ruling, Subject};
+    pub use super::rulings::{
+        Answer, Approvable, Asking, GuardDecision, Ruling, Standing, Subject,
+    };
     pub use super::types::{
         Account, Action, Change, Class, Description, Difference, Found, Interpretation, Level,
         Observation, Outcome, ReadBack, Reason, ReasonCode, Report, Settings, SettingsError,

@@ -1,8 +1,8 @@
 //! Calls into the core component.
 
 use crate::api::{
-    Case, Checkpoint, Decision, Deed, Effect, EffectFacts, Event, GuardDecision, Judgement, Level,
-    Reason, ReasonCode, Rejection, Ruling, Subject,
+    Asking, Case, Checkpoint, Decision, Deed, Effect, EffectFacts, Event, GuardDecision, Judgement,
+    Level, Reason, ReasonCode, Rejection, Ruling, Subject,
 };
 use crate::bindings::{deeds, judge, packages, proofs, rulings};
 use crate::error::chain;
@@ -38,8 +38,13 @@ impl Core {
         self.call(|it| it.judge.call_judge(&mut it.store, case))
     }
 
-    pub fn rule(&self, subject: Subject, case: &Case) -> Result<Ruling, Error> {
-        self.guard(|store, rulings| rulings.call_rule(store, subject, case))
+    pub fn rule(
+        &self,
+        subject: Subject,
+        case: &Case,
+        asking: Option<&Asking>,
+    ) -> Result<Ruling, Error> {
+        self.guard(|store, rulings| rulings.call_rule(store, subject, case, asking))
     }
 
     pub fn conclude(
@@ -160,13 +165,10 @@ impl Core {
         &self,
         call: impl FnOnce(&mut Store<State>, &rulings::Guest) -> wasmtime::Result<T>,
     ) -> Result<T, Error> {
-        self.call(|worker| {
-            let rulings = match worker.rulings.take() {
-                Some(rulings) => rulings,
-                None => rulings::GuestIndices::new(&self.pre)?
-                    .load(&mut worker.store, &worker.instance)?,
-            };
-            call(&mut worker.store, worker.rulings.insert(rulings))
+        self.call(|Worker { store, instance, rulings, .. }| {
+            let load = || rulings::GuestIndices::new(&self.pre)?.load(&mut *store, instance);
+            let rulings = bound(rulings, load)?;
+            call(store, rulings)
         })
     }
 
@@ -174,13 +176,10 @@ impl Core {
         &self,
         call: impl FnOnce(&mut Store<State>, &proofs::Guest) -> wasmtime::Result<T>,
     ) -> Result<T, Error> {
-        self.call(|worker| {
-            let proofs = match worker.proofs.take() {
-                Some(proofs) => proofs,
-                None => proofs::GuestIndices::new(&self.pre)?
-                    .load(&mut worker.store, &worker.instance)?,
-            };
-            call(&mut worker.store, worker.proofs.insert(proofs))
+        self.call(|Worker { store, instance, proofs, .. }| {
+            let load = || proofs::GuestIndices::new(&self.pre)?.load(&mut *store, instance);
+            let proofs = bound(proofs, load)?;
+            call(store, proofs)
         })
     }
 
@@ -208,4 +207,13 @@ impl Core {
         let deeds = deeds::GuestIndices::new(&self.pre)?.load(&mut store, &instance)?;
         Ok(Worker { store, instance, judge, deeds, proofs: None, rulings: None })
     }
+}
+
+/// Loads an export on its first use.
+fn bound<G>(
+    kept: &mut Option<G>,
+    load: impl FnOnce() -> wasmtime::Result<G>,
+) -> wasmtime::Result<&G> {
+    let guest = kept.take().map_or_else(load, Ok)?;
+    Ok(kept.insert(guest))
 }

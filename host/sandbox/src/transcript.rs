@@ -70,6 +70,14 @@ pub enum Exchange {
 }
 
 impl Transcript {
+    /// What the action had done through the relay, as the guest was told.
+    pub fn activity(&self) -> Option<&BoundActivity> {
+        self.exchanges.iter().find_map(|exchange| match exchange {
+            Exchange::Activity { activity } => activity.as_ref(),
+            _ => None,
+        })
+    }
+
     /// How many times the target said what it holds. An error is an answer, but not a read.
     pub fn reads(&self) -> u32 {
         let is_read = |exchange: &&Exchange| match exchange {

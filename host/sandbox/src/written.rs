@@ -1,10 +1,10 @@
 //! How the WIT's types are written, in evidence and for people. These names are a stored format.
 
 use crate::api::{
-    Account, BoundActivity, ChangeLog, ChangeSet, Class, Difference, Effect, Failure, Fault,
-    FileProblem, GuardDecision, Level, Method, Moment, Obstacle, Operation, Order, OtherAction,
-    Outcome, Parameter, Problem, Query, Question, Reason, Request, Response, Row, RowChange,
-    Statement, Subject, TableChanges, Touch, Verdict, Watch,
+    Account, Answer, Approvable, Asking, BoundActivity, ChangeLog, ChangeSet, Class, Difference,
+    Effect, Failure, Fault, FileProblem, GuardDecision, Level, Method, Moment, Obstacle, Operation,
+    Order, OtherAction, Outcome, Parameter, Problem, Query, Question, Reason, Request, Response,
+    Row, RowChange, Statement, Subject, TableChanges, Touch, Verdict, Watch,
 };
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use std::fmt;
@@ -56,7 +56,7 @@ names! {
     ChangeLog { Unread "unread", Partial "partial", Complete "complete" }
     Moment { Statement "statement", Commit "commit", LastCommit "last_commit", End "end" }
     Subject { Call "call", Statement "statement", Transaction "transaction" }
-    GuardDecision { Allowed "allowed", Refused "refused", DryRun "dry_run" }
+    GuardDecision { Allowed "allowed", Refused "refused", DryRun "dry_run", AwaitingApproval "awaiting_approval" }
     Level { L0 "L0", L1 "L1", L2 "L2" }
     Class { Pass "pass", Gap "gap", Violation "violation", Note "note" }
     Outcome { Success "success", Failure "failure", Refused "refused", Unknown "unknown" }
@@ -130,7 +130,10 @@ records! {
     OtherAction "OtherAction" {
         id: String, verb: String, order: Order, ended: i64, outcome: Option<Outcome>, codes: Vec<String>
     }
-    Question "Question" { moment: Moment, earlier: Option<String>, dry_run: bool }
+    Question "Question" { moment: Moment, earlier: Option<String>, dry_run: bool, stopped: bool, approved: bool, undo: bool }
+    Approvable "Approvable" { fingerprint: String, would: Account, codes: Vec<String>, sizes: Counts }
+    Answer "Answer" { approves: bool, by: String, expires: i64, scope: Approvable }
+    Asking "Asking" { fingerprint: String, sizes: Counts, answer: Option<Answer> }
     Fault "Fault" { cause: String, detail: String }
     Obstacle "Obstacle" { code: String, message: String }
     FileProblem "FileProblem" { code: String, message: String }

@@ -4,11 +4,9 @@ use crate::api::{Answer, Caller, Operation, Problem};
 use crate::metrics::Metrics;
 use crate::queues::Queues;
 use crate::watches::Watches;
-use crate::webhook::Webhook;
-use crate::{queries, submissions};
+use crate::{on_call, queries, submissions};
 use attestor_common::Semaphore;
-use attestor_engine::{Checked, Engine, Error, ErrorKind, Verdict};
-use attestor_sandbox::Named;
+use attestor_engine::{Checked, Engine, Error, ErrorKind};
 use std::sync::Arc;
 
 /// Fewer than the ledger has readers, so that slow queries hold up no action.
@@ -18,7 +16,6 @@ pub struct Backend {
     pub engine: Engine,
     pub queues: Queues,
     pub watches: Watches,
-    pub webhook: Option<Webhook>,
     pub metrics: Metrics,
     queries: Semaphore,
 }
@@ -26,15 +23,13 @@ pub struct Backend {
 impl Backend {
     pub fn start(engine: Engine) -> Result<Self, Error> {
         engine.open_targets()?;
-        let metrics = Metrics::default();
         Ok(Self {
             queues: Queues::new(&engine.config)
                 .map_err(|error| Error::runtime(error.to_string()))?,
             watches: Watches::start(&engine)?,
-            webhook: Webhook::start(&engine.config, &metrics)?,
             queries: Semaphore::new(MAX_QUERIES_AT_ONCE),
             engine,
-            metrics,
+            metrics: Metrics::default(),
         })
     }
 
@@ -61,6 +56,9 @@ impl Backend {
             }
             Operation::Open { action, lease } => submissions::open(self, &action, lease, caller),
             Operation::Report { id, report } => submissions::report(self, &id, &report, caller),
+            Operation::Answer { id, approves, body } => {
+                return on_call::answer(self, &id, approves, &body, caller);
+            }
             query => {
                 let _permit =
                     self.queries.acquire(usize::from(!matches!(query, Operation::Health)));
@@ -73,13 +71,9 @@ impl Backend {
     /// Call it for each deed that this instance seals.
     pub fn announce(&self, Checked { id, deed, verdict, level, .. }: &Checked) {
         tracing::info!("sealed deed {deed}: {id} is {verdict} at {level}");
-        self.metrics.count_deed(verdict.name(), level.name());
-        if let Some(webhook) = self.webhook.as_ref().filter(|_| *verdict == Verdict::Mismatch) {
-            webhook.tell(queries::notice_of(&self.engine.store, *deed));
-        }
     }
 
-    fn problem(&self, error: Error) -> Problem {
+    pub fn problem(&self, error: Error) -> Problem {
         let status = match error.kind() {
             ErrorKind::Input => 400,
             ErrorKind::Refused => 403,
@@ -88,11 +82,12 @@ impl Backend {
             ErrorKind::Storage => 503,
             _ => 500,
         };
+        let is_altered = error.kind() == ErrorKind::Altered;
         let error = error.scrubbed(&self.engine.access.scrubber).to_string();
         if status >= 500 {
             tracing::warn!("{error}");
         }
-        Problem::new(status, error)
+        Problem { is_altered, ..Problem::new(status, error) }
     }
 }
 

@@ -4,16 +4,17 @@ mod api;
 mod backend;
 mod background;
 mod metrics;
+mod on_call;
 mod queries;
 mod queues;
 mod submissions;
 mod tokens;
 mod watches;
-mod webhook;
 
 pub use tokens::tokens;
 
 use api::{Options, Server, Token};
+use attestor_engine::alerts::Webhook;
 use attestor_engine::{Config, Engine, Error};
 use backend::Backend;
 use std::net::SocketAddr;
@@ -41,8 +42,13 @@ impl Service {
             error if lacks_tokens => error.with_lines(TOKEN_LINES.to_owned()),
             error => error,
         })?;
+        // Other commands leave the alerts to whoever can send them. Here that would be nobody.
+        settings.webhook.as_ref().map(|webhook| Webhook::open(&config, webhook)).transpose()?;
         let backend = Arc::new(Backend::start(Engine::open(config, None)?)?);
-        Ok(Self { server, backend, own_token })
+        let service = Self { server, backend, own_token };
+        let page = settings.public_url.map_or_else(|| service.url(), Ok)?;
+        service.backend.engine.alerts.iter().for_each(|alerts| alerts.serve(page.clone()));
+        Ok(service)
     }
 
     pub fn url(&self) -> Result<String, Error> {
@@ -63,7 +69,7 @@ impl Service {
             self.server.serve(Arc::clone(backend))
         });
         background::collect_late_commits(backend);
-        backend.webhook.iter().for_each(webhook::Webhook::finish);
+        backend.engine.finish_alerts();
         served.map_err(failed)
     }
 }

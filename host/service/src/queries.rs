@@ -1,18 +1,22 @@
 //! Reading the log. Each deed is proven under the signer's own key before it is given out.
 
-use crate::Backend;
 use crate::api::{Answer, Caller, Operation};
 use crate::backend::json;
-use attestor_engine::log::{self, Proven};
-use attestor_engine::store::Store;
-use attestor_engine::{Checked, Error};
-use attestor_ledger::{Filter, View};
-use attestor_sandbox::Core;
+use crate::{Backend, on_call};
+use attestor_engine::components::Components;
+use attestor_engine::config::Right;
+use attestor_engine::log::{self, Entry, OpenAttempt, Proven, Reader};
+use attestor_engine::{Checked, Engine, Error};
+use attestor_ledger::Filter;
 use serde::Serialize;
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 
 const MAX_PERIODS: usize = 500;
+
+/// A filter's known values are the commonest among the latest deeds.
+const MAX_KNOWN: u64 = 200;
+const KNOWN_AMONG: u64 = 100_000;
 
 #[derive(Serialize)]
 struct Private {
@@ -27,46 +31,38 @@ struct Trail<'a, T> {
     deeds: Vec<T>,
 }
 
-struct Reading<'a> {
-    view: &'a View<'a>,
-    core: &'a Core,
-    key: &'a str,
-    sees_evidence: bool,
-}
-
-fn reading<T>(
-    store: &Store,
-    sees_evidence: bool,
-    read: impl FnOnce(&Reading) -> Result<T, Error>,
-) -> Result<T, Error> {
-    let core = &store.core;
-    store.read(|view| read(&Reading { view, core, key: &store.key(view)?, sees_evidence }))
-}
-
 pub fn answer(backend: &Backend, query: Operation, caller: &Caller) -> Result<Answer, Error> {
-    let store = &backend.engine.store;
-    if let Operation::Metrics = query {
-        // They matter most while the ledger is down.
-        if let Ok(size) = store.read(|view| Ok(view.size()?)) {
-            backend.metrics.log_size.set(size.cast_signed());
+    let Engine { store, components, .. } = &backend.engine;
+    match query {
+        Operation::Metrics => {
+            // They matter most while the ledger is down.
+            backend.metrics.catch_up(&backend.engine).ok();
+            Ok(Answer::Metrics(backend.metrics.text()))
         }
-        return Ok(Answer::Metrics(backend.metrics.text()));
+        Operation::Caller => on_call::caller(caller),
+        Operation::Codes => on_call::codes(&backend.engine),
+        Operation::Approvals => on_call::approvals(store, caller),
+        Operation::Approval { id } => on_call::approval(store, &id, caller),
+        Operation::Rows { id, page, only_asked } => on_call::rows(store, &id, page, only_asked),
+        Operation::Undo { id, page } => on_call::undo_plan(&backend.engine, &id, page),
+        query => store.read(|view| {
+            let reader = Reader {
+                view,
+                core: &store.core,
+                key: &store.key(view)?,
+                sees_evidence: caller.has(Right::Evidence),
+            };
+            Reading(reader).answer(components, query)
+        }),
     }
-    reading(store, caller.sees_evidence, |reading| reading.answer(query))
 }
 
-/// What a webhook gets: nothing private, and all that it takes to verify that.
-pub fn notice_of(store: &Store, index: u64) -> Result<String, Error> {
-    reading(store, false, |reading| {
-        let mut proven = reading.proven(index)?;
-        let proof = proven.proof.take();
-        json(&json!({"deed": reading.public(proven)?, "proof": proof}))
-    })
-}
+struct Reading<'a>(Reader<'a>);
 
 impl Reading<'_> {
-    fn answer(&self, operation: Operation) -> Result<Answer, Error> {
-        let (view, size) = (self.view, self.view.size()?);
+    fn answer(&self, components: &Components, operation: Operation) -> Result<Answer, Error> {
+        let Self(reader @ Reader { view, .. }) = self;
+        let size = view.size()?;
         let beyond = || Error::not_found(format!("the log's size is {size}"));
         Ok(match operation {
             Operation::List { filter, before, limit } => {
@@ -75,11 +71,28 @@ impl Reading<'_> {
             Operation::Timeline { filter, length } => {
                 Answer::Json(json(&self.timeline(&filter, length)?)?)
             }
-            Operation::Deeds { id } => self.trail(&id, |proven| self.public(proven))?,
+            Operation::Summary { filter } => {
+                Answer::Json(json(&reader.summary(components, &filter)?)?)
+            }
+            Operation::Filters => {
+                let [targets, verbs, actors] =
+                    view.known_values(size.saturating_sub(KNOWN_AMONG), MAX_KNOWN)?;
+                Answer::Json(json(&json!({"target": targets, "verb": verbs, "actor": actors}))?)
+            }
+            Operation::Attempts => {
+                let listed = |(it, lease_until): (OpenAttempt, String)| json!({"id": it.id, "verb": it.verb, "target": it.target, "reported": it.reported, "leaseUntil": lease_until});
+                let attempts =
+                    Value::from_iter(reader.open_attempts(MAX_KNOWN)?.into_iter().map(listed));
+                Answer::Json(json(&json!({ "attempts": attempts }))?)
+            }
+            Operation::Rotations => {
+                Answer::Json(json(&json!({"rotations": log::rotations(view, reader.core)?}))?)
+            }
+            Operation::Deeds { id } => self.trail(&id, |proven| reader.listed(&proven))?,
             Operation::Evidence { id } => self.trail(&id, |proven| {
                 Ok(Private { checked: proven.as_it_stands(view)?, evidence: proven.evidence })
             })?,
-            Operation::Key => Answer::Text(format!("{}\n", self.key)),
+            Operation::Key => Answer::Text(format!("{}\n", reader.key)),
             Operation::Checkpoint => Answer::Text(view.checkpoint()?),
             Operation::Inclusion { index } if index >= size => return Err(beyond()),
             Operation::Inclusion { index } => Answer::Text(view.proof(index)?),
@@ -96,42 +109,14 @@ impl Reading<'_> {
         })
     }
 
-    fn proven(&self, index: u64) -> Result<Proven, Error> {
-        log::proven(self.view, self.core, self.key, index)
-    }
-
-    fn public(&self, proven: Proven) -> Result<Value, Error> {
-        let summary = self
-            .sees_evidence
-            .then(|| proven.checked())
-            .transpose()?
-            .map(|checked| checked.summary);
-        let Proven { deed: it, leaf, .. } = proven;
-        let reasons: Value = it
-            .reasons
-            .iter()
-            .map(
-                |reason| json!({"level": reason.level, "class": reason.class, "code": reason.code}),
-            )
-            .collect();
-        let mut public = json!({
-            "id": it.id, "deed": it.index, "verdict": it.verdict, "level": it.level, "required": it.required, "effect": it.effect,
-            "outcome": it.outcome, "pending": log::is_pending(self.view, &it)?, "amends": it.amends, "verb": it.verb, "target": it.target, "actor": it.actor,
-            "time": it.time, "reasons": reasons, "caveat": self.core.caveat(it.effect)?, "leaf": leaf,
-        });
-        summary
-            .zip(public.as_object_mut())
-            .map(|(summary, members)| members.insert("summary".to_owned(), summary.into()));
-        Ok(public)
-    }
-
     fn trail<T: Serialize>(
         &self,
         id: &str,
         show: impl Fn(Proven) -> Result<T, Error>,
     ) -> Result<Answer, Error> {
-        let deeds = log::deeds_of(self.view, self.core, self.key, id)?;
-        if deeds.is_empty() && !self.view.has_attempt(id)? {
+        let Reader { view, core, key, .. } = self.0;
+        let deeds = log::deeds_of(view, core, key, id)?;
+        if deeds.is_empty() && !view.has_attempt(id)? {
             return Err(Error::not_found(format!("the ledger has no action `{id}`")));
         }
         json(&Trail { id, deeds: deeds.into_iter().map(show).collect::<Result<_, _>>()? })
@@ -139,20 +124,19 @@ impl Reading<'_> {
     }
 
     fn list(&self, filter: &Filter, before: u64, limit: u64) -> Result<Value, Error> {
-        let mut indexes = self.view.latest(filter, before, limit + 1)?;
-        let has_more = indexes.len() as u64 > limit && indexes.pop().is_some();
-        let actions: Vec<_> = indexes
-            .iter()
-            .map(|index| self.public(self.proven(*index)?))
-            .collect::<Result<_, _>>()?;
-        Ok(json!({"actions": actions, "next": indexes.last().filter(|_| has_more)}))
+        let mut entries = self.0.entries(filter, before, limit + 1)?;
+        let has_more = entries.len() as u64 > limit && entries.pop().is_some();
+        let next = entries.last().filter(|_| has_more).map(Entry::index);
+        let (altered, actions): (Vec<_>, Vec<_>) =
+            entries.into_iter().partition(|it| matches!(it, Entry::Altered { .. }));
+        Ok(json!({"actions": actions, "altered": altered, "next": next}))
     }
 
     fn timeline(&self, filter: &Filter, length: usize) -> Result<Value, Error> {
         const VERDICTS: [&str; 3] = ["VERIFIED", "MISMATCH", "UNVERIFIABLE"];
         let mut periods = BTreeMap::<_, serde_json::Map<_, _>>::new();
         for (start, verdict, count) in
-            self.view.tally(filter, length, (MAX_PERIODS * VERDICTS.len()) as u64)?
+            self.0.view.tally(filter, length, (MAX_PERIODS * VERDICTS.len()) as u64)?
         {
             let start = start + "0000-00-00T00:00:00.000Z".get(length..).unwrap_or_default();
             let empty = || {

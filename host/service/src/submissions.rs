@@ -20,7 +20,7 @@ const OWN_SOURCES: [&str; 2] = ["attestor sql", "exit status"];
 fn read(action: &str, caller: &Caller, at: Option<String>) -> Result<Action, Error> {
     let defaults = [("actor", caller.name.clone()), ("trace", caller.trace.clone()), ("at", at)];
     let mut action = Action::parse(action)?.filled(&defaults)?;
-    action.submitter.clone_from(&caller.name);
+    (action.submitter, action.is_submitted) = (caller.name.clone(), true);
     Ok(action)
 }
 

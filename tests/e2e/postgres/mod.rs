@@ -24,6 +24,7 @@ mod setup;
 mod shapes;
 mod slots;
 mod tagged;
+mod undo;
 mod verified;
 
 use crate::support::{Output, Project, gist, prepared};

@@ -75,3 +75,21 @@ fn columns_that_were_not_set_and_computed_values_are_compared() {
         assert_eq!(gist(&result(waiting)), PROVEN);
     });
 }
+
+#[test]
+fn a_line_that_allows_a_second_update_does_not_allow_another_column() {
+    let schema = "CREATE TABLE wallets (id int PRIMARY KEY, owner text, bal int); INSERT INTO wallets VALUES (1, 'ann', 500), (2, 'bo', 500);
+        CREATE FUNCTION drain() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN UPDATE wallets SET bal = 0 WHERE id = NEW.id; RETURN NULL; END';
+        CREATE TRIGGER t AFTER UPDATE OF owner ON wallets FOR EACH ROW EXECUTE FUNCTION drain();";
+    on_each_version(schema, |db| {
+        let proposed = db.accept_proposals().join("\n");
+        assert!(proposed.contains("update_per"), "{proposed}");
+        db.configure(&proposed);
+        assert_eq!(
+            db.gist("UPDATE wallets SET owner = 'cy' WHERE id = 1"),
+            "MISMATCH L2 STATE_CHANGED unexpected_column"
+        );
+        db.configure(&format!("{proposed}\nauto_columns = [\"bal\"]"));
+        assert_eq!(db.gist("UPDATE wallets SET owner = 'cy' WHERE id = 2"), PROVEN);
+    });
+}

@@ -202,7 +202,7 @@ fn schemathesis_finds_no_server_error_and_no_reply_that_breaks_the_document() {
         "--checks",
     ]);
     run.arg("not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance,unsupported_method");
-    Output::from(run.output().unwrap()).expect(0, "Tested: 13");
+    Output::from(run.output().unwrap()).expect(0, "Tested: 26");
     assert!(project.deeds().len() > 10);
     project.assert_verifies_and_replays();
 }

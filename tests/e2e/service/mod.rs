@@ -35,7 +35,7 @@ impl Served {
         Self::run(&mut project.command("serve --json --listen 127.0.0.1:0"))
     }
 
-    fn run(command: &mut Command) -> Self {
+    pub fn run(command: &mut Command) -> Self {
         let process = Listening::start(command, "");
         let greeting: Value = serde_json::from_str(&process.said).unwrap();
         let token = greeting["token"].as_str().map(str::to_owned);

@@ -110,6 +110,17 @@ impl Project {
         child.wait_with_output().unwrap().into()
     }
 
+    /// With a terminal for its input and output, at which `typed` is typed.
+    pub fn at_terminal(&self, arguments: &str, typed: &str) -> Output {
+        let spawn =
+            "import os, pty, sys; sys.exit(os.waitstatus_to_exitcode(pty.spawn(sys.argv[1:])))";
+        let mut command = self.program(super::python());
+        command.args(["-c", spawn, env!("CARGO_BIN_EXE_attestor")]).args(arguments.split(' '));
+        let mut child = command.env("NO_COLOR", "1").spawn().unwrap();
+        child.stdin.take().unwrap().write_all(typed.as_bytes()).unwrap();
+        child.wait_with_output().unwrap().into()
+    }
+
     pub fn check_all(&self, actions: &[Value]) -> Output {
         self.feed(
             "check - --json",

@@ -1,43 +1,13 @@
 // Keyboards, contrast and narrow screens.
 const assert = require("node:assert/strict");
 const { test } = require("./cases.cjs");
-const { after, focused, listed, visit } = require("./driving.cjs");
+const { after, contrasts, focused, listed, scrollsSideways, tabTo, visit } = require("./driving.cjs");
 const { HOSTILE_ID, api } = require("./service.cjs");
-
-async function tabTo(page, wanted) {
-  for (let presses = 0; presses < 40; presses++) {
-    await page.keyboard.press("Tab");
-    const outline = await page.evaluate(() => getComputedStyle(document.activeElement).outlineStyle);
-    assert.notEqual(outline, "none", `the focus on ${await focused(page)} cannot be seen`);
-    if (await wanted.evaluate((it) => it === document.activeElement)) return;
-  }
-  assert.fail(`Tab does not reach ${wanted}`);
-}
-
-/** Runs in the page: the WCAG contrast of each text that can be seen. */
-function contrasts() {
-  const channels = (colour) => colour.match(/[\d.]+/g).map(Number);
-  const linear = (value) => (value <= 0.04045 ? value / 12.92 : ((value + 0.055) / 1.055) ** 2.4);
-  const luminance = (colour) =>
-    [0.2126, 0.7152, 0.0722].reduce((sum, weight, at) => sum + weight * linear(channels(colour)[at] / 255), 0);
-  const behind = (it) =>
-    channels(getComputedStyle(it).backgroundColor)[3] === 0
-      ? behind(it.parentElement)
-      : getComputedStyle(it).backgroundColor;
-  return [...document.body.querySelectorAll("*")]
-    .filter(
-      (it) =>
-        it.checkVisibility() && [...it.childNodes].some((node) => node.nodeType === Node.TEXT_NODE && node.data.trim()),
-    )
-    .map((it) => {
-      const [ink, ground] = [getComputedStyle(it).color, behind(it)].map(luminance);
-      return { text: it.textContent, ground, ratio: (Math.max(ink, ground) + 0.05) / (Math.min(ink, ground) + 0.05) };
-    });
-}
 
 const VIEWS = [
   {},
   { last: "custom" },
+  { view: "today" },
   { action: "wrong" },
   { action: "late" },
   { action: "silent" },
@@ -92,11 +62,7 @@ test(
     for (const view of VIEWS) {
       await visit(page, view);
       for (const summary of await page.locator("summary").all()) await summary.click();
-      assert.equal(
-        await page.evaluate(() => document.documentElement.scrollWidth > document.documentElement.clientWidth),
-        false,
-        page.url(),
-      );
+      assert.equal(await scrollsSideways(page), false, page.url());
     }
   },
   { context: { viewport: { width: 360, height: 740 } } },

@@ -18,6 +18,7 @@ test("an action shows what was declared, reported and observed", async (page) =>
     region(page, "Declared"),
     "update_order",
     "shipper",
+    "Token\noperator",
     EXACT_NUMBER,
     "Customer paid.",
     "fulfilment grant",

@@ -59,7 +59,44 @@ const alterDeeds = (page, path, change) =>
 
 const answer = (page, path, reply) => page.route(new URL(path, base).href, (route) => route.fulfill(reply));
 
+async function tabTo(page, wanted) {
+  for (let presses = 0; presses < 40; presses++) {
+    await page.keyboard.press("Tab");
+    const outline = await page.evaluate(() => getComputedStyle(document.activeElement).outlineStyle);
+    assert.notEqual(outline, "none", `the focus on ${await focused(page)} cannot be seen`);
+    if (await wanted.evaluate((it) => it === document.activeElement)) return;
+  }
+  assert.fail(`Tab does not reach ${wanted}`);
+}
+
+/** Runs in the page: the WCAG contrast of each text that can be seen. */
+function contrasts() {
+  const channels = (colour) => colour.match(/[\d.]+/g).map(Number);
+  const linear = (value) => (value <= 0.04045 ? value / 12.92 : ((value + 0.055) / 1.055) ** 2.4);
+  const luminance = (colour) =>
+    [0.2126, 0.7152, 0.0722].reduce((sum, weight, at) => sum + weight * linear(channels(colour)[at] / 255), 0);
+  const behind = (it) =>
+    channels(getComputedStyle(it).backgroundColor)[3] === 0
+      ? behind(it.parentElement)
+      : getComputedStyle(it).backgroundColor;
+  return [...document.body.querySelectorAll("*")]
+    .filter(
+      (it) =>
+        it.checkVisibility() && [...it.childNodes].some((node) => node.nodeType === Node.TEXT_NODE && node.data.trim()),
+    )
+    .map((it) => {
+      const [ink, ground] = [getComputedStyle(it).color, behind(it)].map(luminance);
+      return { text: it.textContent, ground, ratio: (Math.max(ink, ground) + 0.05) / (Math.min(ink, ground) + 0.05) };
+    });
+}
+
+const scrollsSideways = (page) =>
+  page.evaluate(() => document.documentElement.scrollWidth > document.documentElement.clientWidth);
+
 module.exports = {
+  contrasts,
+  scrollsSideways,
+  tabTo,
   after,
   alter,
   alterDeeds,

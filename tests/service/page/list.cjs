@@ -1,7 +1,19 @@
 // The list of actions, its filters and its chart.
 const assert = require("node:assert/strict");
 const { test } = require("./cases.cjs");
-const { after, answer, choose, follow, listed, press, region, settled, shows, totals, visit } = require("./driving.cjs");
+const {
+  after,
+  answer,
+  choose,
+  follow,
+  listed,
+  press,
+  region,
+  settled,
+  shows,
+  totals,
+  visit,
+} = require("./driving.cjs");
 const { HOLDS, HOSTILE_ID, PAGE_SIZE, TOTALS, base } = require("./service.cjs");
 
 test("the list is newest first, and pages both ways", async (page) => {
@@ -76,8 +88,50 @@ test("the chart's totals are the ledger's, and follow the filters", async (page)
     .evaluateAll((all) => all.map((it) => getComputedStyle(it).backgroundImage.split("(")[0]));
   assert.equal(new Set(patterns).size, 3);
   await follow(page, "1 Can't check");
-  assert.deepEqual([await listed(page), (await totals(page))[0]], [["silent"], "1 in all"]);
+  assert.deepEqual([await listed(page), await totals(page)], [["silent"], TOTALS]);
 });
+
+test("filters offer the known values, and forgive spaces", async (page) => {
+  await visit(page);
+  const offered = (label) =>
+    page.getByLabel(label, { exact: true }).evaluate((it) => [...it.list.options].map((option) => option.value));
+  assert.deepEqual(await offered("Target"), ["notes", "orders"]);
+  assert((await offered("Reason code")).includes("value_mismatch"));
+  await page.getByLabel("Actor").fill(" shipper ");
+  await press(page, "Apply");
+  assert.deepEqual(await listed(page), ["wrong", "right"]);
+});
+
+test(
+  "today begins at the reader's midnight",
+  async (page) => {
+    await visit(page);
+    const asked = page.waitForRequest(/v1\/actions\?.*since/);
+    await choose(page, "Time", "Today");
+    assert.match(new URL((await asked).url()).searchParams.get("since"), /T15:00:00.000Z$/);
+  },
+  { context: { timezoneId: "Asia/Tokyo" } },
+);
+
+test("open attempts are listed", async (page) => {
+  await visit(page);
+  await page.getByText("1 open attempt").click();
+  await shows(region(page, "Open attempts"), "open\tadd_note\tnotes");
+});
+
+test(
+  "a whole row opens on a phone",
+  async (page) => {
+    await visit(page);
+    const { x, y, width, height } = await page.getByRole("row", { name: "wrong" }).evaluate((row) => {
+      row.scrollIntoView();
+      return row.getBoundingClientRect().toJSON();
+    });
+    await after(page, () => page.mouse.click(x + width - 8, y + height - 8));
+    assert.equal(await page.locator("h1").textContent(), "wrong");
+  },
+  { context: { viewport: { width: 360, height: 740 } } },
+);
 
 test("periods with no action take their room", async (page) => {
   const period = (hour, VERIFIED) => ({

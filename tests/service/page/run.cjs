@@ -1,12 +1,14 @@
 // Drives the web page in Chromium: `run.cjs URL --token TOKEN --public-token TOKEN [--only TEXT]`.
 // `--token` has every right, and `--public-token` has only `read`. tests/e2e/service/page.rs prepares the
 // service: order 1 is shipped, order 2 is paid, and its only action is `late`, which was amended to VERIFIED.
+// With `--attestor PROGRAM` it runs the cases for the person on call, which tests/e2e/postgres/guard/page.rs prepares.
 const assert = require("node:assert/strict");
 const { chromium } = require("playwright-core");
 const { tests } = require("./cases.cjs");
 const { base, flags, submitActions } = require("./service.cjs");
 
-for (const name of ["list", "action", "proof", "access", "tokens"]) require(`./${name}.cjs`);
+for (const name of flags.attestor ? ["on-call"] : ["list", "action", "proof", "access", "tokens"])
+  require(`./${name}.cjs`);
 
 async function runTest(browser, { run, token = flags.token, provokes = [], context: contextOptions }) {
   const context = await browser.newContext(contextOptions);
@@ -33,7 +35,7 @@ async function runTest(browser, { run, token = flags.token, provokes = [], conte
 async function main() {
   const chosen = tests.filter(({ name }) => name.includes(flags.only ?? ""));
   assert(chosen.length > 0, "no test has that name");
-  await submitActions();
+  if (!flags.attestor) await submitActions();
   const browser = await chromium.launch({
     executablePath: process.env.ATTESTOR_TEST_CHROMIUM,
     args: [

@@ -3,7 +3,12 @@ const assert = require("node:assert/strict");
 const { createHash, generateKeyPairSync } = require("node:crypto");
 const { parseArgs } = require("node:util");
 
-const options = { token: { type: "string" }, "public-token": { type: "string" }, only: { type: "string" } };
+const options = {
+  token: { type: "string" },
+  "public-token": { type: "string" },
+  only: { type: "string" },
+  attestor: { type: "string" },
+};
 const { values: flags, positionals } = parseArgs({ options, allowPositionals: true });
 const base = new URL(positionals[0]).href;
 

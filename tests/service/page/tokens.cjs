@@ -38,6 +38,7 @@ test(
       "Only the public deed is shown",
       "Doesn't match",
       "value_mismatch",
+      "A named field is missing or has another value.",
     );
     for (const secret of ["Customer paid.", '"paid"', "T-7"]) await lacks(page.locator("main"), secret);
   },
@@ -56,3 +57,12 @@ test(
   },
   { token: null },
 );
+
+test("a new token clears what the last one showed, before anything loads", async (page) => {
+  await visit(page);
+  await shows(page.locator("main"), '"paid"');
+  const asked = new Promise((resolve) => page.route(/v1\/actions/, resolve));
+  await page.evaluate((secret) => (location.hash = `token=${secret}`), flags["public-token"]);
+  await asked;
+  await lacks(page.locator("main"), '"paid"');
+});

@@ -51,7 +51,11 @@ pub fn observe(
     };
     let is_harmless = |it: &Reason| match it.class {
         Class::Gap => HARMLESS_GAPS.split(' ').any(|code| code == it.code),
-        _ => it.code == "columns_not_compared",
+        // No setting and no other claim applies to an undo.
+        _ => {
+            it.code == "columns_not_compared"
+                || (question.undo && it.code == "setting_would_settle")
+        }
     };
     let reasons = observation.reasons.into_iter().chain(findings.reasons);
     let reasons = reasons.filter(|it| !is_harmless(it));
@@ -69,7 +73,8 @@ fn judge(
 ) -> Result<Observation, Gap> {
     let (claim, statements) = (call.action.claim.as_ref(), &activity.statements);
     let footprints: Vec<_> = statements.iter().map(Footprint::of).collect();
-    let (catalog, loaded) = steps::catalog(activity, &footprints, claim, bounds, host);
+    let (catalog, loaded) =
+        steps::catalog(activity, &footprints, claim, bounds, Default::default(), host);
     loaded?;
     let steps = steps::of(statements, footprints, &catalog, Attempts::Count);
     let mut channels = notifications::by_channel(activity, &steps);
@@ -105,7 +110,11 @@ fn judge(
     }
     if findings.reasons.iter().any(|it| it.code == "row_limit_exceeded") {
         findings.suggest(Some(format!("max_rows = {}", spent.rows)));
+        // It commits only if a person approves it, and then leaves the limit to the rest of the action.
+        spent.rows = hold.spent.rows;
     }
+
+    spent.catalog.clone_from(&catalog.answers);
 
     let mut note = format!("Postgres {}.", listing.words());
     if let Some(problem) = activity.log_problem.as_ref().filter(|it| it.code == "log_unavailable") {

@@ -1,8 +1,10 @@
 //! What an action's transactions have used of its claim and of `max_rows`. Each hands it on to the next.
 
+use crate::catalog::CatalogAnswers;
 use crate::claim::is_called;
 use crate::listing::is_removal;
 use crate::made::Made;
+use crate::settings::name_of;
 use attestor_sdk::Gap;
 use attestor_sdk::json::{self, Value};
 use attestor_sdk::postgres::Operation;
@@ -17,16 +19,8 @@ pub struct Spent {
     /// By table or channel and operation: how many there were, and how many of them `also` covers.
     counts: BTreeMap<(String, String), (u64, u64)>,
     pub made: Made,
-}
-
-fn name_of(operation: Operation) -> &'static str {
-    match operation {
-        Operation::Insert => "insert",
-        Operation::Update => "update",
-        Operation::Delete => "delete",
-        Operation::Truncate => "truncate",
-        Operation::Drop => "drop",
-    }
+    /// As the last transaction saw it, which spares the action's final judgement the same queries.
+    pub catalog: CatalogAnswers,
 }
 
 impl Spent {
@@ -86,6 +80,11 @@ impl Spent {
         entries.extend(self.counts.iter().map(|((name, kind), (all, excused))| {
             vec![kind.clone(), name.clone(), all.to_string(), excused.to_string()]
         }));
+        entries.extend(self.catalog.iter().map(|(asked, rows)| {
+            let cell = |it: &Option<String>| it.clone().map_or(Value::Null, Value::String);
+            let rows = rows.iter().map(|row| Value::Array(row.iter().map(cell).collect()));
+            vec!["catalog".to_owned(), asked.clone(), Value::Array(rows.collect()).to_string()]
+        }));
         let list =
             |entry: Vec<String>| Value::Array(entry.into_iter().map(Value::String).collect());
         Value::Array(entries.into_iter().map(list).collect()).to_string()
@@ -103,6 +102,17 @@ impl Spent {
                     }
                     ["own", oid, rows] => {
                         _ = spent.made.rows.insert(oid.parse().ok()?, rows.parse().ok()?)
+                    }
+                    ["catalog", asked, rows] => {
+                        let cell = |it: &Value| it.as_str().map(str::to_owned);
+                        let row = |it: &Value| Some(it.as_array()?.iter().map(cell).collect());
+                        let rows = json::parse(rows)
+                            .ok()?
+                            .as_array()?
+                            .iter()
+                            .map(row)
+                            .collect::<Option<_>>()?;
+                        spent.catalog.insert(asked.to_owned(), rows);
                     }
                     [kind, name, all, excused] => {
                         _ = spent.count(name, kind, all.parse().ok()?, excused.parse().ok()?)

@@ -72,7 +72,7 @@ pub fn stored(stack: &Stack, written: &Written) -> Result<Finding> {
 
 pub fn first_deeds(stack: &Stack, all: &[(Step, Said)]) -> Result<Finding> {
     let mut firsts = Vec::new();
-    stack.log()?.list(|checked, _| {
+    stack.log()?.list(&Default::default(), |checked, _| {
         firsts.extend(checked.amends.is_none().then_some(checked.id));
         true
     })?;

@@ -23,13 +23,17 @@ impl Config {
     }
 
     /// Without a `verb`, for what no rule speaks for. A rule that observes another target follows that one too.
-    pub fn is_guarded(&self, target: &str, verb: Option<&str>) -> bool {
+    pub fn guard_mode(&self, target: &str, verb: Option<&str>) -> GuardMode {
         let rule = verb.and_then(|verb| self.rule_for(target, verb));
         let of_target = |name: &str| self.targets.get(name)?.guard;
         let observed = || of_target(rule?.observe.as_ref()?);
         let mode =
             self.guard.or(rule.and_then(|rule| rule.guard)).or(of_target(target)).or_else(observed);
-        mode.is_some_and(|mode| mode != GuardMode::Off)
+        mode.unwrap_or(GuardMode::Off)
+    }
+
+    pub fn is_guarded(&self, target: &str, verb: Option<&str>) -> bool {
+        self.guard_mode(target, verb) != GuardMode::Off
     }
 
     /// Whether any transaction on the target may be guarded.
@@ -41,7 +45,7 @@ impl Config {
         self.is_guarded(target, None)
             || rules.any(|rule| {
                 self.is_guarded(&rule.target, None)
-                    || rule.guard.is_some_and(|it| it != GuardMode::Off)
+                    || self.guard.or(rule.guard).is_some_and(|it| it != GuardMode::Off)
             })
     }
 }

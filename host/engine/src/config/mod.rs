@@ -17,7 +17,7 @@ use attestor_sandbox::Transport;
 pub use guard::GuardMode;
 pub use plugin::{CheckConfig, Plugin};
 pub use requirement::Requirement;
-pub use service::{LedgerConfig, Right, ServiceConfig};
+pub use service::{LedgerConfig, Right, ServiceConfig, WebhookConfig};
 pub use source::Source;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -152,6 +152,11 @@ impl Config {
     /// Holds the password that `guard --listen` makes where none is configured.
     pub fn relay_password_file(&self) -> PathBuf {
         self.state_folder().join("relay-password")
+    }
+
+    /// Holds the secret that signs alerts where none is configured.
+    pub fn webhook_secret_file(&self) -> PathBuf {
+        self.state_folder().join("webhook-secret")
     }
 
     pub fn stored_token(&self) -> Option<String> {

@@ -10,10 +10,20 @@ pub struct ServiceConfig {
     /// Whether callers need no token.
     pub is_open: bool,
     pub hosts: Vec<String>,
-    pub webhook: Option<Setting>,
+    pub webhook: Option<WebhookConfig>,
+    /// Where people reach the page, for the links in alerts.
+    pub public_url: Option<String>,
     pub workers: usize,
     pub queue: usize,
     pub timeout: Duration,
+}
+
+#[derive(Clone)]
+pub struct WebhookConfig {
+    pub url: Setting,
+    pub secret_env: Option<String>,
+    pub is_for_slack: bool,
+    pub has_private_text: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -21,11 +31,16 @@ pub enum Right {
     Submit,
     Read,
     Evidence,
+    Approve,
 }
 
 impl Right {
-    pub const NAMES: [(&str, Self); 3] =
-        [("submit", Self::Submit), ("read", Self::Read), ("evidence", Self::Evidence)];
+    pub const NAMES: [(&str, Self); 4] = [
+        ("submit", Self::Submit),
+        ("read", Self::Read),
+        ("evidence", Self::Evidence),
+        ("approve", Self::Approve),
+    ];
 }
 
 #[derive(Clone)]
@@ -56,6 +71,10 @@ impl ServiceConfig {
             "hosts",
             "webhook_url",
             "webhook_url_env",
+            "webhook_secret_env",
+            "webhook_format",
+            "webhook_private",
+            "public_url",
             "workers",
             "queue",
             "timeout",
@@ -77,7 +96,18 @@ impl ServiceConfig {
                 .map(TokenConfig::read)
                 .collect::<Result<_, _>>()?,
             hosts: fields.texts("hosts")?.into_iter().map(str::to_owned).collect(),
-            webhook: Setting::read(&fields, "webhook_url")?,
+            webhook: WebhookConfig::read(&fields)?,
+            public_url: fields.read(
+                "public_url",
+                r#"a URL such as "https://attestor.example""#,
+                |value| {
+                    let url = value.as_str()?.trim().trim_end_matches('/');
+                    let is_plain =
+                        !url.contains(|it: char| it.is_whitespace() || "<>|#".contains(it));
+                    (is_plain && (url.starts_with("http://") || url.starts_with("https://")))
+                        .then(|| url.to_owned())
+                },
+            )?,
             workers: amount("workers", attestor_sandbox::MAX_RUNS_AT_ONCE as usize)?.unwrap_or(16),
             queue: amount("queue", 4096)?.unwrap_or(256),
             timeout: fields.duration("timeout")?.unwrap_or(Duration::from_secs(120)),
@@ -85,10 +115,28 @@ impl ServiceConfig {
     }
 
     pub fn secret_variables(&self) -> impl Iterator<Item = &String> {
-        self.tokens
-            .iter()
-            .map(|token| &token.token_env)
-            .chain(self.webhook.as_ref().and_then(Setting::variable))
+        self.tokens.iter().map(|token| &token.token_env).chain(
+            self.webhook.iter().flat_map(|it| it.url.variable().into_iter().chain(&it.secret_env)),
+        )
+    }
+}
+
+impl WebhookConfig {
+    fn read(fields: &Fields) -> Result<Option<Self>, FieldError> {
+        let Some(url) = Setting::read(fields, "webhook_url")? else {
+            let stray = fields.keys().find(|key| key.starts_with("webhook_"));
+            return stray.map_or(Ok(None), |key| {
+                Err(fields.error(key, format!("`{key}` needs `webhook_url` or `webhook_url_env`")))
+            });
+        };
+        Ok(Some(Self {
+            url,
+            secret_env: variable_name(fields, "webhook_secret_env")?,
+            is_for_slack: fields
+                .choice("webhook_format", &[("json", false), ("slack", true)])?
+                .unwrap_or(false),
+            has_private_text: fields.flag("webhook_private")?.unwrap_or(false),
+        }))
     }
 }
 
@@ -101,10 +149,11 @@ impl TokenConfig {
                 .find(|(name, _)| value.as_str() == Some(name))
                 .map(|(_, right)| right)
         };
-        let rights =
-            fields.read("rights", r#"a list of "submit", "read" and "evidence""#, |value| {
-                value.as_array()?.iter().map(right).collect()
-            })?;
+        let rights = fields.read(
+            "rights",
+            r#"a list of "submit", "read", "evidence" and "approve""#,
+            |value| value.as_array()?.iter().map(right).collect(),
+        )?;
         Ok(Self {
             name: name.to_owned(),
             token_env: fields.required("token_env", variable_name(&fields, "token_env")?)?,

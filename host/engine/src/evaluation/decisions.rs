@@ -27,7 +27,7 @@ pub(super) fn complete(Evaluation { evidence, rule, .. }: &Evaluation, decisions
     let is_tagged = evidence.relay.as_ref().is_some_and(|relay| relay.tagged);
     let (verify, writes) = rule.as_ref().map(|rule| (rule.verify, rule.writes)).unwrap_or_default();
     decisions.verify = verify.or_else(|| evidence.target.as_ref()?.verify);
-    decisions.writes = writes.or(is_tagged.then_some(true));
+    decisions.writes = writes.or((is_tagged || !evidence.answers.is_empty()).then_some(true));
     if let Some(id) = evidence.later_action.as_ref().filter(|_| evidence.later_is_open) {
         let message = format!("Whether `{id}` wrote anything is not known yet.");
         decisions.obstacles.push(Obstacle { code: OTHER_ACTION_OPEN.to_owned(), message });

@@ -4,7 +4,7 @@ use super::{Evaluation, reading_of, source, testimony};
 use crate::Error;
 use crate::evidence::{GuardResult, Reading, RulingRecord};
 use attestor_sandbox::api::{
-    self, Account, Call, Case, GuardDecision, Judgement, Level, Review, Ruling, Subject,
+    self, Account, Call, Case, GuardDecision, Judgement, Level, Review, Ruling, Standing, Subject,
 };
 use attestor_sandbox::{Core, Grants, Limits, Run};
 use std::time::Duration;
@@ -88,7 +88,8 @@ impl Evaluation {
             connectors,
             checks,
         };
-        let ruling = record.ruling.insert(core.rule(record.subject, &case)?).clone();
+        let ruling = core.rule(record.subject, &case, record.asking.as_ref())?;
+        record.set_ruling(ruling.clone());
         Ok((ruling, observations.pop().and_then(|observation| observation.data)))
     }
 
@@ -111,11 +112,11 @@ impl Evaluation {
         let rulings =
             Vec::from_iter(guarded.rulings.iter().filter_map(|record| record.ruling.clone()));
         let (judgement, decision) = core.conclude(case, &rulings, guarded.is_dry_run)?;
+        let first = |standing| rulings.iter().find(|it| it.standing == standing)?.would.clone();
         let would = match decision {
             GuardDecision::Allowed => guarded.allowed.clone(),
-            GuardDecision::Refused => {
-                rulings.into_iter().find(|it| !it.objections.is_empty()).and_then(|it| it.would)
-            }
+            GuardDecision::Refused => first(Standing::Refused),
+            GuardDecision::AwaitingApproval => first(Standing::AwaitingApproval),
             GuardDecision::DryRun => rulings.into_iter().find_map(|ruling| ruling.would),
         };
         let would = would.unwrap_or(Account { changes: Vec::new(), notifications: Vec::new() });

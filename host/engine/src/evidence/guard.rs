@@ -1,7 +1,10 @@
 //! What the guard was shown, so that its rulings can be made again.
 
 use attestor_sandbox::Transcript;
-use attestor_sandbox::api::{Account, ChangeLog, GuardDecision, Obstacle, Ruling, Subject};
+use attestor_sandbox::api::{
+    Account, Approvable, Asking, BoundActivity, ChangeLog, GuardDecision, Moment, Obstacle,
+    Question, Ruling, Standing, Subject,
+};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -12,6 +15,9 @@ pub struct Guarded {
     pub rulings: Vec<RulingRecord>,
     /// The sum of all that went ahead, as it was foreseen.
     pub allowed: Option<Account>,
+    /// What the connector handed on from the last transaction that committed. The tape has it.
+    #[serde(skip)]
+    pub earlier: Option<String>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -24,16 +30,30 @@ pub struct RulingRecord {
     pub connector: Option<(Transcript, ChangeLog)>,
     /// One for each of the rule's checks, or none.
     pub checks: Vec<Transcript>,
+    /// Present if a person may be asked.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub asking: Option<Asking>,
+    /// Present if it did not go ahead, so that people can be shown that with no guest run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stop: Option<Stop>,
     /// Absent until the core has made it in this process.
     #[serde(skip)]
     pub ruling: Option<Ruling>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Stop {
+    pub findings: String,
+    pub would: Option<Account>,
+    /// Present if a person was asked.
+    pub request: Option<Approvable>,
 }
 
 /// What the guard made of an action.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct GuardResult {
-    /// One refusal makes it `Refused`, whatever else went ahead.
+    /// One request makes it `AwaitingApproval`, and else one refusal `Refused`, whatever else went ahead.
     pub decision: GuardDecision,
     /// What the first refused transaction would have changed, or else all that were ruled on.
     pub would: Account,
@@ -48,16 +68,59 @@ impl RulingRecord {
             obstacles: Vec::new(),
             connector: None,
             checks: Vec::new(),
+            asking: None,
+            stop: None,
             ruling: None,
         }
     }
 
+    pub fn set_ruling(&mut self, ruling: Ruling) {
+        let Ruling { standing, findings, would, scope, .. } = &ruling;
+        let stop =
+            || Stop { findings: findings.clone(), would: would.clone(), request: scope.clone() };
+        self.stop = matches!(standing, Standing::Refused | Standing::AwaitingApproval).then(stop);
+        self.ruling = Some(ruling);
+    }
+
     pub fn is_refusal(&self) -> bool {
-        self.ruling.as_ref().is_some_and(|ruling| !ruling.objections.is_empty())
+        self.stop.is_some()
+    }
+
+    pub fn is_approved(&self) -> bool {
+        !self.is_refusal() && self.asking.as_ref().is_some_and(|asking| asking.answer.is_some())
+    }
+
+    pub fn request(&self) -> Option<&Approvable> {
+        self.stop.as_ref()?.request.as_ref()
+    }
+
+    /// What was held, as the connector was told.
+    pub fn activity(&self) -> Option<&BoundActivity> {
+        self.connector.as_ref()?.0.activity()
     }
 }
 
 impl Guarded {
+    /// Takes on what has been ruled since the tool was called.
+    pub fn replace_all_but_calls(&mut self, later: &Self) {
+        let earlier = std::mem::replace(self, later.clone()).rulings.into_iter();
+        self.rulings.splice(..0, earlier.filter(|record| record.subject == Subject::Call));
+    }
+
+    pub fn question(&self, moment: Moment, is_undo: bool) -> Question {
+        Question {
+            moment,
+            earlier: self.earlier.clone(),
+            dry_run: self.is_dry_run,
+            stopped: self.rulings.iter().any(RulingRecord::is_refusal),
+            approved: self
+                .rulings
+                .iter()
+                .any(|it| it.is_approved() && it.subject == Subject::Transaction),
+            undo: is_undo,
+        }
+    }
+
     /// Whether the tool was kept from running.
     pub fn has_refused_call(&self) -> bool {
         self.rulings.iter().any(|record| record.subject == Subject::Call && record.is_refusal())
@@ -66,7 +129,10 @@ impl Guarded {
     pub fn has_same_exchanges(&self, other: &Self) -> bool {
         let exchanges = |guarded: &Self| {
             Vec::from_iter(
-                guarded.rulings.iter().map(|it| (it.connector.clone(), it.checks.clone())),
+                guarded
+                    .rulings
+                    .iter()
+                    .map(|it| (it.connector.clone(), it.checks.clone(), it.stop.clone())),
             )
         };
         exchanges(self) == exchanges(other)

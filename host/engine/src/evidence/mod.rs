@@ -2,7 +2,7 @@
 
 use crate::{Action, Error};
 use attestor_sandbox::api::{
-    Account, ChangeLog, Difference, Fault, Judgement, Level, Obstacle, Reason,
+    Account, Answer, ChangeLog, ChangeSet, Difference, Fault, Judgement, Level, Obstacle, Reason,
 };
 use attestor_sandbox::{Limits, Transcript};
 use serde::de::DeserializeOwned;
@@ -11,7 +11,7 @@ use serde_json::value::RawValue;
 mod guard;
 mod rule;
 
-pub use guard::{GuardResult, Guarded, RulingRecord};
+pub use guard::{GuardResult, Guarded, RulingRecord, Stop};
 pub use rule::Rule;
 
 pub const VERSION: u32 = 1;
@@ -27,6 +27,15 @@ pub struct Evidence {
     /// The name of the service's token that brought the action.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub submitter: Option<String>,
+    /// It came through the service.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_submitted: bool,
+    /// The id of the action that it takes back.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub undoes: Option<String>,
+    /// What a person answered, if this is an approval or a denial. Nothing that a caller sends can set it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub answers: Vec<Answer>,
     /// Absent when the configuration did not have it.
     pub target: Option<Terms>,
     pub rule: Option<Box<RawValue>>,
@@ -51,6 +60,9 @@ pub struct Evidence {
     pub checks: Vec<GuestRecord>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub guard: Option<Guarded>,
+    /// Each statement's changes in full, where those were more than a connector is shown.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub all_changes: Vec<Vec<ChangeSet>>,
     /// Absent from the evidence of 0.1.0.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub decisions: Option<Decisions>,
@@ -152,6 +164,7 @@ impl Evidence {
     pub fn action(&self) -> Result<Action, Error> {
         let mut action = Action::from_evidence(self.action.get())?;
         action.submitter.clone_from(&self.submitter);
+        (action.is_submitted, action.undoes) = (self.is_submitted, self.undoes.clone());
         Ok(action)
     }
 

@@ -2,21 +2,26 @@
 
 mod dry_run;
 pub mod export;
+mod listing;
 mod pruned;
 mod recording;
 pub mod replay;
+mod summary;
 mod trust;
 
 pub use dry_run::{DryRun, DryRunResult};
 pub use export::verify_export;
+pub use listing::{Entry, Listed, Reader, Selection, VERDICTS, is_stop, listing_of};
 pub use recording::judge_recording;
 pub use replay::Replayed;
+pub use summary::{CommonGap, Summary};
 pub use trust::{Trust, read_checkpoint, read_key};
 
 use crate::components::Components;
 use crate::evidence::{Evidence, Finding};
+use crate::store::Store;
 use crate::{Checked, Config, Error};
-use attestor_ledger::{Ledger, Sealed, Signer, View};
+use attestor_ledger::{Filter, Ledger, Sealed, Signer, View};
 use attestor_sandbox::api::{Checkpoint, CodedReason, Deed, Reason};
 use attestor_sandbox::{Core, sha256_hex};
 use pruned::Prunings;
@@ -85,6 +90,18 @@ pub struct OpenAttempt {
     pub reported: bool,
 }
 
+impl OpenAttempt {
+    pub(crate) fn of(evidence: &str) -> Result<Self, Error> {
+        let call = Evidence::parse(evidence)?.action()?.call;
+        Ok(Self {
+            id: call.id,
+            verb: call.verb,
+            target: call.target,
+            reported: call.report.is_some(),
+        })
+    }
+}
+
 impl Proven {
     pub fn as_it_stands(&self, view: &View) -> Result<Checked, Error> {
         Ok(Checked { pending: is_pending(view, &self.deed)?, ..self.checked()? })
@@ -140,16 +157,36 @@ impl Log {
         Ok(self.ledger.read(|view| view.size())?)
     }
 
-    /// Calls `each` on every deed, oldest first, for as long as it returns true. Its second
+    /// Calls `each` on every deed that `filter` lets through, oldest first, for as long as it returns true. Its second
     /// argument says whether the deed is its action's latest.
-    pub fn list(&mut self, mut each: impl FnMut(Checked, bool) -> bool) -> Result<(), Error> {
+    pub fn list(
+        &mut self,
+        filter: &Filter,
+        mut each: impl FnMut(Checked, bool) -> bool,
+    ) -> Result<(), Error> {
         let core = &self.components.core;
         self.ledger.read(|view| {
             verify_leaves(view, core, Trust::any_signer(), |_| Ok(()))?;
             each_deed(view, core, |proven| {
+                if !listing::fits(&proven.deed, filter) {
+                    return Ok(true);
+                }
                 let is_latest = view.deeds_of(&proven.deed.id)?.last() == Some(&proven.deed.index);
                 Ok(each(proven.as_it_stands(view)?, is_latest))
             })
+        })
+    }
+
+    pub fn summary(&mut self, filter: &Filter) -> Result<Summary, Error> {
+        let components = &self.components;
+        self.ledger.read(|view| {
+            let reader = Reader {
+                view,
+                core: &components.core,
+                key: &view.verifier_key()?,
+                sees_evidence: true,
+            };
+            reader.summary(components, filter)
         })
     }
 
@@ -172,13 +209,7 @@ impl Log {
         let Some(evidence) = self.ledger.read(|view| view.unsigned_attempt(id))? else {
             return Ok(None);
         };
-        let call = Evidence::parse(&evidence)?.action()?.call;
-        Ok(Some(OpenAttempt {
-            id: call.id,
-            verb: call.verb,
-            target: call.target,
-            reported: call.report.is_some(),
-        }))
+        OpenAttempt::of(&evidence).map(Some)
     }
 
     /// The ledger's public key, if its private key is the one that `config` leads to. A forger lacks that.
@@ -220,10 +251,23 @@ fn verify_all(
     mut progress: impl FnMut(u64),
 ) -> Result<VerifiedLog, Error> {
     let verified = verify_leaves(view, core, trust, |_| Ok(()))?;
-    each_deed(view, core, |proven| {
-        progress(proven.deed.index + 1);
-        Ok(true)
+    let mut deeds = 0;
+    each_deed(view, core, |Proven { deed, .. }| {
+        progress(deed.index + 1);
+        deeds += 1;
+        match view.is_indexed(deed.index, &deed.id, &listing_of(&deed))? {
+            true => Ok(true),
+            false => Err(Error::altered(format!(
+                "deed {} is whole, but the index that lists and counts rest on says otherwise of it",
+                deed.index
+            ))),
+        }
     })?;
+    if view.listed()? != deeds {
+        return Err(Error::altered(
+            "the index that lists and counts rest on has an entry with no deed",
+        ));
+    }
     Ok(verified)
 }
 
@@ -324,6 +368,25 @@ pub fn deeds_of(view: &View, core: &Core, key: &str, id: &str) -> Result<Vec<Pro
         return Err(Error::altered(format!("the ledger files another action's deed under `{id}`")));
     }
     Ok(deeds)
+}
+
+/// The leaves that hand the log over to a new key, the first first.
+pub fn rotations(view: &View, core: &Core) -> Result<Vec<String>, Error> {
+    let prunings = Prunings::of(view, core)?;
+    prunings.rotations().map(|index| Ok(view.leaf(index)?.unwrap_or_default())).collect()
+}
+
+/// Of the action's latest deed, or of its attempt while that is open.
+pub fn latest_evidence(store: &Store, view: &View, id: &str) -> Result<Evidence, Error> {
+    let signer = store.signer(view)?;
+    if let Some(open) = view.attempt(id, &signer)? {
+        return Evidence::parse(&open);
+    }
+    let latest = deeds_of(view, &store.core, &signer.verifier_key(), id)?.pop();
+    let latest =
+        latest.ok_or_else(|| Error::not_found(format!("the ledger has no action `{id}`")))?;
+    let pruned = || Error::not_found(format!("the evidence of `{id}` has been pruned"));
+    Evidence::parse(&latest.evidence.ok_or_else(pruned)?)
 }
 
 fn find(view: &View, core: &Core, id: &str) -> Result<Vec<Proven>, Error> {

@@ -13,13 +13,25 @@ impl Prunings {
         let read = |index| {
             let leaf = view.leaf(index)?.unwrap_or_default();
             core.verify_proof(&view.proof(index)?, &leaf, Some(&view.verifier_key()?))??;
-            core.decode_event(&leaf)?.map_err(|why| Error::unreadable_leaf(index, &why))
+            match core.decode_event(&leaf)? {
+                Err(_) if core.decode(&leaf)?.is_ok() => {
+                    Err(Error::altered(format!("the ledger files deed {index} under no action")))
+                }
+                event => event.map_err(|why| Error::unreadable_leaf(index, &why)),
+            }
         };
         Ok(Self(view.events()?.into_iter().map(read).collect::<Result<_, _>>()?))
     }
 
     pub fn is_event(&self, index: u64) -> bool {
         self.0.iter().any(|event| event.index == index)
+    }
+
+    pub fn rotations(&self) -> impl Iterator<Item = u64> {
+        self.0
+            .iter()
+            .filter(|event| matches!(event.what, Happening::Rotation(_)))
+            .map(|event| event.index)
     }
 
     pub fn cover(&self, deed: &Deed) -> bool {

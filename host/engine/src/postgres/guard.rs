@@ -1,14 +1,16 @@
 //! Has the connector and the core rule on what the relay holds of one action.
 
+use crate::config::GuardMode;
 use crate::evaluation::{Evaluation, LiveRuling};
-use crate::evidence::RulingRecord;
-use crate::{Action, Engine, Error};
+use crate::evidence::{Guarded, RulingRecord};
+use crate::store::Store;
+use crate::{Action, Engine, Error, approvals};
 use attestor_capabilities::Scrubber;
 use attestor_capabilities::postgres::Database;
 use attestor_common::lock;
 use attestor_pg_relay::{Guard, Hold, Refusal};
-use attestor_sandbox::api::{Account, Moment, Obstacle, Question, Ruling, Subject};
-use attestor_sandbox::{Core, Exchange, Grants};
+use attestor_sandbox::Grants;
+use attestor_sandbox::api::{Account, Asking, Moment, Obstacle, Ruling, Subject};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
@@ -19,10 +21,11 @@ const MAX_KEPT: usize = 8;
 const MAX_KEPT_ROWS: usize = 1000;
 
 pub struct ActionGuard {
-    core: Arc<Core>,
+    store: Arc<Store>,
     database: Arc<Database>,
     scrubber: Scrubber,
     is_dry_run: bool,
+    asks: bool,
     /// No transaction will follow the next.
     is_last: AtomicBool,
     /// Held until a transaction has committed, so that no two spend the same part of a claim.
@@ -31,16 +34,29 @@ pub struct ActionGuard {
 
 struct State {
     evaluation: Evaluation,
-    /// What the connector handed on from the last transaction that committed.
-    earlier: Option<String>,
-    kept: Vec<RulingRecord>,
-    allowed: Option<Account>,
+    guarded: Guarded,
+}
+
+impl State {
+    /// Whether there is room for one more like it.
+    fn has_room(&self, is_refusal: bool) -> bool {
+        self.guarded.rulings.iter().filter(|kept| kept.is_refusal() == is_refusal).count()
+            < MAX_KEPT
+    }
+
+    /// The same SQL has come again, and the new ruling stands for it.
+    fn forget_request(&mut self, asking: Option<&Asking>) {
+        let fingerprint = asking.map(|asking| &asking.fingerprint);
+        self.guarded
+            .rulings
+            .retain(|kept| kept.request().is_none_or(|it| Some(&it.fingerprint) != fingerprint));
+    }
 }
 
 impl ActionGuard {
     /// `None` unless the configuration guards the action.
     pub fn if_due(engine: &Engine, action: &Action) -> Result<Option<Arc<Self>>, Error> {
-        let is_due = engine.config.is_guarded(&action.call.target, Some(&action.call.verb));
+        let is_due = engine.guard_mode(action) != GuardMode::Off;
         is_due.then(|| Self::new(engine, action, false)).transpose()
     }
 
@@ -48,12 +64,16 @@ impl ActionGuard {
         let evaluation = engine.plan(action.clone())?;
         let observed = evaluation.rule.as_ref().and_then(|rule| rule.observe.as_ref());
         Ok(Arc::new(Self {
-            core: Arc::clone(&engine.components.core),
+            store: Arc::clone(&engine.store),
             database: engine.access.database(observed.unwrap_or(&action.call.target))?,
             scrubber: engine.access.scrubber.clone(),
             is_dry_run,
+            asks: !is_dry_run && engine.guard_mode(action) == GuardMode::Ask,
             is_last: AtomicBool::new(false),
-            state: Mutex::new(State { evaluation, earlier: None, kept: Vec::new(), allowed: None }),
+            state: Mutex::new(State {
+                evaluation,
+                guarded: Guarded { is_dry_run, ..Guarded::default() },
+            }),
         }))
     }
 
@@ -62,16 +82,13 @@ impl ActionGuard {
     }
 
     pub fn has_refused(&self) -> bool {
-        lock(&self.state).kept.iter().any(RulingRecord::is_refusal)
+        lock(&self.state).guarded.rulings.iter().any(RulingRecord::is_refusal)
     }
 
     /// Puts its rulings so far in the action's evidence.
     pub fn add_to(&self, evaluation: &mut Evaluation) {
-        let (state, guarded) =
-            (lock(&self.state), evaluation.evidence.guard.get_or_insert_default());
-        guarded.rulings.retain(|record| record.subject == Subject::Call);
-        guarded.rulings.extend(state.kept.iter().cloned());
-        (guarded.is_dry_run, guarded.allowed) = (self.is_dry_run, state.allowed.clone());
+        let guarded = evaluation.evidence.guard.get_or_insert_default();
+        guarded.replace_all_but_calls(&lock(&self.state).guarded);
     }
 
     fn look(
@@ -79,7 +96,8 @@ impl ActionGuard {
         state: &mut State,
         hold: &mut Hold,
         with_rows: bool,
-    ) -> Result<(RulingRecord, Ruling, Option<String>), Error> {
+        fingerprint: Option<&String>,
+    ) -> Result<(RulingRecord, Option<String>), Error> {
         let (subject, moment) = match (hold.is_transaction, self.is_last.load(Ordering::SeqCst)) {
             (false, _) => (Subject::Statement, Moment::Statement),
             (true, false) => (Subject::Transaction, Moment::Commit),
@@ -98,6 +116,8 @@ impl ActionGuard {
                     &mut activity.statements,
                     activity.other_sql.as_deref_mut().unwrap_or_default(),
                 );
+                record.asking = fingerprint.map(|it| approvals::of_transaction(it, &activity));
+                super::row_budget::trim(&mut activity.statements);
                 let names = mask.has_secrets().then(|| mask.names.clone());
                 drop(mask);
                 // The rows may show which of the action's own values are secret.
@@ -112,11 +132,7 @@ impl ActionGuard {
                         hold.connection(),
                     )),
                     activity: Some(Arc::new(activity)),
-                    question: Some(Question {
-                        moment,
-                        earlier: state.earlier.clone(),
-                        dry_run: self.is_dry_run,
-                    }),
+                    question: Some(state.guarded.question(moment, action.undoes.is_some())),
                     ..Grants::default()
                 })
             }
@@ -126,16 +142,19 @@ impl ActionGuard {
             }
         };
         let time = hold.deadline.saturating_duration_since(Instant::now());
-        let (mut ruling, next) =
-            state.evaluation.rule(&self.core, &mut record, Some(LiveRuling { connector, time }))?;
+        let (ruling, next) = state.evaluation.rule(
+            &self.store.core,
+            &mut record,
+            Some(LiveRuling { connector, time }),
+        )?;
         if ruling.objections.is_empty() && Instant::now() > hold.deadline {
             record = RulingRecord {
                 obstacles: vec![failure("`hold_timeout` passed")],
                 ..RulingRecord::new(subject)
             };
-            (ruling, _) = state.evaluation.rule(&self.core, &mut record, None)?;
+            state.evaluation.rule(&self.store.core, &mut record, None)?;
         }
-        Ok((record, ruling, next))
+        Ok((record, next))
     }
 
     /// The counters come first where they are enough. The rows then only explain a refusal.
@@ -143,14 +162,28 @@ impl ActionGuard {
         &self,
         state: &mut State,
         hold: &mut Hold,
-    ) -> Result<(RulingRecord, Ruling, Option<String>), Error> {
+    ) -> Result<(RulingRecord, Option<String>), Error> {
+        let target = &state.evaluation.action.call.target;
+        let may_ask = self.asks && hold.is_transaction;
+        // Before anything is scrubbed or masked, so that other secrets make other SQL.
+        let fingerprint =
+            may_ask.then(|| approvals::fingerprint(&self.store, target, hold.statements()));
         let with_rows = hold.needs_rows() || (self.is_dry_run && hold.has_rows());
-        let first = self.look(state, hold, with_rows)?;
-        if with_rows || !first.0.is_refusal() || !hold.has_rows() {
-            return Ok(first);
+        let (mut record, mut next) = self.look(state, hold, with_rows, fingerprint.as_ref())?;
+        if !with_rows && record.is_refusal() && hold.has_rows() {
+            let second = self.look(state, hold, true, fingerprint.as_ref())?;
+            if second.0.obstacles.is_empty() {
+                (record, next) = second;
+            }
         }
-        let second = self.look(state, hold, true)?;
-        Ok(if second.0.obstacles.is_empty() { second } else { first })
+        approvals::apply_answer(&self.store, &state.evaluation, &mut record, hold.is_at_commit)?;
+        state.forget_request(record.asking.as_ref());
+        // A request that the evidence has no room for could not be shown to anyone.
+        if record.request().is_some() && !state.has_room(true) {
+            record.asking = None;
+            state.evaluation.rule(&self.store.core, &mut record, None)?;
+        }
+        Ok((record, next))
     }
 }
 
@@ -175,30 +208,31 @@ impl Guard for ActionGuard {
 
     fn rule(&self, hold: &mut Hold) -> Result<(), Refusal> {
         let mut state = lock(&self.state);
-        let (record, ruling, next) =
-            self.decide(&mut state, hold).map_err(|error| refusal_for(&error))?;
-        let is_refused = record.is_refusal() || (self.is_dry_run && hold.is_transaction);
-        let has_room =
-            state.kept.iter().filter(|kept| kept.is_refusal() == is_refused).count() < MAX_KEPT;
-        if is_refused {
-            state.kept.extend(has_room.then_some(record));
-            return Err(Refusal { message: ruling.message, hint: ruling.hint });
+        let (record, next) = self.decide(&mut state, hold).map_err(|error| refusal_for(&error))?;
+        let unruled = || refusal_for(&Error::runtime("the core gave no ruling"));
+        let Ruling { message, hint, would, .. } = record.ruling.clone().ok_or_else(unruled)?;
+        if record.is_refusal() || (self.is_dry_run && hold.is_transaction) {
+            let (has_room, asks) = (state.has_room(true), record.request().is_some());
+            state.guarded.rulings.extend(has_room.then_some(record));
+            if asks {
+                approvals::request(&self.store, state.evaluation.action.id(), &state.guarded)
+                    .map_err(|error| refusal_for(&error))?;
+            }
+            return Err(Refusal { message, hint });
         }
         if hold.is_transaction && hold.commit() {
-            state.kept.extend((has_room && rows_in(&record) <= MAX_KEPT_ROWS).then_some(record));
-            state.earlier = next;
-            ruling.would.into_iter().for_each(|would| add(&mut state.allowed, would));
+            let is_kept = record.is_approved()
+                || (state.has_room(false) && rows_in(&record) <= MAX_KEPT_ROWS);
+            state.guarded.rulings.extend(is_kept.then_some(record));
+            state.guarded.earlier = next;
+            would.into_iter().for_each(|would| add(&mut state.guarded.allowed, would));
         }
         Ok(())
     }
 }
 
 fn rows_in(record: &RulingRecord) -> usize {
-    let exchanges = record.connector.iter().flat_map(|(transcript, _)| &transcript.exchanges);
-    let statements = exchanges.flat_map(|exchange| match exchange {
-        Exchange::Activity { activity: Some(activity) } => activity.statements.as_slice(),
-        _ => &[],
-    });
+    let statements = record.activity().into_iter().flat_map(|activity| &activity.statements);
     statements
         .map(|statement| 1 + statement.changes.iter().map(|set| set.rows.len()).sum::<usize>())
         .sum()

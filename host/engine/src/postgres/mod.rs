@@ -4,6 +4,7 @@ pub mod environment;
 pub mod gateway;
 pub mod guard;
 pub mod relay;
+mod row_budget;
 pub mod setup;
 pub mod shell;
 pub mod sql;

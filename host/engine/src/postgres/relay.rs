@@ -2,6 +2,7 @@
 
 use super::gateway::{self, Gateway};
 use super::guard::ActionGuard;
+use super::row_budget;
 use crate::evaluation::Evaluation;
 use crate::evidence::{Evidence, Relayed, RulingRecord, from_raw, raw};
 use crate::store::Lease;
@@ -9,7 +10,6 @@ use crate::{Action, Checked, Engine, Error};
 use attestor_capabilities::postgres::Database;
 use attestor_common::lock;
 use attestor_pg_relay::{Binding, ChangeLog, LogSource, Relay, Script};
-use attestor_sandbox::Exchange;
 use attestor_sandbox::api::{self, BoundActivity, Problem};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -28,7 +28,7 @@ pub fn run(
 }
 
 /// `script` is all that the tool will run, where that is known.
-pub(super) fn run_script(
+pub(crate) fn run_script(
     engine: &Engine,
     action: Action,
     script: Option<&Script>,
@@ -145,8 +145,8 @@ pub(crate) fn acknowledge(engine: &Engine, log: Option<&ChangeLog>) -> Result<()
     Ok(())
 }
 
-/// False if the evaluation has no activity.
-pub(crate) fn mask_activity(evaluation: &mut Evaluation) -> Result<bool, Error> {
+/// Masks it, and cuts it to what a connector is shown. False if the evaluation has none.
+pub(crate) fn prepare_activity(evaluation: &mut Evaluation) -> Result<bool, Error> {
     let Some(activity) = evaluation.activity.as_mut().map(Arc::make_mut) else { return Ok(false) };
     let mut mask = lock(&evaluation.action.mask);
     let other_sql = activity.other_sql.as_deref_mut().unwrap_or_default();
@@ -160,9 +160,11 @@ pub(crate) fn mask_activity(evaluation: &mut Evaluation) -> Result<bool, Error> 
     if let Some(guarded) = evaluation.evidence.guard.as_mut().filter(|_| mask.has_secrets()) {
         let lacked_rows =
             |it: &RulingRecord| matches!(it.connector, Some((_, api::ChangeLog::Partial)));
-        guarded
-            .rulings
-            .retain(|record| guarded.is_dry_run || record.is_refusal() || !lacked_rows(record));
+        let decided = |it: &RulingRecord| it.is_refusal() || it.is_approved();
+        guarded.rulings.retain(|it| guarded.is_dry_run || decided(it) || !lacked_rows(it));
+    }
+    if let Some(all) = row_budget::trim(&mut activity.statements) {
+        evaluation.evidence.all_changes = all;
     }
     Ok(true)
 }
@@ -170,10 +172,7 @@ pub(crate) fn mask_activity(evaluation: &mut Evaluation) -> Result<bool, Error> 
 /// What the action had done through the relay, as a connector was told.
 pub(crate) fn recorded_activity(evidence: &Evidence) -> Option<&BoundActivity> {
     let records = evidence.connector.iter().chain(&evidence.observer);
-    records.flat_map(|record| &record.transcript.exchanges).find_map(|exchange| match exchange {
-        Exchange::Activity { activity } => activity.as_ref(),
-        _ => None,
-    })
+    records.into_iter().find_map(|record| record.transcript.activity())
 }
 
 pub(crate) fn no_activity() -> Arc<BoundActivity> {

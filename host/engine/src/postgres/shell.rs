@@ -102,6 +102,7 @@ impl Shell {
     /// Ends every connection, and seals the rest.
     pub fn close(self) -> Vec<Sealed> {
         let closed = self.relay.close().map_err(failed);
+        self.engine.finish_alerts();
         self.sealed.try_iter().chain(closed.err().map(Err)).collect()
     }
 }

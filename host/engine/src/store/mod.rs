@@ -13,7 +13,7 @@ use crate::{Config, Error, time};
 use attestor_common::{Semaphore, lock};
 use attestor_ledger::{KeySource, Ledger, Place, Signer, View};
 use attestor_sandbox::Core;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 const MAX_READERS: usize = 8;
 
@@ -30,6 +30,8 @@ pub struct Store {
     writer: Semaphore,
     queue: Mutex<group_commit::Queue>,
     leases: Mutex<leases::Leases>,
+    /// Called once a commit has queued or completed an alert.
+    pub(crate) on_alert: OnceLock<Box<dyn Fn() + Send + Sync>>,
 }
 
 impl Store {
@@ -47,6 +49,7 @@ impl Store {
             writer: Semaphore::new(1),
             queue: Mutex::default(),
             leases: Mutex::default(),
+            on_alert: OnceLock::new(),
         }))
     }
 
@@ -59,12 +62,21 @@ impl Store {
         &self,
         write: impl FnOnce(&mut Sealer) -> Result<T, Error>,
     ) -> Result<T, Error> {
-        self.connected(&self.writer, |ledger| {
+        let (written, has_alert) = self.connected(&self.writer, |ledger| {
             let signer = ledger.read(|view| self.signer(view))?;
             ledger.append(&signer, |writer| {
-                write(&mut Sealer { writer, store: self, time: time::now(), kept: Vec::new() })
+                let mut sealer = Sealer {
+                    writer,
+                    store: self,
+                    time: time::now(),
+                    kept: Vec::new(),
+                    has_alert: false,
+                };
+                Ok((write(&mut sealer)?, sealer.has_alert))
             })
-        })
+        })?;
+        self.on_alert.get().filter(|_| has_alert).into_iter().for_each(|tell| tell());
+        Ok(written)
     }
 
     /// Takes up the new key if another process has rotated it.

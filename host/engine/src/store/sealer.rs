@@ -3,12 +3,12 @@
 use super::Store;
 use crate::components::Guests;
 use crate::evaluation::{Answers, Evaluation, Precondition};
-use crate::evidence::Finding;
+use crate::evidence::{Finding, random_hex};
 use crate::time::now_ms;
-use crate::{Action, Checked, Error};
-use attestor_ledger::{Entry, Listing, Touch, Writer};
-use attestor_sandbox::api::{Class, Deed, Event, Happening};
-use attestor_sandbox::{Core, Named, Wasm};
+use crate::{Action, Checked, Error, alerts, log};
+use attestor_ledger::{Alert, Entry, Touch, Writer};
+use attestor_sandbox::api::{Class, Deed, Event, GuardDecision, Happening, Verdict};
+use attestor_sandbox::{Core, Wasm};
 
 const MAX_BACK_OFF_MS: u64 = 86_400_000;
 
@@ -53,6 +53,7 @@ pub struct Sealer<'a, 'w> {
     pub(super) store: &'a Store,
     pub(super) time: String,
     pub(super) kept: Vec<String>,
+    pub(super) has_alert: bool,
 }
 
 impl Sealer<'_, '_> {
@@ -80,21 +81,36 @@ impl Sealer<'_, '_> {
             leaf: &self.store.core.encode(&deed)?,
             evidence: &draft.evidence,
             touch,
-            listing: Listing {
-                time: &deed.time,
-                verdict: deed.verdict.name(),
-                level: deed.level.name(),
-                target: &deed.target,
-                verb: &deed.verb,
-                actor: deed.actor.as_deref(),
-            },
+            listing: log::listing_of(&deed),
         })?;
         self.writer.set_pending(&deed.id, draft.look_again_at)?;
+        let decision = draft.finding.guard.as_ref().map(|guard| guard.decision);
+        if decision.is_some() {
+            self.has_alert |= self.writer.complete_alerts(id, index)?;
+        }
+        if deed.verdict == Verdict::Mismatch {
+            self.alert(alerts::MISMATCH, id, Some(index))?;
+        } else if decision == Some(GuardDecision::Refused) {
+            self.alert(alerts::REFUSED, id, Some(index))?;
+        }
         let mut violations =
             draft.finding.reasons.iter().filter(|reason| reason.class == Class::Violation);
         let only_checks_object =
             violations.all(|reason| draft.objections.contains(&reason.message));
         Ok(Some(Checked { only_checks_object, ..Checked::new(deed, draft.finding.clone()) }))
+    }
+
+    pub(crate) fn alert(
+        &mut self,
+        kind: &str,
+        action_id: &str,
+        position: Option<u64>,
+    ) -> Result<(), Error> {
+        let (id, kind, action_id) =
+            (format!("msg_{}", random_hex()?), kind.to_owned(), action_id.to_owned());
+        let alert = Alert { id, kind, action_id, position, at: now_ms(), claimed_until: 0 };
+        self.has_alert |= self.writer.queue_alert(&alert)?;
+        Ok(())
     }
 
     pub(super) fn keep<'a>(

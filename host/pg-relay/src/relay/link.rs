@@ -116,6 +116,13 @@ impl Link {
 
     /// Runs statements of the relay's own, up to the first error. Call it only with nothing awaited, and no implicit transaction open.
     pub fn run(&self, statements: &[(&str, &[Parameter])]) -> Result<Answer, Error> {
+        self.start(statements)?;
+        self.finish()
+    }
+
+    /// Sends them, and does not wait. Call `catch_up` before the tracker sends anything.
+    pub fn start(&self, statements: &[(&str, &[Parameter])]) -> Result<(), Error> {
+        self.catch_up()?;
         let mut out = Vec::new();
         let mut add = |message: Message| message.append_to(&mut out);
         for (sql, parameters) in statements {
@@ -127,7 +134,18 @@ impl Link {
         }
         Message::close(NAME).into_iter().chain([Message::SYNC]).for_each(add);
         lock(&self.waiting).own = Some(Answer::default());
-        drop(self.wait(&mut out, |_| {
+        self.send(&mut out);
+        Ok(())
+    }
+
+    /// Waits for what was started, if anything was.
+    pub fn catch_up(&self) -> Result<(), Error> {
+        let is_running = lock(&self.waiting).own.is_some();
+        if is_running { self.finish()?.or_error().map(drop) } else { Ok(()) }
+    }
+
+    fn finish(&self) -> Result<Answer, Error> {
+        drop(self.wait(&mut Vec::new(), |_| {
             lock(&self.waiting).own.as_ref().is_some_and(|answer| answer.is_whole)
         }));
         let answer = lock(&self.waiting).own.take().filter(|answer| answer.is_whole);

@@ -2,7 +2,7 @@
 
 use super::tagging::Bound;
 use crate::log_follower::Spool;
-use crate::old_rows::{Keys, KnownRows, take_snapshot};
+use crate::old_rows::{Keys, KnownRows, ask_for_snapshot};
 use crate::side_connections::SideConnections;
 use attestor_common::lock;
 use attestor_pg_wire::Connection;
@@ -20,6 +20,7 @@ pub(super) struct Snapshot {
     connection: Option<Connection>,
     side: Arc<SideConnections>,
     recording: Bound,
+    is_confirmed: bool,
     ticket: u64,
     xid: u32,
     /// The tables that the transaction locked for DDL. A snapshot may show them empty.
@@ -27,16 +28,32 @@ pub(super) struct Snapshot {
 }
 
 impl Snapshot {
-    pub fn take(
+    /// It is taken for sure only once `confirm` has returned it.
+    pub fn start(
         side: &Arc<SideConnections>,
         recording: &Bound,
         xid: u32,
         altered: BTreeSet<u32>,
     ) -> Option<Self> {
-        let (connection, ()) = side.take(take_snapshot).ok()?;
+        let (connection, ()) = side.take(ask_for_snapshot).ok()?;
         let ticket = lock(recording).traffic.take_ticket();
         let (side, recording) = (Arc::clone(side), Arc::clone(recording));
-        Some(Self { connection: Some(connection), side, recording, ticket, xid, altered })
+        Some(Self {
+            connection: Some(connection),
+            side,
+            recording,
+            is_confirmed: false,
+            ticket,
+            xid,
+            altered,
+        })
+    }
+
+    pub fn confirm(mut self) -> Option<Self> {
+        let mut connection = self.connection.take()?;
+        connection.rows().inspect_err(|_| self.side.forget_idle()).ok()?;
+        (self.connection, self.is_confirmed) = (Some(connection), true);
+        Some(self)
     }
 
     /// Gives the recording the old rows of these keys, and returns them.
@@ -50,7 +67,7 @@ impl Snapshot {
 
     /// For a transaction that has committed since. If it `ran_deferred` triggers beforehand, their rows were locked too.
     pub fn read_from(self, log: &Spool, ran_deferred: bool) {
-        let mut keys = Keys::default();
+        let mut keys = Keys::new(lock(&self.recording).binding.row_limits());
         let replayed =
             log.replay(self.xid, USUAL_LAG, |message| keys.take(message)).or_else(|_| {
                 self.side.flush_log().ok();
@@ -70,6 +87,7 @@ impl Drop for Snapshot {
     fn drop(&mut self) {
         lock(&self.recording).traffic.tickets.remove(&self.ticket);
         if let Some(mut connection) = self.connection.take()
+            && (self.is_confirmed || connection.rows().is_ok())
             && connection.execute("ROLLBACK").is_ok()
         {
             self.side.give_back(connection);

@@ -111,7 +111,8 @@ impl TaggedAction {
         while self.progress().is_none()
             && started.elapsed() < COMMIT_GRACE.min(relay.slot.source.timeout)
         {
-            std::thread::sleep(Duration::from_millis(1));
+            // Old rows are usually read within a fraction of a millisecond.
+            std::thread::sleep((started.elapsed() / 8).max(Duration::from_micros(20)));
         }
         let mut recording = lock(&self.recording).clone();
         recording.binding.scrub(scrub);

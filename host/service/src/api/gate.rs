@@ -31,7 +31,7 @@ impl Token {
 }
 
 pub(crate) struct Gate {
-    /// With none, every caller has every right.
+    /// With none, every caller has every right but `approve`.
     pub tokens: Vec<Token>,
     /// The names that it answers to, beside loopback's.
     pub hosts: Vec<String>,
@@ -82,20 +82,27 @@ impl Gate {
         }
     }
 
-    pub fn admit(&self, headers: &HeaderMap, needed: Option<Right>) -> Result<Caller, Problem> {
+    /// The caller must have one of the rights `needed`, if that names any.
+    pub fn admit(&self, headers: &HeaderMap, needed: &[Right]) -> Result<Caller, Problem> {
         let bearer = header(headers, "authorization")
             .and_then(|value| value.split_once(' '))
             .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
         let digest = bearer.map(|(_, secret)| <[u8; 32]>::from(Sha256::digest(secret.trim())));
         let token = self.tokens.iter().find(|token| Some(token.digest) == digest);
-        let has = |right| {
-            self.tokens.is_empty() || token.is_some_and(|token| token.rights.contains(&right))
+        let rights = match token {
+            // With no tokens, nothing tells the agent from the person who approves.
+            _ if self.tokens.is_empty() => vec![Right::Submit, Right::Read, Right::Evidence],
+            token => token.map(|token| token.rights.clone()).unwrap_or_default(),
         };
-        if let Some((name, _)) =
-            Right::NAMES.into_iter().find(|(_, right)| Some(*right) == needed && !has(*right))
+        let lacking = needed.first().filter(|_| !needed.iter().any(|right| rights.contains(right)));
+        if let Some((name, _)) = Right::NAMES.into_iter().find(|(_, right)| Some(right) == lacking)
         {
             return Err(match token {
                 Some(_) => Problem::new(403, format!("This token lacks the right `{name}`.")),
+                None if self.tokens.is_empty() => Problem::new(
+                    403,
+                    "A service that is `open` approves nothing. Use `attestor approve`, or give it tokens.",
+                ),
                 None => {
                     Problem::new(401, "Send a token of this service as `Authorization: Bearer`.")
                 }
@@ -107,7 +114,7 @@ impl Gate {
         Ok(Caller {
             name: token.and_then(|token| token.name.clone()),
             trace: trace.map(str::to_owned),
-            sees_evidence: has(Right::Evidence),
+            rights,
         })
     }
 }

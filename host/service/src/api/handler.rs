@@ -68,7 +68,7 @@ impl Handler {
         let route = Route::of(head.uri.path()).ok_or_else(|| {
             Problem::new(404, "There is no such route; /openapi.json lists them.")
         })?;
-        let caller = self.gate.admit(&head.headers, route.right(&head.method)?)?;
+        let caller = self.gate.admit(&head.headers, route.rights(&head.method)?)?;
         let is_submission = head.method == Method::POST;
         let (body, buffered) = match is_submission {
             true => read(&head.headers, body, &self.buffered_bytes)

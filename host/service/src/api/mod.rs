@@ -11,6 +11,7 @@ pub use gate::Token;
 pub use problem::Problem;
 pub use server::{Options, Server};
 
+use attestor_engine::config::Right;
 use attestor_ledger::Filter;
 use std::time::Duration;
 
@@ -43,7 +44,34 @@ pub enum Operation {
     Evidence {
         id: String,
     },
+    Rows {
+        id: String,
+        page: Page,
+        /// Just those that a person was asked to approve.
+        only_asked: bool,
+    },
+    Undo {
+        id: String,
+        page: Page,
+    },
+    Approvals,
+    Approval {
+        id: String,
+    },
+    Answer {
+        id: String,
+        approves: bool,
+        body: String,
+    },
+    Attempts,
+    Summary {
+        filter: Filter,
+    },
+    Filters,
+    Codes,
+    Caller,
     Key,
+    Rotations,
     Checkpoint,
     Inclusion {
         index: u64,
@@ -61,7 +89,26 @@ pub struct Caller {
     pub name: Option<String>,
     /// From W3C trace context.
     pub trace: Option<String>,
-    pub sees_evidence: bool,
+    pub rights: Vec<Right>,
+}
+
+impl Caller {
+    pub fn has(&self, right: Right) -> bool {
+        self.rights.contains(&right)
+    }
+
+    /// Whoever approves must see what that is.
+    pub fn sees_rows(&self) -> bool {
+        self.has(Right::Evidence) || self.has(Right::Approve)
+    }
+}
+
+/// Which rows of which table. With no `table`, those of each.
+#[derive(Clone, Copy)]
+pub struct Page {
+    pub table: Option<usize>,
+    pub offset: usize,
+    pub limit: usize,
 }
 
 pub enum Answer {

@@ -3,6 +3,8 @@
 pub struct Problem {
     pub status: u16,
     pub detail: String,
+    /// The ledger does not verify, which is no passing failure.
+    pub is_altered: bool,
     /// For a 405.
     pub(crate) allow: Option<&'static str>,
 }
@@ -13,6 +15,6 @@ impl Problem {
     }
 
     pub fn new(status: u16, detail: impl Into<String>) -> Self {
-        Self { status, detail: detail.into(), allow: None }
+        Self { status, detail: detail.into(), is_altered: false, allow: None }
     }
 }

@@ -69,9 +69,10 @@ impl From<Answer> for Reply {
 }
 
 impl From<Problem> for Reply {
-    fn from(Problem { status, detail, allow }: Problem) -> Self {
+    fn from(Problem { status, detail, is_altered, allow }: Problem) -> Self {
         let code = StatusCode::from_u16(status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
-        let body = json!({"type": "about:blank", "title": code.canonical_reason(), "status": status, "detail": detail});
+        let kind = if is_altered { "urn:attestor:altered" } else { "about:blank" };
+        let body = json!({"type": kind, "title": code.canonical_reason(), "status": status, "detail": detail});
         let mut reply = reply(code, "application/problem+json", body.to_string());
         let header = match status {
             401 => Some(("www-authenticate", "Bearer")),

@@ -1,7 +1,8 @@
 //! From a method, a path and a query to what is asked.
 
-use super::{Operation, Problem};
+use super::{Operation, Page, Problem};
 use attestor_engine::config::Right;
+use attestor_engine::log::{Selection, VERDICTS};
 use attestor_ledger::Filter;
 use hyper::Method;
 use percent_encoding::percent_decode_str;
@@ -12,14 +13,26 @@ use std::time::Duration;
 const ANY: RangeInclusive<u64> = 0..=u64::MAX;
 
 /// Each path, with `*` for one segment, and the methods that it takes.
-const ROUTES: [(&str, &str); 12] = [
+const ROUTES: &[(&str, &str)] = &[
     ("/v1/actions", "GET, HEAD, POST"),
     ("/v1/actions/*", READS),
     ("/v1/actions/*/evidence", READS),
-    ("/v1/attempts", "POST"),
+    ("/v1/actions/*/rows", READS),
+    ("/v1/actions/*/undo", READS),
+    ("/v1/approvals", READS),
+    ("/v1/approvals/*", READS),
+    ("/v1/approvals/*/rows", READS),
+    ("/v1/approvals/*/approve", "POST"),
+    ("/v1/approvals/*/deny", "POST"),
+    ("/v1/attempts", "GET, HEAD, POST"),
     ("/v1/attempts/*/report", "POST"),
     ("/v1/timeline", READS),
+    ("/v1/summary", READS),
+    ("/v1/filters", READS),
+    ("/v1/codes", READS),
+    ("/v1/caller", READS),
     ("/v1/key", READS),
+    ("/v1/key/rotations", READS),
     ("/v1/checkpoint", READS),
     ("/v1/proofs/inclusion/*", READS),
     ("/v1/proofs/consistency", READS),
@@ -49,7 +62,7 @@ fn bad(detail: String) -> Problem {
 
 impl<'a> Route<'a> {
     pub fn of(path: &'a str) -> Option<Self> {
-        ROUTES.into_iter().find_map(|(pattern, methods)| {
+        ROUTES.iter().copied().find_map(|(pattern, methods)| {
             let segment = match pattern.split_once('*') {
                 Some((before, after)) => path
                     .strip_prefix(before)?
@@ -61,13 +74,20 @@ impl<'a> Route<'a> {
         })
     }
 
-    pub fn right(&self, method: &Method) -> Result<Option<Right>, Problem> {
+    /// Any one of them is enough.
+    pub fn rights(&self, method: &Method) -> Result<&'static [Right], Problem> {
         allow(method, self.methods)?;
         Ok(match self.pattern {
-            _ if method == Method::POST => Some(Right::Submit),
-            "/healthz" => None,
-            "/v1/actions/*/evidence" => Some(Right::Evidence),
-            _ => Some(Right::Read),
+            "/v1/approvals/*/approve" | "/v1/approvals/*/deny" => &[Right::Approve],
+            _ if method == Method::POST => &[Right::Submit],
+            "/healthz" => &[],
+            "/v1/caller" => &[Right::Read, Right::Submit, Right::Evidence, Right::Approve],
+            "/v1/approvals" | "/v1/approvals/*" => &[Right::Read, Right::Approve],
+            "/v1/approvals/*/rows" => &[Right::Approve, Right::Evidence],
+            "/v1/actions/*/evidence" | "/v1/actions/*/rows" | "/v1/actions/*/undo" => {
+                &[Right::Evidence]
+            }
+            _ => &[Right::Read],
         })
     }
 
@@ -83,6 +103,10 @@ impl<'a> Route<'a> {
                 action,
                 lease: Duration::from_secs(query.number("lease", 1..=86_400)?.unwrap_or(60)),
             },
+            ("/v1/approvals/*/approve", Some(body)) => {
+                Operation::Answer { id, approves: true, body }
+            }
+            ("/v1/approvals/*/deny", Some(body)) => Operation::Answer { id, approves: false, body },
             (_, Some(report)) => Operation::Report { id, report },
             ("/v1/actions", _) => Operation::List {
                 filter: query.filter()?,
@@ -99,7 +123,25 @@ impl<'a> Route<'a> {
             }
             ("/v1/actions/*", _) => Operation::Deeds { id },
             ("/v1/actions/*/evidence", _) => Operation::Evidence { id },
+            ("/v1/actions/*/rows", _) => {
+                Operation::Rows { id, page: query.page()?, only_asked: false }
+            }
+            ("/v1/approvals/*/rows", _) => {
+                Operation::Rows { id, page: query.page()?, only_asked: true }
+            }
+            ("/v1/actions/*/undo", _) => Operation::Undo { id, page: query.page()? },
+            ("/v1/approvals", _) => Operation::Approvals,
+            ("/v1/approvals/*", _) => Operation::Approval { id },
+            ("/v1/attempts", _) => Operation::Attempts,
+            ("/v1/summary", _) => {
+                let [since, until] = query.times()?;
+                Operation::Summary { filter: Filter { since, until, ..Filter::default() } }
+            }
+            ("/v1/filters", _) => Operation::Filters,
+            ("/v1/codes", _) => Operation::Codes,
+            ("/v1/caller", _) => Operation::Caller,
             ("/v1/key", _) => Operation::Key,
+            ("/v1/key/rotations", _) => Operation::Rotations,
             ("/v1/checkpoint", _) => Operation::Checkpoint,
             ("/v1/proofs/inclusion/*", _) => Operation::Inclusion {
                 index: id
@@ -166,22 +208,32 @@ impl Query {
         })
     }
 
-    fn filter(&mut self) -> Result<Filter, Problem> {
+    fn page(&mut self) -> Result<Page, Problem> {
+        let mut number = |key, range| Ok(self.number(key, range)?.map(|it| it as usize));
+        Ok(Page {
+            table: number("table", ANY)?,
+            offset: number("offset", ANY)?.unwrap_or(0),
+            limit: number("limit", 1..=100_000)?.unwrap_or(50),
+        })
+    }
+
+    fn times(&mut self) -> Result<[Option<String>; 2], Problem> {
         let [since, until] = ["since", "until"].map(|key| {
             self.read(key, "a time in RFC 3339", |text| {
                 Some(format!("{:.3}", text.parse::<jiff::Timestamp>().ok()?))
             })
         });
-        let [target, verb, actor] = ["target", "verb", "actor"].map(|key| self.0.remove(key));
-        let verdict = self.choice("verdict", &["VERIFIED", "MISMATCH", "UNVERIFIABLE"])?;
-        Ok(Filter {
-            verdict,
-            level: self.choice("level", &["L0", "L1", "L2"])?,
-            target,
-            verb,
-            actor,
-            since: since?,
-            until: until?,
-        })
+        Ok([since?, until?])
+    }
+
+    fn filter(&mut self) -> Result<Filter, Problem> {
+        let [since, until] = self.times()?;
+        let [target, verb, actor, code] =
+            ["target", "verb", "actor", "code"].map(|key| self.0.remove(key));
+        let (verdict, level) =
+            (self.choice("verdict", &VERDICTS)?, self.choice("level", &["L0", "L1", "L2"])?);
+        let filter =
+            Filter { verdict, level, target, verb, actor, since, until, codes: Vec::new() };
+        Ok(Selection { filter, code }.into())
     }
 }

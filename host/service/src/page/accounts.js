@@ -2,6 +2,7 @@
 import { card, element, facts, named, quiet, table } from "./dom.js";
 import { jsonBlock, prose } from "./excerpt.js";
 import { written } from "./json.js";
+import { linkTo } from "./route.js";
 import { mark } from "./words.js";
 
 /** @typedef {import("./verify.js").Proven} Proven */
@@ -22,6 +23,11 @@ export function declared({ deed, evidence }) {
       ["Verb", named(deed.verb)],
       ["Target", named(deed.target)],
       ["Actor", deed.actor && named(deed.actor)],
+      ["Token", evidence?.submitter ? named(evidence.submitter) : evidence?.isSubmitted && "The service's own"],
+      [
+        "Undoes",
+        evidence?.undoes && element("a", { href: linkTo({ action: evidence.undoes }) }, named(evidence.undoes)),
+      ],
       ["Trace", action?.trace && named(action.trace)],
       ["At", action?.at],
       ["Arguments", jsonBlock(action?.arguments)],
@@ -52,8 +58,14 @@ export function reported({ deed, evidence }) {
   );
 }
 
-/** @param {Proven} proven */
-export function observed({ deed, evidence }) {
+/**
+ * @param {Proven} proven
+ * @param {import("./api.js").Codes} codes
+ */
+export function observed({ deed, evidence }, codes) {
+  /** @param {string} code */
+  const meaningOf = (code) =>
+    [code, ...deed.digests.components.map((it) => `${it.name}/${code}`)].map((it) => codes[it]?.meaning).find(Boolean);
   const reasons = (evidence?.finding ?? deed).reasons.map((reason) =>
     element(
       "li",
@@ -62,8 +74,15 @@ export function observed({ deed, evidence }) {
       element(
         "div",
         {},
-        prose(reason.message),
-        quiet(`${reason.level} ${reason.class} · `, element("code", {}, reason.code)),
+        prose(reason.message ?? meaningOf(reason.code) ?? reason.code.replaceAll("_", " ")),
+        quiet(
+          `${reason.level} ${reason.class} · `,
+          element("code", {}, reason.code),
+          reason.message &&
+            meaningOf(reason.code) &&
+            reason.message !== meaningOf(reason.code) &&
+            `: ${meaningOf(reason.code)}`,
+        ),
       ),
     ),
   );

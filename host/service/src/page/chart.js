@@ -16,8 +16,9 @@ const spoken = (counts) => VERDICT_NAMES.map((it) => `${VERDICTS[it].label}: ${g
 /**
  * @param {import("./timeline.js").Timeline} timeline
  * @param {View} view
+ * @param {Bar[]} ofEveryVerdict For the legend, which leads to the other verdicts.
  */
-export function chart({ bars, scale, cut }, view) {
+export function chart({ bars, scale, cut }, view, ofEveryVerdict) {
   const totals = sum(bars);
   const tallest = Math.max(...bars.map(totalOf));
   const width = scale.perBar === 1 ? scale.period : count(scale.perBar, scale.period);
@@ -38,7 +39,8 @@ export function chart({ bars, scale, cut }, view) {
       until: new Date(bar.end).toISOString(),
     });
 
-  const head = element("div", { class: "chart-head" }, element("h2", {}, "Verdicts over time"), legend(totals, view));
+  const title = element("h2", {}, "Verdicts over time");
+  const head = element("div", { class: "chart-head" }, title, legend(sum(ofEveryVerdict), view));
   if (tallest === 0) return [head, element("p", { class: "state quiet" }, "No verdicts to count.")];
 
   const description = `${count(totalOf(totals), "action")}, counted per ${width} from ${label(bars[0])} UTC. ${spoken(totals)}.`;
@@ -89,7 +91,7 @@ function legend(totals, view) {
       {},
       element(
         "a",
-        { href: linkTo({ ...view, before: "", verdict }) },
+        { href: linkTo({ ...view, before: "", verdict }), "aria-current": verdict === view.verdict && "true" },
         swatch,
         element("b", {}, grouped(total)),
         ` ${label}`,

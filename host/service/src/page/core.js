@@ -6,6 +6,7 @@
 
 const VERIFY_PROOF = "attestor:api/proofs@0.1.0#verify-proof";
 const DECODE_DEED = "attestor:api/deeds@0.1.0#decode";
+const LATEST_KEY = "attestor:api/rotations@0.1.0#latest-key";
 const CAVEAT = "attestor:api/judge@0.1.0#caveat";
 const PREAMBLE_BYTES = 8;
 const CORE_MODULE_SECTION = 1;
@@ -107,6 +108,10 @@ function bind(exports) {
     /** @type {(leaf: string) => string | null} */
     whyNotADeed: (leaf) =>
       call(DECODE_DEED, lower(leaf), (result, stringAt) => (result.getUint8(0) === 0 ? null : stringAt(8))),
+
+    /** @type {(trusted: string, leaves: string[]) => string} */
+    latestKey: (trusted, leaves) =>
+      call(LATEST_KEY, [...lower(trusted), ...lower(leaves.join("\n"))], (_, stringAt) => stringAt(0)),
 
     /** @type {(effect: number) => string} */
     caveat: (effect) => call(CAVEAT, [effect], (_, stringAt) => stringAt(0)),

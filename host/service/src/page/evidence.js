@@ -10,7 +10,7 @@ import { parseExactly, written } from "./json.js";
 /** @typedef {{ outcome: string, source?: string | null, output?: unknown, outputSchema?: unknown }} Report */
 /** @typedef {Partial<Record<"actor" | "trace" | "at" | "rationale" | "authorityBasis" | "proposedAction", string | null>>} Declarations */
 /** @typedef {{ verb: string, target: string, arguments?: unknown, claim?: unknown, report?: Report | null } & Declarations} Action */
-/** @typedef {{ version: ExactNumber, action: Action, finding: Finding }} Evidence */
+/** @typedef {{ version: ExactNumber, action: Action, finding: Finding, submitter?: string, isSubmitted?: boolean, undoes?: string }} Evidence */
 
 const VERSION = "1";
 

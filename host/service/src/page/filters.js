@@ -1,7 +1,7 @@
 // The form that narrows the list, and the query that it stands for.
 import { element, onSubmit } from "./dom.js";
 import { go } from "./route.js";
-import { LEVELS, VERDICTS } from "./words.js";
+import { LEVELS, STOPPED, VERDICTS, startOfToday } from "./words.js";
 
 /** @typedef {import("./route.js").View} View */
 
@@ -12,8 +12,9 @@ const RANGES = [
   { name: "7d", label: "Last 7 days", hours: 7 * 24 },
   { name: "30d", label: "Last 30 days", hours: 30 * 24 },
 ];
+const TODAY = "today";
 const CUSTOM = "custom";
-const EXACT = ["verdict", "level", "target", "verb", "actor"];
+const EXACT = ["verdict", "level", "target", "verb", "actor", "code"];
 
 /**
  * @param {View} view
@@ -25,6 +26,7 @@ export function queryOf(view) {
   );
   const range = RANGES.find((it) => it.name === view.last);
   if (range) query.since ??= new Date(Date.now() - range.hours * HOUR_MS).toISOString();
+  if (view.last === TODAY) query.since ??= startOfToday();
   return query;
 }
 
@@ -65,7 +67,7 @@ export function filterForm() {
   const exact = {
     verdict: select(
       "Any",
-      Object.entries(VERDICTS).map(([name, it]) => [name, it.label]),
+      Object.entries({ ...VERDICTS, STOPPED }).map(([name, it]) => [name, it.label]),
     ),
     level: select(
       "Any",
@@ -74,8 +76,16 @@ export function filterForm() {
     target: textInput(),
     verb: textInput(),
     actor: textInput(),
+    code: textInput(),
   };
+  const lists = /** @type {const} */ (["target", "verb", "actor", "code"]).map((name) => {
+    exact[name].setAttribute("list", `known-${name}`);
+    return { name, list: element("datalist", { id: `known-${name}` }) };
+  });
+  /** @type {Record<string, string[]>} */
+  let known = {};
   const range = select("All time", [
+    [TODAY, "Today"],
     ...RANGES.map((it) => /** @type {[string, string]} */ ([it.name, it.label])),
     [CUSTOM, "Between…"],
   ]);
@@ -91,13 +101,18 @@ export function filterForm() {
     field("Target", exact.target),
     field("Verb", exact.verb),
     field("Actor", exact.actor),
+    field("Reason code", exact.code),
     field("Time", range),
+    ...lists.map((it) => it.list),
     between,
     element("div", { class: "apply" }, element("button", {}, "Apply"), clear),
   );
 
   function apply() {
-    const chosen = Object.fromEntries(Object.entries(exact).map(([name, control]) => [name, control.value]));
+    // A name may really have a space at its end.
+    const tidy = (/** @type {string} */ name, /** @type {string} */ text) =>
+      known[name]?.includes(text) ? text : text.trim();
+    const chosen = Object.fromEntries(Object.entries(exact).map(([name, it]) => [name, tidy(name, it.value)]));
     go({
       ...chosen,
       last: range.value,
@@ -120,5 +135,13 @@ export function filterForm() {
     until.value = inputTime(view.until);
     between.hidden = range.value !== CUSTOM;
   }
-  return { form, show };
+
+  /** @param {Record<string, string[]>} values */
+  function offer(values) {
+    known = values;
+    for (const { name, list } of lists) {
+      list.replaceChildren(...(values[name] ?? []).map((value) => element("option", { value })));
+    }
+  }
+  return { form, show, offer };
 }

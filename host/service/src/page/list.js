@@ -1,13 +1,16 @@
 // The actions, newest first, under their filters and chart.
-import { listActions } from "./api.js";
+import { getCheckpoint, getCodes, getKnownValues, listActions, listAttempts } from "./api.js";
 import { chart } from "./chart.js";
 import { announce, element, named, quiet, table } from "./dom.js";
 import { filterForm, queryOf } from "./filters.js";
-import { fill, state } from "./region.js";
+import { follow } from "./follow.js";
+import { alteration, fill, renew, state } from "./region.js";
 import { linkTo } from "./route.js";
+import { token } from "./stored.js";
 import { loadBars } from "./timeline.js";
-import { EFFECTS, badge, count, levelName, signOf, time } from "./words.js";
+import { EFFECTS, badge, count, levelName, shellWord, signOf, time } from "./words.js";
 
+/** @typedef {import("./api.js").Caller} Caller */
 /** @typedef {import("./route.js").View} View */
 
 const COLUMNS = ["Verdict", "Action", "Verb", "Target", "Actor", "Level", "Effect", "Sealed (UTC)"];
@@ -16,29 +19,56 @@ const COLUMNS = ["Verdict", "Action", "Verb", "Target", "Actor", "Level", "Effec
 const filters = filterForm();
 const chartRegion = element("section", { class: "card chart", "aria-label": "Verdicts over time" });
 const listRegion = element("section", { class: "card actions", "aria-label": "List of actions" });
+const attemptRegion = element("section", { class: "card attempts", "aria-label": "Open attempts" });
 const page = element(
   "div",
   { class: "stack" },
   element("h1", { tabindex: "-1" }, "Actions"),
   filters.form,
   chartRegion,
+  attemptRegion,
   listRegion,
 );
 
 /**
  * @param {HTMLElement} main
  * @param {View} view
+ * @param {Caller} caller
  * @param {AbortSignal} left
  */
-export async function showList(main, view, left) {
+export async function showList(main, view, caller, left) {
   document.title = "Actions · Attestor";
   if (!page.isConnected) main.replaceChildren(page);
   filters.show(view);
-  const query = queryOf(view);
+  const loadChart = async () => {
+    const { verdict, ...others } = queryOf(view);
+    const [shown, all] = await Promise.all([loadBars(queryOf(view)), verdict ? loadBars(others) : undefined]);
+    return chart(shown, view, (all ?? shown).bars);
+  };
+  const loadList = () => loadPage(view, queryOf(view), caller);
+  const [checkpoint, attempts] = [getCheckpoint().catch(() => ""), listAttempts().catch(() => [])];
+  const renewAll = () =>
+    Promise.all([renew(chartRegion, left, loadChart), renew(listRegion, left, loadList), offerKnownValues(left)]);
   await Promise.all([
-    fill(chartRegion, "the chart", left, async () => chart(await loadBars(query), view)),
-    fill(listRegion, "the actions", left, () => loadPage(view, query)),
+    fill(chartRegion, "the chart", left, async () => checkpoint.then(loadChart)),
+    fill(listRegion, "the actions", left, async () => {
+      await Promise.all([
+        checkpoint,
+        offerKnownValues(left),
+        renew(attemptRegion, left, async () => openAttempts(await attempts)),
+      ]);
+      return loadList();
+    }),
   ]);
+  void follow(left, getCheckpoint, renewAll, await checkpoint);
+  const readAttempts = async () => JSON.stringify((await listAttempts()).map((it) => it.id).sort());
+  void follow(left, readAttempts, () => renew(attemptRegion, left, async () => openAttempts(await listAttempts())));
+}
+
+/** Drops what the last token read. */
+export function forgetList() {
+  for (const region of [chartRegion, attemptRegion, listRegion]) region.replaceChildren();
+  filters.offer({});
 }
 
 /** @param {string} id */
@@ -47,25 +77,57 @@ export function focusRow(id) {
 }
 
 /**
+ * The filters work without them.
+ * @param {AbortSignal} left
+ */
+async function offerKnownValues(left) {
+  const [known, codes] = await Promise.all([getKnownValues(), getCodes()]).catch(() => [{}, {}]);
+  const names = new Set(Object.keys(codes).map((it) => it.split("/").at(-1) ?? it));
+  if (!left.aborted) filters.offer({ ...known, code: [...names].sort() });
+}
+
+/** @param {import("./api.js").Attempt[]} attempts */
+function openAttempts(attempts) {
+  if (attempts.length === 0) return [];
+  const rows = attempts.map((it) => [
+    element("a", { href: linkTo({ action: it.id }) }, named(it.id)),
+    named(it.verb),
+    named(it.target),
+    it.reported ? "It has answered, and is being checked" : "It has not answered",
+  ]);
+  const summary = element("summary", {}, `${count(attempts.length, "open attempt")}, with no deed yet`);
+  return [element("details", {}, summary, table("Open attempts", ["Action", "Verb", "Target", "State"], rows))];
+}
+
+/**
+ * @param {(import("./api.js").Listed | import("./api.js").Altered)[]} entries
+ * @param {string} label
+ * @param {View} view
+ */
+export function actionTable(entries, label, view) {
+  const altered = entries.flatMap((it) => ("altered" in it ? [`Deed ${it.deed} is left out: ${it.altered}.`] : []));
+  const rows = entries.flatMap((it) => ("leaf" in it ? [row(it, view)] : []));
+  return [altered.length > 0 && alteration(...altered), rows.length > 0 && table(label, COLUMNS, rows)];
+}
+
+/**
  * @param {View} view
  * @param {Record<string, string>} query
+ * @param {Caller} caller
  */
-async function loadPage(view, query) {
+async function loadPage(view, query, caller) {
   // The service pages one way, so the view keeps each page's start to find its way back.
   const starts = view.before?.split(".") ?? [];
   const before = starts.at(-1);
-  const { actions, next } = await listActions({ ...query, ...(before && { before }) });
+  const { actions, altered = [], next } = await listActions({ ...query, ...(before && { before }) });
   announce(`${count(actions.length, "action")} shown.`);
-  if (actions.length === 0) return [emptyState(before !== undefined || Object.keys(query).length > 0)];
+  const isNarrowed = before !== undefined || Object.keys(query).length > 0;
+  if (actions.length + altered.length === 0) return [isNarrowed ? noneFit() : noActions(caller)];
 
   /** @type {(label: string, to: string[]) => Node} */
   const turn = (label, to) => element("a", { class: "button", href: linkTo({ ...view, before: to.join(".") }) }, label);
   return [
-    table(
-      "Actions, newest first",
-      COLUMNS,
-      actions.map((action) => row(action, view)),
-    ),
+    ...actionTable([...altered, ...actions], "Actions, newest first", view),
     element(
       "nav",
       { class: "pager", "aria-label": "Pages" },
@@ -77,13 +139,22 @@ async function loadPage(view, query) {
   ];
 }
 
-/** @param {boolean} narrowed */
-function emptyState(narrowed) {
-  if (narrowed) return state("No action fits these filters", element("a", { href: "#" }, "Show all actions"));
-  const code = (/** @type {string} */ text) => element("code", {}, text);
+const noneFit = () => state("No action fits these filters", element("a", { href: "#" }, "Show all actions"));
+
+/** @param {Caller} caller */
+function noActions(caller) {
+  const action = { verb: "add_note", target: "notes", report: { outcome: "success" } };
+  const secret = caller.name === null ? "$(cat .attestor/token)" : "$TOKEN";
+  const sample = [
+    `curl ${shellWord(new URL("v1/actions", location.href).href)} -H 'content-type: application/json'`,
+    ...(token.get() === null ? [] : [`-H "authorization: Bearer ${secret}"`]),
+    `-d '${JSON.stringify(action)}'`,
+  ];
+  const where = caller.name === null ? "in the service's folder" : "with TOKEN set to one that may submit";
   return state(
     "No actions yet",
-    quiet("Send one to ", code("POST /v1/actions"), ", or run ", code("attestor check FILE"), "."),
+    quiet(`Paste this into a shell, ${where}. The action appears here by itself.`),
+    element("pre", { class: "value command" }, sample.join(" \\\n  ")),
   );
 }
 

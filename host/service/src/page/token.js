@@ -3,9 +3,15 @@ import { element, fixture, onSubmit, quiet } from "./dom.js";
 import { reload } from "./route.js";
 import { token } from "./stored.js";
 
-/** @param {HTMLElement} main */
-export function showTokenPrompt(main) {
+/**
+ * @param {HTMLElement} main
+ * @param {import("./api.js").Caller} [caller] Given if the token is good, and has no right that the page can use.
+ */
+export function showTokenPrompt(main, caller) {
   const refused = token.get() !== null;
+  const why = caller
+    ? `That token has only these rights: ${caller.rights.join(", ")}. The page needs one with “read” or “approve”.`
+    : "The service did not accept that token.";
   token.set(null);
   fixture("#forget").hidden = true;
   const input = element("input", {
@@ -20,7 +26,7 @@ export function showTokenPrompt(main) {
     "form",
     { class: "card token" },
     element("h1", {}, "This service needs a token"),
-    refused && element("p", { class: "notice bad", role: "alert" }, "The service did not accept that token."),
+    refused && element("p", { class: "notice bad", role: "alert" }, why),
     element("label", {}, "Token", input),
     element("button", { class: "primary" }, "Continue"),
     quiet("It is sent only to this service, and is kept until you close this tab."),

@@ -1,5 +1,5 @@
 // Checks an action's deeds. Facts leave this file only from leaves whose proofs hold.
-import { getEvidence, getKey, getProof, hasStatus, messageOf } from "./api.js";
+import { getEvidence, getKey, getProof, getRotations, hasStatus, messageOf } from "./api.js";
 import { loadCore } from "./core.js";
 import { openEvidence } from "./evidence.js";
 import { ownKey } from "./stored.js";
@@ -24,7 +24,7 @@ import { EFFECTS } from "./words.js";
  * @property {import("./evidence.js").Reason[]} reasons
  * @property {boolean} pending
  * @property {number | null} amends
- * @property {{ evidence: string, core: string }} digests
+ * @property {{ evidence: string, core: string, components: { name: string }[] }} digests
  */
 /** @typedef {"passed" | "failed" | "unchecked"} Status */
 /** @typedef {{ status: Status, text: string }} Step */
@@ -47,9 +47,12 @@ export async function verifyAction(id, leaves) {
   try {
     key ??= await getKey();
     const core = await loadCore();
+    const signer = keyIsOwn ? core.latestKey(key, await getRotations()) : key;
+    if (signer !== key)
+      steps.push({ status: "passed", text: "Your key has signed the log over to the one that signs it now." });
     const deeds = [];
     for (const leaf of leaves) {
-      const { deed, checkpoint } = await proveLeaf(core, leaf, key);
+      const { deed, checkpoint } = await proveLeaf(core, leaf, signer);
       steps.push({
         status: "passed",
         text: `Deed ${deed.index} is in a log that the key signed, of size ${checkpoint.size}.`,

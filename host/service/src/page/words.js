@@ -13,15 +13,32 @@ export const VERDICTS = {
 };
 export const VERDICT_NAMES = /** @type {Verdict[]} */ (Object.keys(VERDICTS));
 
+export const STOPPED = { mark: "■", label: "Stopped", tone: "bad" };
+
+/** By the code that the guard gave the deed. */
+const GUARDED = new Map([
+  ["guard_refused", STOPPED],
+  ["guard_awaiting_approval", { ...STOPPED, label: "Stopped to ask" }],
+  ["guard_dry_run", { mark: "–", label: "Dry run", tone: "plain" }],
+]);
+
+/**
+ * What the guard made of it, unless its report was untrue besides.
+ * @param {{ verdict: Verdict, reasons: { code: string }[] }} deed
+ */
+export const guardSignOf = ({ verdict, reasons }) =>
+  verdict === "MISMATCH" ? undefined : reasons.map((it) => GUARDED.get(it.code)).find(Boolean);
+
 /**
  * A failure that is truly reported is VERIFIED, and must not look like success.
- * @param {{ verdict: Verdict, outcome: string | null, effect: Effect }} deed
+ * @param {{ verdict: Verdict, outcome: string | null, effect: Effect, reasons: { code: string }[] }} deed
  * @returns {Sign}
  */
-export const signOf = ({ verdict, outcome, effect }) =>
-  verdict === "VERIFIED" && outcome !== "success" && effect !== "VERIFIED_EFFECT"
+export const signOf = (deed) =>
+  guardSignOf(deed) ??
+  (deed.verdict === "VERIFIED" && deed.outcome !== "success" && deed.effect !== "VERIFIED_EFFECT"
     ? { mark: "–", label: "Did not go through", tone: "plain" }
-    : VERDICTS[verdict];
+    : VERDICTS[deed.verdict]);
 
 export const LEVELS = { L0: "Claimed", L1: "Checked", L2: "Proven" };
 
@@ -58,3 +75,12 @@ export const count = (number, noun) => `${grouped(number)} ${noun}${number === 1
 
 /** @param {string} instant RFC 3339 in UTC, as a deed has it. */
 export const time = (instant) => element("time", { datetime: instant }, instant.slice(0, 19).replace("T", " "));
+
+/** Midnight where the reader is. */
+export const startOfToday = () => new Date(new Date().setHours(0, 0, 0, 0)).toISOString();
+
+/**
+ * As one word of a command that a person will paste.
+ * @param {string} text
+ */
+export const shellWord = (text) => (/^\w[\w.:/-]*$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`);

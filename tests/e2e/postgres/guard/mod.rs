@@ -1,9 +1,11 @@
 //! The guard: a wrong write is stopped before it commits, and ordinary work passes.
 
+mod approvals;
 mod clients;
 mod faults;
 mod front_doors;
 mod ordinary;
+mod page;
 mod refusals;
 mod shell;
 
@@ -12,11 +14,11 @@ use serde_json::Value;
 use std::process::Command;
 
 /// Every table's rows and columns.
-const CONTENTS: &str = "SELECT md5(string_agg(relname || query_to_xml(format('SELECT t::text FROM %s t ORDER BY 1', oid::regclass), true, true, ''), '' ORDER BY relname))
+pub(super) const CONTENTS: &str = "SELECT md5(string_agg(relname || query_to_xml(format('SELECT t::text FROM %s t ORDER BY 1', oid::regclass), true, true, ''), '' ORDER BY relname))
     FROM pg_class WHERE relkind = 'r' AND relnamespace = 'public'::regnamespace";
 
 /// The decision, and the codes of the reasons for a refusal.
-fn decision(result: &Value) -> String {
+pub(super) fn decision(result: &Value) -> String {
     let reasons =
         result["reasons"].as_array().unwrap().iter().map(|it| it["code"].as_str().unwrap());
     let mut words = vec![result["guard"]["decision"].as_str().unwrap_or("unguarded")];

@@ -115,6 +115,15 @@ fn a_wrong_or_destructive_write_is_stopped() {
 }
 
 #[test]
+fn a_refusal_under_a_claim_is_a_true_failure() {
+    on_each_version(ORDERS, |db| {
+        let stopped =
+            db.guarded("UPDATE orders SET total = 1 WHERE id < 4", r#"{"orders": {"update": 1}}"#);
+        assert_eq!(gist(&stopped), "VERIFIED L2 FAILED_EFFECT");
+    });
+}
+
+#[test]
 fn a_stock_server_is_guarded_by_its_counters() {
     on_each_server("wal_level = replica", |db| {
         db.execute(&schema());
@@ -135,7 +144,7 @@ fn a_claim_and_max_rows_are_budgets_across_transactions() {
         &[ORDERS, &triggered("noisy", "AFTER UPDATE", "NOTIFY mail; RETURN NULL")].concat(),
         |db| {
             let pay = "UPDATE orders SET total = total + 5 WHERE id = 1";
-            db.configure("guard = \"ask\"\nmax_rows = 3");
+            db.configure("guard = \"refuse\"\nmax_rows = 3");
             let retried = result(db.psql(&[pay, pay], r#"{"orders": {"update": 1}}"#));
             assert_eq!(
                 (decision(&retried), &retried["status"]),

@@ -11,13 +11,13 @@ use super::Shared;
 use super::link::{HeldConnection, Link};
 use super::probe::Probe;
 use super::reading::{Reading, Scope};
+use super::snapshot::Snapshot;
 use super::stop::Clearance;
 use super::tagging::{Bound, Ownership};
 use super::tracker::Tracker;
 use crate::binding::Binding;
 use crate::lexer::first_word;
-use crate::pgoutput::MAX_ROWS;
-use crate::relations;
+use crate::{RowLimits, relations};
 use attestor_common::lock;
 use attestor_pg_wire::{Error, FIRST_USER_OID, Message};
 use attestor_sandbox::api::{Operation, Statement, Touch};
@@ -63,9 +63,11 @@ pub struct Hold<'a> {
     pub is_transaction: bool,
     /// Why it cannot be judged.
     pub obstacle: Option<String>,
-    is_at_commit: bool,
+    /// False for a transaction that will be ruled on again at its end.
+    pub is_at_commit: bool,
     has_triggers: bool,
     has_old_rows: bool,
+    early_snapshot: Option<Snapshot>,
     has_gone_on: bool,
 }
 
@@ -97,7 +99,7 @@ impl Hold<'_> {
         let (mut tracker, mut out) = (lock(&self.link.tracker), Vec::new());
         let block = tracker.plan.wrap();
         tracker.send_probes(block, &mut out);
-        let reading = tracker.sql_of(&Probe::Interim);
+        let reading = self.has_triggers.then(|| tracker.sql_of(&Probe::Interim));
         drop(tracker);
         if self.link.wait(&mut out, Tracker::is_settled).transaction.failed {
             return Err(Error::Protocol("the transaction failed".to_owned()));
@@ -108,25 +110,26 @@ impl Hold<'_> {
         let limit =
             (self.shared.source.hold_timeout + SERVER_GRACE).as_millis().min(i32::MAX as u128);
         let limit = format!("SET LOCAL idle_in_transaction_session_timeout = {limit}");
-        let deferred =
-            ["SET CONSTRAINTS ALL IMMEDIATE", &reading].into_iter().filter(|_| self.has_triggers);
-        let statements = Vec::from_iter(
-            [limit.as_str()].into_iter().chain(deferred).map(|sql| (sql, [].as_slice())),
-        );
-        let answer = self.link.run(&statements)?;
-        if answer.error.is_some() {
-            return Ok(answer.error);
-        }
-        if self.has_triggers {
+        if let Some(reading) = reading {
+            let statements = [limit.as_str(), "SET CONSTRAINTS ALL IMMEDIATE", &reading];
+            let answer = self.link.run(&statements.map(|sql| (sql, [].as_slice())))?;
+            if answer.error.is_some() {
+                return Ok(answer.error);
+            }
             let reading = answer.rows.concat().into_iter().flatten().next();
             let mut tracker = lock(&self.link.tracker);
             match reading.and_then(|hex| Reading::parse(&hex, Scope::Locked)) {
                 Some(reading) => tracker.take_deferred(reading),
                 None => tracker.miss_reading(),
             }
+        } else {
+            self.link.start(&[(&limit, &[])])?;
         }
         self.recognise_relations()?;
         self.binding = held_transaction(&lock(&self.link.tracker)).unwrap_or_default();
+        // The server takes it while the guard is at work.
+        self.early_snapshot =
+            self.is_within(RowLimits::GUARDED).then(|| self.start_snapshot()).flatten();
         Ok(None)
     }
 
@@ -191,16 +194,28 @@ impl Hold<'_> {
         if std::mem::replace(&mut self.has_gone_on, true) {
             return false;
         }
+        // A cancel request may have hit it, and a COMMIT would then roll back with no error.
+        if let Err(error) = self.link.catch_up() {
+            let message = format!(
+                "Attestor stopped this transaction, so nothing changed. It could not be held: {error}."
+            );
+            let error = lock(&self.link.tracker).refusal(&message, "Send it again.");
+            self.fail(error);
+            return false;
+        }
         let (tracker, mut out) = (lock(&self.link.tracker), Vec::new());
-        // An application's own writes pay for old rows only where the verdict may need them.
-        let is_worth_it = self.has_triggers || tracker.ownership == Ownership::Whole;
-        let (position, ran_deferred) =
+        let (position, is_guarded) =
             (tracker.transaction.open.last().copied(), tracker.guarding.is_on);
+        // An application's own writes pay for old rows only where the verdict or an undo may need them.
+        let is_worth_it = self.has_triggers || is_guarded || tracker.ownership == Ownership::Whole;
         drop(tracker);
+        let mut recording = lock(&self.recording);
+        recording.binding.is_guarded |= is_guarded && self.is_at_commit;
         let is_due = self.is_at_commit
             && is_worth_it
             && !self.has_old_rows
-            && self.rows_written() <= MAX_ROWS as u64;
+            && self.is_within(recording.binding.row_limits());
+        drop(recording);
         self.reading.take_if(|_| is_due).map(JoinHandle::join);
         let log = lock(&self.recording).log_for_old_rows().filter(|_| is_due);
         let snapshot = log.and_then(|log| Some((self.snapshot()?, log)));
@@ -222,16 +237,17 @@ impl Hold<'_> {
             .is_some_and(|it| it.stands);
         drop(recording);
         if let Some((snapshot, log)) = snapshot.filter(|_| has_committed) {
-            *self.reading =
-                Some(std::thread::spawn(move || snapshot.read_from(&log, ran_deferred)));
+            *self.reading = Some(std::thread::spawn(move || snapshot.read_from(&log, is_guarded)));
         }
         has_committed
     }
 
     fn fail(&self, error: Message) {
+        self.link.catch_up().ok();
         let is_prepare = |sql: &String| first_word(sql).as_deref() == Some("PREPARE");
         let ends_transaction = self.is_transaction
             || self.binding.statements.iter().flat_map(|it| &it.sql).any(is_prepare);
+        self.xid().into_iter().for_each(|xid| lock(&self.recording).forget_old_rows(xid));
         let (mut tracker, mut out) = (lock(&self.link.tracker), Vec::new());
         tracker.resume(Some(Clearance::Fail { error, ends_transaction }), &mut out);
         tracker.announce();

@@ -1,11 +1,12 @@
 //! The rows of a held transaction, new and old.
 
 use super::{Hold, touches};
+use crate::RowLimits;
 use crate::binding::{HOLD_PREFIX, Marker, PREFIX};
 use crate::change_log::problem;
 use crate::log_transaction::replay;
 use crate::old_rows::Keys;
-use crate::pgoutput::{Collector, MAX_ROWS};
+use crate::pgoutput::Collector;
 use crate::relay::snapshot::Snapshot;
 use attestor_common::{lock, random_hex};
 use attestor_pg_wire::FIRST_USER_OID;
@@ -16,22 +17,26 @@ use std::collections::BTreeSet;
 const PADDING_BYTES: usize = 66_000;
 
 impl Hold<'_> {
-    pub(super) fn rows_written(&self) -> u64 {
+    pub(super) fn is_within(&self, limits: RowLimits) -> bool {
+        (1..=limits.rows as u64).contains(&self.rows_written())
+    }
+
+    fn rows_written(&self) -> u64 {
         let counts = touches(&self.binding.statements)
             .filter(|it| it.oid >= FIRST_USER_OID && !it.temporary);
         counts.flat_map(|touch| &touch.counts).map(|(_, rows)| rows).sum()
     }
 
-    /// Whether the log can show its rows, and they are few enough to be compared.
+    /// Whether the log can show its rows, and they are few enough to be read.
     pub fn has_rows(&self) -> bool {
         let has_log =
             matches!(lock(&self.recording).log, Some(Ok(_))) && self.shared.source.streams;
-        has_log && (1..=MAX_ROWS as u64).contains(&self.rows_written())
+        has_log && self.is_within(RowLimits::GUARDED)
     }
 
     /// Without a trigger, the rows hold what the SQL gave them, and the counters tell the rest.
     pub fn needs_rows(&self) -> bool {
-        self.has_triggers && self.has_rows()
+        self.has_triggers && self.has_rows() && self.is_within(RowLimits::COMPARED)
     }
 
     /// What is held, as if it had committed. `scrub` is applied to each value.
@@ -82,12 +87,13 @@ impl Hold<'_> {
                 self.shared.side.flush_log()
             },
         )?;
-        let mut keys = Keys::default();
+        let mut keys =
+            Keys::new(RowLimits { rows: RowLimits::COMPARED.rows, ..RowLimits::GUARDED });
         replay(&mut messages, 0..u64::MAX, |message| keys.take(message))
             .map_err(|error| lost(&error))?;
         keys.mark_all();
         let old_rows = self.snapshot().and_then(|snapshot| snapshot.read(&keys));
-        self.has_old_rows = true;
+        self.has_old_rows = self.is_within(RowLimits::COMPARED);
         self.binding.old_rows.extend(self.xid().zip(old_rows));
         let mut collector = Collector::new(&self.binding, PREFIX, scrub);
         replay(&mut messages, 0..u64::MAX, |message| collector.take(message))
@@ -103,12 +109,19 @@ impl Hold<'_> {
             .ok_or_else(|| lost(&"it lacks a statement"))
     }
 
-    fn xid(&self) -> Option<u32> {
+    pub(super) fn xid(&self) -> Option<u32> {
         self.binding.statements.iter().find_map(|statement| Some(statement.xid? as u32))
     }
 
     /// `None` if the transaction has no old rows.
-    pub(super) fn snapshot(&self) -> Option<Snapshot> {
+    pub(super) fn snapshot(&mut self) -> Option<Snapshot> {
+        // An idle connection may have been closed by the server.
+        let early = self.early_snapshot.take().and_then(Snapshot::confirm);
+        early.or_else(|| (0..2).find_map(|_| self.start_snapshot()?.confirm()))
+    }
+
+    pub(super) fn start_snapshot(&self) -> Option<Snapshot> {
+        lock(&self.recording).log.as_ref()?.as_ref().ok()?;
         let all = || {
             touches(&self.binding.statements).filter(|it| it.oid >= FIRST_USER_OID && !it.temporary)
         };
@@ -117,6 +130,6 @@ impl Hold<'_> {
         let mut counts =
             all().filter(|touch| !altered.contains(&touch.oid)).flat_map(|touch| &touch.counts);
         counts.find(|(operation, _)| matches!(operation, Operation::Update | Operation::Delete))?;
-        Snapshot::take(&self.shared.side, &self.recording, self.xid()?, altered.clone())
+        Snapshot::start(&self.shared.side, &self.recording, self.xid()?, altered.clone())
     }
 }

@@ -67,6 +67,7 @@ pub(in crate::relay) fn see_through(
                 .as_ref()
                 .is_some_and(|it| it.last.has_triggers),
             has_old_rows: false,
+            early_snapshot: None,
             has_gone_on: false,
         };
         drop(tracker);
