@@ -35,10 +35,10 @@ pub(crate) fn ask(
             awaiting("It would now do more than was approved. ")
         }
         Some(Answer { approves: true, by, .. }) => {
-            (Standing::Approved, format!("{by} approved it."))
+            (Standing::Approved, format!("It was approved by {by}."))
         }
         Some(Answer { by, expires, .. }) if now < expires => {
-            (Standing::Refused, format!("{by} denied it."))
+            (Standing::Refused, format!("It was denied by {by}."))
         }
         _ => awaiting(""),
     };

@@ -26,6 +26,7 @@ struct Script {
 
 const BUILDS_THE_WORKSPACE: Fate = NotRun("it builds the workspace");
 const NEEDS_A_BUILT_PLUGIN: Fate = NotRun("it takes a compiled plugin; see `plugins::authoring`");
+const NEEDS_A_TERMINAL: Fate = NotRun("it takes a terminal; see `postgres::guard::approvals`");
 
 const SCRIPTS: &[Script] = &[
     Script {
@@ -50,6 +51,11 @@ const SCRIPTS: &[Script] = &[
             ("attestor key", Exits(0, "")),
             ("attestor package verify", Exits(0, "5 passed, 7 not made")),
         ],
+    },
+    Script {
+        page: "docs/approvals.md",
+        stage: stages::empty,
+        commands: &[("attestor approve", NEEDS_A_TERMINAL), ("attestor deny", NEEDS_A_TERMINAL)],
     },
     Script {
         page: "docs/deployment.md",
@@ -112,6 +118,15 @@ const SCRIPTS: &[Script] = &[
         page: "docs/service.md",
         stage: stages::service,
         commands: &[("curl localhost:8780/", Exits(0, r#""verdict":"VERIFIED""#))],
+    },
+    Script {
+        page: "docs/undo.md",
+        stage: stages::undo,
+        commands: &[
+            ("attestor sql", Exits(0, "Proven · Matches")),
+            ("attestor undo", Exits(0, "1 row to insert again")),
+            ("attestor undo", Exits(0, "Proven · Matches")),
+        ],
     },
 ];
 

@@ -13,6 +13,8 @@ use std::process::Stdio;
 use std::time::Duration;
 
 const DATABASE: &str = "[targets.db]\nconnector = \"postgres\"\nurl_env = \"DATABASE_URL\"\n";
+const THREE_ORDERS: &str = "CREATE TABLE orders (id int PRIMARY KEY, status text);
+    INSERT INTO orders VALUES (42, 'paid'), (43, 'paid'), (44, 'paid')";
 const NOTES: &str = "[targets.notes]\n";
 
 /// For an MCP server that is installed apart. The proxy's own tests run real ones.
@@ -59,32 +61,37 @@ fn install(project: &Project, name: &str, script: &str) {
     fs::set_permissions(project.path(name), fs::Permissions::from_mode(0o755)).unwrap();
 }
 
+/// A server with those settings, after that SQL.
+fn cluster_with(settings: &str, sql: &str) -> Cluster {
+    let cluster = Cluster::start(&postgres(), settings).unwrap();
+    let address = Address::parse(&cluster.url("postgres")).unwrap();
+    Connection::open(&address, Duration::from_secs(120)).unwrap().execute(sql).unwrap();
+    cluster
+}
+
+pub fn empty(_: &Page) -> Stage {
+    Stage::of(Project::empty())
+}
+
 pub fn guard(_: &Page) -> Stage {
-    let cluster = Cluster::start(&postgres(), "wal_level = replica").unwrap();
-    let url = cluster.url("postgres");
     let orders =
         "CREATE TABLE orders AS SELECT id, 'paid' AS status FROM generate_series(1, 301) id";
-    Connection::open(&Address::parse(&url).unwrap(), Duration::from_secs(120))
-        .unwrap()
-        .execute(orders)
-        .unwrap();
-    Stage {
-        _cluster: Some(cluster),
-        ..Stage::of(Project::empty().with_variable("DATABASE_URL", &url))
-    }
+    let cluster = cluster_with("wal_level = replica", orders);
+    let project = Project::empty().with_variable("DATABASE_URL", &cluster.url("postgres"));
+    Stage { _cluster: Some(cluster), ..Stage::of(project) }
+}
+
+pub fn undo(_: &Page) -> Stage {
+    let cluster = cluster_with("", THREE_ORDERS);
+    let project = Project::new(DATABASE).with_variable("DATABASE_URL", &cluster.url("postgres"));
+    project.run("pg init --target db --apply").expect(0, "This has been run");
+    Stage { _cluster: Some(cluster), ..Stage::of(project) }
 }
 
 pub fn readme(page: &Page) -> Stage {
-    let (orders, cluster) = (Orders::start(), Cluster::start(&postgres(), "").unwrap());
+    let (orders, cluster) = (Orders::start(), cluster_with("", THREE_ORDERS));
     let (api, database) = (&orders.server.url, cluster.url("postgres"));
     orders.set(42, "shipped");
-    Connection::open(&Address::parse(&database).unwrap(), Duration::from_secs(120))
-        .unwrap()
-        .execute(
-            "CREATE TABLE orders (id int PRIMARY KEY, status text);
-             INSERT INTO orders VALUES (42, 'paid'), (43, 'paid'), (44, 'paid')",
-        )
-        .unwrap();
 
     let project = Project::new(&format!(
         r#"{}{DATABASE}

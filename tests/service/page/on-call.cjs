@@ -81,7 +81,7 @@ for (const [device, context, order] of [
       await visit(page, { action: `asked-${device}` });
       await shows(region(page, "Approval"), "has been used");
       await follow(page, `retried-${device}`);
-      await shows(page.locator("main"), "Doesn't match", "operator approved it.", "301 rows updated");
+      await shows(page.locator("main"), "Doesn't match", "approved by operator.", "301 rows updated");
       await lacks(page.locator("main"), "differences");
       await pressButton("Show the undo plan");
       await shows(region(page, "Undo"), "301 rows to set back", "switched off");
@@ -111,7 +111,7 @@ test(
     for (const wanted of [line(1, `"'=1+1"`), line(2, `"'007"`), line(3, "")]) assert(lines.includes(wanted), wanted);
     await page.getByRole("button", { name: "Deny" }).click();
     await page.getByText("Denied by").waitFor();
-    assert.match(sql(5, "wipe-again", "DELETE FROM orders"), /approver denied it/);
+    assert.match(sql(5, "wipe-again", "DELETE FROM orders"), /denied by approver/);
   },
   { token: "the-token-of-approver", context: { ...DESK, colorScheme: "dark" } },
 );

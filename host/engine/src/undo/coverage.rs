@@ -85,6 +85,6 @@ pub fn unlogged(statements: &[Statement], observed: &Account, tables: &[Table]) 
         inserted < counted.inserted + moved || deleted < counted.deleted + moved
     });
     lacking
-        .map(|it| format!("The change log does not have all that changed in {}. It needs a key, to be logged, and `attestor pg init --apply`.", it.table))
+        .map(|it| format!("The change log does not have all that changed in {}. `attestor pg init` lists the tables that it leaves out, and why.", it.table))
         .collect()
 }

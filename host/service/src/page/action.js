@@ -142,21 +142,22 @@ const notice = (...children) => element("p", { class: "notice unsure" }, ...chil
  * @param {boolean} isPending
  */
 function headline({ deed, caveat, evidence }, verification, isPending) {
-  const sign = signOf(deed);
+  const [sign, stopped] = [signOf(deed), guardSignOf(deed)];
+  const effect = element("span", {}, `${EFFECTS[deed.effect]}. `, element("span", { class: "quiet" }, caveat));
   return element(
     "section",
     { class: `card headline ${sign.tone}`, "aria-label": "Verdict" },
     element(
       "header",
       {},
-      element("h2", {}, mark(sign.mark), guardSignOf(deed)?.label ?? `${LEVELS[deed.level]} · ${sign.label}`),
+      element("h2", {}, mark(sign.mark), stopped?.label ?? `${LEVELS[deed.level]} · ${sign.label}`),
       badge(proofSign(verification)),
     ),
     prose(evidence?.finding.summary),
     facts([
-      ["Effect", element("span", {}, `${EFFECTS[deed.effect]}. `, element("span", { class: "quiet" }, caveat))],
+      ["Effect", !stopped && effect],
       ["Pending", isPending && "Late evidence is awaited."],
-      ["Next", prose(evidence?.finding.advice)],
+      [stopped ? "The agent was told" : "Next", prose(evidence?.finding.advice)],
     ]),
   );
 }

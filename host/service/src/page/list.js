@@ -174,7 +174,8 @@ function row({ leaf, summary, pending }, view) {
       element("a", { href: linkTo({ ...view, action: deed.id, deed: "" }), "data-id": deed.id }, named(deed.id)),
       deed.amends !== null && tag("amended"),
       pending && tag("pending"),
-      summary && quiet(summary),
+      // The badge has said so, and a row has room only for the numbers.
+      summary && quiet(summary.replace(/^Attestor stopped this \w+, so [^.]+\. /, "")),
     ),
     named(deed.verb),
     named(deed.target),

@@ -67,7 +67,7 @@ fn an_approval_is_good_once_for_the_same_sql_until_it_expires() {
             (decision(passed).as_str(), gist(passed).as_str()),
             ("allowed guard_approved every_row_hit", PROVEN)
         );
-        assert!(says(passed, "Ann approved it."));
+        assert!(says(passed, "It was approved by Ann."));
         assert_eq!(db.total(), "301");
         for used in [&asked, &again] {
             let command = format!("approve {} --by Ann", used["id"].as_str().unwrap());
@@ -84,7 +84,7 @@ fn an_approval_is_good_once_for_the_same_sql_until_it_expires() {
             .expect(0, "Denied, and sealed");
         let denied = db.sql(ALL, "");
         assert!(
-            decision(&denied) == "refused every_row_hit" && says(&denied, "Bo denied it."),
+            decision(&denied) == "refused every_row_hit" && says(&denied, "It was denied by Bo."),
             "{denied}"
         );
         assert_eq!(db.total(), "301");

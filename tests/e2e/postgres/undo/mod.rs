@@ -208,6 +208,12 @@ fn it_says_what_it_cannot_restore() {
         ] {
             db.assert_not_undone(&db.sql(sql, ""), 1, why);
         }
+        db.execute(r#"ALTER TABLE "Odd ""shop" REPLICA IDENTITY FULL"#);
+        let generated = db.commit(r#"UPDATE "Odd ""shop" SET flag = false WHERE id = 1"#);
+        match db.execute("SHOW server_version").starts_with("18") {
+            true => db.assert_not_undone(&generated, 1, "`attestor pg init` lists the tables"),
+            false => drop(db.undo(&generated, " --apply").expect(0, "Proven · Matches")),
+        }
         let elsewhere = db
             .project
             .check(&json!({"verb": "query", "target": "db", "report": {"outcome": "success"}}));
