@@ -12,14 +12,14 @@ use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 /// A receiver that answers 503 while it is down.
-struct Receiver {
-    server: Server,
+pub struct Receiver {
+    pub server: Server,
     is_down: Arc<AtomicBool>,
     taken: Arc<Mutex<Vec<Value>>>,
 }
 
 impl Receiver {
-    fn start() -> Self {
+    pub fn start() -> Self {
         let (is_down, taken) = (Arc::<AtomicBool>::default(), Arc::<Mutex<Vec<Value>>>::default());
         let (down, bodies) = (Arc::clone(&is_down), Arc::clone(&taken));
         let server = Server::start(move |request, _| {
@@ -42,7 +42,7 @@ impl Receiver {
         self.is_down.store(is_down, Ordering::SeqCst);
     }
 
-    fn bodies(&self) -> Vec<Value> {
+    pub fn bodies(&self) -> Vec<Value> {
         self.taken.lock().unwrap().clone()
     }
 
@@ -94,6 +94,7 @@ fn a_command_sends_its_own_signed_alert_and_those_that_an_outage_left() {
     project
         .check_all(&[mismatch("b"), mismatch("c")])
         .expect(1, "yet to take 2 of the ledger's alerts: it answered 503");
+    project.run("doctor").expect(0, "the webhook has yet to take 2");
     // This one does not know of the webhook.
     project.write("plain.toml", orders_config(&orders.server.url, "", ""));
     project.feed("check - --config plain.toml", mismatch("d").to_string()).expect(1, "MISMATCH");

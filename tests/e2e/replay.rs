@@ -1,7 +1,7 @@
 //! Replay catches a deed that was signed with the right key, but does not follow from its evidence.
 
 use crate::support::{Orders, Project, update, with};
-use attestor_ledger::{Entry, Error, KeySource, Ledger};
+use attestor_ledger::{Entry, Error, KeySource, Ledger, Listing};
 use attestor_sandbox::sha256_hex;
 
 /// Seals a copy of deed 0 as deed 1, as a dishonest holder of the key could.
@@ -18,13 +18,18 @@ fn forge(project: &Project, in_leaf: (&str, &str), in_evidence: (&str, &str)) {
         let evidence = original.replacen(in_evidence.0, in_evidence.1, 1);
         let leaf = leaf
             .replace(&sha256_hex(original), &sha256_hex(&evidence))
-            .replace("\"index\":0", "\"index\":1");
+            .replace("\"index\":0", "\"index\":1")
+            .replace(in_leaf.0, in_leaf.1);
+        let deed: serde_json::Value = serde_json::from_str(&leaf).unwrap();
+        let [id, time, verdict, level, target, verb] =
+            ["id", "time", "verdict", "level", "target", "verb"]
+                .map(|key| deed[key].as_str().unwrap());
         writer.push(&Entry {
-            action_id: "forged",
-            leaf: &leaf.replace(in_leaf.0, in_leaf.1),
+            action_id: id,
+            leaf: &leaf,
             evidence: &evidence,
             touch: None,
-            listing: Default::default(),
+            listing: Listing { time, verdict, level, target, verb, actor: None },
         })
     });
     forged.unwrap();

@@ -7,6 +7,7 @@ use crate::terminal::{BOLD, DIM, PLAIN, Terminal};
 use anyhow::{Result, bail, ensure};
 use attestor_engine::approvals::{self, DEFAULT_VALIDITY, Reply, Request, State};
 use attestor_engine::{Config, Engine, Log, changes};
+use attestor_sandbox::api::Operation;
 use serde_json::json;
 use std::io::{IsTerminal, stdin, stdout};
 
@@ -71,6 +72,13 @@ fn show(request: &Request, limit: usize, terminal: &mut Terminal) -> Result<()> 
         terminal.line(&[(DIM, "  │ "), (PLAIN, &evidence.action()?.call.arguments)]);
     }
     parts.iter().for_each(|part| rows::part(terminal, part, limit));
+    if parts
+        .iter()
+        .flat_map(|it| &it.tables)
+        .any(|it| it.kept == 0 && it.count > 0 && it.operation as u8 <= Operation::Delete as u8)
+    {
+        terminal.say("Rows that are only counted bind the approval by their count, and not by their columns. `attestor pg init` sets up the change log, which shows them.");
+    }
     match state {
         State::Approved { by, expires } => terminal.say(&format!("{by} has approved it until {expires}, and that has not been used. This answer takes its place.")),
         State::Denied { by, .. } => terminal.say(&format!("{by} has denied it. This answer takes the place of that.")),
@@ -80,8 +88,12 @@ fn show(request: &Request, limit: usize, terminal: &mut Terminal) -> Result<()> 
 }
 
 fn confirm(request: &Request, terminal: &mut Terminal) -> Result<bool> {
+    let question = match request.findings.len() {
+        0 | 1 => "Approve this once?".to_owned(),
+        all => format!("These are {all} separate transactions. Approve all of them, once each?"),
+    };
     loop {
-        terminal.line(&[(BOLD, "Approve this once? Type yes, no, or rows to see every row.")]);
+        terminal.line(&[(BOLD, &format!("{question} Type yes, no, or rows to see every row."))]);
         let mut answer = String::new();
         stdin().read_line(&mut answer)?;
         match answer.trim().to_lowercase().as_str() {

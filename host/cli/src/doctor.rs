@@ -2,6 +2,7 @@
 
 use attestor_common::Health;
 use attestor_engine::access::Access;
+use attestor_engine::alerts::Webhook;
 use attestor_engine::components::Components;
 use attestor_engine::evidence::Rule;
 use attestor_engine::plugins::Plugins;
@@ -30,6 +31,9 @@ pub fn diagnose(config: &Config) -> Result<Vec<Diagnosis>, Error> {
         all.push(Diagnosis { name: name.to_owned(), status, detail });
     };
     note("ledger", ledger(config));
+    if let Some(settings) = &config.service.webhook {
+        note("alerts", Webhook::open(config, settings).and_then(|_| alerts(config)));
+    }
     let plugins = match Plugins::load(config, &Components::new()?, None) {
         Ok(plugins) => plugins,
         Err(error) => {
@@ -131,4 +135,18 @@ fn ledger(config: &Config) -> Result<Finding, Error> {
     Ledger::open_to_append(&config.ledger_place()?, &key)?;
     let deeds = log.verify(attestor_engine::Trust::any_signer(), |_| ())?.deeds;
     Ok((Health::Passed, format!("its key is at hand, and it verifies (deeds: {deeds})")))
+}
+
+/// It posts nothing, since that would tell someone of nothing.
+fn alerts(config: &Config) -> Result<Finding, Error> {
+    Ok(match Log::open(config).and_then(|mut log| log.alerts_waiting()) {
+        Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
+        Ok(waiting @ 1..) => (
+            Health::Warning,
+            format!(
+                "the webhook has yet to take {waiting}; `attestor amend` tries again, and says why it fails"
+            ),
+        ),
+        _ => (Health::Passed, "the webhook's settings are at hand, and none waits".to_owned()),
+    })
 }

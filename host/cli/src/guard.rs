@@ -8,11 +8,11 @@ use anyhow::{Context, Result, ensure};
 use attestor_engine::postgres::environment::Environment;
 use attestor_engine::postgres::shell::{Sealed, Shell};
 use attestor_engine::{Config, Verdict, was_stopped};
+use rustix::process::{Pid, Signal, kill_process};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+use signal_hook::iterator::Signals;
 use std::path::Path;
 use std::process::Command;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 const POLL: Duration = Duration::from_millis(25);
@@ -40,13 +40,7 @@ pub fn run(config: Config, guarded: Guarded, terminal: &mut Terminal) -> Result<
         None => {}
     }
 
-    // The terminal sends these to the command too, which decides whether they end it.
-    let has_signal = Arc::new(AtomicBool::new(false));
-    let signals =
-        if command.is_empty() { [SIGINT, SIGTERM, SIGHUP].as_slice() } else { &[SIGINT, SIGQUIT] };
-    for signal in signals {
-        signal_hook::flag::register(*signal, Arc::clone(&has_signal))?;
-    }
+    let mut signals = Signals::new([SIGINT, SIGQUIT, SIGTERM])?;
     let (mut summary, mut own_status) = (Summary::default(), None);
     if let Some((program, arguments)) = command.split_first() {
         let mut child = Command::new(program);
@@ -59,13 +53,24 @@ pub fn run(config: Config, guarded: Guarded, terminal: &mut Terminal) -> Result<
             .envs(inherited)
             .spawn()
             .with_context(|| format!("could not start {}", program.display()))?;
+        // Only now, so that under nohup the command still ignores it.
+        signals.add_signal(SIGHUP)?;
         while own_status.is_none() {
             summary.add(shell.poll(), terminal.wants_json);
             std::thread::sleep(POLL);
+            // The command decides whether a signal ends it. The terminal sends it the other two.
+            for signal in signals
+                .pending()
+                .filter(|it| [SIGHUP, SIGTERM].contains(it))
+                .filter_map(Signal::from_named_raw)
+            {
+                kill_process(Pid::from_child(&child), signal).ok();
+            }
             own_status = child.try_wait()?;
         }
     } else {
-        while !has_signal.load(Ordering::SeqCst) {
+        signals.add_signal(SIGHUP)?;
+        while signals.pending().next().is_none() {
             summary.add(shell.poll(), true);
             summary.show(terminal);
             std::thread::sleep(POLL);

@@ -156,10 +156,11 @@ fn list(log: &mut Log, filter: &Filter, all: bool, terminal: &mut Terminal) -> R
             (true, true) => terminal.json(&checked),
             (true, false) => {
                 let Checked { deed, time, verdict, level, effect, target, verb, id, .. } = &checked;
-                let ((style, mark), verdict) = match attestor_engine::was_stopped(&checked) {
-                    true => (render::STOPPED, "STOPPED".to_owned()),
-                    false => (render::mark(*verdict), verdict.to_string()),
-                };
+                let ((style, mark), verdict) =
+                    match attestor_engine::was_stopped(&checked) && *verdict != Verdict::Mismatch {
+                        true => (render::STOPPED, "STOPPED".to_owned()),
+                        false => (render::mark(*verdict), verdict.to_string()),
+                    };
                 let amends =
                     checked.amends.map(|first| format!("  amends {first}")).unwrap_or_default();
                 terminal.line(&[

@@ -55,7 +55,7 @@ fn notes(plan: &Plan, terminal: &mut Terminal) {
     let triggers = match plan.switches_triggers_off {
         true => "Triggers and rules are switched off for it. Foreign keys are still checked.",
         false => {
-            "Triggers stay on, so the undo is stopped if one does more than this. A role that may set session_replication_role switches them off, unless a table has a deferrable unique index."
+            "Triggers stay on, so the undo is stopped if one does more than this. `GRANT SET ON PARAMETER session_replication_role` lets a role switch them off, unless a table has a deferrable unique index."
         }
     };
     let notes = plan
@@ -92,7 +92,7 @@ fn outcome(plan: &Plan, checked: Option<&Checked>, all_rows: bool, terminal: &mu
             }
         }
         Some(checked) if checked.outcome == Some(Outcome::Failure) && !was_stopped(checked) => {
-            refuse(&format!("Postgres said: {}", plan.failure.as_deref().unwrap_or_default()));
+            refuse(&format!("It was rolled back: {}", plan.failure.as_deref().unwrap_or_default()));
             terminal.line(&[(DIM, &format!("  {}", render::footer(checked)))]);
         }
         Some(checked) => {

@@ -5,7 +5,7 @@ use crate::config::GuardMode;
 use crate::evaluation::{Answers, Evaluation, LiveGrants, LiveRuling, Precondition, decisions};
 use crate::evidence::{self, Evidence, Guarded, Relayed, RulingRecord, random_hex};
 use crate::neighbours::{self, LedgerHistory};
-use crate::store::Draft;
+use crate::store::{ATTEMPTED_BEFORE, Draft};
 use crate::time::{ms_after, now_ms};
 use crate::{Action, Checked, Engine, Error, approvals, log, plan, postgres, withholding};
 use attestor_capabilities::masking::SecretNames;
@@ -65,7 +65,10 @@ impl Engine {
             }
             attempt.rule(&self.components.core, record, Some(live))?;
             approvals::apply_answer(&self.store, &attempt, record, true)?;
-            approvals::request(&self.store, attempt.action.id(), &guarded)?;
+            // A refused call is sealed at once, and its alert with it.
+            if record.request().is_some() {
+                self.store.record_stop(attempt.action.id(), &mut guarded)?;
+            }
         }
         attempt.evidence.guard = Some(guarded);
         if !attempt.was_refused() {
@@ -73,7 +76,7 @@ impl Engine {
         }
         attempt.evidence.relay = None;
         self.add_report(&mut attempt, r#"{"outcome": "refused", "source": "attestor guard"}"#)?;
-        let conflict = Error::conflict(attempt.action.id(), "has been attempted before");
+        let conflict = Error::conflict(attempt.action.id(), ATTEMPTED_BEFORE);
         Err(self.complete(attempt)?.map_or(conflict, Error::refused))
     }
 

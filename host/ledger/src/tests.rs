@@ -131,12 +131,12 @@ fn another_signer_and_a_newer_format_are_refused() {
         tamper(
             &ledger,
             if place.shared.is_some() {
-                "UPDATE attestor_format SET version = 2"
+                "UPDATE attestor_format SET version = 3"
             } else {
-                "PRAGMA user_version = 2"
+                "PRAGMA user_version = 3"
             },
         );
-        assert!(matches!(Ledger::open(&place), Err(Error::NewerFormat { found: 2, known: 1 })));
+        assert!(matches!(Ledger::open(&place), Err(Error::NewerFormat { found: 3, known: 2 })));
     });
 }
 

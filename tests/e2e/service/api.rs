@@ -109,7 +109,7 @@ fn an_action_is_sealed_once_and_reads_back_with_its_proofs() {
         ("/v1/actions/0", 404, "no action `0`"),
         ("/v1/proofs/inclusion/5", 404, "size is 5"),
         ("/v1/proofs/consistency?from=3&to=2", 400, "above"),
-        ("/v1/attempts", 405, "only POST"),
+        ("/v1/attempts/a/report", 405, "only POST"),
         ("/page/../lib.rs", 404, "no such route"),
     ] {
         served.get(path).is_problem(status, detail);

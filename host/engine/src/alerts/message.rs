@@ -60,7 +60,11 @@ pub(super) fn body(
 
 fn facts(store: &Store, view: &View, alert: &Alert, is_private: bool) -> Result<Facts, Error> {
     let Some(index) = alert.position else {
-        return of_open_attempt(&log::latest_evidence(store, view, &alert.action_id)?, is_private);
+        return of_open_attempt(
+            &log::latest_evidence(store, view, &alert.action_id)?,
+            alert,
+            is_private,
+        );
     };
     let reader =
         Reader { view, core: &store.core, key: &store.key(view)?, sees_evidence: is_private };
@@ -81,13 +85,14 @@ fn facts(store: &Store, view: &View, alert: &Alert, is_private: bool) -> Result<
     })
 }
 
-fn of_open_attempt(evidence: &Evidence, is_private: bool) -> Result<Facts, Error> {
+fn of_open_attempt(evidence: &Evidence, alert: &Alert, is_private: bool) -> Result<Facts, Error> {
     let (call, rulings) =
         (evidence.action()?.call, evidence.guard.iter().flat_map(|it| &it.rulings));
-    let stop = rulings.filter(|it| it.request().is_some()).flat_map(|it| &it.stop).next_back();
+    let asks = alert.kind == AWAITING_APPROVAL;
+    let stop = rulings.flat_map(|it| &it.stop).rfind(|it| it.request.is_some() == asks);
     Ok(Facts {
         names: Some((call.verb, call.target, call.actor)),
-        codes: stop.iter().flat_map(|it| &it.request).flat_map(|it| it.codes.clone()).collect(),
+        codes: stop.iter().flat_map(|it| it.codes.clone()).collect(),
         summary: stop.filter(|_| is_private).map(|stop| stop.findings.clone()),
         ..Facts::default()
     })

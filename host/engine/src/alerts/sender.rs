@@ -20,7 +20,7 @@ const MAX_PAUSE: Duration = Duration::from_secs(15);
 
 /// Other processes leave an alert alone for so long. That only spares the receiver a duplicate, and order does not rest on it.
 const CLAIM: Duration = Duration::from_secs(2);
-/// A request's action is usually sealed within this, and its alert then has the deed.
+/// An action that was stopped is usually sealed within this, and its alert then has the deed.
 const DEED_WAIT: Duration = Duration::from_secs(4);
 
 /// A process that is ending waits so long for each alert, and so long for all.

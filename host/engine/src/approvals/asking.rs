@@ -1,20 +1,28 @@
 //! The guard's side: it gathers what the core needs to rule on an answer, and keeps the ledger's account of them.
 
 use crate::evaluation::Evaluation;
-use crate::evidence::{Evidence, Guarded, RulingRecord};
+use crate::evidence::{Evidence, RulingRecord};
 use crate::store::Store;
 use crate::time::now_ms;
-use crate::{Action, Error, alerts, log};
+use crate::{Action, Error, log};
 use attestor_ledger::View;
-use attestor_pg_relay::without_comments;
-use attestor_sandbox::api::{Answer, Asking, BoundActivity, RowChange, Statement};
+use attestor_pg_relay::{Hold, first_word, mentions, without_comments};
+use attestor_sandbox::api::{Answer, Asking, BoundActivity, Operation, RowChange, Touch};
 use serde_json::json;
 use std::collections::BTreeMap;
 
-pub(crate) fn fingerprint(store: &Store, target: &str, statements: &[Statement]) -> String {
-    let sent =
-        statements.iter().map(|it| json!([it.sql.as_deref().map(without_comments), it.parameters]));
-    store.known_signer().keyed_digest(json!([target, Vec::from_iter(sent)]).to_string().as_bytes())
+/// `None` if the transaction's text does not say what it ran, so that other SQL could pass for it.
+pub(crate) fn fingerprint(store: &Store, target: &str, hold: &Hold) -> Option<String> {
+    let runs_earlier_text = |sql: &str| match first_word(sql).as_deref() {
+        Some("EXECUTE" | "FETCH" | "MOVE") => true,
+        word => word == Some("EXPLAIN") && mentions(sql, "execute"),
+    };
+    let sent = hold.statements().iter().map(|it| {
+        let sql = it.sql.as_deref().filter(|sql| !runs_earlier_text(sql))?;
+        Some(json!([without_comments(sql), it.parameters]))
+    });
+    let all = json!([target, sent.collect::<Option<Vec<_>>>()?, hold.copied_digest()]);
+    Some(store.known_signer().keyed_digest(all.to_string().as_bytes()))
 }
 
 pub(crate) fn of_call(store: &Store, action: &Action) -> Asking {
@@ -30,7 +38,14 @@ pub(crate) fn of_transaction(fingerprint: &str, activity: &BoundActivity) -> Ask
     let mut sizes = BTreeMap::<String, u64>::new();
     for statement in &activity.statements {
         let touches = || statement.watches.iter().flat_map(|watch| &watch.touches);
-        for counted in touches().filter(|it| it.kind == "rows" || it.kind == "first rows") {
+        let is_count = |it: &Touch| it.kind == "rows" || it.kind == "first rows";
+        // What a function or a block removes is not counted first.
+        let is_uncounted = |it: &Touch| {
+            it.counts.iter().any(|(did, _)| matches!(did, Operation::Truncate | Operation::Drop))
+                && it.kind.ends_with("table")
+                && !touches().any(|other| other.oid == it.oid && is_count(other))
+        };
+        for counted in touches().filter(|it| is_count(it) || is_uncounted(it)) {
             // Only a table's first pages are counted, so past those the server's estimate must do.
             let of_table = touches().filter(|it| it.oid == counted.oid && counted.kind != "rows");
             let rows = of_table.chain([counted]).filter_map(|it| it.rows_before).max();
@@ -102,22 +117,4 @@ pub(crate) fn apply_answer(
         }
     }
     Ok(())
-}
-
-/// Puts the last ruling before a person, if it is a request. They can answer while the action is still open.
-pub(crate) fn request(store: &Store, id: &str, guarded: &Guarded) -> Result<(), Error> {
-    let Some(request) = guarded.rulings.last().and_then(RulingRecord::request) else {
-        return Ok(());
-    };
-    store.commit(|sealer| {
-        if let Some(json) = sealer.writer.attempt(id)? {
-            let mut evidence = Evidence::parse(&json)?;
-            evidence.guard.get_or_insert_default().replace_all_but_calls(guarded);
-            sealer.writer.revise_attempt(id, &evidence.to_json()?)?;
-        }
-        if sealer.writer.request(&request.fingerprint, id, now_ms())? {
-            sealer.alert(alerts::AWAITING_APPROVAL, id, None)?;
-        }
-        Ok(())
-    })
 }

@@ -5,5 +5,5 @@ mod asking;
 mod requests;
 
 pub use answering::{DEFAULT_VALIDITY, Reply, answer};
-pub(crate) use asking::{apply_answer, fingerprint, of_call, of_transaction, request};
+pub(crate) use asking::{apply_answer, fingerprint, of_call, of_transaction};
 pub use requests::{Request, State, find, waiting};

@@ -6,6 +6,7 @@ use attestor_sandbox::api::{
     Question, Ruling, Standing, Subject,
 };
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -15,6 +16,9 @@ pub struct Guarded {
     pub rulings: Vec<RulingRecord>,
     /// The sum of all that went ahead, as it was foreseen.
     pub allowed: Option<Account>,
+    /// Whether a refusal's alert was queued while the action was open.
+    #[serde(default)]
+    pub has_alerted: bool,
     /// What the connector handed on from the last transaction that committed. The tape has it.
     #[serde(skip)]
     pub earlier: Option<String>,
@@ -44,6 +48,7 @@ pub struct RulingRecord {
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Stop {
     pub findings: String,
+    pub codes: BTreeSet<String>,
     pub would: Option<Account>,
     /// Present if a person was asked.
     pub request: Option<Approvable>,
@@ -75,9 +80,13 @@ impl RulingRecord {
     }
 
     pub fn set_ruling(&mut self, ruling: Ruling) {
-        let Ruling { standing, findings, would, scope, .. } = &ruling;
-        let stop =
-            || Stop { findings: findings.clone(), would: would.clone(), request: scope.clone() };
+        let Ruling { standing, findings, would, scope, objections, .. } = &ruling;
+        let stop = || Stop {
+            findings: findings.clone(),
+            codes: objections.iter().map(|it| it.code.clone()).collect(),
+            would: would.clone(),
+            request: scope.clone(),
+        };
         self.stop = matches!(standing, Standing::Refused | Standing::AwaitingApproval).then(stop);
         self.ruling = Some(ruling);
     }

@@ -177,6 +177,10 @@ impl Log {
         })
     }
 
+    pub fn alerts_waiting(&mut self) -> Result<u64, Error> {
+        self.ledger.read(|view| Ok(view.alerts_waiting()?))
+    }
+
     pub fn summary(&mut self, filter: &Filter) -> Result<Summary, Error> {
         let components = &self.components;
         self.ledger.read(|view| {

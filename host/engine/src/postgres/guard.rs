@@ -20,6 +20,9 @@ const MAX_KEPT: usize = 8;
 /// A transaction that went ahead is kept only up to this many rows, since the log has them again.
 const MAX_KEPT_ROWS: usize = 1000;
 
+const SEND_THE_SQL_ITSELF: &str =
+    "To ask for approval, send the SQL itself, and no EXECUTE or FETCH of earlier SQL.";
+
 pub struct ActionGuard {
     store: Arc<Store>,
     database: Arc<Database>,
@@ -42,6 +45,10 @@ impl State {
     fn has_room(&self, is_refusal: bool) -> bool {
         self.guarded.rulings.iter().filter(|kept| kept.is_refusal() == is_refusal).count()
             < MAX_KEPT
+    }
+
+    fn record_stop(&mut self, store: &Store) -> Result<(), Error> {
+        store.record_stop(self.evaluation.action.id(), &mut self.guarded)
     }
 
     /// The same SQL has come again, and the new ruling stands for it.
@@ -83,6 +90,11 @@ impl ActionGuard {
 
     pub fn has_refused(&self) -> bool {
         lock(&self.state).guarded.rulings.iter().any(RulingRecord::is_refusal)
+    }
+
+    /// For an action that has gone on record only after it was refused.
+    pub fn record_stop(&self) -> Result<(), Error> {
+        lock(&self.state).record_stop(&self.store)
     }
 
     /// Puts its rulings so far in the action's evidence.
@@ -167,7 +179,7 @@ impl ActionGuard {
         let may_ask = self.asks && hold.is_transaction;
         // Before anything is scrubbed or masked, so that other secrets make other SQL.
         let fingerprint =
-            may_ask.then(|| approvals::fingerprint(&self.store, target, hold.statements()));
+            may_ask.then(|| approvals::fingerprint(&self.store, target, hold)).flatten();
         let with_rows = hold.needs_rows() || (self.is_dry_run && hold.has_rows());
         let (mut record, mut next) = self.look(state, hold, with_rows, fingerprint.as_ref())?;
         if !with_rows && record.is_refusal() && hold.has_rows() {
@@ -212,11 +224,14 @@ impl Guard for ActionGuard {
         let unruled = || refusal_for(&Error::runtime("the core gave no ruling"));
         let Ruling { message, hint, would, .. } = record.ruling.clone().ok_or_else(unruled)?;
         if record.is_refusal() || (self.is_dry_run && hold.is_transaction) {
-            let (has_room, asks) = (state.has_room(true), record.request().is_some());
+            let is_hidden = self.asks
+                && hold.is_transaction
+                && approvals::fingerprint(&self.store, "", hold).is_none();
+            let hint = if is_hidden { format!("{hint} {SEND_THE_SQL_ITSELF}") } else { hint };
+            let has_room = state.has_room(true);
             state.guarded.rulings.extend(has_room.then_some(record));
-            if asks {
-                approvals::request(&self.store, state.evaluation.action.id(), &state.guarded)
-                    .map_err(|error| refusal_for(&error))?;
+            if has_room {
+                state.record_stop(&self.store).map_err(|error| refusal_for(&error))?;
             }
             return Err(Refusal { message, hint });
         }

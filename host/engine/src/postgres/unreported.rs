@@ -122,6 +122,10 @@ impl Guard for Unreported {
             },
             None => refusal_for(&error),
         };
-        self.guard(hold.is_transaction).map_err(refusal)?.rule(hold)
+        let ruling = self.guard(hold.is_transaction).map_err(refusal)?.rule(hold);
+        if ruling.is_err() && !hold.is_transaction {
+            self.guard(true).and_then(|guard| guard.record_stop()).map_err(refusal)?;
+        }
+        ruling
     }
 }

@@ -9,6 +9,9 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub(crate) const ATTEMPTED_BEFORE: &str =
+    "has been attempted before; give each try an id of its own";
+
 const RENEWAL: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
@@ -60,7 +63,7 @@ impl Store {
             sealer.keep(attempt.guests.wasm())?;
             Ok(sealer.writer.begin_attempt(id, &evidence, lease_until, touch.as_ref())?)
         })?;
-        if begun { Ok(()) } else { Err(Error::conflict(id, "has been attempted before")) }
+        if begun { Ok(()) } else { Err(Error::conflict(id, ATTEMPTED_BEFORE)) }
     }
 
     /// False if one of them has been sealed.

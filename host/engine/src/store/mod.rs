@@ -3,8 +3,10 @@
 mod group_commit;
 mod leases;
 mod sealer;
+mod stops;
 mod upkeep;
 
+pub(crate) use leases::ATTEMPTED_BEFORE;
 pub use leases::Lease;
 pub use sealer::{Draft, Sealer};
 pub use upkeep::Pruned;

@@ -21,6 +21,7 @@ pub struct Draft {
     pub look_again_at: Option<i64>,
     finding: Finding,
     objections: Vec<String>,
+    has_alerted: bool,
     guests: Guests,
     precondition: Precondition,
 }
@@ -34,6 +35,7 @@ impl Draft {
         let age = evaluation.evidence.first_judged.map_or(0, |first| now_ms().abs_diff(first));
         let wait = judgement.look_again_ms.map(|wait| wait.max((age / 2).min(MAX_BACK_OFF_MS)));
         Ok(Self {
+            has_alerted: evaluation.evidence.guard.as_ref().is_some_and(|it| it.has_alerted),
             deed: evaluation.deed(core, &judgement, &evidence),
             look_again_at: wait.map(|wait| now_ms().saturating_add_unsigned(wait)),
             evidence,
@@ -85,12 +87,12 @@ impl Sealer<'_, '_> {
         })?;
         self.writer.set_pending(&deed.id, draft.look_again_at)?;
         let decision = draft.finding.guard.as_ref().map(|guard| guard.decision);
-        if decision.is_some() {
+        if decision.is_some() || draft.has_alerted {
             self.has_alert |= self.writer.complete_alerts(id, index)?;
         }
         if deed.verdict == Verdict::Mismatch {
             self.alert(alerts::MISMATCH, id, Some(index))?;
-        } else if decision == Some(GuardDecision::Refused) {
+        } else if decision == Some(GuardDecision::Refused) && !draft.has_alerted {
             self.alert(alerts::REFUSED, id, Some(index))?;
         }
         let mut violations =

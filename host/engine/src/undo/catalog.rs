@@ -21,6 +21,8 @@ const TABLES: &str = "
           'is_identity', attidentity = 'a') ORDER BY attnum) FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped),
       'key', ARRAY(SELECT attname FROM pg_attribute, (SELECT indkey, indnkeyatts FROM pg_index WHERE indrelid = c.oid AND (indisreplident OR indisprimary)
           ORDER BY indisreplident DESC LIMIT 1) i WHERE attrelid = c.oid AND attnum = ANY ((indkey::int2[])[0:indnkeyatts - 1]) ORDER BY attnum),
+      'altered_by', ARRAY(SELECT xmin::text::int8 FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0),
+      'next_xid', pg_snapshot_xmax(pg_current_snapshot())::text::int8,
       'has_triggers', c.relhasrules OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal AND tgenabled = 'O'),
       'has_deferrable_index', EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND NOT indimmediate),
       'has_sequence', EXISTS (SELECT FROM pg_attribute WHERE attrelid IN (c.oid, own.root) AND attidentity <> '')
@@ -45,6 +47,9 @@ pub struct Table {
     pub generated: Vec<String>,
     /// Empty if its rows can be told apart only by all their values.
     pub key: Vec<String>,
+    /// The transactions that made or last altered its columns, in 32 bits.
+    altered_by: Vec<u32>,
+    next_xid: u64,
     pub has_triggers: bool,
     pub has_deferrable_index: bool,
     pub has_sequence: bool,
@@ -76,6 +81,21 @@ impl Table {
     /// `None` if one of them is generated.
     pub fn positions(&self, names: &[String]) -> Option<Vec<usize>> {
         names.iter().map(|name| self.columns.iter().position(|it| it.name == *name)).collect()
+    }
+
+    /// A column can keep its name, and even its type, while its values come to mean something else.
+    pub fn is_altered_after(&self, xid: u64) -> bool {
+        let since = 1..self.next_xid.saturating_sub(xid);
+        self.altered_by.iter().any(|it| since.contains(&it.wrapping_sub(xid as u32).into()))
+    }
+
+    /// SQL for whether one of its columns has been altered since it was read.
+    pub fn is_altered_now(&self) -> String {
+        let known = Vec::from_iter(self.altered_by.iter().map(u32::to_string)).join(",");
+        format!(
+            "EXISTS (SELECT FROM pg_catalog.pg_attribute WHERE attrelid = {} AND attnum > 0 AND xmin::text::int8 <> ALL ('{{{known}}}'))",
+            self.oid
+        )
     }
 
     pub fn key_positions(&self) -> Vec<usize> {

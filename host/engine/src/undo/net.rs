@@ -88,7 +88,9 @@ pub fn of(table: &Table, sets: Vec<(ChangeSet, Option<u64>)>) -> Result<Vec<NetR
             .iter()
             .map(|it| set.columns.iter().position(|name| *name == it.name))
             .collect();
-        let places = places.filter(|places| places.len() == lasting.count());
+        let is_altered = xid.is_some_and(|xid| table.is_altered_after(xid));
+        let places = places
+            .filter(|places| places.len() == lasting.count() && places.is_sorted() && !is_altered);
         let places =
             places.ok_or_else(|| format!("The columns of {} have changed since.", table.name))?;
         let image = |Row { mut values, unsent }: Row| {

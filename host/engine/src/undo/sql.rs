@@ -50,7 +50,12 @@ pub fn find_rows(work: &Work, locks: bool) -> String {
 /// It is one statement, so the server checks foreign keys and runs cascades only once every row is back.
 /// Deletes come first and inserts last, which frees each unique value before it is needed.
 pub fn restore(work: &Work, checks_keys: bool) -> String {
-    let (mut writes, mut checks) = (Vec::new(), Vec::new());
+    // The statement has each table's lock by then, so no ALTER is still under way.
+    let is_altered = |(table, _): &(Table, _)| {
+        let fault = format!("the columns of {} have changed since", table.name);
+        format!("WHEN {} THEN {}", table.is_altered_now(), escape_literal(&fault))
+    };
+    let (mut writes, mut checks) = (Vec::new(), Vec::from_iter(work.iter().map(is_altered)));
     for operation in [Operation::Delete, Operation::Update, Operation::Insert] {
         for part in parts(work) {
             let count = part.rows.iter().filter(|row| row.remedy() == operation).count();

@@ -13,6 +13,7 @@ use crate::lexer::{Control, Kind};
 use attestor_common::{lock, random_hex};
 use attestor_pg_wire::{FIRST_USER_OID, Format, Message, Request};
 use attestor_sandbox::api::Parameter;
+use sha2::Digest;
 use std::sync::Arc;
 
 impl Tracker {
@@ -26,6 +27,9 @@ impl Tracker {
         if !matches!(request, Request::Other | Request::CopyEnd | Request::Flush) {
             // Only the data of a COPY may come while a query is paused.
             self.pipeline.paused.is_none().then(|| self.consult_guard())?;
+        }
+        if self.guarding.is_on && message.tag == b'd' {
+            self.transaction.copied.update(&message.body);
         }
         self.pass_on(request, message, None, out)
     }

@@ -80,6 +80,8 @@ pub(super) struct Transaction {
     pub is_wrapped: bool,
     /// It is not known which of its statements a savepoint undid.
     pub is_lost: bool,
+    /// Of all that a guarded client has sent to COPY.
+    pub copied: sha2::Sha256,
 }
 
 pub(super) struct Prepared {

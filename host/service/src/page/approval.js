@@ -126,7 +126,8 @@ export function approvalCard(request, caller, hasRows) {
       }
       answer.ariaBusy = null;
     }
-    const approve = button("Approve once", () => void send("approve"));
+    const all = current.findings?.length ?? 1;
+    const approve = button(all > 1 ? `Approve all ${all}, once each` : "Approve once", () => void send("approve"));
     approve.classList.add("primary");
     const fields = element(
       "div",

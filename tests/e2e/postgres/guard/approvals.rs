@@ -100,7 +100,8 @@ fn an_effect_that_has_grown_is_asked_about_again() {
     let schema = [
         ORDERS,
         "CREATE TABLE spare AS SELECT 1 AS id; CREATE TABLE keys (id int PRIMARY KEY, password text);
-         INSERT INTO keys SELECT generate_series(1, 11); CREATE TABLE many (id int PRIMARY KEY); CREATE TABLE last (id int);",
+         INSERT INTO keys SELECT generate_series(1, 11); CREATE TABLE many (id int PRIMARY KEY); CREATE TABLE last (id int);
+         CREATE TABLE cache AS SELECT 1 AS id; ANALYZE cache; CREATE TABLE notes (id int PRIMARY KEY, note text);",
         &triggered("stamped", "BEFORE UPDATE", "NEW.note := 'stamp'; RETURN NEW"),
         "ALTER TABLE stamped ADD other int",
     ];
@@ -127,6 +128,25 @@ fn an_effect_that_has_grown_is_asked_about_again() {
         // The evidence has the same mark for both.
         db.approve(&db.sql("UPDATE keys SET password = 'first one'", ""), "");
         assert_eq!(decision(&db.sql("UPDATE keys SET password = 'other one'", "")), AWAITS);
+
+        // No count is taken of what a block removes, so the server's estimate is the bound.
+        let empty = "DO $$ BEGIN TRUNCATE cache; END $$";
+        db.approve(&db.sql(empty, ""), "");
+        db.execute("INSERT INTO cache SELECT generate_series(2, 5000); ANALYZE cache");
+        assert!(says(&db.sql(empty, ""), "more than was approved"));
+
+        let copy = |note: &str| {
+            let rows = String::from_iter((1..=1001).map(|id| format!("{id}\t{note}\n")));
+            db.project.write("copy.sql", format!("COPY notes FROM STDIN;\n{rows}\\.\n"));
+            result(db.command("sql", "").args(["-f", "copy.sql"]).spawn().unwrap())
+        };
+        db.approve(&copy("good"), "");
+        assert_eq!(copy("bad")["guard"]["decision"], "awaiting_approval");
+        assert_eq!(copy("good")["guard"]["decision"], "allowed");
+
+        // Its text is the same whatever was prepared.
+        let prepared = db.sql(&format!("PREPARE it AS {ALL}; EXECUTE it"), "");
+        assert_eq!(decision(&prepared), "refused every_row_hit");
 
         // What was approved does not count towards `max_rows`.
         let load = "INSERT INTO many SELECT generate_series(1, 1500); INSERT INTO last VALUES (1)";

@@ -1,10 +1,12 @@
 //! `attestor guard`, in front of shells and the tools that people migrate with.
 
 use super::CONTENTS;
+use crate::alerts::Receiver;
 use crate::postgres::migrations::{ALEMBIC_REVISION, write_django_project};
 use crate::postgres::{Db, ORDERS, on_each_server, on_each_version};
-use crate::support::{Listening, Output, prepared, python, terminate};
+use crate::support::{Listening, Output, prepared, python, terminate, wait_until};
 use attestor_pg_wire::{Address, Connection};
+use serde_json::json;
 use std::time::Duration;
 
 impl Db {
@@ -218,6 +220,27 @@ fn drizzle_with_its_url_in_a_file() {
         for columns in ["", "name: text(), email: text().notNull()"] {
             schema(columns);
             db.assert_stopped("drizzle-kit push --force");
+        }
+    });
+}
+
+#[test]
+fn a_refusal_is_told_while_its_connection_is_busy_and_sealed_on_a_signal() {
+    on_each_version(ORDERS, |db| {
+        for (sql, code) in
+            [("DELETE FROM orders", "every_row_hit"), ("ALTER SYSTEM RESET ALL", "cannot_be_held")]
+        {
+            let receiver = Receiver::start();
+            db.configure(&format!("[serve]\nwebhook_url = \"{}\"", receiver.server.url));
+            db.project.write("busy.sql", format!("{sql};\nSELECT 1 \\watch 0.2\n"));
+            let psql = db.programs.join("psql");
+            let shell = db.shell().arg(psql).args(["-Xf", "busy.sql"]).spawn().unwrap();
+            wait_until(|| !receiver.bodies().is_empty());
+            terminate(&shell);
+            Output::from(shell.wait_with_output().unwrap()).expect(5, "1 stopped");
+            let told =
+                receiver.bodies().into_iter().map(|it| json!([it["type"], it["data"]["codes"]]));
+            assert_eq!(Vec::from_iter(told), [json!(["action.refused", [code]])]);
         }
     });
 }

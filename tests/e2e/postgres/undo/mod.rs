@@ -237,6 +237,43 @@ fn it_says_what_it_cannot_restore() {
 }
 
 #[test]
+fn no_row_goes_back_into_a_column_that_has_been_altered() {
+    on_each_version("", |db| {
+        let rescale = "ALTER TABLE prices ALTER low TYPE int USING low * 100";
+        let deleted = || {
+            db.execute(
+                "DROP TABLE IF EXISTS prices; CREATE TABLE prices (id int PRIMARY KEY, low int, high int);
+                 INSERT INTO prices VALUES (1, 12, 13), (2, 30, 31)",
+            );
+            db.sql("DELETE FROM prices WHERE id = 1", "")
+        };
+        for alter in [
+            rescale,
+            "ALTER TABLE prices DROP high; ALTER TABLE prices ADD high int",
+            "ALTER TABLE prices RENAME low TO it; ALTER TABLE prices RENAME high TO low; ALTER TABLE prices RENAME it TO high",
+        ] {
+            let action = deleted();
+            db.execute(alter);
+            db.assert_not_undone(&action, 1, "columns of public.prices have changed since");
+        }
+
+        let (action, mut migration) = (deleted(), db.connect());
+        migration.execute(&format!("BEGIN; {rescale}")).unwrap();
+        let command = format!("undo {} --apply", action["id"].as_str().unwrap());
+        let undoing = db.project.command(&command).spawn().unwrap();
+        db.wait_until("EXISTS (SELECT FROM pg_stat_activity WHERE wait_event_type = 'Lock')");
+        migration.execute("COMMIT").unwrap();
+        Output::from(undoing.wait_with_output().unwrap())
+            .expect(1, "columns of public.prices have changed since");
+
+        let action = deleted();
+        db.execute("CREATE INDEX ON prices (low); COMMENT ON COLUMN prices.low IS 'In dollars'");
+        db.execute("VACUUM FULL prices");
+        db.undo(&action, " --apply").expect(0, "Proven · Matches");
+    });
+}
+
+#[test]
 fn an_action_whose_rows_are_not_on_record_is_not_undone() {
     on_each_server("", |db| {
         db.execute(ORDERS);

@@ -21,6 +21,7 @@ use crate::{RowLimits, relations};
 use attestor_common::lock;
 use attestor_pg_wire::{Error, FIRST_USER_OID, Message};
 use attestor_sandbox::api::{Operation, Statement, Touch};
+use sha2::Digest;
 use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -177,6 +178,11 @@ impl Hold<'_> {
 
     pub fn statements(&self) -> &[Statement] {
         &self.binding.statements
+    }
+
+    /// Of the data that the transaction's COPY statements were sent.
+    pub fn copied_digest(&self) -> String {
+        hex::encode(lock(&self.link.tracker).transaction.copied.clone().finalize())
     }
 
     /// For a connector's queries. `None` where there is no transaction whose work they would miss.
