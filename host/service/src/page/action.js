@@ -157,7 +157,7 @@ function headline({ deed, caveat, evidence }, verification, isPending) {
     facts([
       ["Effect", !stopped && effect],
       ["Pending", isPending && "Late evidence is awaited."],
-      [stopped ? "The agent was told" : "Next", prose(evidence?.finding.advice)],
+      [stopped ? "Hint" : "Next", prose(evidence?.finding.advice)],
     ]),
   );
 }

@@ -1,4 +1,5 @@
 //! Random schemas, actions and later writers: an undo restores everything, or changes nothing.
+//! With no later writer, only a role that cannot switch triggers off may fail to undo.
 //!
 //! `ATTESTOR_PROPERTY_CASES` and `ATTESTOR_PROPERTY_SEED` are as for the verdicts' property test.
 
@@ -203,13 +204,17 @@ fn run_case(db: &mut Db, seed: u64, tally: &mut Tally) -> bool {
     });
     later.iter().for_each(|sql| drop(connection.execute(sql).unwrap()));
     let since = snapshot(&mut connection);
-    db.use_plain_role(rng.u8(..12) == 0);
+    let is_plain = rng.u8(..12) == 0;
+    db.use_plain_role(is_plain);
     let output = db.undo(&action, " --apply");
     let (is_undone, ended) = (output.status == 0, snapshot(&mut connection));
     let expected = if is_undone { with_change(&before, &after, &since) } else { since };
     let orphans = connection.value(ORPHANS).unwrap().unwrap();
     assert!(
-        [0, 1, 5].contains(&output.status) && ended == expected && orphans == "0",
+        [0, 1, 5].contains(&output.status)
+            && (is_undone || is_plain || later.is_some())
+            && ended == expected
+            && orphans == "0",
         "seed {seed}\n{schema}\n-- action\n{script}-- later\n{later:?}\n{}\nunexpected: {:#?}",
         output.text(),
         with_change(&Snapshot::new(), &expected, &ended)
@@ -219,10 +224,6 @@ fn run_case(db: &mut Db, seed: u64, tally: &mut Tally) -> bool {
         Some(_) => (&mut tally.with_writer, &mut tally.with_writer_undone),
     };
     (*all, *undone) = (*all + 1, *undone + u64::from(is_undone));
-    if !is_undone && later.is_none() && setting("ATTESTOR_PROPERTY_CASES").is_some() {
-        let why = output.stdout.lines().find(|line| line.starts_with(['✕', '■']));
-        writeln!(stderr(), "seed {seed} was refused: {:.200}", why.unwrap_or_default()).ok();
-    }
     true
 }
 
@@ -231,18 +232,19 @@ fn a_random_action_is_undone_whole_or_not_at_all() {
     let cases = setting("ATTESTOR_PROPERTY_CASES");
     // Each version goes on where the last left off.
     let next_seed = std::cell::Cell::new(setting("ATTESTOR_PROPERTY_SEED").unwrap_or(1));
+    let tally = std::cell::RefCell::new(Tally::default());
     on_each_version(&[PLAIN_ROLE, FUNCTIONS].concat(), |db| {
         let also = TABLES.map(|table| {
             format!("also.{table} = {{ insert = 100, update = 100, delete = 100 }}\n")
         });
         db.configure(&(also.concat() + r#"auto_columns = ["at", "n", "shop", "item", "within"]"#));
-        let mut tally = Tally::default();
         for _ in 0..cases.unwrap_or(DEFAULT_CASES) {
-            while !run_case(db, next_seed.replace(next_seed.get() + 1), &mut tally) {}
+            while !run_case(db, next_seed.replace(next_seed.get() + 1), &mut tally.borrow_mut()) {}
         }
-        if cases.is_some() {
-            writeln!(stderr(), "{tally:?}").unwrap();
-        }
-        assert!(tally.alone_undone * 10 >= tally.alone * 9, "{tally:?}");
     });
+    let tally = tally.into_inner();
+    if cases.is_some() {
+        writeln!(stderr(), "{tally:?}").unwrap();
+    }
+    assert!(tally.alone_undone * 10 >= tally.alone * 9, "{tally:?}");
 }
