@@ -1,17 +1,14 @@
 //! `approve` and `deny`.
 
 use crate::arguments::Answering;
-use crate::rows;
+use crate::rows::{self, ROWS_AT_FIRST};
 use crate::status::Status;
 use crate::terminal::{BOLD, DIM, PLAIN, Terminal};
 use anyhow::{Result, bail, ensure};
 use attestor_engine::approvals::{self, DEFAULT_VALIDITY, Reply, Request, State};
 use attestor_engine::{Config, Engine, Log, changes};
-use attestor_sandbox::api::Operation;
 use serde_json::json;
 use std::io::{IsTerminal, stdin, stdout};
-
-const ROWS_AT_FIRST: usize = 10;
 
 pub fn run(
     config: Config,
@@ -75,7 +72,7 @@ fn show(request: &Request, limit: usize, terminal: &mut Terminal) -> Result<()> 
     if parts
         .iter()
         .flat_map(|it| &it.tables)
-        .any(|it| it.kept == 0 && it.count > 0 && it.operation as u8 <= Operation::Delete as u8)
+        .any(|it| it.kept == 0 && it.count > 0 && !it.is_removal())
     {
         terminal.say("Rows that are only counted bind the approval by their count, and not by their columns. `attestor pg init` sets up the change log, which shows them.");
     }

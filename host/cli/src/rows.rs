@@ -3,7 +3,9 @@
 use crate::render::count;
 use crate::terminal::{BAD, BOLD, DIM, GOOD, PLAIN, Terminal};
 use attestor_engine::changes::{ChangedRow, Part, Sql, TableRows, Values};
-use attestor_sandbox::api::Operation;
+
+/// Of each table, until all are asked for.
+pub const ROWS_AT_FIRST: usize = 10;
 
 /// Of a value. `--json` has it whole.
 const MAX_CHARACTERS: usize = 80;
@@ -37,7 +39,7 @@ pub fn part(terminal: &mut Terminal, part: &Part, limit: usize) {
 /// `verbs` are in the order of the operations.
 pub fn table(terminal: &mut Terminal, table: &TableRows, verbs: [&str; 5], limit: usize) {
     let verb = verbs.get(table.operation as usize).copied().unwrap_or_default();
-    let is_removal = matches!(table.operation, Operation::Truncate | Operation::Drop);
+    let is_removal = table.is_removal();
     let what = match table.count {
         0 if is_removal => verb.to_owned(),
         rows if is_removal => format!("{verb}, with {}", count(rows, "row")),

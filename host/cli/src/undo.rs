@@ -1,7 +1,7 @@
 //! `undo`.
 
 use crate::render::{self, count};
-use crate::rows;
+use crate::rows::{self, ROWS_AT_FIRST};
 use crate::status::Status;
 use crate::terminal::{BOLD, DIM, PLAIN, Terminal};
 use anyhow::Result;
@@ -9,7 +9,6 @@ use attestor_engine::undo::{self, Conflict, Plan};
 use attestor_engine::{Checked, Config, Engine, Log, Outcome, Verdict, was_stopped};
 use serde_json::json;
 
-const ROWS_AT_FIRST: usize = 10;
 const CONFLICTS_AT_FIRST: usize = 20;
 
 pub fn run(

@@ -61,6 +61,10 @@ impl TableRows {
         }
     }
 
+    pub fn is_removal(&self) -> bool {
+        matches!(self.operation, Operation::Truncate | Operation::Drop)
+    }
+
     /// Leaves one page of its rows.
     pub fn cut(&mut self, offset: usize, limit: usize) {
         self.rows = std::mem::take(&mut self.rows).into_iter().skip(offset).take(limit).collect();
@@ -196,6 +200,6 @@ fn as_text(Parameter { type_oid, text, binary }: &Parameter) -> Option<String> {
         Ok(text) if !text.contains(|it: char| it.is_control() && !it.is_whitespace()) => {
             text.to_owned()
         }
-        _ => bytes.iter().fold("\\x".to_owned(), |text, byte| text + &format!("{byte:02x}")),
+        _ => format!("\\x{}", hex::encode(bytes)),
     })
 }

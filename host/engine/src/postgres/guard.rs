@@ -108,7 +108,7 @@ impl ActionGuard {
         state: &mut State,
         hold: &mut Hold,
         with_rows: bool,
-        fingerprint: Option<&String>,
+        fingerprint: Option<&str>,
     ) -> Result<(RulingRecord, Option<String>), Error> {
         let (subject, moment) = match (hold.is_transaction, self.is_last.load(Ordering::SeqCst)) {
             (false, _) => (Subject::Statement, Moment::Statement),
@@ -174,16 +174,12 @@ impl ActionGuard {
         &self,
         state: &mut State,
         hold: &mut Hold,
+        fingerprint: Option<&str>,
     ) -> Result<(RulingRecord, Option<String>), Error> {
-        let target = &state.evaluation.action.call.target;
-        let may_ask = self.asks && hold.is_transaction;
-        // Before anything is scrubbed or masked, so that other secrets make other SQL.
-        let fingerprint =
-            may_ask.then(|| approvals::fingerprint(&self.store, target, hold)).flatten();
         let with_rows = hold.needs_rows() || (self.is_dry_run && hold.has_rows());
-        let (mut record, mut next) = self.look(state, hold, with_rows, fingerprint.as_ref())?;
+        let (mut record, mut next) = self.look(state, hold, with_rows, fingerprint)?;
         if !with_rows && record.is_refusal() && hold.has_rows() {
-            let second = self.look(state, hold, true, fingerprint.as_ref())?;
+            let second = self.look(state, hold, true, fingerprint)?;
             if second.0.obstacles.is_empty() {
                 (record, next) = second;
             }
@@ -220,13 +216,18 @@ impl Guard for ActionGuard {
 
     fn rule(&self, hold: &mut Hold) -> Result<(), Refusal> {
         let mut state = lock(&self.state);
-        let (record, next) = self.decide(&mut state, hold).map_err(|error| refusal_for(&error))?;
+        let target = &state.evaluation.action.call.target;
+        let may_ask = self.asks && hold.is_transaction;
+        // Before anything is scrubbed or masked, so that other secrets make other SQL.
+        let fingerprint =
+            may_ask.then(|| approvals::fingerprint(&self.store, target, hold)).flatten();
+        let (record, next) = self
+            .decide(&mut state, hold, fingerprint.as_deref())
+            .map_err(|error| refusal_for(&error))?;
         let unruled = || refusal_for(&Error::runtime("the core gave no ruling"));
         let Ruling { message, hint, would, .. } = record.ruling.clone().ok_or_else(unruled)?;
         if record.is_refusal() || (self.is_dry_run && hold.is_transaction) {
-            let is_hidden = self.asks
-                && hold.is_transaction
-                && approvals::fingerprint(&self.store, "", hold).is_none();
+            let is_hidden = may_ask && fingerprint.is_none();
             let hint = if is_hidden { format!("{hint} {SEND_THE_SQL_ITSELF}") } else { hint };
             let has_room = state.has_room(true);
             state.guarded.rulings.extend(has_room.then_some(record));
