@@ -40,6 +40,11 @@ impl Engine {
         if self.guard_mode(&attempt.action) != GuardMode::Off {
             attempt = self.guard_call(attempt)?;
         }
+        if relay.is_some() {
+            let observed = attempt.rule.as_ref().and_then(|rule| rule.observe.as_ref());
+            let database = self.access.database(observed.unwrap_or(&attempt.action.call.target))?;
+            attempt.evidence.oldest_open_xid = database.oldest_open_xid();
+        }
         attempt.evidence.relay = relay.or(attempt.evidence.relay);
         let (grants, worker) =
             (self.grants(&mut attempt)?, self.worker(&attempt.action.call.target));

@@ -68,6 +68,7 @@ pub fn evaluation(action: Action, config: &Config, plugins: &Plugins) -> Result<
             .collect(),
         guard: None,
         all_changes: Vec::new(),
+        oldest_open_xid: None,
         decisions: None,
         finding: Finding::default(),
     };

@@ -200,6 +200,16 @@ impl Database {
         Arc::new(Masked(self, scrubber, mask, held))
     }
 
+    /// Every transaction with a lower id has ended. `None` if the server cannot be asked.
+    pub fn oldest_open_xid(&self) -> Option<u64> {
+        let query = Query {
+            sql: "SELECT pg_snapshot_xmin(pg_current_snapshot())".to_owned(),
+            parameters: Vec::new(),
+            settings: vec![("search_path".to_owned(), "pg_catalog".to_owned())],
+        };
+        self.reader.select(&query, None, self.timeout).ok()?.rows.pop()?.pop()??.parse().ok()
+    }
+
     /// A guard needs the log of open transactions too.
     pub fn log_source(&self, is_guarded: bool) -> LogSource {
         LogSource { streams: is_guarded, ..self.source.clone() }

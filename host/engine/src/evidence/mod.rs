@@ -63,6 +63,9 @@ pub struct Evidence {
     /// Each statement's changes in full, where those were more than a connector is shown.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub all_changes: Vec<Vec<ChangeSet>>,
+    /// The oldest transaction that was open when a relayed action began. An undo tells by it which columns were altered since.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub oldest_open_xid: Option<u64>,
     /// Absent from the evidence of 0.1.0.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub decisions: Option<Decisions>,

@@ -84,8 +84,8 @@ impl Table {
     }
 
     /// A column can keep its name, and even its type, while its values come to mean something else.
-    pub fn is_altered_after(&self, xid: u64) -> bool {
-        let since = 1..self.next_xid.saturating_sub(xid);
+    pub fn is_altered_from(&self, xid: u64) -> bool {
+        let since = 0..self.next_xid.saturating_sub(xid);
         self.altered_by.iter().any(|it| since.contains(&it.wrapping_sub(xid as u32).into()))
     }
 

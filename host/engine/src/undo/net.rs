@@ -78,7 +78,11 @@ struct Net<'a> {
 }
 
 /// `sets` are the table's, in order, each with its transaction. The error says why the rows cannot be restored.
-pub fn of(table: &Table, sets: Vec<(ChangeSet, Option<u64>)>) -> Result<Vec<NetRow>, String> {
+pub fn of(
+    table: &Table,
+    sets: Vec<(ChangeSet, Option<u64>)>,
+    oldest_open_xid: u64,
+) -> Result<Vec<NetRow>, String> {
     let mut net =
         Net { table, key: table.key_positions(), rows: Vec::new(), current: HashMap::new() };
     for (set, xid) in sets {
@@ -88,7 +92,8 @@ pub fn of(table: &Table, sets: Vec<(ChangeSet, Option<u64>)>) -> Result<Vec<NetR
             .iter()
             .map(|it| set.columns.iter().position(|name| *name == it.name))
             .collect();
-        let is_altered = xid.is_some_and(|xid| table.is_altered_after(xid));
+        // An ALTER that came later may belong to a transaction with an earlier id.
+        let is_altered = table.is_altered_from(oldest_open_xid.min(xid.unwrap_or(u64::MAX)));
         let places = places
             .filter(|places| places.len() == lasting.count() && places.is_sorted() && !is_altered);
         let places =

@@ -129,6 +129,12 @@ impl Plan {
         statements: Vec<Statement>,
         evidence: &Evidence,
     ) -> Result<(), Error> {
+        let Some(oldest_open_xid) = evidence.oldest_open_xid else {
+            self.obstacles.push(
+                "Its evidence does not show whether its tables have been altered since.".to_owned(),
+            );
+            return Ok(());
+        };
         let database = engine.access.database(&self.target)?;
         let address = &database.source.database;
         let mut connection = Connection::open(address, database.timeout).map_err(unreachable)?;
@@ -174,7 +180,7 @@ impl Plan {
             let sets = sets.remove(&table.oid).unwrap_or_default();
             drew_values |= table.has_sequence
                 && sets.iter().any(|(set, _)| set.operation == Operation::Insert);
-            match net::of(&table, sets) {
+            match net::of(&table, sets, oldest_open_xid) {
                 Ok(rows) => self.work.extend((!rows.is_empty()).then_some((table, rows))),
                 Err(why) => self.obstacles.push(why),
             }

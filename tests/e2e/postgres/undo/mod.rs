@@ -266,6 +266,18 @@ fn no_row_goes_back_into_a_column_that_has_been_altered() {
         Output::from(undoing.wait_with_output().unwrap())
             .expect(1, "columns of public.prices have changed since");
 
+        // The migration gets its transaction id before the action does, and alters the column after it.
+        migration.execute("SELECT pg_advisory_lock(7)").unwrap();
+        let sql = "SELECT pg_advisory_lock(7); DELETE FROM prices WHERE id = 2";
+        let deleting = db.command("sql", "").arg(sql).spawn().unwrap();
+        db.wait_until("EXISTS (SELECT FROM pg_stat_activity WHERE wait_event = 'advisory')");
+        migration
+            .execute("BEGIN; SELECT pg_current_xact_id(); SELECT pg_advisory_unlock(7)")
+            .unwrap();
+        let action = super::result(deleting);
+        migration.execute(&format!("{rescale}; COMMIT")).unwrap();
+        db.assert_not_undone(&action, 1, "columns of public.prices have changed since");
+
         let action = deleted();
         db.execute("CREATE INDEX ON prices (low); COMMENT ON COLUMN prices.low IS 'In dollars'");
         db.execute("VACUUM FULL prices");
