@@ -1,6 +1,11 @@
-use crate::support::{MISMATCH, Orders, Project, VERIFIED, gap, update, with};
+use crate::support::{
+    MISMATCH, Orders, Project, Reply, Server, VERIFIED, gap, orders_config, update, with,
+};
 use serde_json::{Value, json};
 use std::io::{BufRead, BufReader, Write};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::time::Duration;
 
 #[test]
 fn a_later_line_on_the_same_record_supersedes() {
@@ -138,4 +143,58 @@ fn a_pipe_that_is_kept_open_gets_a_line_for_each_bad_line() {
     }
     pipe.send(update(1, "shipped", "success"));
     assert_eq!((pipe.message()["verdict"].as_str(), pipe.end()), (Some("VERIFIED"), 2));
+}
+
+/// Odd orders are shipped, and even ones paid. It answers 503 to more than `capacity` requests at once.
+/// Also returns the most that it has had.
+fn slow_orders(capacity: usize) -> (Server, Arc<AtomicUsize>) {
+    let (open, peak) = (AtomicUsize::new(0), Arc::new(AtomicUsize::new(0)));
+    let seen = Arc::clone(&peak);
+    let server = Server::start(move |request, _| {
+        let at_once = open.fetch_add(1, SeqCst) + 1;
+        seen.fetch_max(at_once, SeqCst);
+        let order: u64 = request.path.rsplit('/').next().unwrap().parse().unwrap();
+        // Later requests often overtake earlier ones.
+        std::thread::sleep(Duration::from_millis(150 - order % 3 * 50));
+        open.fetch_sub(1, SeqCst);
+        match at_once > capacity {
+            true => Reply::new(503, ""),
+            false => {
+                Reply::new(200, json!({"status": if order % 2 == 1 { "shipped" } else { "paid" }}))
+            }
+        }
+    });
+    (server, peak)
+}
+
+#[test]
+fn a_slow_target_is_read_for_several_lines_at_once_and_they_are_answered_in_order() {
+    let (server, peak) = slow_orders(usize::MAX);
+    let project = Project::new(&(orders_config(&server.url, "", "") + "\n[serve]\nworkers = 4\n"));
+    let mut batch = Vec::from_iter(
+        (0..30).map(|it| with(update(it, "shipped", "success"), "id", format!("a{it}"))),
+    );
+    // A retry, a bad line, and a write that explains what line 29 finds.
+    batch.extend([batch[29].clone(), json!({"verb": "v"}), update(28, "paid", "success")]);
+    let mut results = project.check_all(&batch).lines();
+    assert_eq!((results.remove(31)["line"].clone(), &results[30]), (json!(32), &results[29]));
+    for (order, result) in results.iter().enumerate().take(30) {
+        let verdict = match order {
+            28 => "UNVERIFIABLE",
+            _ => ["MISMATCH", "VERIFIED"][order % 2],
+        };
+        assert_eq!((&result["deed"], &result["verdict"]), (&json!(order), &json!(verdict)));
+    }
+    assert!((2..=4).contains(&peak.load(SeqCst)), "{peak:?}");
+    assert_eq!(server.paths().iter().filter(|it| *it == "/orders/29").count(), 1);
+    project.run("replay --all").expect(0, "31 deeds");
+}
+
+#[test]
+fn a_target_that_takes_one_request_at_a_time_loses_no_verdict() {
+    let (server, peak) = slow_orders(1);
+    let batch = Vec::from_iter((0..16).map(|it| update(2 * it + 1, "shipped", "success")));
+    let gists = Project::new(&orders_config(&server.url, "", "")).check_all(&batch).gists();
+    assert_eq!(gists, [VERIFIED; 16]);
+    assert!(peak.load(SeqCst) > 1 && server.paths().len() < 32, "{:?}", server.paths());
 }

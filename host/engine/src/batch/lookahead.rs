@@ -116,16 +116,49 @@ impl Lookahead {
                 break;
             };
             waited += started.elapsed();
-            let foreseen = line.as_ref().ok().and_then(&mut foresee).map(Rc::new);
-            if let (Ok(piece), Some(foreseen)) = (&line, &foreseen) {
-                for record in &foreseen.touch.records {
-                    let writes = self.writes.entry(record.clone()).or_default();
-                    writes.push_back((piece.line, Rc::clone(foreseen)));
-                }
-            }
-            self.window_bytes += size(&line, foreseen.as_deref());
-            self.window.push_back((line, foreseen));
+            self.hold(line, &mut foresee);
         }
+    }
+
+    /// The same without waiting, and only until the window has `count` lines.
+    pub fn take_arrived(
+        &mut self,
+        count: usize,
+        mut foresee: impl FnMut(&Piece) -> Option<Foreseen>,
+    ) {
+        while self.window_bytes < WINDOW_BYTES
+            && self.window.len() < count
+            && let Ok(line) = self.source.try_recv()
+        {
+            self.hold(line, &mut foresee);
+        }
+    }
+
+    fn hold(&mut self, line: Line, foresee: impl FnOnce(&Piece) -> Option<Foreseen>) {
+        let foreseen = line.as_ref().ok().and_then(foresee).map(Rc::new);
+        if let (Ok(piece), Some(foreseen)) = (&line, &foreseen) {
+            for record in &foreseen.touch.records {
+                let writes = self.writes.entry(record.clone()).or_default();
+                writes.push_back((piece.line, Rc::clone(foreseen)));
+            }
+        }
+        self.window_bytes += size(&line, foreseen.as_deref());
+        self.window.push_back((line, foreseen));
+    }
+
+    pub fn len(&self) -> usize {
+        self.window.len()
+    }
+
+    /// The text at that position in the window, unless a line above it writes to one of the same records.
+    pub fn independent_line(&self, position: usize) -> Option<&str> {
+        let (line, foreseen) = self.window.get(position)?;
+        let is_first = |own: &Rc<Foreseen>| {
+            let mut firsts =
+                own.touch.records.iter().filter_map(|record| self.writes.get(record)?.front());
+            firsts.all(|(_, first)| Rc::ptr_eq(first, own))
+        };
+        foreseen.as_ref().is_none_or(is_first).then_some(&line.as_ref().ok()?.text)
     }
 
     /// The actions ahead that write something else to `records`, and are not dated before `at`, each with its name.

@@ -1,6 +1,7 @@
 //! Judges a stream of actions, and seals them in groups so that one signature and one sync serve many.
 
 mod lookahead;
+mod prefetch;
 mod split;
 
 use crate::neighbours::records::Records;
@@ -10,6 +11,7 @@ use crate::{Action, Checked, Engine, Error, ErrorKind};
 use attestor_common::lock;
 use attestor_sandbox::api::{Observation, Outcome};
 use lookahead::{Foreseen, Lookahead};
+use prefetch::{Observed, Prefetch};
 use split::Piece;
 use std::collections::HashSet;
 use std::io::Read;
@@ -48,22 +50,27 @@ pub fn check_all(
 ) -> Result<(), Error> {
     let (unsealed, slots, ids) = Default::default();
     let mut batch = Batch { ahead: Lookahead::start(input), unsealed, slots, ids };
-    loop {
-        let has_more = batch.fill_group(engine);
-        batch.seal_group(engine, &mut answer)?;
-        if !has_more? {
-            return Ok(());
+    std::thread::scope(|scope| {
+        let mut prefetch = Prefetch::new(scope, engine, batch.unsealed.clone());
+        loop {
+            let has_more = batch.fill_group(engine, &mut prefetch);
+            batch.seal_group(engine, &mut answer)?;
+            if !has_more? {
+                return Ok(());
+            }
         }
-    }
+    })
 }
 
 impl Batch {
     /// False at the end of the input.
-    fn fill_group(&mut self, engine: &Engine) -> Result<bool, Error> {
+    fn fill_group(&mut self, engine: &Engine, prefetch: &mut Prefetch) -> Result<bool, Error> {
         let (mut bytes, started) = (0, Instant::now());
         while bytes < GROUP_BYTES && started.elapsed() < GROUP_AGE {
+            let read = prefetch.next(&mut self.ahead);
+            let observe = |action| prefetch.observe(action, read);
             let (line, slot) = match self.ahead.next((!self.slots.is_empty()).then_some(PAUSE)) {
-                Ok(Ok(piece)) => match self.judge_line(engine, &piece) {
+                Ok(Ok(piece)) => match self.judge_line(engine, &piece, observe) {
                     Ok(slot) => (piece.line, slot),
                     Err(error) if is_about_one_action(&error) => (piece.line, Slot::Refused(error)),
                     Err(error) => return Err(error),
@@ -81,13 +88,19 @@ impl Batch {
         Ok(true)
     }
 
-    fn judge_line(&mut self, engine: &Engine, piece: &Piece) -> Result<Slot, Error> {
+    fn judge_line(
+        &mut self,
+        engine: &Engine,
+        piece: &Piece,
+        observe: impl FnOnce(Action) -> Result<Observed, Error>,
+    ) -> Result<Slot, Error> {
         let (action, is_new) = engine.admit(Action::parse(&piece.text)?)?;
         if !is_new || self.ids.contains(action.id()) {
             return Ok(Slot::Repeated(Box::new(action)));
         }
         self.ahead.pass(action.id());
-        let draft = Arc::new(engine.evaluate(engine.plan(action)?, Some(self))?);
+        let Observed { evaluation, answers, .. } = observe(action)?;
+        let draft = Arc::new(engine.judge(evaluation, answers, Some(self))?);
         self.ids.insert(draft.action.id().to_owned());
         lock(&self.unsealed).push(Arc::clone(&draft));
         Ok(Slot::Judged(draft))
@@ -106,7 +119,7 @@ impl Batch {
             // Only the target can tell whether a call that did not succeed wrote all the same.
             let Some(text) = &later.unless_successful else { return Ok(Some(name)) };
             let mut other = engine.plan(engine.scrub(Action::parse(text)?)?)?;
-            let theirs = engine.observe(&mut other, Some(self))?;
+            let theirs = engine.observe(&mut other, &self.unsealed)?;
             let outcome = theirs.outcome(&other.action);
             if explanation(own, outcome, theirs.observation()) != Explanation::WroteNothing {
                 return Ok(Some(name));
