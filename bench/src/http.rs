@@ -4,6 +4,7 @@
 use anyhow::{Context, Result, ensure};
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
+use std::time::Duration;
 
 /// With any header lines for each request.
 pub struct Connection(BufReader<TcpStream>, String);
@@ -53,14 +54,20 @@ impl Connection {
 
 /// Starts an API in which every order is shipped, and returns its host and port.
 pub fn start_orders() -> Result<String> {
+    start_slow_orders(Duration::ZERO)
+}
+
+/// It takes `delay` over each answer.
+pub fn start_slow_orders(delay: Duration) -> Result<String> {
     let listener = TcpListener::bind("127.0.0.1:0")?;
     let address = listener.local_addr()?.to_string();
-    let answer = |stream| -> Result<()> {
+    let answer = move |stream| -> Result<()> {
         let mut connection = Connection::over(stream)?;
         loop {
             let (request, _) = connection.receive()?;
             let id = request.split([' ', '/']).nth(3).unwrap_or_default();
             let order = format!(r#"{{"id": {id}, "status": "shipped", "customer": {{"id": 7}}}}"#);
+            std::thread::sleep(delay);
             connection.send("HTTP/1.1 200 OK", &order)?;
         }
     };

@@ -36,7 +36,7 @@ fn verify(project: &Project) -> Result<()> {
     let [ours, theirs] =
         medians(9, |_| Ok([time_command(&mut verify)?, time_command(&mut hash)?]))?;
     let baseline = ("`sha256sum` of the export", theirs);
-    compare(("`log verify` of 100,000 deeds", ours), baseline, Target::AtMost(2.0));
+    compare(("`log verify` of 100,000 deeds", ours), baseline, Target::AtMost(1.2));
     report_memory("Its memory", peak_mib(&mut verify)?, 128.0);
     let baseline = ("obsigna's `verify_chain`", peer::measure()?.verify);
     compare(("The same, per record", ours / DEEDS), baseline, Target::AtLeast(50.0));

@@ -3,6 +3,7 @@
 //! A missed target is printed, and is no error. A wrong verdict is one.
 #![allow(clippy::print_stdout, reason = "the table is the output")]
 
+mod batch;
 mod checking;
 mod guard;
 mod http;
@@ -12,19 +13,24 @@ mod packages;
 mod peer;
 mod postgres;
 mod project;
+mod rules;
 mod scale;
 mod sealing;
+mod shell;
 
 use anyhow::{Result, ensure};
 
 type Group = fn() -> Result<()>;
 
-const GROUPS: [(&str, Group); 9] = [
+const GROUPS: [(&str, Group); 12] = [
     ("sealing", sealing::run),
     ("checking", checking::run),
+    ("batch", batch::run),
+    ("rules", rules::run),
     ("packages", packages::run),
     ("l2", postgres::verdict),
     ("guard", guard::run),
+    ("shell", shell::run),
     ("relay", postgres::relay),
     ("probes", postgres::probes),
     ("log", log::run),

@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-const CONFIG: &str =
+pub const CONFIG: &str =
     "[targets.db]\nconnector = \"postgres\"\nurl_env = \"DATABASE_URL\"\nrelay = \"127.0.0.1:0\"\n";
 
 pub const ORDERS: &str = "CREATE TABLE orders (id int PRIMARY KEY, status text);
@@ -41,14 +41,8 @@ impl Stack {
         Ok(Self { service, cluster, programs, project })
     }
 
-    /// The URL of the database through another host and port.
-    fn url_at(&self, address: &str) -> Result<String> {
-        let direct = self.cluster.url("postgres");
-        Ok(format!("{}@{address}/postgres", direct.split_once('@').context("no user")?.0))
-    }
-
     pub fn relay_url(&self, target: &str) -> Result<String> {
-        self.url_at(self.service.address(&format!("/relays/{target}"))?)
+        url_at(&self.cluster, self.service.address(&format!("/relays/{target}"))?)
     }
 
     fn pgbench(&self, arguments: &str, url: &str) -> Command {
@@ -56,6 +50,12 @@ impl Stack {
         command.args(arguments.split(' ')).arg(url);
         command
     }
+}
+
+/// The URL of the database through another host and port.
+fn url_at(cluster: &Cluster, address: &str) -> Result<String> {
+    let direct = cluster.url("postgres");
+    Ok(format!("{}@{address}/postgres", direct.split_once('@').context("no user")?.0))
 }
 
 pub fn programs() -> Result<PathBuf> {
@@ -90,7 +90,7 @@ pub fn verdict() -> Result<()> {
     })?;
     let baseline = ("the bare autocommit UPDATE", bare);
     let work = "A one-row UPDATE to its sealed L2 verdict, at 100 a second";
-    compare((work, to_verdict), baseline, Target::AtMost(8.0));
+    compare((work, to_verdict), baseline, Target::AtMost(6.0));
     compare(("The same, with opening its attempt", with_opening), baseline, Target::None);
     Ok(())
 }
@@ -135,7 +135,7 @@ pub fn probes() -> Result<()> {
 }
 
 /// From what pgbench printed.
-fn per_transaction(printed: &str) -> Result<Duration> {
+pub fn per_transaction(printed: &str) -> Result<Duration> {
     let rate = printed.lines().find_map(|it| it.strip_prefix("tps = ")?.split(' ').next());
     let rate: f64 = rate.context("pgbench printed no rate")?.parse()?;
     Ok(Duration::from_secs_f64(rate.recip()))
@@ -145,8 +145,7 @@ pub fn relay() -> Result<()> {
     let stack = Stack::start("", "")?;
     let direct = stack.cluster.url("postgres");
     ensure!(stack.pgbench("--initialize", &direct).stderr(Stdio::null()).status()?.success());
-    let server = direct.split(['@', '/']).nth(3).context("no host")?;
-    let (relayed, forwarded) = (stack.relay_url("db")?, stack.url_at(&start_forwarder(server)?)?);
+    let (relayed, forwarded) = (stack.relay_url("db")?, start_forwarder(&stack.cluster)?);
     let reads = |url: &str| {
         per_transaction(&output(
             &mut stack.pgbench("--select-only --no-vacuum -c 8 -j 2 -T 3", url),
@@ -154,12 +153,12 @@ pub fn relay() -> Result<()> {
     };
     let [ours, theirs] = medians(5, |_| Ok([reads(&relayed)?, reads(&forwarded)?]))?;
     let work = "A transaction of untagged read-only pgbench, through the relay";
-    compare((work, ours), ("a plain TCP forwarder", theirs), Target::AtLeast(0.8));
+    compare((work, ours), ("a plain TCP forwarder", theirs), Target::AtLeast(0.9));
     Ok(())
 }
 
-/// Returns its host and port.
-fn start_forwarder(server: &str) -> Result<String> {
+/// Returns the URL of the database through it.
+pub fn start_forwarder(cluster: &Cluster) -> Result<String> {
     fn pump(mut from: TcpStream, mut to: TcpStream) -> std::io::Result<()> {
         to.set_nodelay(true)?;
         let mut buffer = vec![0; 64 << 10];
@@ -170,7 +169,9 @@ fn start_forwarder(server: &str) -> Result<String> {
         }
         to.shutdown(Shutdown::Write)
     }
-    let (listener, server) = (TcpListener::bind("127.0.0.1:0")?, server.to_owned());
+    let direct = cluster.url("postgres");
+    let server = direct.split(['@', '/']).nth(3).context("no host")?.to_owned();
+    let listener = TcpListener::bind("127.0.0.1:0")?;
     let address = listener.local_addr()?.to_string();
     std::thread::spawn(move || {
         listener.incoming().try_for_each(|client| {
@@ -181,5 +182,5 @@ fn start_forwarder(server: &str) -> Result<String> {
             Ok::<_, std::io::Error>(())
         })
     });
-    Ok(address)
+    url_at(cluster, &address)
 }

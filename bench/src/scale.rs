@@ -45,6 +45,8 @@ pub fn run() -> Result<()> {
         time(|| Ok(log.prove(&format!("note-{}", round * 7919 % size)).map(drop)?))
     };
     let proofs = |it| Ok([prove(&mut of_large, LARGE, it)?, prove(&mut of_small, SMALL, it)?]);
-    row("A proof", medians(1000, proofs)?);
+    let [of_large, of_small] = medians(1000, proofs)?;
+    let work = "A proof at a million deeds";
+    compare((work, of_large), ("the same at 10,000", of_small), Target::None);
     Ok(())
 }
