@@ -13,7 +13,7 @@ pub fn to_string(value: &impl Serialize) -> Result<String, String> {
 
 /// SHA-256 in lower-case hexadecimal.
 pub(crate) fn digest(bytes: impl AsRef<[u8]>) -> String {
-    Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
+    hex::encode(Sha256::digest(bytes))
 }
 
 /// Of the canonical form. Only a value that JSON cannot hold has none, and the core hashes no such value.

@@ -9,10 +9,10 @@ pub mod canonical;
 mod codes;
 mod component;
 pub mod deed;
-pub mod effect;
+mod effect;
 pub mod event;
 pub mod export;
-pub mod judgement;
+mod judgement;
 mod keys;
 mod leaf;
 pub mod merkle;
@@ -22,7 +22,7 @@ pub mod package;
 pub mod proof;
 mod read_back;
 mod report;
-pub mod ruling;
+mod ruling;
 pub mod verdict;
 
 /// The types of the `core` world.

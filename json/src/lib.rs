@@ -11,6 +11,7 @@ mod nearest;
 mod number;
 mod parse;
 mod value;
+mod words;
 
 pub use duration::parse_duration;
 pub use fields::{FieldError, Fields};
@@ -19,3 +20,4 @@ pub use nearest::nearest;
 pub use number::Number;
 pub use parse::{MAX_DEPTH, ParseError, parse};
 pub use value::{Object, Value};
+pub use words::words;

@@ -1,9 +1,9 @@
 //! A new comment on an issue, or a reply in a review's thread.
 
 use crate::fields::{Fields, argument, is_same_prose, number, pull_number};
-use crate::issue::Author;
 use crate::output;
 use crate::repo::{Repo, record, unreadable, updated_since};
+use crate::writer::Author;
 use attestor_sdk::intent::{Comparison, Intent, Kind, Record};
 use attestor_sdk::json::Value;
 use attestor_sdk::{Call, Gap, Host};

@@ -1,8 +1,8 @@
 //! Reads values out of arguments and records, and compares text as GitHub stores it.
 
-use attestor_sdk::Gap;
 use attestor_sdk::intent::Comparison;
 use attestor_sdk::json::Value;
+use attestor_sdk::{Gap, read};
 
 /// As each of the two servers spells them.
 pub const PULL_NUMBER: [&str; 2] = ["pullNumber", "pull_number"];
@@ -23,7 +23,7 @@ pub fn pull_number(arguments: &Value) -> Option<u64> {
 }
 
 pub fn time(value: &Value, key: &str) -> Option<i64> {
-    Some(value.text(key)?.parse::<jiff::Timestamp>().ok()?.as_millisecond())
+    read::instant(value.text(key)?)
 }
 
 pub fn is_same_name(one: &str, other: &str) -> bool {
@@ -78,7 +78,7 @@ impl<'a> Fields<'a> {
         Some(value)
     }
 
-    /// As [`given`].
+    /// An empty text counts as left out.
     pub fn take_text(&mut self, key: &'static str) -> Option<&'a str> {
         self.take(key, Value::as_str).filter(|it| !it.is_empty())
     }

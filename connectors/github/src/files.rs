@@ -194,7 +194,7 @@ fn written(file: &Value) -> Option<(&str, Option<&str>)> {
 /// Git's name for a file with this content.
 pub fn blob(content: &str) -> String {
     let hash = Sha1::new().chain_update(format!("blob {}\0", content.len())).chain_update(content);
-    hash.finalize().iter().fold("blob ".to_owned(), |text, byte| format!("{text}{byte:02x}"))
+    format!("blob {}", hex::encode(hash.finalize()))
 }
 
 /// Takes an answer of the contents API, or an entry of a tree.

@@ -2,10 +2,10 @@ use crate::fields::{Fields, argument, is_same_prose, not_comparable, number};
 use crate::members::{self, Standard};
 use crate::output;
 use crate::repo::{Repo, updated_since};
+use crate::writer::Author;
 use attestor_sdk::intent::{Comparison, Intent, Kind, Record};
 use attestor_sdk::json::Value;
 use attestor_sdk::{Call, Gap, Host};
-use std::cell::OnceCell;
 
 pub struct Issue<'a> {
     repo: Repo<'a>,
@@ -13,20 +13,6 @@ pub struct Issue<'a> {
     number: Option<u64>,
     standard: Standard<'a>,
     author: Author,
-}
-
-/// Who wrote the record that was read back. The same words from someone else are no duplicate.
-#[derive(Default)]
-pub struct Author(OnceCell<Option<Value>>);
-
-impl Author {
-    pub fn learn(&self, record: &Value) {
-        self.0.get_or_init(|| record.at(&["user", "login"]).cloned());
-    }
-
-    pub fn may_have_written(&self, record: &Value) -> bool {
-        self.0.get().is_none_or(|it| it.as_ref() == record.at(&["user", "login"]))
-    }
 }
 
 impl<'a> Issue<'a> {

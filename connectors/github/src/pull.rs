@@ -4,6 +4,7 @@ use crate::fields::{
 use crate::members::{has, is_copilot, sorted};
 use crate::output;
 use crate::repo::Repo;
+use crate::writer::author;
 use attestor_sdk::intent::{Comparison, Intent, Kind, Record};
 use attestor_sdk::json::Value;
 use attestor_sdk::{Call, Gap, Host, shorten};
@@ -55,8 +56,7 @@ impl<'a> Pull<'a> {
             reviews = self.repo.list(host, &path, 100, |_| false)?.ok_or(self.repo.unseen())?;
         }
         let submitted = reviews.iter().filter(|it| it.present("submitted_at").is_some());
-        let reviewed: Vec<_> =
-            submitted.filter_map(|it| it.at(&["user", "login"]).and_then(Value::as_str)).collect();
+        let reviewed: Vec<_> = submitted.filter_map(author).collect();
         let mut is_same = true;
         // A review ends its request, and a team's request may be handed on to its members.
         for name in missing {

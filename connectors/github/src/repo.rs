@@ -233,7 +233,7 @@ fn exchange(
     if response.status == 409 && path.starts_with("/git/ref/") && says(&response, "is empty") {
         return Ok((None, false));
     }
-    let has_next = response.header("link").is_some_and(|it| it.contains("rel=\"next\""));
+    let has_next = read::next_query(&response).is_some();
     if response.is_not_found_page() {
         let message =
             "The target answered with a web page. For Enterprise, its `url` must end in /api/v3.";

@@ -1,9 +1,9 @@
 //! A review that a call starts, submits, or makes in one step.
 
 use crate::fields::{Fields, PULL_NUMBER, argument, is_same_prose, not_comparable};
-use crate::issue::Author;
 use crate::repo::{Repo, unreadable};
 use crate::reviews::{Reviews, is_pending};
+use crate::writer::Author;
 use crate::{output, place, writer};
 use attestor_sdk::built_in::CLOCK_SKEW_MS;
 use attestor_sdk::intent::{Comparison, Intent, Kind, Record};

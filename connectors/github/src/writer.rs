@@ -24,6 +24,20 @@ pub fn unknown(why: &str) -> Gap {
     )
 }
 
+/// Who wrote the record that was read back. The same words from someone else are no duplicate.
+#[derive(Default)]
+pub struct Author(OnceCell<Option<Value>>);
+
+impl Author {
+    pub fn learn(&self, record: &Value) {
+        self.0.get_or_init(|| record.at(&["user", "login"]).cloned());
+    }
+
+    pub fn may_have_written(&self, record: &Value) -> bool {
+        self.0.get().is_none_or(|it| it.as_ref() == record.at(&["user", "login"]))
+    }
+}
+
 pub struct Writer<'a> {
     pub named: Option<&'a str>,
     reader: OnceCell<Option<String>>,

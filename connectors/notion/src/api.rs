@@ -167,7 +167,7 @@ pub fn record(value: Value) -> Record {
 
 /// Notion keeps whole minutes.
 pub fn created(value: &Value) -> Option<i64> {
-    Some(value.text("created_time")?.parse::<jiff::Timestamp>().ok()?.as_millisecond())
+    read::instant(value.text("created_time")?)
 }
 
 fn trash_flag(value: &Value) -> Option<bool> {

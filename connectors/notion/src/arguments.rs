@@ -26,10 +26,6 @@ fn unwrapped(value: &Value) -> Option<Value> {
     layers.take(MAX_ENCODINGS).find_map(|layer| json::unpacked(&layer))
 }
 
-pub fn is_empty(value: &Value) -> bool {
-    ["{}", "[]", "\"\"", "null"].contains(&value.to_string().as_str())
-}
-
 pub fn decoded(arguments: &Value, dialect: Dialect) -> Value {
     let mut arguments = decode(arguments, "", dialect, 0);
     // The hosted server once took everything inside `data`.
@@ -46,10 +42,9 @@ fn decode(value: &Value, key: &str, dialect: Dialect, depth: usize) -> Value {
     if depth > json::MAX_DEPTH {
         return value.clone();
     }
-    let inner = |value, key| decode(value, key, dialect, depth + 1);
+    let inner = |value: &Value, key: &str| decode(value, key, dialect, depth + 1);
     match value {
-        Value::String(_) => unwrapped(value)
-            .map_or_else(|| value.clone(), |it| decode(&it, key, dialect, depth + 1)),
+        Value::String(_) => unwrapped(value).map_or_else(|| value.clone(), |it| inner(&it, key)),
         Value::Array(items) => Value::Array(items.iter().map(|it| inner(it, "")).collect()),
         Value::Object(_) if key == "properties" && dialect == Dialect::Flat => value.clone(),
         Value::Object(members) => {
@@ -61,7 +56,7 @@ fn decode(value: &Value, key: &str, dialect: Dialect, depth: usize) -> Value {
                     ("properties", _) | ("", "description") => false,
                     (_, name) => it.as_str().is_some() && TEXTS.contains(&name),
                 };
-                let it = if is_text { it.clone() } else { decode(it, name, dialect, depth + 1) };
+                let it = if is_text { it.clone() } else { inner(it, name) };
                 (name.clone(), it)
             };
             Value::Object(members.iter().map(member).collect())

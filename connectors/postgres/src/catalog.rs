@@ -355,15 +355,16 @@ pub fn text(text: impl Into<Option<String>>) -> Parameter {
     Parameter { type_oid: 0, text: text.into(), binary: None }
 }
 
-/// A query whose one parameter is a JSON list of strings. An empty `path` leaves the role's own.
-pub fn over_list(sql: &str, list: impl IntoIterator<Item = String>, path: &str) -> Query {
+/// A query with no parameter. An empty `path` leaves the role's own.
+pub fn plain(sql: &str, path: &str) -> Query {
     let settings = (!path.is_empty()).then(|| ("search_path".to_owned(), path.to_owned()));
+    Query { sql: sql.to_owned(), parameters: Vec::new(), settings: settings.into_iter().collect() }
+}
+
+/// The same with one parameter, a JSON list of strings.
+pub fn over_list(sql: &str, list: impl IntoIterator<Item = String>, path: &str) -> Query {
     let list = Value::Array(list.into_iter().map(Value::String).collect());
-    Query {
-        sql: sql.to_owned(),
-        parameters: vec![text(list.to_string())],
-        settings: settings.into_iter().collect(),
-    }
+    Query { parameters: vec![text(list.to_string())], ..plain(sql, path) }
 }
 
 fn search_path(settings: &Settings) -> String {

@@ -2,6 +2,7 @@
 
 use crate::catalog::{Column, is_named_for_time, select};
 use crate::scrubbed::is_scrubbed;
+use crate::tokens::position_of;
 use attestor_sdk::postgres::{Parameter, Query};
 use attestor_sdk::{Gap, Host, REDACTED};
 use sqlparser::ast::{DataType, Expr, UnaryOperator, Value};
@@ -147,9 +148,8 @@ impl Constant {
             Value::EscapedStringLiteral(text) if text.is_ascii() => Self::text(0, text.clone()),
             Value::Null => Self { text: None, ..Self::text(0, String::new()) },
             Value::Placeholder(name) => {
-                let Parameter { type_oid, text, binary } = parameters
-                    .get(name.strip_prefix('$')?.parse::<usize>().ok()?.checked_sub(1)?)?
-                    .clone();
+                let Parameter { type_oid, text, binary } =
+                    parameters.get(position_of(name)?)?.clone();
                 Self { type_oid, text, binary, casts: Vec::new() }
             }
             _ => return None,

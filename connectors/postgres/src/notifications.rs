@@ -8,7 +8,7 @@ use crate::guard::Spent;
 use crate::origin::is_made_by;
 use crate::scrubbed::{is_scrubbed, not_comparable};
 use crate::settings::Allowance;
-use crate::tokens::{is_word, name, tokens};
+use crate::tokens::{is_word, name, position_of, tokens};
 use attestor_sdk::postgres::BoundActivity;
 use attestor_sdk::{Account, Gap};
 use sqlparser::tokenizer::Token;
@@ -88,10 +88,7 @@ fn named_channels(step: &Step) -> Vec<Option<String>> {
     let channel = |[_, _, argument, next]: &[Token; 4]| match (argument, next) {
         (Token::SingleQuotedString(name), Token::Comma | Token::DoubleColon) => Some(name.clone()),
         (Token::Placeholder(number), Token::Comma | Token::DoubleColon) => {
-            let parameter = step
-                .statement
-                .parameters
-                .get(number.get(1..)?.parse::<usize>().ok()?.checked_sub(1)?)?;
+            let parameter = step.statement.parameters.get(position_of(number)?)?;
             parameter.text.clone().or_else(|| String::from_utf8(parameter.binary.clone()?).ok())
         }
         _ => None,

@@ -1,7 +1,7 @@
 //! What the action could have done where no probe looks. It follows names through the text of functions,
 //! triggers, rules and views, and errs towards finding too much.
 
-use crate::catalog::{over_list, select};
+use crate::catalog::{over_list, plain, select};
 use crate::context::Step;
 use crate::counters::{Totals, touches};
 use crate::findings::Findings;
@@ -112,8 +112,7 @@ pub fn check(
         .collect();
     let mutes_itself =
         seeds.iter().any(|seed| says(seed, "client_min_messages") || says(seed, "trace_notify"));
-    let present =
-        by_kind(host, Query { parameters: Vec::new(), ..over_list(PRESENT, [], "pg_catalog") })?;
+    let present = by_kind(host, plain(PRESENT, "pg_catalog"))?;
     if present.is_empty() && unwatched.is_empty() && !mutes_itself {
         return Ok(());
     }

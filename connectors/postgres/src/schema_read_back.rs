@@ -1,6 +1,6 @@
 //! Holds what DDL aimed at against the catalog.
 
-use crate::catalog::{over_list, select};
+use crate::catalog::{over_list, plain, select};
 use crate::context::{Context, Step};
 use crate::counters::touches;
 use crate::ddl::{Aim, Ddl, Object, Property};
@@ -86,10 +86,7 @@ pub fn of_committed(
         _ => None,
     });
     let event_triggers = match all_ddl.clone().next() {
-        Some(_) => select(
-            host,
-            Query { parameters: Vec::new(), ..over_list(EVENT_TRIGGERS, [], "pg_catalog") },
-        )?,
+        Some(_) => select(host, plain(EVENT_TRIGGERS, "pg_catalog"))?,
         None => Vec::new(),
     };
     // Of the triggers for a statement, whether any may run DDL. `None` if there is none.

@@ -1,7 +1,7 @@
 //! Whether one statement is another as a driver would send it.
 
 use crate::constant::as_text;
-use crate::tokens::tokens;
+use crate::tokens::{position_of, tokens};
 use attestor_sdk::json::{self, Value};
 use attestor_sdk::postgres::{Parameter, Statement};
 use sqlparser::tokenizer::Token;
@@ -52,12 +52,7 @@ impl<'a> Spelling<'a> {
     }
 }
 
-/// Which parameter `$n` means.
-fn position_of(placeholder: &str) -> Option<usize> {
-    placeholder.strip_prefix('$')?.parse::<usize>().ok()?.checked_sub(1)
-}
-
-/// `given` is a string as it is, or any other value as JSON. `None` is null.
+/// `requested` is a string as it is, or any other value as JSON. `None` is null.
 fn is_same_value(requested: Option<&str>, sent: Option<&str>) -> bool {
     let (Some(requested), Some(sent)) = (requested, sent) else {
         return requested == sent;

@@ -60,6 +60,11 @@ pub fn name(token: &Token) -> Option<String> {
     Some(folded(&Ident { quote_style: word.quote_style, ..Ident::new(&word.value) }))
 }
 
+/// Which parameter `$n` means.
+pub fn position_of(placeholder: &str) -> Option<usize> {
+    placeholder.strip_prefix('$')?.parse::<usize>().ok()?.checked_sub(1)
+}
+
 /// The names that stand before a parenthesis.
 pub fn called_names(sql: &str) -> Vec<String> {
     let called = |[word, next]: &[Token; 2]| name(word).filter(|_| *next == Token::LParen);

@@ -3,6 +3,7 @@
 use crate::query::as_text;
 use crate::rule::Rule;
 use crate::source::Source;
+use attestor_json::words;
 use attestor_sdk::expect::Expected;
 use attestor_sdk::matcher::Matcher;
 use attestor_sdk::{Call, Found, Gap, Host, Observation, Order, OtherAction, Outcome};
@@ -86,15 +87,4 @@ fn seems_to_create(rule: &Rule, call: &Call) -> Option<bool> {
         (true, false) => Some(true),
         (false, false) => names_it().then_some(false),
     }
-}
-
-fn words(verb: &str) -> Vec<String> {
-    let mut spaced = String::new();
-    for (character, previous) in verb.chars().zip([' '].into_iter().chain(verb.chars())) {
-        if character.is_uppercase() && previous.is_lowercase() {
-            spaced.push(' ');
-        }
-        spaced.extend(character.to_lowercase());
-    }
-    spaced.split(|it: char| !it.is_alphanumeric()).map(str::to_owned).collect()
 }

@@ -1,6 +1,6 @@
 //! Reads a list, page by page.
 
-use crate::query::{Query, Reply, Turn, as_text, number};
+use crate::query::{NextPage, Query, Reply, as_text, number};
 use crate::rule::path;
 use crate::shape;
 use attestor_sdk::json::{FieldError, Fields, Value};
@@ -63,9 +63,9 @@ impl Listing {
     ) -> Result<Items, Gap> {
         let name = shorten(&query.name(scope)?, 200);
         let (mut is_whole, mut pages, mut count, mut previous) = (self.pages.is_some(), 0, 0, None);
-        let all = read::pages(&name, MAX_PAGES, |turn: Option<Turn>| {
+        let all = read::pages(&name, MAX_PAGES, |next_page: Option<NextPage>| {
             let Reply { value: Some(reply), link, .. } =
-                query.ask(scope, turn.as_ref(), now, host)?
+                query.ask(scope, next_page.as_ref(), now, host)?
             else {
                 return Ok(Page::Absent);
             };
@@ -96,10 +96,12 @@ impl Listing {
             is_whole |= link.is_some() || count == 0;
             let next = match &self.pages {
                 _ if items.iter().any(&is_sought) => None,
-                None | Some(Pages::Linked) => link.map(Turn::WholeQuery),
+                None | Some(Pages::Linked) => link.map(NextPage::WholeQuery),
                 Some(Pages::Numbered(_) | Pages::Offset(_)) if items.is_empty() => None,
-                Some(Pages::Numbered(key)) => Some(Turn::Parameter(key.clone(), number(pages + 1))),
-                Some(Pages::Offset(key)) => Some(Turn::Parameter(key.clone(), number(count))),
+                Some(Pages::Numbered(key)) => {
+                    Some(NextPage::Parameter(key.clone(), number(pages + 1)))
+                }
+                Some(Pages::Offset(key)) => Some(NextPage::Parameter(key.clone(), number(count))),
                 Some(Pages::Cursor(at, key)) => {
                     if pages == 1
                         && at.find(&reply).is_none()
@@ -134,11 +136,13 @@ fn cursor_name(reply: &Value) -> Option<&str> {
     })
 }
 
-fn after(cursor: Option<&Value>, parameter: Option<&String>) -> Option<Turn> {
+fn after(cursor: Option<&Value>, parameter: Option<&String>) -> Option<NextPage> {
     let cursor = cursor.filter(|it| **it != Value::Null && it.as_str() != Some(""))?;
     Some(match parameter {
-        Some(name) => Turn::Parameter(name.clone(), cursor.clone()),
-        None => Turn::WholeQuery(as_text(cursor).split_once('?').unwrap_or_default().1.to_owned()),
+        Some(name) => NextPage::Parameter(name.clone(), cursor.clone()),
+        None => {
+            NextPage::WholeQuery(as_text(cursor).split_once('?').unwrap_or_default().1.to_owned())
+        }
     })
 }
 

@@ -22,7 +22,7 @@ pub struct Reply {
 }
 
 /// What a later page is asked for with.
-pub enum Turn {
+pub enum NextPage {
     Parameter(String, Value),
     WholeQuery(String),
 }
@@ -118,23 +118,23 @@ impl Query {
     pub fn ask(
         &self,
         scope: &Scope,
-        turn: Option<&Turn>,
+        next_page: Option<&NextPage>,
         now: i64,
         host: &mut dyn Host,
     ) -> Result<Reply, Gap> {
         let value = match self {
             Self::Get { url, is_text } => {
-                return get(&turned(url.render(scope)?, turn), *is_text, now, host);
+                return get(&at_page(url.render(scope)?, next_page), *is_text, now, host);
             }
             Self::Grpc { method, request } => {
-                read::grpc(host, method, &filled(request, scope, turn)?)?
+                read::grpc(host, method, &filled(request, scope, next_page)?)?
             }
             Self::Graphql { path, query, variables, not_found } => {
                 let is_absence = |gap: &Gap| {
                     gap.code == "graphql_error"
                         && not_found.as_ref().is_some_and(|it| gap.message.contains(it))
                 };
-                match read::graphql(host, path, query, filled(variables, scope, turn)?, now) {
+                match read::graphql(host, path, query, filled(variables, scope, next_page)?, now) {
                     Err(gap) if is_absence(&gap) => None,
                     data => Some(data?),
                 }
@@ -145,7 +145,7 @@ impl Query {
 }
 
 pub fn number(count: usize) -> Value {
-    Number::parse(&count.to_string()).map_or(Value::Null, Value::Number)
+    Value::Number(Number::from(count as u64))
 }
 
 /// So that the id 7 and the id "7" are one.
@@ -154,7 +154,11 @@ pub fn as_text(value: &Value) -> String {
 }
 
 /// A gap unless the values of the action in it can name a record.
-pub fn filled(template: &JsonTemplate, scope: &Scope, turn: Option<&Turn>) -> Result<Value, Gap> {
+pub fn filled(
+    template: &JsonTemplate,
+    scope: &Scope,
+    next_page: Option<&NextPage>,
+) -> Result<Value, Gap> {
     let (mut value, placeholders) =
         (template.resolve(scope)?.unwrap_or(Value::Null), template.placeholders());
     let names_nothing = |path: &&FieldPath| {
@@ -168,19 +172,21 @@ pub fn filled(template: &JsonTemplate, scope: &Scope, turn: Option<&Turn>) -> Re
             "The action gives no value that names the record.",
         ));
     }
-    if let (Value::Object(members), Some(Turn::Parameter(name, cursor))) = (&mut value, turn) {
+    if let (Value::Object(members), Some(NextPage::Parameter(name, cursor))) =
+        (&mut value, next_page)
+    {
         members.insert(name.clone(), cursor.clone());
     }
     Ok(value)
 }
 
-fn turned(path: String, turn: Option<&Turn>) -> String {
-    match turn {
+fn at_page(path: String, next_page: Option<&NextPage>) -> String {
+    match next_page {
         None => path,
-        Some(Turn::WholeQuery(query)) => {
+        Some(NextPage::WholeQuery(query)) => {
             format!("{}?{query}", path.split('?').next().unwrap_or_default())
         }
-        Some(Turn::Parameter(name, value)) => {
+        Some(NextPage::Parameter(name, value)) => {
             let mark = if path.contains('?') { '&' } else { '?' };
             format!("{path}{mark}{}={}", read::encode(name), read::encode(&as_text(value)))
         }

@@ -35,6 +35,11 @@ pub fn mismatch(subject: &str, differences: &[Difference]) -> String {
     format!("{subject} has {}.", list(differences.iter().map(clause), "; "))
 }
 
+/// Null, or a text, a list or an object with nothing in it.
+pub fn is_empty(value: &Value) -> bool {
+    ["null", "\"\"", "[]", "{}"].contains(&value.to_string().as_str())
+}
+
 /// A record as an observation's `data`.
 pub fn data(record: &Value) -> Option<String> {
     Some(record.to_string()).filter(|text| text.len() <= MAX_DATA)

@@ -1,5 +1,6 @@
 //! The fields that a record must have, and how a stored record measures up.
 
+use crate::built_in::is_empty;
 use crate::json::{FieldError, Fields, Value, unpacked};
 use crate::matcher::{Matcher, whole_match};
 use crate::path::FieldPath;
@@ -218,10 +219,6 @@ impl Expected {
             observed: observed.map(for_diff),
         }))
     }
-}
-
-fn is_empty(value: &Value) -> bool {
-    ["null", "\"\"", "[]", "{}"].contains(&value.to_string().as_str())
 }
 
 fn sorted(list: &Value) -> Option<Vec<String>> {

@@ -11,7 +11,7 @@ use attestor_sdk::{Call, Gap, Host, Settings, shorten};
 pub const SETTING: &str = "account";
 
 /// Parameters whose ids belong to one account and mode. A product's may be chosen, or copied.
-const LANDMARKS: [(&str, &str); 5] = [
+const ACCOUNT_BOUND: [(&str, &str); 5] = [
     ("payment_intent", "payment_intents"),
     ("charge", "charges"),
     ("customer", "customers"),
@@ -52,11 +52,10 @@ impl Account {
         if let Self::Shared = self {
             return Ok(true);
         }
-        for (parameter, collection) in LANDMARKS {
+        for (parameter, collection) in ACCOUNT_BOUND {
             if let Some(id) = operation.argument(parameter).and_then(Value::as_str)
-                && let Some(landmark) =
-                    api.get(host, &format!("/v1/{collection}/{}", encode(id)))?
-                && landmark.text("id") == Some(id)
+                && let Some(record) = api.get(host, &format!("/v1/{collection}/{}", encode(id)))?
+                && record.text("id") == Some(id)
             {
                 return Ok(true);
             }

@@ -3,8 +3,8 @@
 use super::properties::Property;
 use super::{Likeness, Sheet, date, markdown, rich_text, shape};
 use crate::api::Api;
-use crate::arguments::is_empty;
 use crate::id::Id;
+use attestor_sdk::built_in::is_empty;
 use attestor_sdk::json::{self, Number, Value};
 use attestor_sdk::{Gap, Host};
 

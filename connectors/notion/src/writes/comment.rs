@@ -2,10 +2,10 @@
 
 use super::{is_related, new_subject, unrelated};
 use crate::api::{self, Api, not_shared};
-use crate::arguments::is_empty;
 use crate::compare::markdown::{Document, letters};
 use crate::compare::{Likeness, Sheet, comment, parent, rich_text};
 use crate::id::Id;
+use attestor_sdk::built_in::is_empty;
 use attestor_sdk::intent::{Comparison, Intent, Kind, Record};
 use attestor_sdk::json::Value;
 use attestor_sdk::{Gap, Host};

@@ -2,11 +2,11 @@
 
 use super::{is_related, new_subject, sees_parent, unrelated};
 use crate::api::{Api, is_trashed};
-use crate::arguments::is_empty;
 use crate::compare::markdown::letters;
 use crate::compare::{Likeness, Sheet, flat, parent, rich_text, schema, shape};
 use crate::ddl;
 use crate::id::Id;
+use attestor_sdk::built_in::is_empty;
 use attestor_sdk::intent::{Comparison, Intent, Kind, Record};
 use attestor_sdk::json::Value;
 use attestor_sdk::{Gap, Host};

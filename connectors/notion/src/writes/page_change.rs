@@ -2,10 +2,11 @@
 
 use super::compare_properties;
 use crate::api::Api;
-use crate::arguments::{Dialect, is_empty};
+use crate::arguments::Dialect;
 use crate::compare::edit::Edit;
 use crate::compare::{Sheet, children, parent};
 use crate::id::Id;
+use attestor_sdk::built_in::is_empty;
 use attestor_sdk::intent::{Comparison, Intent, Kind, Record};
 use attestor_sdk::json::Value;
 use attestor_sdk::{Gap, Host};

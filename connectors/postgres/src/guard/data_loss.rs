@@ -1,6 +1,6 @@
 //! Tables and columns that would be dropped, emptied or rewritten while they hold data.
 
-use crate::catalog::select;
+use crate::catalog::{plain, select};
 use crate::claim::is_called;
 use crate::context::{Context, Step};
 use crate::counters::{count, holds_users_rows, touches};
@@ -10,7 +10,7 @@ use crate::footprint::Footprint;
 use crate::made::{Made, column_aims};
 use crate::row_limit::rows_lost;
 use crate::schema_changes::{LostColumn, lost_columns};
-use attestor_sdk::postgres::{Operation, Query, Touch};
+use attestor_sdk::postgres::{Operation, Touch};
 use attestor_sdk::{Account, Gap, Host, TableChanges};
 
 const CODE: &str = "data_would_be_lost";
@@ -160,5 +160,5 @@ fn has_rows(context: &Context, oid: u32, host: &mut dyn Host) -> Result<bool, Ga
         return Ok(true);
     };
     let sql = format!("SELECT 1 FROM {} LIMIT 1", table.sql_name);
-    Ok(!select(host, Query { sql, parameters: Vec::new(), settings: Vec::new() })?.is_empty())
+    Ok(!select(host, plain(&sql, ""))?.is_empty())
 }

@@ -1,7 +1,7 @@
 //! An UPDATE or a DELETE that hits every row of a table, however its WHERE reads.
 
 use crate::allowances::Allowances;
-use crate::catalog::{Table, select};
+use crate::catalog::{Table, plain, select};
 use crate::claim::is_called;
 use crate::context::{Context, Step};
 use crate::counters::touches;
@@ -11,7 +11,7 @@ use crate::footprint::Footprint;
 use crate::made::{Made, parts_of};
 use crate::names::may_mean;
 use crate::row_limit::rows_lost;
-use attestor_sdk::postgres::{Operation, Query};
+use attestor_sdk::postgres::Operation;
 use attestor_sdk::{Account, Gap, Host, TableChanges};
 
 /// A table of this many rows, or fewer, is often changed as a whole on purpose.
@@ -106,7 +106,7 @@ fn first_rows(table: &Table, limit: u64, host: &mut dyn Host) -> Result<(u64, u6
          FROM (SELECT xmin AS writer FROM {} LIMIT {limit}) first",
         table.sql_name
     );
-    let row = select(host, Query { sql, parameters: Vec::new(), settings: Vec::new() })?.concat();
+    let row = select(host, plain(&sql, ""))?.concat();
     let number = |at: usize| row.get(at)?.as_ref()?.parse().ok();
     number(0)
         .zip(number(1))

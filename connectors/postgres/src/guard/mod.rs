@@ -7,7 +7,7 @@ mod spent;
 
 pub use spent::Spent;
 
-use crate::catalog::select;
+use crate::catalog::{plain, select};
 use crate::context::Context;
 use crate::counters::{Attempts, touches};
 use crate::findings::Findings;
@@ -17,7 +17,7 @@ use crate::proven::{Compared, compare};
 use crate::requested_sql::RequestedSql;
 use crate::settings::Bounds;
 use crate::{notifications, schema_changes, schema_read_back, steps};
-use attestor_sdk::postgres::{BoundActivity, Moment, Query, Question};
+use attestor_sdk::postgres::{BoundActivity, Moment, Question};
 use attestor_sdk::{Call, Change, Class, Gap, Host, Level, Observation, Reason};
 
 /// These say that a report could not be confirmed in full. The counts are known all the same, and were in bounds.
@@ -124,8 +124,7 @@ fn judge(
         );
     }
     if question.dry_run {
-        let query =
-            Query { sql: SEQUENCES_USED.to_owned(), parameters: Vec::new(), settings: Vec::new() };
+        let query = plain(SEQUENCES_USED, "");
         if let Some(Some(names)) = select(host, query)?.concat().first() {
             note += &format!(
                 " A rollback does not give back the values that it drew from these sequences: {names}."

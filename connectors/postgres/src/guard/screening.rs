@@ -1,12 +1,12 @@
 //! Statements that must not even run, since no rollback would take back what they write.
 
-use crate::catalog::{over_list, select};
+use crate::catalog::{over_list, plain, select};
 use crate::failed_writes::writing_functions;
 use crate::findings::Findings;
 use crate::reach;
 use crate::sequences::calls_in;
 use crate::tokens::{called_names, is_word, name, on_one_line, tokens, words};
-use attestor_sdk::postgres::{BoundActivity, Query, Statement};
+use attestor_sdk::postgres::{BoundActivity, Statement};
 use attestor_sdk::{Gap, Host, shorten};
 use sqlparser::tokenizer::Token;
 use std::collections::BTreeSet;
@@ -63,10 +63,7 @@ fn removed_database(sql: &str, host: &mut dyn Host) -> Result<Option<String>, Ga
         }
         _ => return Ok(None),
     };
-    let query = Query {
-        parameters: Vec::new(),
-        ..over_list("SELECT current_database()", [], "pg_catalog")
-    };
+    let query = plain("SELECT current_database()", "pg_catalog");
     let own = select(host, query)?.concat().pop().flatten();
     // A name with Unicode escapes may be any.
     let is_escaped = tokens.contains(&Token::Ampersand);

@@ -4,7 +4,6 @@ use crate::path::FieldPath;
 use crate::read::encode;
 use crate::{Gap, REDACTED, shorten};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
-use std::borrow::Cow;
 
 /// What a rule's author may write in a path, but a URL cannot hold.
 const IN_LITERAL: &AsciiSet = &CONTROLS
@@ -53,12 +52,6 @@ impl UrlTemplate {
 
     pub fn placeholders(&self) -> impl Iterator<Item = &FieldPath> {
         self.path.placeholders().chain(self.parameters.iter().flat_map(Template::placeholders))
-    }
-
-    /// What the action gives for each placeholder.
-    pub fn values<'a>(&self, scope: &'a Scope) -> Vec<&'a Value> {
-        let whole = |value| if let Cow::Borrowed(value) = value { Some(value) } else { None };
-        self.placeholders().filter_map(|path| whole(scope.find(path)?)).collect()
     }
 
     /// A parameter whose optional value is missing is left out.
