@@ -195,3 +195,20 @@ fn a_real_server_is_asked_for_its_tools() {
     assert!(found["reads"].as_array().unwrap().contains(&json!("API-retrieve-a-page")), "{found}");
     assert!(found["unpaired"].to_string().contains("API-post-search"), "{found}");
 }
+
+#[test]
+fn a_schema_that_holds_itself_is_followed_only_so_far() {
+    let node = json!({"$ref": "#/components/schemas/Node"});
+    let body = json!({"content": {"application/json": {"schema": node}}});
+    let item = json!({
+        "parameters": [{"name": "id", "in": "path"}],
+        "get": {"operationId": "get", "responses": {"200": body}},
+        "put": {"operationId": "put", "requestBody": body, "responses": {"200": body}},
+    });
+    let schema =
+        json!({"type": "object", "properties": {"name": {"type": "string"}, "@parent": node}});
+    let api = json!({"openapi": "3.0.0", "paths": {"/nodes/{id}": item}, "components": {"schemas": {"Node": schema}}});
+    let project = Project::empty();
+    project.write("api.json", api.to_string());
+    project.run("rules suggest --target t --openapi api.json").expect(0, "@parent");
+}

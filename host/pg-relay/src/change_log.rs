@@ -48,6 +48,10 @@ pub(crate) fn problem(code: &str, message: impl Into<String>) -> Problem {
     Problem { code: code.to_owned(), message: message.into() }
 }
 
+pub(crate) fn timed_out() -> Problem {
+    problem("log_behind", "it had not caught up within `l2_timeout`")
+}
+
 impl ChangeLog {
     /// Call it before the action, with its `sql` if that is known. If the log cannot be had, `collect` says why.
     pub fn open(source: LogSource, durable: Option<&str>, sql: Option<&str>) -> Self {
@@ -128,7 +132,7 @@ impl ChangeLog {
             Slot::Durable(position) => position,
         };
         let failed = |error: Error| match error {
-            Error::Timeout => problem("log_behind", "it had not caught up within `l2_timeout`"),
+            Error::Timeout => timed_out(),
             // These say that the slot, its log or the publication is gone for good.
             error if !matches!(error.sqlstate(), Some("42704" | "55000" | "58P01")) => {
                 problem("log_behind", error.to_string())
@@ -247,12 +251,15 @@ pub(crate) fn emit_fence(
         })?;
     }
     let fence = key.to_owned() + &random_hex().map_err(|error| failed(error.into()))?;
-    let emit =
-        format!("SELECT pg_catalog.pg_logical_emit_message(true, '{PREFIX}', '{fence}'::text)");
-    database
-        .execute(&format!("BEGIN READ WRITE; SET LOCAL synchronous_commit = local; {emit}; COMMIT"))
-        .map_err(failed)?;
+    database.execute(&message_sql(&fence)).map_err(failed)?;
     Ok(fence)
+}
+
+/// A transaction that writes only this message to the log.
+pub(crate) fn message_sql(text: &str) -> String {
+    let emit =
+        format!("SELECT pg_catalog.pg_logical_emit_message(true, '{PREFIX}', '{text}'::text)");
+    format!("BEGIN READ WRITE; SET LOCAL synchronous_commit = local; {emit}; COMMIT")
 }
 
 /// A fence says nothing of a transaction that is still running.

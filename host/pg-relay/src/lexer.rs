@@ -5,6 +5,9 @@ use std::ops::Range;
 /// More distinct words than any rule here looks at from the front.
 const LEADING_WORDS: usize = 4;
 
+/// Parentheses and blocks are not looked into below this depth. Nothing real goes so deep, and the stack is finite.
+pub(crate) const MAX_DEPTH: usize = 64;
+
 /// The server cuts a longer name.
 const MAX_NAME_BYTES: usize = 63;
 /// The words that matter wherever they stand, outside parentheses.
@@ -182,21 +185,56 @@ pub(crate) fn split(sql: &[u8], standard_strings: bool) -> Option<Vec<Statement>
     Some(all)
 }
 
+/// Where a token is with respect to a routine's `BEGIN ATOMIC … END`. Each of those words may also be a name.
+#[derive(Clone, Copy, PartialEq)]
+enum Body {
+    Outside,
+    AfterBegin,
+    BetweenStatements,
+    InStatement,
+}
+
+impl Body {
+    fn is_open(self) -> bool {
+        matches!(self, Self::BetweenStatements | Self::InStatement)
+    }
+
+    /// For a token outside parentheses, in a statement that starts with `words`.
+    fn after(self, token: &str, words: &[String]) -> Self {
+        let makes_routine = || {
+            let words = Vec::from_iter(words.iter().map(String::as_str));
+            matches!(
+                words.as_slice(),
+                ["CREATE", "FUNCTION" | "PROCEDURE", ..]
+                    | ["CREATE", "OR", "REPLACE", "FUNCTION" | "PROCEDURE", ..]
+            )
+        };
+        match (self, token) {
+            (Self::AfterBegin, "ATOMIC") if makes_routine() => Self::BetweenStatements,
+            (Self::Outside | Self::AfterBegin, "BEGIN") => Self::AfterBegin,
+            (Self::Outside | Self::AfterBegin, _) | (Self::BetweenStatements, "END") => {
+                Self::Outside
+            }
+            (_, ";") => Self::BetweenStatements,
+            _ => Self::InStatement,
+        }
+    }
+}
+
 /// The first statement at or after `from`, if there is one.
 pub(crate) fn next(sql: &[u8], from: usize, standard_strings: bool) -> Option<Option<Statement>> {
     let (mut at, mut start) = (from, None);
     let mut words: Vec<String> = Vec::new();
     // A function's `BEGIN ATOMIC … END` holds semicolons, as a rule's parentheses do.
-    let (mut parentheses, mut blocks) = (0_usize, 0_usize);
-    let mut previous_word = String::new();
+    let (mut parentheses, mut body) = (0_usize, Body::Outside);
     while let Some(rest @ [byte, ..]) = sql.get(at..) {
-        let mut is_token = true;
+        let (mut is_token, mut keyword) = (true, String::new());
         let length = match rest {
             [b' ' | b'\t'..=b'\r', ..] | [b'-', b'-', ..] | [b'/', b'*', ..] => {
                 is_token = false;
                 blank_length(rest)?
             }
-            [b';', ..] if parentheses + blocks == 0 => match start {
+            [b';', ..] if parentheses == 0 && !body.is_open() => match start {
                 Some(start) => {
                     return Some(Some(Statement::new(sql, start..at + 1, true, words)));
                 }
@@ -209,24 +247,13 @@ pub(crate) fn next(sql: &[u8], from: usize, standard_strings: bool) -> Option<Op
             _ if starts_word(*byte) => {
                 let length = word_length(rest);
                 let word = String::from_utf8_lossy(rest.get(..length)?).to_ascii_uppercase();
-                match word.as_str() {
-                    "ATOMIC"
-                        if previous_word == "BEGIN"
-                            && words.first().is_some_and(|word| word == "CREATE") =>
-                    {
-                        blocks += 1
-                    }
-                    "CASE" if blocks > 0 => blocks += 1,
-                    "END" => blocks = blocks.saturating_sub(1),
-                    _ => {}
-                }
                 let is_marked = MARKED_WORDS.contains(&word.as_str()) && !words.contains(&word);
                 if words.is_empty()
                     || (parentheses == 0 && (words.len() < LEADING_WORDS || is_marked))
                 {
                     words.push(word.clone());
                 }
-                previous_word = word;
+                keyword = word;
                 length
             }
             _ => {
@@ -235,10 +262,13 @@ pub(crate) fn next(sql: &[u8], from: usize, standard_strings: bool) -> Option<Op
                 1
             }
         };
+        if is_token && parentheses == 0 {
+            body = body.after(if *byte == b';' { ";" } else { &keyword }, &words);
+        }
         start = start.or(is_token.then_some(at));
         at += length;
     }
-    (parentheses + blocks == 0)
+    (parentheses == 0 && !body.is_open())
         .then(|| start.map(|start| Statement::new(sql, start..sql.len(), false, words)))
 }
 
@@ -310,7 +340,8 @@ fn each_piece<'a>(
     Some(())
 }
 
-/// Where each token is, with all that stands in parentheses as one. `None` if something is never closed.
+/// Where each token is, with all that stands in parentheses as one. `None` if a quote or a comment is never
+/// closed, or a parenthesis never opened.
 pub(crate) fn outer_tokens(sql: &[u8]) -> Option<Vec<Range<usize>>> {
     let (mut all, mut at, mut depth) = (Vec::<Range<usize>>::new(), 0, 0_usize);
     while let Some(rest @ [byte, ..]) = sql.get(at..) {
@@ -461,6 +492,11 @@ mod tests {
             "select /* ; /* ; */ ; */ 1 -- ;\n;",
             "create rule r as on insert to t do (select 1; select 2);",
             "create function f() returns int begin atomic select case when true then 1 end; end;",
+            "create or replace procedure p() begin atomic select 1 as case; select 1 end; end;",
+            "create function f(begin atomic) returns int begin atomic select begin atomic; end;",
+            "create function f() returns int begin atomic end;",
+            "create function f() returns int return begin + atomic;",
+            "create view v as select begin atomic from t;",
         ] {
             let sql = format!(" ;/* c */ {first} ; select 2 -- end");
             let texts: Vec<_> = split(sql.as_bytes(), true)

@@ -28,7 +28,7 @@ pub use change_log::{ChangeLog, Position};
 pub use lexer::{first_word, mentions, only_selects, without_comments};
 pub use relay::{
     Burst, BurstRelay, CallRelay, Endpoint, Guard, HeldConnection, Hold, Refusal, Relay, TagRelay,
-    TaggedAction, Window, Work,
+    TaggedAction, Window, Work, is_among,
 };
 pub use row_limits::{LARGE_VALUE_BYTES, RowLimits};
 pub use script::{Event, Script, ScriptEnd};

@@ -2,7 +2,7 @@
 
 use crate::Binding;
 use crate::binding::PREFIX;
-use crate::change_log::problem;
+use crate::change_log::{problem, timed_out};
 use crate::log_transaction::{self, Descriptions, KEY_LENGTH, MAX_BYTES_IN_MEMORY, Transaction};
 use crate::pgoutput::Collector;
 use attestor_common::lock;
@@ -260,7 +260,7 @@ impl Spool {
         match &kept.end {
             _ if is_done(&kept) => Ok(()),
             Some(why) => Err(problem("log_lost", why)),
-            None => Err(problem("log_behind", "it had not caught up within `l2_timeout`")),
+            None => Err(timed_out()),
         }
     }
 

@@ -1,6 +1,6 @@
 //! Finds the values that SQL gives to secret columns, so that they can be kept out of the evidence.
 
-use crate::lexer;
+use crate::lexer::{self, MAX_DEPTH};
 use std::ops::Range;
 
 const VERBS: &str = "ALTER BEGIN CALL CREATE DELETE DO INSERT MERGE SELECT SET START UPDATE WITH";
@@ -30,7 +30,7 @@ pub fn operands(sql: &str, is_secret: &dyn Fn(&str) -> bool) -> Vec<Operand> {
     let first = start.split(|byte| !byte.is_ascii_alphabetic()).next().unwrap_or_default();
     let mut search = Search { sql, is_secret, found: Vec::new() };
     if VERBS.split(' ').any(|verb| verb.as_bytes().eq_ignore_ascii_case(first)) {
-        search.script(0..sql.len());
+        search.script(0..sql.len(), 0);
     }
     search.found
 }
@@ -50,7 +50,7 @@ enum Place {
 }
 
 impl Search<'_> {
-    fn script(&mut self, range: Range<usize>) {
+    fn script(&mut self, range: Range<usize>, depth: usize) {
         let (tokens, sql) = (self.tokens(range), self.sql);
         for statement in tokens.split(|token| sql.get(token.clone()) == Some(";")) {
             let is_definition =
@@ -58,7 +58,7 @@ impl Search<'_> {
             self.list(
                 statement,
                 if is_definition { Place::Definition } else { Place::Ordinary },
-                0,
+                depth,
             );
         }
     }
@@ -89,8 +89,7 @@ impl Search<'_> {
             let is_block = follows("DO PLPGSQL") && place == Place::Ordinary;
             let follows_password = follows_name && !self.text(token).starts_with(char::is_numeric);
             match self.inside(token) {
-                // Nothing real is nested so deeply, and the stack is finite.
-                Some(_) if depth > 64 => {}
+                _ if depth > MAX_DEPTH => {}
                 Some(inside) if is_row && !columns.is_empty() => {
                     for (values, is_secret) in self.items(inside).iter().zip(&columns) {
                         self.list(
@@ -119,7 +118,7 @@ impl Search<'_> {
                     tokens.get(position + 1),
                     here,
                     follows_password,
-                    is_block && depth == 0,
+                    is_block.then_some(depth + 1),
                 ),
             }
         }
@@ -131,7 +130,7 @@ impl Search<'_> {
         next: Option<&Range<usize>>,
         place: Place,
         is_password: bool,
-        is_block: bool,
+        depth_as_block: Option<usize>,
     ) {
         let (sql, mut range) = (self.sql, token.clone());
         let text = sql.get(token.clone()).unwrap_or_default();
@@ -146,8 +145,8 @@ impl Search<'_> {
             Written::Parameter(number)
         } else if let Some(tag) = text.strip_prefix('$').and_then(|rest| rest.find('$')) {
             let body = token.start + tag + 2..token.end - tag - 2;
-            if is_block && !self.sql.get(body.clone()).unwrap_or_default().contains("DO $") {
-                return self.script(body);
+            if let Some(depth) = depth_as_block {
+                return self.script(body, depth);
             }
             Written::Literal(self.text(&body).to_owned())
         } else if let Some(quoted) = text.trim_start_matches(['e', 'E']).strip_prefix('\'') {
@@ -205,6 +204,16 @@ mod tests {
     use super::*;
 
     #[test]
+    fn no_nesting_overflows_the_stack() {
+        let (opening, closing) = (|it| format!("do $a{it}$ "), |it| format!(" $a{it}$"));
+        let blocks = String::from_iter((0..3000).map(opening).chain((0..3000).rev().map(closing)));
+        let groups = format!("SELECT {}1{}", "(".repeat(30_000), ")".repeat(30_000));
+        for sql in [blocks, groups] {
+            assert_eq!(operands(&sql, &|_| true), []);
+        }
+    }
+
+    #[test]
     fn finds_the_values_of_secret_names_and_no_others() {
         for (sql, expected) in [
             ("CREATE ROLE a LOGIN PASSWORD 'p''w' VALID UNTIL '2030-01-01'", "'p''w'"),
@@ -231,6 +240,7 @@ mod tests {
             ("INSERT INTO u (name, password) SELECT 'a', 'x' FROM t WHERE b = 'c'", "'x'"),
             ("UPDATE u SET (name, password) = ('a', 'x')", "'x'"),
             ("CREATE VIEW v AS SELECT 1 FROM u WHERE password = 'x'", ""),
+            ("do $a$ BEGIN DO $b$ BEGIN CREATE ROLE a PASSWORD 'pw'; END $b$; END $a$", "'pw'"),
             ("Hello, password = 'x'", ""),
         ] {
             let found = operands(sql, &|name| name.eq_ignore_ascii_case("password"));

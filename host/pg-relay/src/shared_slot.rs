@@ -1,6 +1,6 @@
 //! Keeps one temporary slot open and read, for a process that sees many actions.
 
-use crate::change_log::{emit_fence, problem, start};
+use crate::change_log::{emit_fence, problem, start, timed_out};
 use crate::log_follower::{LogFollower, Spool};
 use crate::slots::{BLOCKED, Patience, unavailable};
 use crate::{Binding, LogSource};
@@ -117,7 +117,7 @@ impl SharedSlot {
             (self.source.timeout, binding.statements.iter().all(|statement| statement.stands));
         if !spool.has_all(binding, if all_stand { USUAL_LAG } else { Duration::ZERO }) {
             let lost = |error: Error| match error {
-                Error::Timeout => problem("log_behind", "it had not caught up within `l2_timeout`"),
+                Error::Timeout => timed_out(),
                 error => problem("log_lost", error.to_string()),
             };
             let mut opened = None;

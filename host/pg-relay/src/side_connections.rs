@@ -1,7 +1,7 @@
 //! Connections for what cannot be asked on a client's own, while that waits before its COMMIT.
 
 use crate::LogSource;
-use crate::binding::PREFIX;
+use crate::change_log::message_sql;
 use attestor_common::lock;
 use attestor_pg_wire::{Address, Connection, Error};
 use std::sync::Mutex;
@@ -65,10 +65,6 @@ impl SideConnections {
 
     /// The log is read only as far as it has been flushed, which any commit brings about.
     pub fn flush_log(&self) -> Result<(), Error> {
-        let emit = format!("SELECT pg_catalog.pg_logical_emit_message(true, '{PREFIX}', ''::text)");
-        self.execute(&format!(
-            "BEGIN READ WRITE; SET LOCAL synchronous_commit = local; {emit}; COMMIT"
-        ))
-        .map(drop)
+        self.execute(&message_sql("")).map(drop)
     }
 }

@@ -1,8 +1,9 @@
 //! The fields that a write sends and its record shows.
 
 use crate::Draft;
-use crate::api::{Operation, Schema, last_placeholder, words};
+use crate::api::{Operation, Schema, last_placeholder};
 use crate::arguments::{Arguments, is_nameable, step};
+use attestor_json::words;
 
 const MAX_DEPTH: usize = 3;
 
@@ -45,12 +46,19 @@ pub fn compare(
             draft.guess(format!("`{name}` may move the record to another path"));
             draft.unchecked.push(argument);
         } else if !is_in_path || held.contains_key(name) {
-            pair(&step(name), &argument, sent, held.get(name).copied(), draft);
+            pair(&step(name), &argument, sent, held.get(name).copied(), 1, draft);
         }
     }
 }
 
-fn pair(field: &str, argument: &str, sent: Schema, held: Option<Schema>, draft: &mut Draft) {
+fn pair(
+    field: &str,
+    argument: &str,
+    sent: Schema,
+    held: Option<Schema>,
+    depth: usize,
+    draft: &mut Draft,
+) {
     let mut expect = |below: &str, of_argument: &str, matcher| {
         draft.expect.push((
             format!("{field}{below}"),
@@ -83,8 +91,7 @@ fn pair(field: &str, argument: &str, sent: Schema, held: Option<Schema>, draft: 
         expect("", "", Some("items"));
     } else if sent.kind() == "object" && held.kind() == "object" && inner.is_empty() {
         expect("", "", None);
-    } else if !inner.is_empty() && held.kind() == "object" && field.matches('.').count() < MAX_DEPTH
-    {
+    } else if !inner.is_empty() && held.kind() == "object" && depth < MAX_DEPTH {
         for (name, sent) in
             inner.into_iter().filter(|(name, it)| is_nameable(name) && !it.is("readOnly"))
         {
@@ -93,6 +100,7 @@ fn pair(field: &str, argument: &str, sent: Schema, held: Option<Schema>, draft: 
                 &(argument.to_owned() + &step(name)),
                 sent,
                 held.properties().get(name).copied(),
+                depth + 1,
                 draft,
             );
         }

@@ -1,8 +1,9 @@
 //! Finds the GET that shows a write.
 
-use crate::api::{Operation, Schema, last_placeholder, placeholders, words};
+use crate::api::{Operation, Schema, last_placeholder, placeholders};
 use crate::arguments::{Arguments, step};
 use crate::{Draft, fields};
+use attestor_json::words;
 use std::collections::HashMap;
 use toml_edit::InlineTable;
 

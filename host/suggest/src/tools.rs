@@ -1,7 +1,8 @@
 //! An MCP server's tools, and the operations that they stand for.
 
-use crate::api::{Operation, Schema, words};
+use crate::api::{Operation, Schema};
 use anyhow::{Context, Result, bail};
+use attestor_json::words;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use std::collections::BTreeSet;

@@ -33,6 +33,12 @@ const SPANS_CALLS: &str = "a transaction stayed open from one call to the next";
 const OVERLAPPED: &str =
     "calls overlapped, and a transaction's SQL is not in the arguments of just one";
 
+/// Whether one of a call's `texts` holds the statement's SQL.
+pub fn is_among(statement: &Statement, texts: &[String]) -> bool {
+    let sql = statement.sql.as_deref().map(|sql| sql.trim_end().trim_end_matches(';').trim_end());
+    sql.is_some_and(|sql| texts.iter().any(|text| text.contains(sql)))
+}
+
 impl Calls {
     pub fn are_idle(&self) -> bool {
         self.all.iter().all(|call| !call.is_running)
@@ -96,11 +102,7 @@ impl Calls {
     fn owned(&self, number: usize, recording: &Recording) -> Result<Vec<usize>, &'static str> {
         let this = self.all.get(number).filter(|call| !call.is_entangled).ok_or(SPANS_CALLS)?;
         let owner = |statement: &Statement| {
-            let sql =
-                statement.sql.as_deref().map(|sql| sql.trim_end().trim_end_matches(';').trim_end());
-            let is_in = |call: &Call| {
-                sql.is_some_and(|sql| call.texts.iter().any(|text| text.contains(sql)))
-            };
+            let is_in = |call: &Call| is_among(statement, &call.texts);
             match (
                 is_in(this),
                 this.overlaps.iter().filter_map(|other| self.all.get(*other)).any(is_in),

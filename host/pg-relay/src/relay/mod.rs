@@ -34,6 +34,7 @@ mod watching;
 mod window;
 
 pub use bursts::{Burst, BurstRelay};
+pub use calls::is_among;
 pub use endpoint::Endpoint;
 pub use hold::{Guard, Hold, Refusal};
 pub use link::HeldConnection;

@@ -69,7 +69,7 @@ fn of_column(mut action: &[&str]) -> Option<Removal> {
     let (declared, using) = rest.split_at(before(rest, "using"));
     let new_type = declared.get(..before(declared, "collate"))?.join(" ");
     let value = match using {
-        [_, expression @ ..] => casts_of(&column, expression),
+        [_, expression @ ..] => casts_of(&column, expression, lexer::MAX_DEPTH),
         [] => Some(column.clone()),
     };
     Some(Removal {
@@ -81,7 +81,8 @@ fn of_column(mut action: &[&str]) -> Option<Removal> {
 }
 
 /// The expression, if it only casts the column. Any other is not run twice, since it may do anything.
-fn casts_of(column: &str, expression: &[&str]) -> Option<String> {
+fn casts_of(column: &str, expression: &[&str], depth_left: usize) -> Option<String> {
+    let depth_left = depth_left.checked_sub(1)?;
     let is_type = |tokens: &[&str]| {
         let is_modifier =
             |token: &str| token.chars().all(|character| "0123456789(), ".contains(character));
@@ -99,13 +100,13 @@ fn casts_of(column: &str, expression: &[&str]) -> Option<String> {
             let folded = |name: &str| lexer::last_name(name.as_bytes());
             (folded(word) == folded(column)).then(|| column.to_owned())?
         }
-        [group] => casts_of(column, &tokens(&inside(group)?))?,
+        [group] => casts_of(column, &tokens(&inside(group)?), depth_left)?,
         [cast, group] if cast.eq_ignore_ascii_case("cast") => {
             let inside = inside(group)?;
             let tokens = tokens(&inside);
             let position = tokens.iter().position(|token| token.eq_ignore_ascii_case("as"))?;
             let (value, to) = (tokens.get(..position)?, tokens.get(position + 1..)?);
-            format!("CAST({} AS {})", casts_of(column, value)?, to.join(" "))
+            format!("CAST({} AS {})", casts_of(column, value, depth_left)?, to.join(" "))
         }
         _ => return None,
     };
@@ -198,6 +199,14 @@ mod tests {
             ("ALTER TABLE t ALTER a TYPE int USING a::int * f()", &["t a"]),
             ("ALTER TABLE t ALTER a TYPE bool USING a::bool OR f(1)", &["t a"]),
             ("DROP INDEX a", &[]),
+            (
+                &format!(
+                    "ALTER TABLE t ALTER a TYPE int USING {}a{}",
+                    "(".repeat(30_000),
+                    ")".repeat(30_000)
+                ),
+                &["t a"],
+            ),
         ] {
             assert_eq!(gist(sql), expected, "{sql}");
         }
