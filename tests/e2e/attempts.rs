@@ -122,3 +122,40 @@ fn an_attempt_outlives_its_key_and_is_refused_once_it_was_edited() {
     edit("arguments.other", "arguments.status");
     project.run("amend").expect(3, "may still land");
 }
+
+#[test]
+fn a_report_that_was_stored_before_a_crash_is_still_held_against_its_schema() {
+    let project = Project::new(
+        "[targets.notes]\n[[rules]]\ntarget = \"notes\"\nverb = \"read\"\nwrites = false\n",
+    );
+    let config = attestor_engine::Config::load(&project.path("attestor.toml")).unwrap();
+    let engine =
+        attestor_engine::Engine::open(config.with_key_folder(project.key_folder()), None).unwrap();
+    let read = attestor_engine::Action::parse(r#"{"id": "a", "verb": "read", "target": "notes"}"#);
+    let attempt = engine.begin(read.unwrap(), Duration::ZERO, None).unwrap();
+    let report =
+        json!({"outcome": "success", "output": {}, "outputSchema": {"required": ["text"]}});
+    attestor_engine::attempt::store_report(&engine, attempt.action, &report.to_string()).unwrap();
+
+    project.check(&json!({"verb": "other", "target": "elsewhere"}));
+    let sealed = project.run("log show a --json").gists();
+    assert_eq!(sealed, ["UNVERIFIABLE L0 NO_EFFECT output_breaks_schema"]);
+    project.assert_verifies_and_replays();
+}
+
+#[test]
+fn deeds_are_sealed_while_another_process_changes_the_key() {
+    let project = Project::new("[targets.notes]");
+    let mut attestor = project.open();
+    let note = Action::parse(r#"{"verb": "add", "target": "notes"}"#).unwrap();
+    std::thread::scope(|scope| {
+        let rotations =
+            scope.spawn(|| (0..8).for_each(|_| _ = project.run("key rotate").expect(0, "")));
+        while !rotations.is_finished() {
+            attestor.check(note.clone()).unwrap();
+            // Leaves the other process room to take the lock.
+            std::thread::sleep(Duration::from_millis(2));
+        }
+    });
+    project.run("log verify").expect(0, "");
+}

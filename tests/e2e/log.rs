@@ -155,7 +155,7 @@ fn a_leaf_of_a_later_release_is_refused_and_is_no_forgery() {
         let key = KeySource::Text("01".repeat(32));
         let (mut ledger, signer) =
             Ledger::open_to_append(&project.path(".attestor").into(), &key).unwrap();
-        ledger.append(&signer, |writer| writer.push_event(leaf)).unwrap();
+        ledger.append(|_| Ok(&signer), |writer| writer.push_event(leaf)).unwrap();
         project.write("checkpoint", ledger.read(|view| view.checkpoint()).unwrap());
         project
             .write("deeds.jsonl", ledger.read(|view| view.leaf(0)).unwrap().unwrap() + "\n" + leaf);

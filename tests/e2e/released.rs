@@ -135,6 +135,11 @@ fn assert_opens_whole(archive: &Path) {
         project.run(&format!("package verify {package} --json {means}")).json()["checks"].take();
     assert!(checks.as_array().unwrap().iter().all(|it| it["status"] == "passed"), "{checks}");
 
+    // Nothing has upgraded the ledger so far.
+    let webhook = format!("\n[serve]\nwebhook_url = \"{}\"\n", tickets.url);
+    project.write("hooked.toml", "ledger.key_env = \"KEY\"".to_owned() + &webhook);
+    project.run("doctor --config hooked.toml").expect(0, "");
+
     assert_eq!(project.gist(&close("new")), VERIFIED);
     project.run("log show open").expect(0, "attempt_abandoned");
     project.run("log verify --key first-key --since export").expect(0, "only grown");

@@ -11,27 +11,30 @@ fn forge(project: &Project, in_leaf: (&str, &str), in_evidence: (&str, &str)) {
         &KeySource::Folder(project.key_folder()),
     )
     .unwrap();
-    let forged = ledger.append::<_, Error>(&signer, |writer| {
-        let sealed = writer.deed(0)?.unwrap();
-        let (leaf, original) = (sealed.leaf, sealed.evidence.unwrap());
-        assert!(leaf.contains(in_leaf.0) && original.contains(in_evidence.0));
-        let evidence = original.replacen(in_evidence.0, in_evidence.1, 1);
-        let leaf = leaf
-            .replace(&sha256_hex(original), &sha256_hex(&evidence))
-            .replace("\"index\":0", "\"index\":1")
-            .replace(in_leaf.0, in_leaf.1);
-        let deed: serde_json::Value = serde_json::from_str(&leaf).unwrap();
-        let [id, time, verdict, level, target, verb] =
-            ["id", "time", "verdict", "level", "target", "verb"]
-                .map(|key| deed[key].as_str().unwrap());
-        writer.push(&Entry {
-            action_id: id,
-            leaf: &leaf,
-            evidence: &evidence,
-            touch: None,
-            listing: Listing { time, verdict, level, target, verb, actor: None },
-        })
-    });
+    let forged = ledger.append::<_, _, Error>(
+        |_| Ok(&signer),
+        |writer| {
+            let sealed = writer.deed(0)?.unwrap();
+            let (leaf, original) = (sealed.leaf, sealed.evidence.unwrap());
+            assert!(leaf.contains(in_leaf.0) && original.contains(in_evidence.0));
+            let evidence = original.replacen(in_evidence.0, in_evidence.1, 1);
+            let leaf = leaf
+                .replace(&sha256_hex(original), &sha256_hex(&evidence))
+                .replace("\"index\":0", "\"index\":1")
+                .replace(in_leaf.0, in_leaf.1);
+            let deed: serde_json::Value = serde_json::from_str(&leaf).unwrap();
+            let [id, time, verdict, level, target, verb] =
+                ["id", "time", "verdict", "level", "target", "verb"]
+                    .map(|key| deed[key].as_str().unwrap());
+            writer.push(&Entry {
+                action_id: id,
+                leaf: &leaf,
+                evidence: &evidence,
+                touch: None,
+                listing: Listing { time, verdict, level, target, verb, actor: None },
+            })
+        },
+    );
     forged.unwrap();
 }
 

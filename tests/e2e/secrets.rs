@@ -83,3 +83,20 @@ fn of_a_read_only_call_just_the_digest_and_the_answer_of_the_schema_are_kept() {
     project.check(&read("fits", "^p"));
     project.run("log show fits").expect(0, "private-diary");
 }
+
+#[test]
+fn attestors_own_passwords_are_scrubbed_even_at_the_start_of_a_line() {
+    let config = "[targets.notes]\n[targets.db]\nconnector = \"postgres\"\nurl_env = \"DB\"\n\
+                  relay = \"127.0.0.1:0\"\nrelay_password_env = \"RELAY\"";
+    let project = Project::new(config).with_variable("RELAY", "hunter2");
+    std::fs::create_dir(project.path(".attestor")).unwrap();
+    let stored =
+        [("relay-password", "aStoredRelayPassword"), ("webhook-secret", "aStoredWebhookSecret")];
+    stored.iter().for_each(|(name, secret)| project.write(&format!(".attestor/{name}"), secret));
+    for text in ["see:\nhunter2", stored[0].1, stored[1].1] {
+        let sealed = project.check(&json!({"verb": "add", "target": "notes", "arguments": [text]}));
+        let shown = project.run(&format!("log show {} --json", sealed["deed"])).json();
+        let kept = shown["evidence"]["action"]["arguments"][0].as_str().unwrap();
+        assert_eq!(kept.trim_start_matches("see:\n"), "[redacted]");
+    }
+}

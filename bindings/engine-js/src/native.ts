@@ -27,7 +27,7 @@ export function load(): { library: string; open(options: string): Promise<Native
 }
 
 /** The native module's own errors have JSON for a message. */
-export function translated(error: unknown): unknown {
+function translated(error: unknown): unknown {
   if (!(error instanceof Error && error.message.startsWith("{"))) return error;
   const { kind, message, refusal } = parse(error.message) as { kind: ErrorKind; message: string; refusal?: Ending };
   return refusal?.result ? new Refused(refusal.line ?? message, refusal.result) : new AttestorError(message, kind);

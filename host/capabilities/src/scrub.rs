@@ -8,10 +8,14 @@ use std::borrow::Cow;
 use std::fmt::Write;
 use std::sync::{Arc, Mutex};
 
-const REDACTED: &[u8] = b"[redacted]";
+/// It keeps the escape that `AFTER_ESCAPE` has taken in.
+const REDACTED: &[u8] = b"${1}[redacted]";
 
 /// A shorter secret turns up inside ordinary words, so it counts only as a word of its own.
 const DISTINCT_LENGTH: usize = 8;
+
+/// An escape ends in a letter or a digit, and yet a word begins after it.
+const AFTER_ESCAPE: &str = r"(\\[nrt]|\\u[[:xdigit:]]{4}|%[[:xdigit:]]{2})";
 
 /// A key in the form of its file is known by its shape, so any ledger's goes, and one made after a rotation too.
 const SIGNING_KEY: &str = r"PRIVATE\+KEY\+[!-*,-~]+\+[0-9a-f]{8}\+(?:[A-Za-z0-9+]|\\*/){44}";
@@ -78,10 +82,13 @@ impl Scrubber {
         }
         // Longest first, so that a secret which starts with another goes whole.
         forms.sort_by_key(|form| std::cmp::Reverse(form.len()));
-        let pattern = forms
-            .iter()
-            .map(|form| pattern(form))
-            .fold(SIGNING_KEY.to_owned(), |all, form| all + "|" + &form);
+        let patterns = Vec::from_iter(forms.iter().map(|form| pattern(form)));
+        let mut pattern =
+            patterns.iter().fold(SIGNING_KEY.to_owned(), |all, form| all + "|" + form);
+        if patterns.iter().any(|it| it.starts_with(r"\b")) {
+            let unbounded = Vec::from_iter(patterns.iter().map(|it| it.trim_start_matches(r"\b")));
+            write!(pattern, "|{AFTER_ESCAPE}(?:{})", unbounded.join("|")).ok();
+        }
         let regex = RegexBuilder::new(&pattern).unicode(false).size_limit(256 << 20).build();
         regex.map_err(|_| "a credential is too long to be scrubbed from replies")
     }
@@ -189,6 +196,15 @@ mod tests {
         assert_eq!(
             scrubber.text(r#"{"status": true, "auth": "Bearer t"}"#),
             r#"{"status": true, "auth": "Bearer [redacted]"}"#
+        );
+    }
+
+    #[test]
+    fn a_short_secret_goes_after_an_escape() {
+        let scrubber = Scrubber::new(["hunter2", "hunter2-and-more"]).unwrap();
+        assert_eq!(
+            scrubber.text(r"a\nhunter2 b%3Dhunter2 c\u0020hunter2-and-more nhunter2"),
+            r"a\n[redacted] b%3D[redacted] c\u0020[redacted] nhunter2"
         );
     }
 

@@ -48,7 +48,13 @@ pub fn run(config: Config, guarded: Guarded, terminal: &mut Terminal) -> Result<
             .apply_to(&environment, child.args(arguments))?
             .iter()
             .for_each(|warning| terminal.warn(warning));
-        let inherited = pass_env.iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
+        // A variable that now leads to the relay must not get the server's own URL back.
+        let is_relays = |name: &&String| {
+            child.get_envs().any(|(key, value)| key == name.as_str() && value.is_some())
+        };
+        let passed = pass_env.iter().filter(|name| !is_relays(name));
+        let inherited =
+            Vec::from_iter(passed.filter_map(|name| Some((name, std::env::var_os(name)?))));
         let mut child = child
             .envs(inherited)
             .spawn()

@@ -21,7 +21,6 @@ mod rows;
 mod rules;
 mod serve;
 mod setup;
-mod stand_in;
 mod status;
 mod summary;
 mod terminal;

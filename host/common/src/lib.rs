@@ -26,6 +26,12 @@ pub fn is_loopback(host: &str) -> bool {
     host == "localhost" || address.is_ok_and(|it| it.is_loopback())
 }
 
+/// Makes the folder and any that are missing above it, for their owner alone.
+pub fn create_private_folder(folder: &std::path::Path) -> std::io::Result<()> {
+    use std::os::unix::fs::DirBuilderExt;
+    std::fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)
+}
+
 pub fn random_bytes<const N: usize>() -> std::io::Result<[u8; N]> {
     let mut bytes = [0; N];
     let failed = |error| std::io::Error::other(format!("the system gave no random bytes: {error}"));

@@ -26,7 +26,7 @@ impl Access {
         let own = config.ledger.key_env.iter().chain(config.service.secret_variables());
         let ledger_url = config.ledger.url_env.iter().filter_map(|name| variables.get(name));
         let own = own.filter_map(|name| variables.get(name)).chain(ledger_url.flat_map(secrets_in));
-        let own = own.chain(config.stored_token()).chain(signer.map(Signer::secret_text));
+        let own = own.chain(config.stored_secrets()).chain(signer.map(Signer::secret_text));
         let capabilities = config.targets.values().flat_map(|target| target.capabilities.all());
         let mut secrets: Vec<_> = own.map(|secret| (secret, true)).collect();
         secrets.extend(capabilities.flat_map(|capability| capability.secrets(variables)));

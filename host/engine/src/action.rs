@@ -35,6 +35,8 @@ pub struct Action {
     /// The server lists the tool with `readOnlyHint`.
     pub is_said_to_read: bool,
     pub mask: SharedMask,
+    /// Its intent before secrets were taken out, if any were. It is never stored, since it would confirm a guess at them.
+    secret_intent: Option<String>,
 }
 
 impl Action {
@@ -109,6 +111,7 @@ impl Action {
             undoes: self.undoes.clone(),
             was_anonymous: self.was_anonymous,
             mask: Arc::clone(&self.mask),
+            secret_intent: self.secret_intent.clone(),
             ..Self::from_evidence(&Value::Object(written).to_string())?
         })
     }
@@ -131,7 +134,7 @@ impl Action {
             echoes.into_iter().for_each(|echoes| *output = scrub(output, &echoes));
         }
         drop(mask);
-        if written == *self.written { Ok(self) } else { self.rewritten(written) }
+        if written == *self.written { Ok(self) } else { self.without_secrets(written) }
     }
 
     /// Whether its SQL, if it has any, is nothing but queries.
@@ -157,7 +160,11 @@ impl Action {
         if let Some(Value::Object(report)) = written.get_mut("report") {
             scrub_members(report, &["outcome"]);
         }
-        self.rewritten(written)
+        self.without_secrets(written)
+    }
+
+    fn without_secrets(&self, written: Object) -> Result<Self, Error> {
+        Ok(Self { secret_intent: Some(self.intent_as_sent()), ..self.rewritten(written)? })
     }
 
     /// Gives it each of these that it lacks.
@@ -189,6 +196,11 @@ impl Action {
     pub fn intent(&self) -> String {
         let arguments = self.written.get("arguments").map(Value::canonical).unwrap_or_default();
         sha256_hex(format!("{}\0{arguments}", self.call.verb))
+    }
+
+    /// Also tells apart two actions that differ only in a secret.
+    pub(crate) fn intent_as_sent(&self) -> String {
+        self.secret_intent.clone().unwrap_or_else(|| self.intent())
     }
 }
 
@@ -249,6 +261,7 @@ fn read(value: &Value) -> Result<Action, FieldError> {
         is_said_to_read: false,
         undoes: None,
         was_anonymous: false,
+        secret_intent: None,
         mask: Arc::default(),
     })
 }

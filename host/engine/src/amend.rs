@@ -36,14 +36,11 @@ pub fn amend(
     let (late, guard) = late.unzip();
     let (deeds, latest, is_pending) = engine.store.read(|view| {
         let deeds = view.deeds_of(id)?;
-        let last = deeds
-            .last()
-            .ok_or_else(|| Error::not_found(format!("the ledger has no action `{id}`")))?;
+        let last = deeds.last().ok_or_else(|| Error::no_action(id))?;
         let latest = log::proven(view, &engine.components.core, &engine.store.key(view)?, *last)?;
         Ok((deeds, latest, view.is_pending(id)?))
     })?;
-    let pruned = || Error::not_found(format!("the evidence of `{id}` has been pruned"));
-    let evidence = Evidence::parse(latest.evidence.as_deref().ok_or_else(pruned)?)?;
+    let evidence = Evidence::parse(latest.evidence.as_deref().ok_or_else(|| Error::pruned(id))?)?;
     let checked = Checked::new(latest.deed, evidence.finding.clone());
     if !is_pending && late.is_none() {
         // Another process may have settled it since the caller listed it.
@@ -88,7 +85,7 @@ pub fn amend(
     };
     guard.flatten().into_iter().for_each(|guard| guard.add_to(&mut evaluation));
     let log = if late.is_none() { relay::reopen_log(engine, &mut evaluation)? } else { None };
-    let draft = engine.evaluate(evaluation, None)?;
+    let draft = engine.evaluate(evaluation)?;
 
     let found = &draft.deed;
     let still_awaits = found.reasons.iter().any(|reason| reason.code == OTHER_ACTION_OPEN);

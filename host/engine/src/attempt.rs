@@ -3,7 +3,7 @@
 use crate::evaluation::{Evaluation, Precondition};
 use crate::evidence::{Evidence, random_hex};
 use crate::time::now_ms;
-use crate::{Action, Checked, Engine, Error, log, postgres, withholding};
+use crate::{Action, Checked, Engine, Error, log, plan, postgres, withholding};
 use attestor_sandbox::api::Obstacle;
 
 const ABANDONED: &str = "attempt_abandoned";
@@ -24,6 +24,7 @@ pub fn store_report(engine: &Engine, action: Action, report: &str) -> Result<(),
     let Some(stored) = load(engine, action.id())? else { return Ok(()) };
     let mut attempt = Evaluation { action, ..stored };
     engine.add_report(&mut attempt, report)?;
+    plan::add_validator(&mut attempt, &engine.components)?;
     withholding::withhold_output(&mut attempt, &engine.config)?;
     engine.store.revise_attempt(&attempt)
 }

@@ -17,7 +17,7 @@ pub struct Engine {
     pub plugins: Plugins,
     pub access: Access,
     pub store: Arc<Store>,
-    /// Present if this process can reach the webhook. Dropping it sends what waits.
+    /// Present if a webhook is configured. Dropping it sends what waits.
     pub alerts: Option<Sender>,
     /// By target, so that one that hangs holds up no other.
     pub(crate) workers: HashMap<String, Semaphore>,

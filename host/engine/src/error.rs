@@ -100,6 +100,14 @@ impl Error {
         Self::new(ErrorKind::Storage, format!("deed {index} cannot be read: {why}"))
     }
 
+    pub fn no_action(id: &str) -> Self {
+        Self::not_found(format!("the ledger has no action `{id}`"))
+    }
+
+    pub(crate) fn pruned(id: &str) -> Self {
+        Self::not_found(format!("the evidence of `{id}` has been pruned"))
+    }
+
     pub fn conflict(id: &str, why: &str) -> Self {
         Self::new(ErrorKind::Conflict, format!("the id `{id}` {why}"))
     }

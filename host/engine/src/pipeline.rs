@@ -4,7 +4,7 @@ use crate::batch::Batch;
 use crate::config::GuardMode;
 use crate::evaluation::{Answers, Evaluation, LiveGrants, LiveRuling, Precondition, decisions};
 use crate::evidence::{self, Evidence, Guarded, Relayed, RulingRecord, random_hex};
-use crate::neighbours::{self, LedgerHistory};
+use crate::neighbours::{self, LedgerHistory, Unsealed};
 use crate::store::{ATTEMPTED_BEFORE, Draft};
 use crate::time::{ms_after, now_ms};
 use crate::{Action, Checked, Engine, Error, approvals, log, plan, postgres, withholding};
@@ -36,7 +36,12 @@ impl Engine {
         if action.call.report.is_some() {
             return Err(Error::invalid("an action that has not run yet has no `report`"));
         }
-        let mut attempt = self.plan(self.admit(action)?.0)?;
+        let (action, is_new) = self.admit(action)?;
+        // Before the guard, which may use up an approval.
+        if !is_new {
+            return Err(Error::conflict(action.id(), ATTEMPTED_BEFORE));
+        }
+        let mut attempt = self.plan(action)?;
         if self.guard_mode(&attempt.action) != GuardMode::Off {
             attempt = self.guard_call(attempt)?;
         }
@@ -93,17 +98,13 @@ impl Engine {
 
     /// Evaluates and seals. `None` if the precondition no longer holds.
     pub fn complete(&self, evaluation: Evaluation) -> Result<Option<Checked>, Error> {
-        self.store.seal(self.evaluate(evaluation, None)?)
+        self.store.seal(self.evaluate(evaluation)?)
     }
 
-    /// Observes and judges. In a batch, the other lines count among the action's neighbours.
-    pub(crate) fn evaluate(
-        &self,
-        mut evaluation: Evaluation,
-        batch: Option<&mut Batch>,
-    ) -> Result<Draft, Error> {
-        let answers = self.observe(&mut evaluation, batch.as_deref())?;
-        self.judge(evaluation, answers, batch)
+    /// Observes and judges.
+    pub(crate) fn evaluate(&self, mut evaluation: Evaluation) -> Result<Draft, Error> {
+        let answers = self.observe(&mut evaluation, &Unsealed::default())?;
+        self.judge(evaluation, answers, None)
     }
 
     /// Takes out secrets, and gives the action an id if it has none. True if the ledger does not know that id.
@@ -143,11 +144,11 @@ impl Engine {
         self.replace_action(attempt, action)
     }
 
-    /// Runs the guests against the live target.
+    /// Runs the guests against the live target. A batch's `unsealed` deeds count among the action's neighbours.
     pub(crate) fn observe(
         &self,
         evaluation: &mut Evaluation,
-        batch: Option<&Batch>,
+        unsealed: &Unsealed,
     ) -> Result<Answers, Error> {
         plan::add_validator(evaluation, &self.components)?;
         if postgres::relay::prepare_activity(evaluation)? {
@@ -157,32 +158,28 @@ impl Engine {
         // A tool that wrote nothing may still say that it did, so the connector must see that first.
         let must_be_seen = evaluation.activity.is_some() && !evaluation.action.only_selects();
         if must_be_seen {
-            let answers = self.run_live(evaluation, batch)?;
+            let answers = self.run_live(evaluation, unsealed)?;
             if answers.has_findings() || !withholding::withhold_output(evaluation, &self.config)? {
                 return Ok(answers);
             }
         } else {
             withholding::withhold_output(evaluation, &self.config)?;
         }
-        self.run_live(evaluation, batch)
+        self.run_live(evaluation, unsealed)
     }
 
-    fn run_live(
-        &self,
-        evaluation: &mut Evaluation,
-        batch: Option<&Batch>,
-    ) -> Result<Answers, Error> {
+    fn run_live(&self, evaluation: &mut Evaluation, unsealed: &Unsealed) -> Result<Answers, Error> {
         let (mut grants, _worker) = match decisions::is_due(evaluation) {
             true => (self.grants(evaluation)?, self.worker(&evaluation.action.call.target)),
             false => (LiveGrants::default(), None),
         };
-        let unsealed = batch.map(|batch| batch.unsealed.clone()).unwrap_or_default();
-        grants.connector.history = Some(Arc::new(LedgerHistory::new(self, evaluation, unsealed)));
+        grants.connector.history =
+            Some(Arc::new(LedgerHistory::new(self, evaluation, unsealed.clone())));
         Ok(evaluation.run_guests(Some(grants)))
     }
 
     /// Looks for another action that explains a difference, and has the core decide.
-    fn judge(
+    pub(crate) fn judge(
         &self,
         mut evaluation: Evaluation,
         answers: Answers,

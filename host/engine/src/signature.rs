@@ -4,8 +4,8 @@
 
 use crate::{Error, files, user_folders};
 use attestor_capabilities::Variables;
+use attestor_sandbox::sha256_hex;
 use ed25519_dalek::{Signature, Signer as _, SigningKey, VerifyingKey};
-use sha2::{Digest, Sha256};
 use std::fmt;
 use std::path::PathBuf;
 
@@ -95,5 +95,5 @@ fn split(component: &[u8]) -> Option<(&[u8], &[u8; 32], &[u8; 64])> {
 }
 
 fn message(signed: &[u8]) -> Vec<u8> {
-    format!("attestor component v1\n{}\n", hex::encode(Sha256::digest(signed))).into_bytes()
+    format!("attestor component v1\n{}\n", sha256_hex(signed)).into_bytes()
 }

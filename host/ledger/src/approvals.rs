@@ -11,8 +11,8 @@ pub struct StoredAnswer {
 }
 
 impl View<'_> {
-    /// A ledger of the first format has none until something is appended.
-    fn has_approvals(&self) -> Result<bool, Error> {
+    /// A ledger of the first format lacks their tables until it is opened to append.
+    pub(crate) fn has_approvals_and_alerts(&self) -> Result<bool, Error> {
         Ok(format_of(self.0, schema::UPGRADES)? > 1)
     }
 
@@ -20,7 +20,11 @@ impl View<'_> {
     pub fn requests(&self, limit: u64) -> Result<Vec<String>, Error> {
         let query =
             "SELECT action_id FROM requests GROUP BY action_id ORDER BY max(at) DESC LIMIT ?1";
-        if self.has_approvals()? { self.all(query, &[limit.into()]) } else { Ok(Vec::new()) }
+        if self.has_approvals_and_alerts()? {
+            self.all(query, &[limit.into()])
+        } else {
+            Ok(Vec::new())
+        }
     }
 
     pub fn answer(&self, fingerprint: &str) -> Result<Option<StoredAnswer>, Error> {

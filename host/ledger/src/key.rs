@@ -3,13 +3,14 @@
 use crate::Error;
 use crate::tree::Hash;
 use attestor_common::text::read_text;
-use attestor_common::{lock, random_bytes};
+use attestor_common::{create_private_folder, lock, random_bytes};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use ed25519_dalek::{Signer as _, SigningKey};
 use sha2::{Digest, Sha256};
 use std::fs;
 use std::io::{ErrorKind, Write};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
@@ -138,23 +139,11 @@ impl Signer {
     /// Durable before it returns: a ledger must never name a key that a crash could lose.
     fn save(&self, folder: &Path, file: &Path) -> std::io::Result<()> {
         create_private_folder(folder)?;
-        let mut options = fs::OpenOptions::new();
-        #[cfg(unix)]
-        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-        let mut file = options.write(true).create_new(true).open(file)?;
+        let mut file = fs::File::options().write(true).create_new(true).mode(0o600).open(file)?;
         writeln!(file, "{PRIVATE_PREFIX}{}", self.encode(self.key.as_bytes()))?;
         file.sync_all()?;
-        #[cfg(unix)]
-        fs::File::open(folder)?.sync_all()?;
-        Ok(())
+        fs::File::open(folder)?.sync_all()
     }
-}
-
-pub fn create_private_folder(folder: &Path) -> std::io::Result<()> {
-    let mut builder = fs::DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(folder)
 }
 
 /// By origin and key id. Those come out of the ledger, so they must not be able to name a file elsewhere.
@@ -168,10 +157,7 @@ fn read_private(file: &Path) -> Result<String, Error> {
         ErrorKind::NotFound => Error::KeyLost(file.to_owned()),
         _ => Error::at(file)(error),
     })?;
-    #[cfg(unix)]
-    if std::os::unix::fs::MetadataExt::mode(&fs::metadata(file).map_err(Error::at(file))?) & 0o077
-        != 0
-    {
+    if fs::metadata(file).map_err(Error::at(file))?.mode() & 0o077 != 0 {
         return Err(Error::KeyExposed(file.to_owned()));
     }
     read_text(bytes.as_slice(), 1 << 20).map_err(|_| Error::KeyDamaged(file.to_owned()))

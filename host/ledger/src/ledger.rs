@@ -3,6 +3,7 @@ use crate::schema::{TABLES, UPGRADES};
 use crate::store::Store;
 use crate::tree::Frontier;
 use crate::{Error, KeySource, Shared, Signer, View, Writer, sqlite};
+use std::borrow::Borrow;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -146,13 +147,15 @@ impl Ledger {
     }
 
     /// Commits all that `write` does, under one new checkpoint, or nothing.
-    pub fn append<T, E: From<Error>>(
+    /// The signer is chosen under the lock, since another process may change the key until then.
+    pub fn append<T, S: Borrow<Signer>, E: From<Error>>(
         &mut self,
-        signer: &Signer,
+        signer: impl FnOnce(&View) -> Result<S, E>,
         write: impl FnOnce(&mut Writer) -> Result<T, E>,
     ) -> Result<T, E> {
         let transaction = self.0.begin_writing()?;
-        let mut writer = Writer::begin(View(&self.0), signer)?;
+        let signer = signer(&View(&self.0))?;
+        let mut writer = Writer::begin(View(&self.0), signer.borrow())?;
         let result = write(&mut writer)?;
         writer.sign()?;
         transaction.commit()?;

@@ -23,7 +23,7 @@ mod writer;
 
 pub use approvals::StoredAnswer;
 pub use error::Error;
-pub use key::{KeySource, Signer, create_private_folder};
+pub use key::{KeySource, Signer};
 pub use ledger::{Ledger, Place};
 pub use listing::{Filter, Listing};
 pub use outbox::Alert;

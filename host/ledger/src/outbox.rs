@@ -34,6 +34,9 @@ impl View<'_> {
     }
 
     pub fn alerts_waiting(&self) -> Result<u64, Error> {
+        if !self.has_approvals_and_alerts()? {
+            return Ok(0);
+        }
         Ok(self.one("SELECT count(*) FROM outbox", &[])?.unwrap_or(0))
     }
 }

@@ -1,9 +1,9 @@
 //! The ledger as one file.
 
 use crate::fork::Counted;
-use crate::key::create_private_folder;
 use crate::ledger::PATIENCE;
 use crate::{Error, schema};
+use attestor_common::create_private_folder;
 use attestor_pg_wire::{Argument, BinaryRows};
 use cap_std::fs::Dir;
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};

@@ -37,7 +37,7 @@ fn entry(id: &str) -> Entry<'_> {
 }
 
 fn push(ledger: &mut Ledger, signer: &Signer, entry: Entry) -> Result<(), Error> {
-    ledger.append(signer, |writer| writer.push(&entry))
+    ledger.append(|_| Ok(signer), |writer| writer.push(&entry))
 }
 
 fn tamper(ledger: &Ledger, statement: &str) {
@@ -77,9 +77,10 @@ fn another_library_accepts_proofs_that_cross_the_bands_of_tall_subtrees() {
     on_each_store(|fresh| {
         let (_, mut ledger, signer) = fresh();
         ledger
-            .append(&signer, |writer| {
-                (0..SIZE).try_for_each(|it| writer.push_event(&it.to_string()))
-            })
+            .append(
+                |_| Ok(&signer),
+                |writer| (0..SIZE).try_for_each(|it| writer.push_event(&it.to_string())),
+            )
             .unwrap();
         let check = |view: &crate::View| {
             let root = Hash(Frontier::load(view, SIZE)?.root());
@@ -98,8 +99,10 @@ fn another_library_accepts_proofs_that_cross_the_bands_of_tall_subtrees() {
 fn an_append_that_fails_leaves_nothing() {
     on_each_store(|fresh| {
         let (_, mut ledger, signer) = fresh();
-        let result: Result<(), _> =
-            ledger.append(&signer, |writer| writer.push(&entry("a")).and(Err(Error::KeyMalformed)));
+        let result: Result<(), _> = ledger.append(
+            |_| Ok(&signer),
+            |writer| writer.push(&entry("a")).and(Err(Error::KeyMalformed)),
+        );
         assert!(result.is_err());
         assert_eq!(ledger.read(|view| view.size()).unwrap(), 0);
     });
@@ -147,8 +150,11 @@ fn writers_at_once_leave_no_hole_and_a_reader_keeps_its_snapshot() {
         let write = || {
             let mut own = Ledger::open(&place).unwrap().unwrap();
             (0..70).for_each(|_| {
-                own.append(&signer, |writer| writer.push(&entry(&writer.next_index().to_string())))
-                    .unwrap()
+                own.append(
+                    |_| Ok(&signer),
+                    |writer| writer.push(&entry(&writer.next_index().to_string())),
+                )
+                .unwrap()
             });
         };
         let read = |view: &crate::View| {
@@ -231,7 +237,7 @@ fn what_is_kept_beside_the_deeds() {
             );
             writer.keep_component("digest", &wasm)
         };
-        ledger.append(&signer, write).unwrap();
+        ledger.append(|_| Ok(&signer), write).unwrap();
         assert!(ledger.read(|view| view.component("digest")).unwrap() == Some(wasm));
     });
 }
@@ -246,7 +252,11 @@ fn an_attempt_is_an_open_toucher_until_it_has_a_deed() {
         let (_, mut ledger, signer) = fresh();
         let touch = Touch { records: records("q r"), intent: "i".to_owned(), at: 100, dated: true };
         for (id, touch) in [("writes", Some(&touch)), ("reads", None)] {
-            assert!(ledger.append(&signer, |it| it.begin_attempt(id, "{}", 200, touch)).unwrap());
+            assert!(
+                ledger
+                    .append(|_| Ok(&signer), |it| it.begin_attempt(id, "{}", 200, touch))
+                    .unwrap()
+            );
         }
         let open = |ledger: &mut Ledger| {
             let all = ledger.read(|view| view.open_touchers()).unwrap();

@@ -89,7 +89,7 @@ impl ToolCall {
 impl Answer {
     /// For a call that the server never answered. `why` is the proxy's own account.
     pub(crate) fn missing(outcome: Outcome, why: &str) -> Self {
-        let output = Value::Object(Object::from([("proxy".to_owned(), why.into())]));
+        let output = Value::object([("proxy", why.into())]);
         Self { outcome, output: Some(output), output_schema: None, server: None }
     }
 

@@ -16,7 +16,7 @@ const SCOPE: &str = "stdio";
 const TICK: Duration = Duration::from_millis(20);
 
 /// Something that the server started may keep its output open after it has gone.
-const LAST_WORDS: Duration = Duration::from_secs(2);
+const OUTPUT_GRACE: Duration = Duration::from_secs(2);
 
 struct Link {
     conversation: Conversation,
@@ -50,7 +50,7 @@ pub fn serve_stdio(conversation: Conversation, server: &mut Command) -> io::Resu
         thread::sleep(TICK);
     };
     let ended = Instant::now();
-    while !replying.is_finished() && ended.elapsed() < LAST_WORDS {
+    while !replying.is_finished() && ended.elapsed() < OUTPUT_GRACE {
         thread::sleep(TICK / 10);
     }
     *lock(&link.is_over) = true;

@@ -85,7 +85,7 @@ pub fn verify(
     if let Some(path) = &means.log {
         let export = Export::open(path)?;
         verifier.give_log(&export.note)?;
-        export.pour(|bytes| Ok(verifier.feed_log(bytes)?), |_, _| ())?;
+        export.feed_deeds(|bytes| Ok(verifier.feed_log(bytes)?), |_, _| ())?;
     }
     let mut done = 0;
     for bundle in &mut bundles {

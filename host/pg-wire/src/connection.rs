@@ -1,6 +1,6 @@
 //! A small blocking client, for queries whose values are text.
 
-use crate::message::{self, CANCEL_REQUEST, Message};
+use crate::message::{self, CANCEL_REQUEST, CODE, Message, TEXT};
 use crate::stream::Stream;
 use crate::{Address, Error, Reply};
 use std::io::{Read, Write};
@@ -63,7 +63,7 @@ impl Connection {
     }
 
     /// Runs any number of statements, and returns all their rows.
-    pub fn execute(&mut self, sql: &str) -> Result<Vec<Vec<Option<String>>>, Error> {
+    pub fn execute(&mut self, sql: &str) -> Result<Rows, Error> {
         self.send(&[Message::query(sql.as_bytes())])?;
         self.rows()
     }
@@ -162,8 +162,8 @@ pub fn send_cancel(address: &Address, request: &[u8], timeout: Duration) -> Resu
 
 pub fn server_error(message: Message) -> Error {
     Error::Server {
-        code: message.report_field(b'C'),
-        message: message.report_field(b'M'),
+        code: message.report_field(CODE),
+        message: message.report_field(TEXT),
         raw: message.body,
     }
 }

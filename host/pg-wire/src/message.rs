@@ -76,19 +76,19 @@ impl Message {
             .filter_map(|field| field.split_first().map(|(code, text)| (*code, text)))
     }
 
+    fn raw_report_field(&self, code: u8) -> Option<&[u8]> {
+        self.report_fields().find(|(found, _)| *found == code).map(|(_, text)| text)
+    }
+
     pub fn report_field(&self, code: u8) -> String {
-        self.report_fields()
-            .find(|(found, _)| *found == code)
-            .map(|(_, text)| lossy(text))
-            .unwrap_or_default()
+        self.raw_report_field(code).map(lossy).unwrap_or_default()
     }
 
     /// The channel, if this is the notice that `trace_notify` sends for each NOTIFY. No RAISE can name its routine.
     pub fn notified_channel(&self) -> Option<&[u8]> {
-        let field =
-            |code| self.report_fields().find(|(found, _)| *found == code).map(|(_, text)| text);
-        field(b'R').filter(|routine| self.tag == b'N' && *routine == b"Async_Notify")?;
-        field(b'M')?.strip_prefix(b"Async_Notify(")?.strip_suffix(b")")
+        self.raw_report_field(ROUTINE)
+            .filter(|routine| self.tag == b'N' && *routine == b"Async_Notify")?;
+        self.raw_report_field(TEXT)?.strip_prefix(b"Async_Notify(")?.strip_suffix(b")")
     }
 
     /// The values of a data row.

@@ -168,8 +168,7 @@ impl Case {
             ("level", found.level.name().into()),
             ("codes", Value::Array(codes.collect())),
         ];
-        let expect =
-            self.written.get("expect").cloned().unwrap_or_else(|| exchanges::object(expect));
+        let expect = self.written.get("expect").cloned().unwrap_or_else(|| Value::object(expect));
         let now = Timestamp::from_millisecond(now).unwrap_or_default().to_string();
         let list = |all: Vec<Value>| {
             format!(

@@ -184,7 +184,7 @@ pub(crate) fn written(exchange: &Exchange) -> Option<Value> {
             return None;
         }
     };
-    Some(object(asked.into_iter().chain(answered)))
+    Some(Value::object(asked.into_iter().chain(answered)))
 }
 
 type Member = (&'static str, Value);
@@ -216,7 +216,7 @@ fn of_response(Response { status, headers, body }: &Response) -> Vec<Member> {
     let status = Number::parse(&status.to_string()).map_or(Value::Null, Value::Number);
     vec![
         ("status", status),
-        ("headers", object(headers)),
+        ("headers", Value::object(headers)),
         as_json(body).map_or_else(|| as_bytes(body), |json| ("json", json)),
     ]
 }
@@ -232,8 +232,4 @@ fn as_bytes(bytes: &[u8]) -> Member {
         |_| ("base64", Value::String(BASE64.encode(bytes))),
         |text| ("text", text.into()),
     )
-}
-
-pub(crate) fn object<'a>(members: impl IntoIterator<Item = (&'a str, Value)>) -> Value {
-    Value::Object(members.into_iter().map(|(key, value)| (key.to_owned(), value)).collect())
 }

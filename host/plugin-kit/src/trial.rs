@@ -147,9 +147,9 @@ impl Trial {
     }
 
     /// The cases, and then the conformance suite on them.
-    pub fn run(mut self, mut each: impl FnMut(Outcome)) -> Result<(), Error> {
-        let (cases, mut unsteady) = (std::mem::take(&mut self.cases), None);
-        for case in &cases {
+    pub fn run(&self, mut each: impl FnMut(Outcome)) -> Result<(), Error> {
+        let mut unsteady = None;
+        for case in &self.cases {
             let exchanges = case.exchanges.as_deref().unwrap_or_default();
             let Played { evaluation, judgement, unrecorded } =
                 self.play(case, exchanges, |_| ())?;
@@ -187,7 +187,7 @@ impl Trial {
         }
         let faults = if self.kind == Kind::Connector { FAULTS.as_slice() } else { &[] };
         for fault in faults {
-            each(self.with_fault(fault, &cases)?);
+            each(self.with_fault(fault, &self.cases)?);
         }
         each(Outcome::of(
             "deterministic".to_owned(),
@@ -197,7 +197,7 @@ impl Trial {
         Ok(())
     }
 
-    fn with_fault(&mut self, fault: &Fault, cases: &[Case]) -> Result<Outcome, Error> {
+    fn with_fault(&self, fault: &Fault, cases: &[Case]) -> Result<Outcome, Error> {
         let (name, mut tried) = (format!("given {}", fault.name), 0);
         for (case, spoiled) in
             cases.iter().filter_map(|case| Some((case, fault.inject(case.exchanges.as_ref()?)?)))
@@ -225,7 +225,7 @@ impl Trial {
     }
 
     fn play(
-        &mut self,
+        &self,
         case: &Case,
         exchanges: &[Exchange],
         prepare: impl FnOnce(&mut Evaluation),
@@ -246,7 +246,7 @@ impl Trial {
 
     /// Makes any before-look too, and gives what that asked for in vain.
     fn plan(
-        &mut self,
+        &self,
         case: &Case,
         now: i64,
         prepare: impl FnOnce(&mut Evaluation),

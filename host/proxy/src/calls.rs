@@ -212,8 +212,5 @@ fn report(answer: &Answer) -> String {
 }
 
 fn object<const N: usize>(members: [(&str, Option<Value>); N]) -> String {
-    Value::Object(
-        members.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect(),
-    )
-    .to_string()
+    Value::object(members.into_iter().filter_map(|(key, value)| Some((key, value?)))).to_string()
 }

@@ -3,8 +3,7 @@
 use attestor_common::lock;
 use attestor_engine::postgres::guard::ActionGuard;
 use attestor_engine::postgres::unreported::{Origin, Unreported};
-use attestor_pg_relay::{Guard, Hold, Refusal};
-use attestor_sandbox::api::Statement;
+use attestor_pg_relay::{Guard, Hold, Refusal, is_among};
 use std::sync::{Arc, Mutex, Weak};
 
 pub(crate) struct Guards {
@@ -63,14 +62,7 @@ impl Guard for Guards {
     fn rule(&self, hold: &mut Hold) -> Result<(), Refusal> {
         let mut calls = self.running();
         if calls.len() > 1 {
-            let is_in = |call: &RunningCall, statement: &Statement| {
-                let sql = statement
-                    .sql
-                    .as_deref()
-                    .map(|sql| sql.trim_end().trim_end_matches(';').trim_end());
-                sql.is_some_and(|sql| call.texts.iter().any(|text| text.contains(sql)))
-            };
-            calls.retain(|call| hold.statements().iter().all(|statement| is_in(call, statement)));
+            calls.retain(|call| hold.statements().iter().all(|it| is_among(it, &call.texts)));
         }
         match calls.as_slice() {
             [call] => call.guard.iter().try_for_each(|guard| guard.rule(hold)),

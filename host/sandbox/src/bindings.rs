@@ -55,8 +55,8 @@ pub mod api {
     };
     pub use super::observer::Call;
     pub use super::packages::{
-        Check, Content, Design, Documents, Draft, Edge, File, Finding, Gate, Node, Replay, Revised,
-        Scope, Standing as EdgeStatus, Waiver,
+        Check, Content, Design, Documents, Draft, Edge, File, Finding, Gate, Node, Replay, Scope,
+        Standing as EdgeStatus, Waiver,
     };
     pub use super::postgres::{
         BoundActivity, ChangeSet, Operation, Parameter, Problem, Query, Row, RowChange, Statement,

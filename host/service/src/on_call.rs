@@ -36,13 +36,7 @@ fn is_own(request: &Request, caller: &Caller) -> bool {
 }
 
 fn shown(request: &Request, caller: &Caller) -> Value {
-    let mut shown = Map::from_iter(
-        json!(request)
-            .as_object()
-            .into_iter()
-            .flatten()
-            .map(|(key, value)| (key.clone(), value.clone())),
-    );
+    let mut shown = json!(request).as_object().cloned().unwrap_or_default();
     if caller.sees_rows() {
         let arguments = request.evidence.action().map(|action| action.call.arguments);
         shown.insert("arguments".to_owned(), arguments.ok().into());

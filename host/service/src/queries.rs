@@ -117,7 +117,7 @@ impl Reading<'_> {
         let Reader { view, core, key, .. } = self.0;
         let deeds = log::deeds_of(view, core, key, id)?;
         if deeds.is_empty() && !view.has_attempt(id)? {
-            return Err(Error::not_found(format!("the ledger has no action `{id}`")));
+            return Err(Error::no_action(id));
         }
         json(&Trail { id, deeds: deeds.into_iter().map(show).collect::<Result<_, _>>()? })
             .map(Answer::Json)

@@ -146,7 +146,7 @@ fn amend_falsely(audit: &mut Audit, core: Option<Vec<u8>>) {
             listing: Default::default(),
         })
     };
-    ledger.append::<_, Error>(&signer, forge).unwrap();
+    ledger.append::<_, _, Error>(|_| Ok(&signer), forge).unwrap();
     audit.build();
 }
 

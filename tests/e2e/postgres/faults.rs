@@ -2,9 +2,13 @@
 
 use super::{Db, ORDERS, PROVEN, on_each_version, result};
 use crate::support::gist;
+use attestor_engine::postgres::relay::ActionRelay;
+use attestor_engine::{Action, Config, Engine};
+use attestor_pg_wire::{Address, Connection};
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::process::{Command, Stdio};
+use std::time::Duration;
 
 const SHIP: &str = "UPDATE orders SET status = 'shipped' WHERE id = 1";
 const DURABLE: &str = "slot = \"kept\"";
@@ -90,6 +94,28 @@ fn a_log_that_is_held_back_is_amended_even_after_a_restart() {
             "t"
         );
         db.project.run("doctor").expect(0, "the idle slot kept holds");
+    });
+}
+
+#[test]
+fn an_action_on_another_target_is_amended_from_the_log_that_its_rule_observes() {
+    on_each_version(ORDERS, |db| {
+        let reader = occupy_slot(db);
+        let shop = "relay = \"127.0.0.1:0\"\n[targets.shop]\n[[rules]]\ntarget = \"shop\"\nverb = \"*\"\nobserve = \"db\"";
+        db.configure(&format!("{DURABLE}\nl2_timeout = \"1s\"\n{shop}"));
+        let config = Config::load(&db.project.path("attestor.toml")).unwrap();
+        let config = config.with_key_folder(db.project.key_folder());
+        let engine = Engine::open(config.with_variable("DATABASE_URL", &db.url()), None).unwrap();
+        let action = Action::parse(r#"{"verb": "ship", "target": "shop"}"#).unwrap();
+        let mut attempt = engine.begin(action, Duration::MAX, None).unwrap();
+        let relay = ActionRelay::guarded(&engine, &mut attempt, None).unwrap();
+        let address = Address::parse(&relay.endpoint().url()).unwrap();
+        Connection::open(&address, Duration::from_secs(60)).unwrap().execute(SHIP).unwrap();
+        let behind = relay.finish(&engine, attempt, r#"{"outcome": "success"}"#).unwrap();
+        assert!(behind.pending, "{}", behind.summary);
+        drop(reader);
+        db.wait_until("NOT EXISTS (SELECT FROM pg_stat_replication)");
+        assert_eq!(db.project.run("amend --json").gists(), [PROVEN]);
     });
 }
 

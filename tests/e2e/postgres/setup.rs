@@ -110,7 +110,7 @@ fn a_connectors_queries_cannot_write() {
 fn a_program_gets_another_targets_secret_only_if_it_is_passed() {
     super::on_each_version("", |db| {
         db.configure("[targets.orders]\nconnector = \"rest\"\nurl = \"http://127.0.0.1\"\ntoken_env = \"TOKEN\"");
-        for verb in ["run", "proxy"] {
+        for verb in ["run", "guard", "proxy"] {
             let printed = |flags: &str| {
                 let mut command = db.project.command(&format!("{verb} --target db {flags}-- env"));
                 command.envs([("TOKEN", "a-secret-token"), ("OTHER", "not-a-secret")]);
@@ -120,7 +120,7 @@ fn a_program_gets_another_targets_secret_only_if_it_is_passed() {
                 (printed(""), printed("--pass-env TOKEN --pass-env DATABASE_URL "));
             assert!(plain.contains("not-a-secret") && !plain.contains("TOKEN="), "{plain}");
             // The server has it, and the proxy keeps it from the agent.
-            let passed = if verb == "run" { "TOKEN=a-secret-token" } else { "TOKEN=[redacted]" };
+            let passed = if verb == "proxy" { "TOKEN=[redacted]" } else { "TOKEN=a-secret-token" };
             assert!(passing.contains(passed) && !passing.contains(&db.url()), "{passing}");
         }
     });

@@ -9,7 +9,7 @@ use percent_encoding::percent_decode_str;
 /// fetch a reply in pieces too small for the scrubber to recognise.
 const HEADERS: &[&str] = &["accept", "accept-language", "content-type", "prefer"];
 
-/// Where a target takes a POST.
+/// What a target grants beyond a plain GET or HEAD.
 #[derive(Clone, Debug, Default)]
 pub struct Policy {
     /// Where any POST only reads.

@@ -2,9 +2,8 @@
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 const VERSION: u32 = 1;
@@ -45,7 +44,7 @@ impl Store {
     ) -> Result<T, String> {
         let folder = self.0.with_file_name("");
         let prepare = || {
-            DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
+            attestor_common::create_private_folder(&folder)?;
             let turn = File::create(self.0.with_extension("lock"))?;
             turn.lock()?;
             // Before the renewal, which may use up the old login.

@@ -185,7 +185,8 @@ impl Capability for Postgres {
 
     fn secrets(&self, variables: &Variables) -> Vec<(String, bool)> {
         let urls = self.url_variables().filter_map(|name| variables.get(name));
-        urls.flat_map(secrets_in).map(|secret| (secret, true)).collect()
+        let of_relay = self.relay_password_env.iter().filter_map(|name| variables.get(name));
+        urls.flat_map(secrets_in).chain(of_relay).map(|secret| (secret, true)).collect()
     }
 }
 

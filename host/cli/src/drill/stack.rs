@@ -6,6 +6,7 @@ use super::process::{Client, Process};
 use super::wire::{Dispatch, PROTO};
 use crate::arguments::Drill;
 use anyhow::{Context, Result};
+use attestor_common::random_hex;
 use attestor_engine::{Config, Level, Log};
 use attestor_pg_wire::Address;
 use attestor_sandbox::sha256_hex;
@@ -33,7 +34,7 @@ pub struct Stack {
 }
 
 fn random() -> Result<String> {
-    Ok(hex::encode(attestor_common::random_bytes::<32>()?))
+    Ok(random_hex()? + &random_hex()?)
 }
 
 fn start_dispatcher(folder: &Path, address: &str) -> Result<Process> {

@@ -41,13 +41,8 @@ pub fn supply(folder: &Path, kind: Kind) -> Result<()> {
     Ok(())
 }
 
-pub enum Upgrade {
-    NotNeeded,
-    /// With the folder that now holds the kit as it was, which its author may have changed.
-    Made(PathBuf),
-}
-
-pub fn upgrade(folder: &Path, kind: Kind) -> Result<Upgrade> {
+/// Returns the folder that now holds the kit as it was, which its author may have changed. `None` if it was current.
+pub fn upgrade(folder: &Path, kind: Kind) -> Result<Option<PathBuf>> {
     let language = language_of(folder)?;
     ensure!(takes_a_kit(folder, language), "this project does not take the SDK from vendor/sdk");
     let files = files(language, kind);
@@ -55,14 +50,14 @@ pub fn upgrade(folder: &Path, kind: Kind) -> Result<Upgrade> {
         .iter()
         .all(|(path, text)| fs::read(folder.join(path)).is_ok_and(|it| it == text.as_bytes()))
     {
-        return Ok(Upgrade::NotNeeded);
+        return Ok(None);
     }
     let kept = folder.join(format!(".attestor/kit-before-{}", attestor_engine::time::now_ms()));
     for part in PARTS.iter().filter(|part| folder.join(part).symlink_metadata().is_ok()) {
-        attestor_ledger::create_private_folder(&folder.join(".attestor"))?;
+        attestor_common::create_private_folder(&folder.join(".attestor"))?;
         fs::create_dir_all(kept.join(part).with_file_name(""))?;
         fs::rename(folder.join(part), kept.join(part))?;
     }
     files.iter().try_for_each(|(path, text)| scaffold::write_file(&folder.join(path), text))?;
-    Ok(Upgrade::Made(kept))
+    Ok(Some(kept))
 }

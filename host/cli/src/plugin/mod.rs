@@ -16,7 +16,6 @@ use anyhow::Result;
 use attestor_engine::Config;
 use attestor_plugin_kit::table::Table;
 use attestor_plugin_kit::{Kind, Product};
-use kit::Upgrade;
 use serde_json::json;
 use std::path::Path;
 
@@ -65,12 +64,8 @@ pub fn run(
             return test::of_component(config()?, &cases, record, terminal);
         }
         PluginCommand::Upgrade => {
-            let kept =
-                match kit::upgrade(&file.with_file_name("."), Product::of(&config()?)?.table.kind)?
-                {
-                    Upgrade::Made(kept) => Some(kept),
-                    Upgrade::NotNeeded => None,
-                };
+            let kind = Product::of(&config()?)?.table.kind;
+            let kept = kit::upgrade(&file.with_file_name("."), kind)?;
             match kept {
                 _ if terminal.wants_json => {
                     terminal.json(&json!({"upgraded": kept.is_some(), "kept": kept}))

@@ -43,7 +43,7 @@ pub fn answer(engine: &Engine, id: &str, reply: Reply) -> Result<(Checked, Strin
     let mut evaluation = plan::own_evaluation(action, &engine.config)?;
     let answer = |scope| Answer { approves, by: by.trim().to_owned(), expires, scope };
     evaluation.evidence.answers = request.scopes.iter().cloned().map(answer).collect();
-    let draft = engine.evaluate(evaluation, None)?;
+    let draft = engine.evaluate(evaluation)?;
     let sealed = engine.store.commit(|sealer| {
         let current = requests::read(&engine.store, sealer.writer, id)?;
         if let State::Used { used_by } = current.state {

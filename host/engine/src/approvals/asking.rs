@@ -26,7 +26,7 @@ pub(crate) fn fingerprint(store: &Store, target: &str, hold: &Hold) -> Option<St
 }
 
 pub(crate) fn of_call(store: &Store, action: &Action) -> Asking {
-    let call = json!([action.call.target, action.intent()]).to_string();
+    let call = json!([action.call.target, action.intent_as_sent()]).to_string();
     Asking {
         fingerprint: store.known_signer().keyed_digest(call.as_bytes()),
         sizes: Vec::new(),

@@ -11,7 +11,7 @@ use attestor_sandbox::sha256_hex;
 use serde::Serialize;
 
 /// Of the queue. An older request can still be answered by its id.
-const MAX_WAITING: u64 = 100;
+pub(crate) const MAX_WAITING: u64 = 100;
 
 #[derive(Serialize)]
 pub struct Request {

@@ -160,9 +160,11 @@ impl Config {
         self.state_folder().join("webhook-secret")
     }
 
-    pub fn stored_token(&self) -> Option<String> {
-        let text = files::read(&self.token_file(), MAX_FILE_BYTES);
-        Some(text.ok()?.trim().to_owned()).filter(|token| !token.is_empty())
+    /// Those of these three that have been made.
+    pub fn stored_secrets(&self) -> impl Iterator<Item = String> {
+        let all = [self.token_file(), self.relay_password_file(), self.webhook_secret_file()];
+        let texts = all.into_iter().filter_map(|file| files::read(&file, MAX_FILE_BYTES).ok());
+        texts.map(|text| text.trim().to_owned())
     }
 
     pub fn ledger_place(&self) -> Result<Place, Error> {

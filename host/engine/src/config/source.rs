@@ -89,7 +89,7 @@ impl Source {
     }
 
     /// Where `path` is written, or as much of it as is.
-    pub fn span_of(&self, path: &[String]) -> Option<Range<usize>> {
+    fn span_of(&self, path: &[String]) -> Option<Range<usize>> {
         let root = DeValue::Table(DeTable::parse(&self.text).ok()?.into_inner());
         let (mut value, mut span) = (&root, None);
         for key in path {

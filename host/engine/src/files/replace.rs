@@ -1,16 +1,15 @@
 //! Writes a file so that a crash leaves either the old contents or the new.
 
 use crate::Error;
+use std::fs::Permissions;
 use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use tempfile::NamedTempFile;
 
 /// Unlike other temporary files, these are to be public.
 pub fn partial(folder: &Path) -> std::io::Result<NamedTempFile> {
-    let mut builder = tempfile::Builder::new();
-    #[cfg(unix)]
-    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
-    builder.tempfile_in(folder)
+    tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)
 }
 
 pub fn replace(file: &Path, contents: &[u8]) -> Result<(), Error> {

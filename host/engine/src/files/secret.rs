@@ -12,7 +12,7 @@ pub fn kept_secret(file: &Path) -> Result<String, Error> {
     if !file.exists() {
         let (folder, secret) = (file.with_file_name("."), random_hex()? + &random_hex()?);
         let make = || {
-            attestor_ledger::create_private_folder(file.parent().unwrap_or(&folder))?;
+            attestor_common::create_private_folder(file.parent().unwrap_or(&folder))?;
             let mut new = tempfile::NamedTempFile::new_in(&folder)?;
             writeln!(new, "{secret}")?;
             new.as_file().sync_all()?;

@@ -1,7 +1,7 @@
 //! Tries a new check on past evidence. Nothing is sealed.
 
 use super::replay::replay;
-use super::{Log, Proven, Trust, each_deed, find, verify_leaves};
+use super::{Log, Proven, Trust, each_deed, find, is_latest, verify_leaves};
 use crate::evaluation::Evaluation;
 use crate::evidence::Evidence;
 use crate::plan::guest_record;
@@ -47,8 +47,8 @@ impl Log {
         let (core, components) = (Arc::clone(&self.components.core), &self.components);
         self.ledger.read(|view| {
             let mut attempt = |proven: Proven| {
-                let is_latest = view.deeds_of(&proven.deed.id)?.last() == Some(&proven.deed.index);
-                if !is_latest || rule.is_some_and(|rule| proven.deed.rule.as_deref() != Some(rule))
+                if !is_latest(view, &proven.deed)?
+                    || rule.is_some_and(|rule| proven.deed.rule.as_deref() != Some(rule))
                 {
                     return Ok(true);
                 }

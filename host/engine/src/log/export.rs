@@ -42,8 +42,9 @@ pub fn verify_export(
 ) -> Result<VerifiedLog, Error> {
     let export = Export::open(folder)?;
     let core = Components::new()?.core;
-    let pour = |feed: &mut dyn FnMut(&[u8]) -> bool| export.pour(|bytes| Ok(feed(bytes)), progress);
-    Ok(VerifiedLog::under(core.verify_export(&export.note, trust.key, trust.since, pour)??))
+    let fill =
+        |feed: &mut dyn FnMut(&[u8]) -> bool| export.feed_deeds(|bytes| Ok(feed(bytes)), progress);
+    Ok(VerifiedLog::under(core.verify_export(&export.note, trust.key, trust.since, fill)??))
 }
 
 pub struct Export {
@@ -64,7 +65,7 @@ impl Export {
     }
 
     /// Hands `deeds.jsonl` to `feed` for as long as that returns true.
-    pub fn pour(
+    pub fn feed_deeds(
         &self,
         mut feed: impl FnMut(&[u8]) -> Result<bool, Error>,
         mut progress: impl FnMut(u64, u64),

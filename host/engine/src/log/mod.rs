@@ -1,9 +1,9 @@
 //! Reads a ledger. It needs no key, target or network, and returns no deed that it has not verified.
 
 mod dry_run;
+mod events;
 pub mod export;
 mod listing;
-mod pruned;
 mod recording;
 pub mod replay;
 mod shown;
@@ -26,7 +26,7 @@ use crate::{Checked, Config, Engine, Error};
 use attestor_ledger::{Filter, Ledger, Sealed, Signer, View};
 use attestor_sandbox::api::{Checkpoint, CodedReason, Deed, Reason};
 use attestor_sandbox::{Core, sha256_hex};
-use pruned::Prunings;
+use events::Events;
 use std::sync::Arc;
 
 /// Leaves go to the core in pieces of about this size.
@@ -75,8 +75,11 @@ pub struct Proven {
 
 /// An action's latest deed may have been settled without another. One that was amended stays as it was sealed.
 pub fn is_pending(view: &View, deed: &Deed) -> Result<bool, Error> {
-    Ok(deed.pending
-        && (view.is_pending(&deed.id)? || view.deeds_of(&deed.id)?.last() != Some(&deed.index)))
+    Ok(deed.pending && (view.is_pending(&deed.id)? || !is_latest(view, deed)?))
+}
+
+fn is_latest(view: &View, deed: &Deed) -> Result<bool, Error> {
+    Ok(view.deeds_of(&deed.id)?.last() == Some(&deed.index))
 }
 
 /// A call that is on record as begun, and has no deed yet.
@@ -183,8 +186,7 @@ impl Log {
                 if !listing::fits(&proven.deed, filter) {
                     return Ok(true);
                 }
-                let is_latest = view.deeds_of(&proven.deed.id)?.last() == Some(&proven.deed.index);
-                Ok(each(proven.as_it_stands(view)?, is_latest))
+                Ok(each(proven.as_it_stands(view)?, is_latest(view, &proven.deed)?))
             })
         })
     }
@@ -333,9 +335,9 @@ pub fn each_deed(
     core: &Core,
     mut visit: impl FnMut(Proven) -> Result<bool, Error>,
 ) -> Result<(), Error> {
-    let prunings = Prunings::of(view, core)?;
-    for index in (0..view.size()?).filter(|index| !prunings.is_event(*index)) {
-        if !visit(open(stored(view, index)?, core, &prunings, index)?)? {
+    let events = Events::of(view, core)?;
+    for index in (0..view.size()?).filter(|index| !events.is_event(*index)) {
+        if !visit(open(stored(view, index)?, core, &events, index)?)? {
             break;
         }
     }
@@ -347,12 +349,12 @@ pub fn stored(view: &View, index: u64) -> Result<Sealed, Error> {
 }
 
 /// Holds the evidence against its deed, whose place in the log must have been checked.
-fn open(sealed: Sealed, core: &Core, prunings: &Prunings, index: u64) -> Result<Proven, Error> {
+fn open(sealed: Sealed, core: &Core, events: &Events, index: u64) -> Result<Proven, Error> {
     let Sealed { leaf, evidence } = sealed;
     let deed = core.decode(&leaf)?.map_err(|why| Error::unreadable_leaf(index, &why))?;
     if evidence
         .as_ref()
-        .map_or_else(|| !prunings.cover(&deed), |json| sha256_hex(json) != deed.evidence_digest)
+        .map_or_else(|| !events.has_pruned(&deed), |json| sha256_hex(json) != deed.evidence_digest)
     {
         return Err(Error::altered(format!(
             "deed {index} has evidence that is missing or was changed"
@@ -362,15 +364,15 @@ fn open(sealed: Sealed, core: &Core, prunings: &Prunings, index: u64) -> Result<
 }
 
 pub fn proven(view: &View, core: &Core, key: &str, index: u64) -> Result<Proven, Error> {
-    let prunings = Prunings::of(view, core)?;
-    if prunings.is_event(index) {
+    let events = Events::of(view, core)?;
+    if events.is_event(index) {
         return Err(Error::not_found(format!(
             "deed {index} records a prune or a new key, and is no action's"
         )));
     }
     let (sealed, proof) = (stored(view, index)?, view.proof(index)?);
     core.verify_proof(&proof, &sealed.leaf, Some(key))??;
-    Ok(Proven { proof: Some(proof), ..open(sealed, core, &prunings, index)? })
+    Ok(Proven { proof: Some(proof), ..open(sealed, core, &events, index)? })
 }
 
 /// An action's, first to latest.
@@ -388,8 +390,8 @@ pub fn deeds_of(view: &View, core: &Core, key: &str, id: &str) -> Result<Vec<Pro
 
 /// The leaves that hand the log over to a new key, the first first.
 pub fn rotations(view: &View, core: &Core) -> Result<Vec<String>, Error> {
-    let prunings = Prunings::of(view, core)?;
-    prunings.rotations().map(|index| Ok(view.leaf(index)?.unwrap_or_default())).collect()
+    let events = Events::of(view, core)?;
+    events.rotations().map(|index| Ok(view.leaf(index)?.unwrap_or_default())).collect()
 }
 
 /// Of the action's latest deed, or of its attempt while that is open.
@@ -399,10 +401,8 @@ pub fn latest_evidence(store: &Store, view: &View, id: &str) -> Result<Evidence,
         return Evidence::parse(&open);
     }
     let latest = deeds_of(view, &store.core, &signer.verifier_key(), id)?.pop();
-    let latest =
-        latest.ok_or_else(|| Error::not_found(format!("the ledger has no action `{id}`")))?;
-    let pruned = || Error::not_found(format!("the evidence of `{id}` has been pruned"));
-    Evidence::parse(&latest.evidence.ok_or_else(pruned)?)
+    let latest = latest.ok_or_else(|| Error::no_action(id))?;
+    Evidence::parse(&latest.evidence.ok_or_else(|| Error::pruned(id))?)
 }
 
 fn find(view: &View, core: &Core, id: &str) -> Result<Vec<Proven>, Error> {

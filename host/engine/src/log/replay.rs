@@ -1,6 +1,6 @@
 //! Runs the recorded components on the recorded exchanges. No guest has any capability here.
 
-use super::pruned::Prunings;
+use super::events::Events;
 use super::{Log, Proven, Trust, find, open, stored, verify_leaves};
 use crate::components::{ComponentStore, Components};
 use crate::evaluation::Evaluation;
@@ -52,23 +52,22 @@ impl Log {
         self.ledger.read(|view| {
             let core = std::sync::Arc::clone(&components.core);
             verify_leaves(view, &core, Trust::any_signer(), |_| Ok(()))?;
-            let prunings = Prunings::of(view, &core)?;
-            let mut indexes = (0..view.size()?).filter(|index| !prunings.is_event(*index));
+            let events = Events::of(view, &core)?;
+            let mut indexes = (0..view.size()?).filter(|index| !events.is_event(*index));
             while let group @ [_, ..] = next_group(view, &mut indexes)?.as_slice() {
                 let without_ledger = |(index, sealed): &(u64, Sealed)| {
                     replay(
                         &HashMap::new(),
                         components,
-                        open(sealed.clone(), &core, &prunings, *index).ok()?,
+                        open(sealed.clone(), &core, &events, *index).ok()?,
                     )
                     .ok()
                 };
                 for ((index, sealed), done) in group.iter().zip(in_parallel(group, without_ledger))
                 {
                     // It needs a component that is not loaded yet, or else this gives its error.
-                    let again = || {
-                        replay(view, components, open(sealed.clone(), &core, &prunings, *index)?)
-                    };
+                    let again =
+                        || replay(view, components, open(sealed.clone(), &core, &events, *index)?);
                     each(done.map_or_else(again, Ok)?);
                 }
             }

@@ -49,7 +49,7 @@ impl Reader<'_> {
         let count = |verdict| Ok((verdict, self.view.count(&with(verdict))?));
         Ok(Summary {
             counts: super::VERDICTS.into_iter().map(count).collect::<Result<_, Error>>()?,
-            awaiting: self.view.requests(100)?,
+            awaiting: self.view.requests(crate::approvals::MAX_WAITING)?,
             stopped: self.entries(&with("STOPPED"), u64::MAX, MAX_LISTED)?,
             mismatches: self.entries(&with("MISMATCH"), u64::MAX, MAX_LISTED)?,
             gaps: self.gaps(components, &with("UNVERIFIABLE"))?,

@@ -5,14 +5,18 @@ use super::relay::failed;
 use crate::{Config, Error, files};
 use attestor_capabilities::postgres::Database;
 use attestor_pg_relay::{BurstRelay, LogSource};
-use attestor_pg_wire::{Address, encode};
+use attestor_pg_wire::{Address, Connection, encode};
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::Command;
+use std::time::Duration;
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 /// No program loads a file that ends in one of these.
 const SAMPLES: [&str; 4] = [".example", ".sample", ".template", ".dist"];
+
+/// How long a server that may be the target's under another name is waited for.
+const PATIENCE: Duration = Duration::from_secs(3);
 
 /// Each variable's values. One that is in the environment has just that, since loaders leave it as it is.
 pub struct Environment(BTreeMap<String, Vec<String>>);
@@ -57,7 +61,7 @@ impl Environment {
         found.fold(config, |config, (name, value)| config.with_variable(name, value))
     }
 
-    /// Returns a sentence for each variable that the files give different databases.
+    /// Returns a sentence for each variable that may not lead where the user expects.
     pub(super) fn apply_to(
         &self,
         command: &mut Command,
@@ -68,9 +72,8 @@ impl Environment {
         let LogSource { database: own, replication, .. } = &database.source;
         let is_on_server =
             |it: &Address| it.shares_a_server_with(own) || it.shares_a_server_with(replication);
-        let is_target = |it: &Address| {
-            is_on_server(it) && [own, replication].iter().any(|known| known.database == it.database)
-        };
+        let has_its_name =
+            |it: &Address| [own, replication].iter().any(|known| known.database == it.database);
         config.secret_variables().for_each(|name| _ = command.env_remove(name));
 
         let host = self
@@ -95,9 +98,22 @@ impl Environment {
 
         let mut warnings = Vec::new();
         for (name, values) in &self.0 {
-            let addresses =
-                Vec::from_iter(values.iter().map(|value| address(value, own).filter(is_on_server)));
-            let is_of_target = |found: &Option<Address>| found.as_ref().is_some_and(is_target);
+            // A pooled URL and a direct one may have neither host nor port in common.
+            let mut is_alias = |it: &Address| match started_at(it)
+                .and_then(|at| Ok(at == started_at(own)?))
+            {
+                Ok(is_same) => is_same,
+                Err(error) => {
+                    warnings.push(format!("{name} is not guarded; its server could not be asked whether it is the target's: {error}"));
+                    false
+                }
+            };
+            let mut leads_there =
+                |it: &Address| is_on_server(it) || (has_its_name(it) && is_alias(it));
+            let addresses = Vec::from_iter(
+                values.iter().map(|value| address(value, own).filter(&mut leads_there)),
+            );
+            let is_of_target = |found: &Option<Address>| found.as_ref().is_some_and(has_its_name);
             let chosen =
                 addresses.iter().position(is_of_target).or((values.len() == 1).then_some(0));
             let Some((Some(address), value)) =
@@ -109,8 +125,8 @@ impl Environment {
                 warnings.push(format!("the .env files give {name} different databases, and every program now gets the guarded one"));
             }
             // The target's own password is known to be right, however a file spells it.
-            let address =
-                if address.user == own.user { address.as_user_of(own) } else { address.clone() };
+            let is_own = address.user == own.user && is_on_server(address);
+            let address = if is_own { address.as_user_of(own) } else { address.clone() };
             let endpoint = relay.add_login(address).map_err(failed)?;
             command.env(
                 name,
@@ -123,6 +139,12 @@ impl Environment {
         }
         Ok(warnings)
     }
+}
+
+/// To the microsecond, which tells a server from every other, its replicas and copies included.
+fn started_at(address: &Address) -> Result<Option<String>, attestor_pg_wire::Error> {
+    let query = "SELECT extract(epoch FROM pg_catalog.pg_postmaster_start_time())";
+    Connection::open(address, PATIENCE)?.value(query)
 }
 
 /// One that names no user is taken to mean the target's.

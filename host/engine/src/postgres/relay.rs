@@ -176,7 +176,7 @@ pub fn reopen_log(
         evaluation.activity = Some(Arc::new(recorded.unwrap_or_else(lost)));
         return Ok(None);
     };
-    let database = engine.access.database(&evaluation.action.call.target)?;
+    let database = engine.access.database(evaluation.observed_target())?;
     let mut log = ChangeLog::resume(database.source.clone(), from_raw(position)?);
     let (activity, _) = gather(engine, &mut log, from_raw(binding)?, &database);
     evaluation.activity = Some(Arc::new(activity));

@@ -43,7 +43,10 @@ impl Shell {
         let engine = Arc::new(Engine::open(config.with_guard(mode), Some(target))?);
         let database = engine.access.database(target)?;
         let password = if address.is_some() {
-            lasting_password(&engine.config, target)?
+            let password = lasting_password(&engine.config, target)?;
+            // It may have been made just now.
+            engine.access.scrubber.learn("relay", &password).map_err(Error::config)?;
+            password
         } else {
             random_hex()?
         };

@@ -68,7 +68,10 @@ impl Store {
 
     pub(crate) fn revise_attempt(&self, attempt: &Evaluation) -> Result<(), Error> {
         let evidence = attempt.evidence.to_json()?;
-        self.commit(|sealer| Ok(sealer.writer.revise_attempt(attempt.action.id(), &evidence)?))
+        self.commit(|sealer| {
+            sealer.keep(attempt.guests.wasm())?;
+            Ok(sealer.writer.revise_attempt(attempt.action.id(), &evidence)?)
+        })
     }
 
     /// False if one of them has been sealed.

@@ -65,17 +65,19 @@ impl Store {
         write: impl FnOnce(&mut Sealer) -> Result<T, Error>,
     ) -> Result<T, Error> {
         let (written, has_alert) = self.connected(&self.writer, |ledger| {
-            let signer = ledger.read(|view| self.signer(view))?;
-            ledger.append(&signer, |writer| {
-                let mut sealer = Sealer {
-                    writer,
-                    store: self,
-                    time: time::now(),
-                    kept: Vec::new(),
-                    has_alert: false,
-                };
-                Ok((write(&mut sealer)?, sealer.has_alert))
-            })
+            ledger.append(
+                |view| self.signer(view),
+                |writer| {
+                    let mut sealer = Sealer {
+                        writer,
+                        store: self,
+                        time: time::now(),
+                        kept: Vec::new(),
+                        has_alert: false,
+                    };
+                    Ok((write(&mut sealer)?, sealer.has_alert))
+                },
+            )
         })?;
         self.on_alert.get().filter(|_| has_alert).into_iter().for_each(|tell| tell());
         Ok(written)

@@ -94,10 +94,8 @@ impl Plan {
                 return Ok(Err("It is still open, and may write more.".to_owned()));
             }
             let deeds = deeds_of(&id)?;
-            let (first, latest) = deeds
-                .first()
-                .zip(deeds.last())
-                .ok_or_else(|| Error::not_found(format!("the ledger has no action `{id}`")))?;
+            let (first, latest) =
+                deeds.first().zip(deeds.last()).ok_or_else(|| Error::no_action(&id))?;
             self.target.clone_from(&latest.deed.target);
             for next in (1..).map(|attempt| id_of(first.deed.index, attempt)) {
                 let earlier = deeds_of(&next)?.pop();

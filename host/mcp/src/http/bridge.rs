@@ -18,7 +18,8 @@ use std::time::Duration;
 use tokio::task::JoinHandle;
 
 const RECONNECT_AFTER: Duration = Duration::from_secs(1);
-const FAREWELL: Duration = Duration::from_secs(2);
+/// For the reply to a notification, or to the end of the session.
+const ACKNOWLEDGEMENT_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// How often a stream that brought nothing new is resumed.
 const RESUMPTIONS: usize = 5;
@@ -64,7 +65,7 @@ pub fn serve_bridge(conversation: Conversation, upstream: Upstream) -> io::Resul
         if lock(&bridge.mirror).session.is_some() {
             let mut nothing = Progress::default();
             tokio::time::timeout(
-                FAREWELL,
+                ACKNOWLEDGEMENT_TIMEOUT,
                 bridge.exchange(Method::DELETE, Bytes::new(), &mut nothing),
             )
             .await
@@ -107,7 +108,7 @@ impl Bridge {
                 (task, !method.starts_with("subscriptions/") && method != "events/stream"),
             )),
             // What follows a notification must not overtake it.
-            None => drop(tokio::time::timeout(FAREWELL, task).await),
+            None => drop(tokio::time::timeout(ACKNOWLEDGEMENT_TIMEOUT, task).await),
         }
         if method == "notifications/initialized" {
             tokio::spawn(Arc::clone(self).listen());

@@ -5,7 +5,7 @@ use crate::Wasm;
 use std::cmp::Reverse;
 use std::fs::{self, File, Metadata};
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 use wasmtime::Engine;
@@ -31,7 +31,7 @@ impl Cache {
         if !self.is_writable {
             return Ok(());
         }
-        fs::DirBuilder::new().mode(0o700).recursive(true).create(&self.folder)?;
+        attestor_common::create_private_folder(&self.folder)?;
         if !is_own(&fs::metadata(&self.folder)?) {
             return Err(io::ErrorKind::PermissionDenied.into());
         }

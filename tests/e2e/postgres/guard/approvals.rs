@@ -4,7 +4,7 @@ use super::decision;
 use crate::postgres::tagged::RELAY;
 use crate::postgres::{Db, ORDERS, PROVEN, on_each_version, result, triggered};
 use crate::service::Served;
-use crate::support::{Project, gist};
+use crate::support::{Project, gist, with};
 use attestor::{Action, ErrorKind};
 use serde_json::{Value, json};
 use std::time::Duration;
@@ -249,9 +249,16 @@ fn a_call_that_a_check_objects_to_can_be_approved() {
     };
     let refused = Err(ErrorKind::Refused);
     assert_eq!(
-        [begin(call("b", 901)), begin(call("c", 900)), begin(call("d", 900))],
-        [refused, Ok(()), refused]
+        [call("a", 900), call("b", 901), call("c", 900), call("d", 900)].map(&mut begin),
+        [Err(ErrorKind::Conflict), refused, Ok(()), refused]
     );
+
+    let with_secret =
+        |id: &str, secret: &str| with(call(id, 0), "arguments", json!({"password": secret}));
+    served.post("/v1/attempts", &with_secret("e", "first-secret")).is_problem(403, "approve e");
+    project.at_terminal("approve e --by Ann", "y\n").expect(0, "[redacted]");
+    let retries = [with_secret("f", "other-secret"), with_secret("g", "first-secret")];
+    assert_eq!(retries.map(begin), [refused, Ok(())]);
 
     project.write("attestor.toml", config + "[serve]\nopen = true");
     Served::start(&project)

@@ -3,9 +3,10 @@
 use super::CONTENTS;
 use crate::alerts::Receiver;
 use crate::postgres::migrations::{ALEMBIC_REVISION, write_django_project};
+use crate::postgres::pooler::Pooler;
 use crate::postgres::{Db, ORDERS, on_each_server, on_each_version};
 use crate::support::{Listening, Output, prepared, python, terminate, wait_until};
-use attestor_pg_wire::{Address, Connection};
+use attestor_pg_wire::{Address, Cluster, Connection};
 use serde_json::json;
 use std::time::Duration;
 
@@ -40,6 +41,18 @@ impl Db {
         self.in_shell(script).expect(5, "Stopped · Attestor stopped this");
         assert_eq!(self.execute(CONTENTS), before);
     }
+}
+
+#[test]
+fn a_name_that_is_also_a_keyword_hides_no_commit() {
+    on_each_version(ORDERS, |db| {
+        for first in [
+            "CREATE TEMP VIEW v AS SELECT begin atomic FROM (SELECT 1 AS begin) t",
+            "CREATE FUNCTION f() RETURNS int BEGIN ATOMIC SELECT 1 AS case; END",
+        ] {
+            db.assert_stopped(&format!("psql -c '{first}; DELETE FROM orders; END'"));
+        }
+    });
 }
 
 #[test]
@@ -78,6 +91,20 @@ fn every_url_of_the_database_leads_to_the_relay_and_other_databases_pass() {
             psql "$TEST_URL" -qc 'CREATE TABLE t AS SELECT generate_series(1, 5000)' -c 'DROP TABLE t'; dropdb --maintenance-db template1 test"#;
         assert_eq!(db.in_shell(script).expect(0, "").stdout, "owner\n");
         assert_eq!(db.project.read(".env.local"), file);
+    });
+}
+
+#[test]
+fn a_url_of_the_database_by_another_way_is_guarded_and_one_of_another_server_is_not() {
+    on_each_version(ORDERS, |db| {
+        let (pooler, other) = (Pooler::start(&db.url()), Cluster::start(&db.programs, "").unwrap());
+        let (pooled, test) = (pooler.url(), other.url("postgres"));
+        let down = "postgres://a@127.0.0.1:1/postgres";
+        db.project
+            .write(".env", format!("POOLED_URL={pooled}\nTEST_URL={test}\nDOWN_URL={down}\n"));
+        db.assert_stopped(r#"psql "$POOLED_URL" -c 'TRUNCATE orders'"#);
+        let left = db.in_shell(r#"test -z "$TEST_URL$DOWN_URL""#);
+        assert!(!left.expect(0, "DOWN_URL is not guarded").text().contains("TEST_URL"));
     });
 }
 

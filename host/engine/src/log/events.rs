@@ -1,4 +1,4 @@
-//! Which evidence is missing because the log says that it was erased.
+//! The leaves that are no deeds: prunes and new keys.
 
 use crate::Error;
 use attestor_ledger::View;
@@ -6,9 +6,9 @@ use attestor_sandbox::Core;
 use attestor_sandbox::api::{Deed, Event, Happening};
 
 /// The log's events, each shown to be under its checkpoint.
-pub(super) struct Prunings(Vec<Event>);
+pub(super) struct Events(Vec<Event>);
 
-impl Prunings {
+impl Events {
     pub fn of(view: &View, core: &Core) -> Result<Self, Error> {
         let read = |index| {
             let leaf = view.leaf(index)?.unwrap_or_default();
@@ -34,7 +34,7 @@ impl Prunings {
             .map(|event| event.index)
     }
 
-    pub fn cover(&self, deed: &Deed) -> bool {
+    pub fn has_pruned(&self, deed: &Deed) -> bool {
         self.0.iter().any(|event| matches!(&event.what, Happening::Prune(it) if deed.index < event.index && deed.time < it.before))
     }
 }
