@@ -15,7 +15,7 @@ use crate::{
 use exports::attestor::api::packages::{
     self, Check, Design, Documents, Draft, File, Gate, Replay, Scope, Standing, Waiver,
 };
-use exports::attestor::api::{deeds, judge, proofs, rotations, rulings};
+use exports::attestor::api::{deeds, judge, leaves, proofs, rotations, rulings};
 use std::cell::RefCell;
 
 wit_bindgen::generate!({
@@ -117,6 +117,21 @@ impl proofs::Guest for Core {
         proof: Vec<Vec<u8>>,
     ) -> bool {
         merkle::verify_consistency(old_size, new_size, &old_root, &new_root, &proof)
+    }
+}
+
+impl leaves::Guest for Core {
+    fn hash_lines(bytes: Vec<u8>) -> Vec<u8> {
+        export::hash_lines(&bytes).into_flattened()
+    }
+
+    fn feed_hashed(
+        verifier: leaves::ExportVerifierBorrow<'_>,
+        bytes: Vec<u8>,
+        hashes: Vec<u8>,
+    ) -> bool {
+        let verifier: &RefCell<export::ExportVerifier> = verifier.get();
+        verifier.borrow_mut().feed_hashed(&bytes, hashes.as_chunks().0)
     }
 }
 

@@ -3,12 +3,24 @@
 use crate::api::{Checkpoint, Event, Happening, Rejection};
 use crate::keys::Keys;
 use crate::leaf::Header;
-use crate::merkle::{Accumulator, Hash};
+use crate::merkle::{Accumulator, Hash, leaf_hash};
 use crate::{event, note};
 use memchr::memmem::Finder;
 
 /// Far more than a deed can be, and it bounds the memory that a line without end can take.
 const MAX_LINE: usize = 1 << 20;
+
+/// Of each line but the first, which may have begun earlier, and the last, which may go on.
+pub fn hash_lines(bytes: &[u8]) -> Vec<Hash> {
+    let ends = Vec::from_iter(memchr::memchr_iter(b'\n', bytes));
+    let lines = ends.array_windows().filter_map(|&[before, end]| bytes.get(before + 1..end));
+    lines.map(|line| leaf_hash(leaf_of(line))).collect()
+}
+
+/// Canonical JSON never holds a bare carriage return, so one is only a line end from Windows.
+fn leaf_of(line: &[u8]) -> &[u8] {
+    line.strip_suffix(b"\r").unwrap_or(line)
+}
 
 pub struct ExportVerifier {
     /// Turns into the first rejection, and stays so.
@@ -62,10 +74,19 @@ impl ExportVerifier {
         self.feed_and(bytes, &mut |_| ())
     }
 
+    /// `hashes` are what [`hash_lines`] gave for `bytes`.
+    pub fn feed_hashed(&mut self, bytes: &[u8], hashes: &[Hash]) -> bool {
+        self.take(bytes, hashes, &mut |_| ())
+    }
+
     /// `visit` sees each leaf before it is known to be signed.
     pub(crate) fn feed_and(&mut self, bytes: &[u8], visit: &mut dyn FnMut(&[u8])) -> bool {
+        self.take(bytes, &[], visit)
+    }
+
+    fn take(&mut self, bytes: &[u8], hashes: &[Hash], visit: &mut dyn FnMut(&[u8])) -> bool {
         if self.checkpoint.is_ok()
-            && let Err(rejection) = self.take_lines(bytes, visit)
+            && let Err(rejection) = self.take_lines(bytes, hashes, visit)
         {
             self.checkpoint = Err(rejection);
         }
@@ -135,16 +156,18 @@ impl ExportVerifier {
     fn take_lines(
         &mut self,
         mut bytes: &[u8],
+        hashes: &[Hash],
         visit: &mut dyn FnMut(&[u8]),
     ) -> Result<(), Rejection> {
+        let mut hashes = [None].into_iter().chain(hashes.iter().map(Some));
         while let Some(end) = memchr::memchr(b'\n', bytes) {
-            let (line, rest) = bytes.split_at(end);
+            let ((line, rest), hash) = (bytes.split_at(end), hashes.next().flatten());
             if self.unfinished_line.is_empty() {
-                self.take_line(line, visit)?;
+                self.take_line(line, hash, visit)?;
             } else {
                 let mut whole = std::mem::take(&mut self.unfinished_line);
                 whole.extend_from_slice(line);
-                self.take_line(&whole, visit)?;
+                self.take_line(&whole, None, visit)?;
             }
             bytes = rest.get(1..).unwrap_or_default();
         }
@@ -158,9 +181,13 @@ impl ExportVerifier {
         Ok(())
     }
 
-    fn take_line(&mut self, line: &[u8], visit: &mut dyn FnMut(&[u8])) -> Result<(), Rejection> {
-        // Canonical JSON never holds a bare carriage return, so one is only a line end from Windows.
-        let leaf = line.strip_suffix(b"\r").unwrap_or(line);
+    fn take_line(
+        &mut self,
+        line: &[u8],
+        hash: Option<&Hash>,
+        visit: &mut dyn FnMut(&[u8]),
+    ) -> Result<(), Rejection> {
+        let leaf = leaf_of(line);
         let expected = self.tree.size();
         let number = expected + 1;
         if leaf.is_empty() {
@@ -181,7 +208,7 @@ impl ExportVerifier {
             }
             None => return Err(Rejection::altered(format!("line {number} is not a deed"))),
         }
-        self.tree.push(leaf);
+        self.tree.push_hash(hash.copied().unwrap_or_else(|| leaf_hash(leaf)));
         if let Some((.., root)) = self.since.as_mut().filter(|(_, size, _)| *size == number) {
             *root = Some(self.tree.root());
         }

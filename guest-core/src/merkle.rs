@@ -25,12 +25,10 @@ impl Accumulator {
         self.size
     }
 
-    pub fn push(&mut self, leaf: &[u8]) {
+    pub fn push_hash(&mut self, leaf_hash: Hash) {
         let merged = self.peaks.len() - self.size.trailing_ones() as usize;
-        let peak = self
-            .peaks
-            .drain(merged..)
-            .rfold(leaf_hash(leaf), |right, left| node_hash(&left, &right));
+        let peak =
+            self.peaks.drain(merged..).rfold(leaf_hash, |right, left| node_hash(&left, &right));
         self.peaks.push(peak);
         self.size += 1;
     }

@@ -21,6 +21,7 @@ wasmtime::component::bindgen!({
             export attestor:api/rulings@0.1.0;
             export attestor:api/deeds@0.1.0;
             export attestor:api/proofs@0.1.0;
+            export attestor:api/leaves@0.1.0;
             export attestor:api/packages@0.1.0;
             export attestor:api/observer@0.1.0;
             export attestor:api/reviewer@0.1.0;
@@ -35,7 +36,7 @@ pub(crate) use attestor::api::{
     files, folders, grpc, guard, history, http, log, postgres, types, wait,
 };
 pub(crate) use exports::attestor::api::{
-    deeds, judge, observer, packages, proofs, reviewer, rulings,
+    deeds, judge, leaves, observer, packages, proofs, reviewer, rulings,
 };
 
 /// The version of the WIT package that this host speaks.

@@ -1,5 +1,7 @@
 //! Calls into the core component.
 
+mod export;
+
 use crate::api::{
     Asking, Case, Checkpoint, Decision, Deed, Effect, EffectFacts, Event, GuardDecision, Judgement,
     Level, Reason, ReasonCode, Rejection, Ruling, Subject,
@@ -133,32 +135,6 @@ impl Core {
         self.prove(|store, proofs| {
             proofs.call_verify_consistency(store, old_size, new_size, old_root, new_root, proof)
         })
-    }
-
-    /// Checks an export, whose bytes `fill` hands to its argument for as long as that returns true.
-    pub fn verify_export<E: From<Error>>(
-        &self,
-        note: &str,
-        key: Option<&str>,
-        since: Option<&str>,
-        fill: impl FnOnce(&mut dyn FnMut(&[u8]) -> bool) -> Result<(), E>,
-    ) -> Result<Result<Checkpoint, Rejection>, E> {
-        let mut filled = Ok(());
-        let result = self.prove(|store, proofs| {
-            let verifier = proofs.export_verifier();
-            let handle = verifier.call_constructor(&mut *store, note, key, since)?;
-            let mut fed = Ok(true);
-            filled = fill(&mut |bytes| {
-                fed = verifier.call_feed(&mut *store, handle, bytes);
-                matches!(fed, Ok(true))
-            });
-            fed?;
-            let result = verifier.call_finish(&mut *store, handle)?;
-            handle.resource_drop(store)?;
-            Ok(result)
-        });
-        filled?;
-        Ok(result?)
     }
 
     fn guard<T>(
