@@ -13,7 +13,9 @@ const ONE_ROW: &str =
 
 pub fn run() -> Result<()> {
     let programs = programs()?;
-    let (cluster, project) = (Cluster::start(&programs, "fsync = on")?, Project::new(CONFIG)?);
+    // All the work of a busy connection is one action.
+    let project = Project::new(&format!("{CONFIG}max_rows = 1000000"))?;
+    let cluster = Cluster::start(&programs, "fsync = on")?;
     let (direct, pgbench) = (cluster.url("postgres"), programs.join("pgbench"));
     connect(&direct)?.execute(ORDERS)?;
     // With fewer branches than clients, they would only wait for each other.

@@ -7,7 +7,10 @@ use attestor_pg_wire::{Address, Connection, Error};
 use std::sync::Mutex;
 use std::time::Duration;
 
-const MAX_IDLE: usize = 4;
+/// Each busy client needs one for each commit, and a login costs more than several of those.
+const MAX_IDLE: usize = 16;
+/// As clients leave, the idle ones go down to this many.
+const MIN_IDLE: usize = 2;
 
 pub(crate) struct SideConnections {
     /// Around any pooler first, since the clients that wait may hold all of its connections.
@@ -47,6 +50,12 @@ impl SideConnections {
     /// Where one has been closed by the server, so have the others.
     pub fn forget_idle(&self) {
         lock(&self.idle).clear();
+    }
+
+    pub fn client_left(&self) {
+        let mut idle = lock(&self.idle);
+        let kept = idle.len().saturating_sub(1).max(MIN_IDLE);
+        idle.truncate(kept);
     }
 
     /// It must be in no transaction.

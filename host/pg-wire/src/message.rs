@@ -62,7 +62,8 @@ impl Message {
 
     pub fn append_to(&self, out: &mut Vec<u8>) {
         out.push(self.tag);
-        out.extend(frame(&self.body));
+        out.extend((self.body.len() as u32 + 4).to_be_bytes());
+        out.extend_from_slice(&self.body);
     }
 
     pub fn fields(&self) -> Fields<'_> {

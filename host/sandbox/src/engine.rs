@@ -97,6 +97,8 @@ fn pool() -> PoolingAllocationConfig {
         .max_tables_per_module(MAX_TABLES)
         .table_elements(MAX_TABLE_ELEMENTS)
         .total_core_instances(u32::MAX)
+        // They are for asynchronous calls, and each would cost a system call at the start.
+        .total_stacks(0)
         .max_core_instance_size(16 << 20)
         .max_component_instance_size(64 << 20);
     // Without the scan, all of that range would be written each time.

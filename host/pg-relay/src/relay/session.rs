@@ -171,6 +171,7 @@ fn carry(mut requests: BufReader<Socket>, client: &Socket, login: Login, shared:
         socket.close();
     });
     link.server_left();
+    shared.side.client_left();
 }
 
 /// Reads until the source ends or `step` says to stop, even if nobody takes what it writes.
