@@ -72,7 +72,7 @@ codes! {
         "Do not retry: the write is there.";
     CAUSE_UNKNOWN "cause_unknown": "A failure was reported, and what is there may be this action's doing.",
         "Look at the record before you retry.";
-    MAY_STILL_LAND "may_still_land": "The outcome is unknown, and the intended state is not there yet.",
+    MAY_STILL_LAND "may_still_land": "The outcome is unknown or the tool got no answer, and the intended state is not there yet.",
         "Do not retry yet. Run `attestor amend` to look again.";
     SUPERSEDED "superseded": "The record differs, but it may have changed since the action.",
         "Check each action soon after it runs.";

@@ -10,6 +10,9 @@ const LATE_LOOK_MAX_AGE_MS: u64 = 3_600_000;
 /// When to look again for a write that may still land.
 pub(crate) const LANDING_WAIT_MS: u64 = 10_000;
 
+/// How errors say that a request was sent and never answered, in lower case and without spaces.
+const NO_ANSWER: &str = "timeout timedout deadlineexceeded connectionreset econnreset sockethangup remotedisconnected badgateway";
+
 pub(crate) fn weigh(case: &Case, outcome: Outcome, read_back: &ReadBack, change: Change) -> Reason {
     let seen = &read_back.message;
     let as_found = |class| Reason {
@@ -55,12 +58,25 @@ pub(crate) fn weigh(case: &Case, outcome: Outcome, read_back: &ReadBack, change:
             Class::Gap,
             "The tool reported that the call did not go through, but part of the record changed.",
         ),
+        Found::Other if outcome == Outcome::Failure && tells_of_no_answer(case) => adding(
+            codes::MAY_STILL_LAND,
+            Class::Gap,
+            "The tool's error says that it got no answer, so the write may still land.",
+        ),
         Found::Other => adding(
             codes::FAILURE_CONFIRMED,
             Class::Pass,
             "The call did not go through, as the tool reported.",
         ),
     }
+}
+
+fn tells_of_no_answer(case: &Case) -> bool {
+    let output = case.action.report.as_ref().and_then(|report| report.output.as_deref());
+    let text = output.unwrap_or_default().to_ascii_lowercase().replace([' ', '-', '_'], "");
+    // With these a database says that it has rolled the statement back itself.
+    let text = text.replace("statementtimeout", "").replace("locktimeout", "");
+    NO_ANSWER.split(' ').any(|words| text.contains(words))
 }
 
 /// Why a difference may not be this action's, if there is a reason.

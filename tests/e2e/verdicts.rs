@@ -210,3 +210,19 @@ fn at_l0_only_a_success_that_fits_its_schema_verifies() {
     assert_eq!(project.check_all(&actions).gists(), reports.map(|(_, gist)| gist));
     project.assert_verifies_and_replays();
 }
+
+#[test]
+fn a_failure_for_lack_of_an_answer_is_not_confirmed_while_its_write_may_land() {
+    let orders = Orders::start();
+    let project = orders.project("");
+    let failed = |error: &str| {
+        let report = json!({"outcome": "failure", "output": {"error": error}});
+        project.gist(&with(update(2, "shipped", ""), "report", report))
+    };
+    for error in ["no such order", "canceling statement due to statement timeout"] {
+        assert_eq!(failed(error), "VERIFIED L1 FAILED_EFFECT");
+    }
+    for error in ["Request timed out", "read ECONNRESET", "DEADLINE_EXCEEDED", "502 Bad Gateway"] {
+        assert_eq!(failed(error), "UNVERIFIABLE L1 FAILED_EFFECT may_still_land");
+    }
+}
