@@ -7,8 +7,9 @@ use crate::Scrubber;
 use attestor_json::Value;
 use attestor_pg_relay::secrets::{Operand, Written, operands};
 use attestor_sandbox::api::{Parameter, Statement};
+use regex::Regex;
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, LazyLock, Mutex};
 
 const MARK: &str = "[redacted]#";
 
@@ -19,7 +20,16 @@ const ENDINGS: &str = "password passwd passphrase pwd secret apikey secretkey pr
 /// As in `password_hash`.
 const SUFFIXES: &str = "hash digest confirmation confirm s";
 
-const WHOLE_NAMES: [&str; 2] = ["token", "authorization"];
+/// Any other name that ends in `token` is secret. With one of these it marks a place in a list, or a request.
+const PUBLIC_TOKENS: &str = "page next prev cursor continu pagination marker scroll skip delta sync \
+    resume start client request idempotency version";
+
+/// A line of a `.env` file, and a private key in PEM.
+static IN_PLAIN_TEXT: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    let variable = r#"(?mR)^(?:export )?(?<name>[A-Z][A-Z0-9_]*)=["']?(?<value>[^\s"'$][^\r\n]*?)["']?[ \t]*$"#;
+    let key = r"-----BEGIN [A-Z ]*PRIVATE KEY-----\r?\n(?<key>(?s:.)*?)\r?\n-----END";
+    Regex::new(&format!("{variable}|{key}")).ok()
+});
 
 /// A shorter value turns up by chance, so it is masked only where a name points to it.
 const DISTINCT_LENGTH: usize = 6;
@@ -50,7 +60,10 @@ impl SecretNames {
         let stem = name.trim_end_matches(|character: char| character.is_ascii_digit());
         let stems =
             SUFFIXES.split(' ').filter_map(|suffix| stem.strip_suffix(suffix)).chain([stem]);
-        let is_usual = WHOLE_NAMES.contains(&stem)
+        let is_token =
+            stem.ends_with("token") && !PUBLIC_TOKENS.split(' ').any(|word| stem.contains(word));
+        let is_usual = is_token
+            || stem == "authorization"
             || stems
                 .into_iter()
                 .any(|stem| ENDINGS.split(' ').any(|ending| stem.ends_with(ending)));
@@ -99,7 +112,7 @@ impl Mask {
         self.within(value, false);
     }
 
-    /// JSON or SQL. Any other text stays as it is.
+    /// JSON, SQL, or the lines of a `.env` or PEM file. Any other text stays as it is.
     pub fn text(&mut self, text: &mut String) {
         let is_json = text.trim_start_matches('\u{feff}').trim_start().starts_with(['{', '[']);
         match is_json
@@ -113,8 +126,31 @@ impl Mask {
                     *text = masked.to_string();
                 }
             }
-            None => drop(self.sql(text)),
+            None => {
+                self.sql(text);
+                self.plain_text(text);
+            }
         }
+    }
+
+    fn plain_text(&mut self, text: &mut String) {
+        // Most texts are spared the pattern, and most processes its compilation.
+        let may_match = text.contains("PRIVATE KEY")
+            || text.as_bytes().array_windows().any(|[last, sign]: &[u8; 2]| {
+                *sign == b'=' && (last.is_ascii_uppercase() || last.is_ascii_digit())
+            });
+        let Some(pattern) = may_match.then(|| IN_PLAIN_TEXT.as_ref()).flatten() else { return };
+        let (mut masked, mut copied) = (String::new(), 0);
+        for found in pattern.captures_iter(text) {
+            let is_secret = found.name("name").is_some_and(|name| self.names.has(name.as_str()));
+            if let Some(place) = found.name("key").or(found.name("value").filter(|_| is_secret)) {
+                let mut value = place.as_str().to_owned();
+                self.secret(&mut value);
+                masked.extend([text.get(copied..place.start()).unwrap_or_default(), &value]);
+                copied = place.end();
+            }
+        }
+        text.replace_range(..copied, &masked);
     }
 
     /// A reply's body or a file.
@@ -307,6 +343,8 @@ mod tests {
             "apiKeys",
             "ACCESS_TOKEN",
             "client_secret",
+            "github_token",
+            "botToken",
             "ssn",
         ] {
             assert!(names.has(name), "{name}");
@@ -316,12 +354,26 @@ mod tests {
             "key",
             "next_page_token",
             "max_tokens",
+            "ClientToken",
             "secretary",
             "token",
             "people",
         ] {
             assert!(!names.has(name), "{name}");
         }
+    }
+
+    #[test]
+    fn the_secrets_of_an_env_file_and_a_private_key_are_masked() {
+        let file = |[first, second, third]: [&str; 3]| {
+            format!(
+                "PORT=80\r\nexport DB_PASSWORD=\"{first}\"\r\nGH_TOKEN={second}\nAPI_KEY=$OTHER\nSECRET=\npassword=input()\n\
+                 -----BEGIN EC PRIVATE KEY-----\n{third}\n-----END EC PRIVATE KEY-----\n"
+            )
+        };
+        let mut text = file(["a b", "c", "AAAA\nBBBB="]);
+        Mask::default().text(&mut text);
+        assert_eq!(text, file(["[redacted]#1", "[redacted]#2", "[redacted]#3"]));
     }
 
     #[test]
