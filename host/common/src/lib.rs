@@ -27,9 +27,14 @@ pub fn is_loopback(host: &str) -> bool {
 }
 
 /// Makes the folder and any that are missing above it, for their owner alone.
+/// They are durable once it returns, or a power cut could take with them all that was synced inside.
 pub fn create_private_folder(folder: &std::path::Path) -> std::io::Result<()> {
     use std::os::unix::fs::DirBuilderExt;
-    std::fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)
+    let folder = std::path::absolute(folder)?;
+    let missing = folder.ancestors().take_while(|it| !it.exists()).count();
+    std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
+    let mut parents = folder.ancestors().skip(1).take(missing);
+    parents.try_for_each(|parent| std::fs::File::open(parent)?.sync_all())
 }
 
 pub fn random_bytes<const N: usize>() -> std::io::Result<[u8; N]> {

@@ -1,8 +1,7 @@
 //! A clock that steps back by ten days.
 
-use crate::support::{
-    MISMATCH, Orders, Output, Project, VERIFIED, gap, gist, repository, update, with,
-};
+use super::preloaded;
+use crate::support::{MISMATCH, Orders, Output, Project, VERIFIED, gap, gist, update, with};
 use attestor::Action;
 use serde_json::Value;
 use std::time::Duration;
@@ -11,15 +10,7 @@ const DESIGN: &str =
     "approvers = [\"compliance\"]\n[[requirements]]\nid = \"shipping\"\ntext = \"Orders ship.\"\n";
 
 fn in_the_past(project: &Project, arguments: &str) -> Output {
-    let shim = project.path("clock.so");
-    if !shim.exists() {
-        let mut compiler = project.program("cc");
-        compiler
-            .args(["-shared", "-fPIC", "-o"])
-            .arg(&shim)
-            .arg(repository().join("tests/faults/clock.c"));
-        Output::from(compiler.output().unwrap()).expect(0, "");
-    }
+    let shim = preloaded(project, "clock");
     let mut command = project.command(arguments);
     command.env("LD_PRELOAD", shim).env("CLOCK_OFFSET", "-864000").output().unwrap().into()
 }

@@ -1,12 +1,13 @@
 //! `kill -9` at seeded moments. `ATTESTOR_KILLS` says how many times each command is killed.
 
-use super::{DB, NOTES, database, note};
+use super::{DB, NOTES, connect, database, note};
 use crate::postgres::servers;
 use crate::support::{Project, python, repository, setting};
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 /// Every so often the ledger is a new one, so that kills also fall on its making.
@@ -41,10 +42,12 @@ impl Pipes {
 /// Talks to the process until all is done or it has gone. The text is to start each label.
 type Talk = fn(&str, Pipes, &mut Known) -> Option<()>;
 
+/// `written` gives the labels of the actions that have changed the target since it was last called.
 fn kill_over_and_over(
     project: impl Fn() -> Project,
     command: impl Fn(&Project, &str) -> Command,
     talk: Talk,
+    written: impl Fn() -> Vec<String>,
 ) {
     let start = |project: &Project, label: &str| -> (Child, Pipes) {
         let mut child = command(project, label).stderr(Stdio::null()).spawn().unwrap();
@@ -52,13 +55,15 @@ fn kill_over_and_over(
         (child, Pipes { input, output: BufReader::new(output) })
     };
     let undisturbed = |project: &Project, label: &str, known: &mut Known| {
-        let (started, (mut child, pipes)) = (Instant::now(), start(project, label));
+        let ((mut child, pipes), started) = (start(project, label), Instant::now());
         talk(label, pipes, known).expect("it failed though it was not killed");
         child.kill().and_then(|()| child.wait()).unwrap();
         started.elapsed()
     };
     // The first run may have to compile.
-    let usual = [0; 2].map(|_| undisturbed(&project(), "<timed>", &mut Known::default()))[1];
+    let usual = ["<first>", "<timed>"]
+        .map(|label| undisturbed(&project(), label, &mut Known::default()))[1];
+    written();
     let (kills, mut random) = (setting("ATTESTOR_KILLS").unwrap_or(8), fastrand::Rng::with_seed(9));
     for first in (0..kills).step_by(KILLS_PER_LEDGER as usize) {
         let (project, mut known) = (project(), Known::default());
@@ -72,6 +77,7 @@ fn kill_over_and_over(
             });
         }
         undisturbed(&project, "<after>", &mut known);
+        known.started.extend(written());
         assert_nothing_is_lost(&project, known);
     }
 }
@@ -131,6 +137,7 @@ fn check_loses_nothing_that_it_answered() {
             }
             Some(())
         },
+        Vec::new,
     );
 }
 
@@ -154,6 +161,7 @@ fn the_proxy_seals_every_call_that_reached_the_server() {
                 Some(())
             })
         },
+        Vec::new,
     );
 }
 
@@ -173,6 +181,66 @@ fn run_seals_every_program_that_it_started() {
             command
         },
         |_, mut pipes, known| pipes.answer().map(|it| known.acknowledged.push(it)),
+        Vec::new,
+    );
+}
+
+/// The label is spelled otherwise in the rows, so that it is only in the evidence of the action whose actor it is.
+fn mark(label: &str) -> String {
+    format!(
+        "INSERT INTO marks (label) SELECT '{}' FROM generate_series(1, 2)",
+        label.replace('<', "[")
+    )
+}
+
+/// Empties `marks`, once no transaction is left that could still commit. Each action must have both of its rows or none.
+fn take_marks(url: &str) -> Vec<String> {
+    let taken = "BEGIN; LOCK marks; WITH gone AS (DELETE FROM marks RETURNING label)
+        SELECT replace(label, '[', '<'), count(*) FROM gone GROUP BY 1; COMMIT";
+    let label = |row: Vec<Option<String>>| {
+        assert_eq!(row[1].as_deref(), Some("2"), "{row:?}");
+        row[0].clone().unwrap()
+    };
+    connect(url).execute(taken).unwrap().into_iter().map(label).collect()
+}
+
+#[test]
+fn nothing_commits_under_the_guard_that_is_not_sealed() {
+    let (cluster, psql) = (database(), servers().pop().unwrap().join("psql"));
+    let url = cluster.url("postgres");
+    kill_over_and_over(
+        || Project::new(&[NOTES, DB].concat()).with_variable("DATABASE_URL", &url),
+        |project, label| {
+            let mut command =
+                project.command(&format!("guard --target db --json --actor {label} --"));
+            command.arg(&psql).arg("-Xqc").arg(mark(label));
+            command
+        },
+        |_, mut pipes, known| pipes.answer().map(|it| known.acknowledged.push(it)),
+        || take_marks(&url),
+    );
+}
+
+#[test]
+fn an_undo_is_whole_and_sealed_or_changes_nothing() {
+    let (cluster, marked) = (database(), Mutex::new(Vec::new()));
+    let url = cluster.url("postgres");
+    kill_over_and_over(
+        || Project::new(&[NOTES, DB].concat()).with_variable("DATABASE_URL", &url),
+        |project, label| {
+            let done =
+                project.feed("sql --target db --json -f -", mark(label)).expect(0, "").json();
+            marked.lock().unwrap().push(label.to_owned());
+            project.command(&format!(
+                "undo {} --apply --json --actor {label}",
+                done["id"].as_str().unwrap()
+            ))
+        },
+        |_, mut pipes, known| pipes.answer().map(|it| known.acknowledged.push(it)),
+        || {
+            let left = take_marks(&url);
+            marked.lock().unwrap().drain(..).filter(|it| !left.contains(it)).collect()
+        },
     );
 }
 
@@ -215,5 +283,6 @@ fn the_service_loses_nothing_that_it_answered_or_opened() {
             known.acknowledged.extend(submitted);
             ended
         },
+        Vec::new,
     );
 }
