@@ -52,11 +52,12 @@ macro_rules! set_by_triggers {
     };
 }
 
+/// With `= ANY (ARRAY(…))` the server looks each table up by its index. For a join it would read the whole catalog.
 const TABLES: &str = concat!(
     "SELECT c.oid, n.nspname, c.relname, c.relkind, coalesce(pg_partition_root(c.oid)::oid, c.oid), c.relrowsecurity, c.relhasindex,
        (WITH RECURSIVE up (oid) AS (SELECT c.oid UNION SELECT inhparent FROM pg_inherits, up WHERE inhrelid = up.oid) SELECT json_agg(oid::text) FROM up),
        (SELECT json_agg(json_build_array(attname, format_type(atttypid, atttypmod), attgenerated <> '',
-                 EXISTS (SELECT FROM pg_constraint WHERE conrelid = c.oid AND contype = 'p' AND attnum = ANY (conkey)),
+                 attnum = ANY (ARRAY(SELECT unnest(conkey) FROM pg_constraint WHERE conrelid = c.oid AND contype = 'p')),
                  CASE WHEN atttypid >= 16384 THEN (SELECT typcategory IN ('A', 'C', 'D', 'R') FROM pg_type WHERE oid = atttypid) END,
                  CASE WHEN attcollation > 100 THEN (SELECT NOT collisdeterministic FROM pg_collation WHERE oid = attcollation) END) ORDER BY attnum)
         FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped),
@@ -77,8 +78,8 @@ const TABLES: &str = concat!(
                     OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal)
                     OR EXISTS (SELECT FROM pg_constraint WHERE confrelid = t.oid AND (confdeltype IN ('c', 'n', 'd') OR confupdtype IN ('c', 'n', 'd')))),
       string_agg(DISTINCT ", set_by_triggers!(), ", E'\\n')
-                FROM down JOIN pg_class t USING (oid) WHERE t.relkind <> 'p') leaves
-     WHERE c.oid IN (SELECT unnest(ARRAY[it::oid, pg_partition_root(it::oid)::oid]) FROM json_array_elements_text($1) it)"
+                FROM pg_class t WHERE t.oid = ANY (ARRAY(SELECT oid FROM down)) AND t.relkind <> 'p') leaves
+     WHERE c.oid = ANY (ARRAY(SELECT unnest(ARRAY[it::oid, pg_partition_root(it::oid)::oid]) FROM json_array_elements_text($1) it))"
 );
 
 pub struct Table {
