@@ -5,6 +5,8 @@ use crate::listing::{self, Listing};
 use crate::look::Look;
 use crate::query::{Query, as_text};
 use crate::rule::{Rule, path};
+use attestor_sdk::built_in::is_empty;
+use attestor_sdk::expect::Expected;
 use attestor_sdk::intent::{Comparison, Intent, Kind, Patience, Record};
 use attestor_sdk::json::{FieldError, Fields, Value};
 use attestor_sdk::path::FieldPath;
@@ -151,6 +153,15 @@ impl Intent for Listed<'_> {
 
     fn resembles(&self, record: &Record) -> bool {
         !self.wanted.expected.is_empty() && self.differing(record) == 0
+    }
+
+    /// Another value is the mark of another call, so only a missing one counts.
+    fn is_damaged_twin(&self, record: &Record) -> bool {
+        let (differing, same): (Vec<_>, Vec<_>) = (self.wanted.expected.iter())
+            .partition(|it| matches!(self.wanted.difference(it, &record.value), Ok(Some(_))));
+        let is_held =
+            |it: &&Expected| it.field.select(&record.value).is_some_and(|it| !is_empty(&it));
+        !differing.is_empty() && !differing.iter().any(is_held) && same.iter().any(is_held)
     }
 
     fn rules_out(&self, record: &Record) -> bool {

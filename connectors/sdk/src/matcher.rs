@@ -22,7 +22,7 @@ pub enum Matcher {
     Pattern,
     /// A string has the text in it, a list has the items, or an object has the members.
     Contains,
-    /// Lists whose items pair off, in any order. A stored object may have more members.
+    /// Lists whose items pair off, in any order, as do lists inside them. A stored object may have more members.
     Items,
 }
 
@@ -101,6 +101,17 @@ fn is_part(part: &Value, whole: &Value) -> bool {
     }
 }
 
+/// An object may have more members, but a list has no more items than were sent, at any depth.
+fn is_item(part: &Value, item: &Value) -> bool {
+    match (part, item) {
+        (Value::Array(parts), Value::Array(items)) => pair_off(parts, items),
+        (Value::Object(parts), Value::Object(members)) => {
+            parts.iter().all(|(key, part)| members.get(key).is_some_and(|it| is_item(part, it)))
+        }
+        _ => part == item,
+    }
+}
+
 /// A part may fit several items, so it gives its own up where a later part fits no other.
 fn pair_off(parts: &[Value], items: &[Value]) -> bool {
     fn place<'a>(
@@ -110,7 +121,7 @@ fn pair_off(parts: &[Value], items: &[Value]) -> bool {
         tried: &mut BTreeSet<usize>,
     ) -> bool {
         let mut fitting = Vec::from_iter(
-            items.iter().enumerate().filter(|it| is_part(part, it.1)).map(|it| it.0),
+            items.iter().enumerate().filter(|it| is_item(part, it.1)).map(|it| it.0),
         );
         fitting.sort_by_key(|at| held.contains_key(at));
         let free = fitting.into_iter().find(|at| {
@@ -176,6 +187,10 @@ mod tests {
             (Instant, r#""2027-01-05T10:00:00Z""#, "null", Some(false)),
             (Number, "19.9", r#""19.90""#, Some(true)),
             (Number, "9007199254740993", r#""9007199254740992""#, Some(false)),
+            (Items, r#"[{"tags":[]}]"#, r#"[{"tags":["admin"]}]"#, Some(false)),
+            (Items, r#"[{"tags":[1]}]"#, r#"[{"tags":[1,2]}]"#, Some(false)),
+            (Items, r#"[{"a":[{"b":1},2]}]"#, r#"[{"a":[2,{"b":1,"id":7}]}]"#, Some(true)),
+            (Contains, r#"{"tags":[1]}"#, r#"{"tags":[1,2]}"#, Some(true)),
             (Pattern, r#""a|b""#, r#""b""#, Some(true)),
             (Pattern, r#""a|b""#, r#""ab""#, Some(false)),
             (Pattern, r#""a)|(b""#, r#""ab""#, None),

@@ -135,6 +135,32 @@ fn random_write(seed: u64) -> String {
     case.to_string()
 }
 
+/// A create with no date, whose twin was there before it, beside each kind of identical call.
+fn undated_retries() -> Vec<String> {
+    let [twin, own] = ["6", "7"].map(|id| json!({"id": id, "title": "a", "tags": [1, 2]}));
+    let listing = |items: Value| json!({"get": "/items", "json": items});
+    let case = |(order, outcome, code): (&str, &str, &str)| {
+        let report = json!({"outcome": "success", "output": {"id": "7"}});
+        let arguments = json!({"title": "a", "tags": [1, 2], "traits": ""});
+        json!({
+            "action": {"verb": "create", "target": "probe", "arguments": arguments, "report": report},
+            "now": time(0), "before": [listing(json!([twin]))],
+            "exchanges": [{"get": "/items/7", "json": own}, listing(json!([twin, own]))],
+            "others": [{"order": order, "outcome": outcome, "codes": [code]}],
+        })
+        .to_string()
+    };
+    [
+        ("earlier", "success", "record_matches"),
+        ("earlier", "failure", "changed_despite_failure"),
+        ("earlier", "failure", "failure_confirmed"),
+        ("overlapping", "success", "record_matches"),
+        ("later", "success", "record_matches"),
+    ]
+    .map(case)
+    .into()
+}
+
 /// What each case found, in order. They have no `expect`, so the command itself fails.
 fn found(project: &Project, flags: &str, cases: &[String]) -> Vec<Value> {
     fs::create_dir_all(project.path("cases")).unwrap();
@@ -172,7 +198,12 @@ fn answer(found: &Value) -> String {
 }
 
 fn all_cases() -> Vec<String> {
-    table().into_iter().map(|row| row.1).chain((0..WRITES).map(random_write)).collect()
+    table()
+        .into_iter()
+        .map(|row| row.1)
+        .chain((0..WRITES).map(random_write))
+        .chain(undated_retries())
+        .collect()
 }
 
 static IN_RUST: LazyLock<Vec<Value>> =

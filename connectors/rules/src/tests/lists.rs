@@ -149,3 +149,28 @@ fn a_graphql_query_reads_a_record_back() {
         "?unresolved_template"
     );
 }
+
+#[test]
+fn a_second_new_record_that_only_lacks_a_value_may_be_the_calls() {
+    let rule = r#"{"get": "/a/{output.id}", "list": {"get": "/a", "pages": "one"},
+        "expect": {"title": "{arguments.title}", "note": "{arguments.note}"}}"#;
+    let arguments = r#"{"title": "Tea", "note": "Hot"}"#;
+    let own = r#"{"id": 2, "title": "Tea", "note": "Hot"}"#;
+    for (other, is_old, expected) in [
+        (
+            r#"{"id": 3, "title": "Tea", "note": null}"#,
+            false,
+            "new record_matches ?duplicate_effect",
+        ),
+        (r#"{"id": 3, "title": "Tea", "note": ""}"#, true, "new record_matches"),
+        (r#"{"id": 3, "title": "Tea", "note": "Iced"}"#, false, "new record_matches"),
+        (r#"{"id": 3, "title": "", "note": null}"#, false, "new record_matches"),
+    ] {
+        let earlier = format!("[{}]", if is_old { other } else { "" });
+        let before =
+            Rest::look_before(&call(arguments, None, Some(rule)), &mut replies(&[&earlier]));
+        let host = &mut replies(&[own, &format!("[{own}, {other}]")]);
+        let call = call(arguments, Some(NAMED), Some(rule));
+        assert_eq!(gist::<Rest>(&call, before.as_deref(), host), expected, "{other}");
+    }
+}

@@ -14,11 +14,25 @@ impl Creation<'_> {
         record: &Record,
         host: &mut dyn Host,
     ) -> Result<Option<Reason>, Gap> {
-        let Some(created) = record.created else { return self.undated_twin_of(record, host) };
-        let since = listed_from(self.began.unwrap_or(created).min(created), self.patience);
+        let began = self.began.or(record.created).unwrap_or(self.call.now);
+        let since = listed_from(record.created.map_or(began, |it| it.min(began)), self.patience);
         let Some(recent) = self.intent.recent(since, host)? else {
-            return Ok(Some(self.by_the_ledger_alone(host)));
+            return Ok(record.created.map(|_| self.by_the_ledger_alone(host)));
         };
+        let twin = match record.created {
+            Some(created) => self.dated_twin_of(record, created, &recent, host)?,
+            None => self.undated_twin_of(record, &recent, host)?,
+        };
+        Ok(twin.or_else(|| self.damaged_twin_of(record, &recent)))
+    }
+
+    fn dated_twin_of(
+        &self,
+        record: &Record,
+        created: i64,
+        recent: &[Record],
+        host: &mut dyn Host,
+    ) -> Result<Option<Reason>, Gap> {
         let window = milliseconds(self.patience.duplicate_window);
         let mut twins = Vec::new();
         for other in recent.iter().filter(|it| it.id != record.id && self.intent.resembles(it)) {
@@ -39,29 +53,54 @@ impl Creation<'_> {
     }
 
     /// With no dates, only a before-look tells a new twin from an old one.
-    fn undated_twin_of(&self, record: &Record, host: &mut dyn Host) -> Result<Option<Reason>, Gap> {
-        let since = listed_from(self.began.unwrap_or(self.call.now), self.patience);
-        let mut twins = Vec::new();
-        for other in self.intent.recent(since, host)?.unwrap_or_default() {
-            if other.id != record.id
-                && !self.was_listed_before(&other)
-                && self.intent.resembles(&other)
-                && Comparison::of(self.intent, &other, host)?.differences.is_empty()
-            {
-                twins.push(other.id);
+    fn undated_twin_of(
+        &self,
+        record: &Record,
+        recent: &[Record],
+        host: &mut dyn Host,
+    ) -> Result<Option<Reason>, Gap> {
+        let (mut old, mut new) = (Vec::new(), Vec::new());
+        for other in recent.iter().filter(|it| it.id != record.id && self.intent.resembles(it)) {
+            if Comparison::of(self.intent, other, host)?.differences.is_empty() {
+                if self.was_listed_before(other) { &mut old } else { &mut new }.push(&other.id);
             }
         }
-        let Some(twin) = twins.first() else { return Ok(None) };
+        let Some(twin) = new.first().or(old.first()) else { return Ok(None) };
         let fact = format!("{} is the same as {twin}", self.intent.subject());
+        let unexplained = format!("{fact}, and nothing shows whether that was meant.");
         if self.earlier.is_none() {
-            return Ok(Some(
-                self.repeat(format!("{fact}, and nothing shows whether that was meant.")),
-            ));
+            return Ok(Some(self.repeat(unexplained)));
         }
         let calls = self.same_calls(host);
         let later = calls.iter().filter(|it| it.order == Order::Later && !left_nothing(it)).count();
-        let message = format!("{fact}, and both appeared during this call.");
-        Ok((twins.len() > later).then(|| Reason::new(Level::L1, Class::Violation, CODE, message)))
+        let violation = |message| Reason::new(Level::L1, Class::Violation, CODE, message);
+        if new.len() > later {
+            return Ok(Some(violation(format!("{fact}, and both appeared during this call."))));
+        }
+        // Only the ledger shows that an old twin may be recent.
+        let others = || calls.iter().filter(|it| it.order != Order::Later && !old.is_empty());
+        Ok(others().find(|it| !left_nothing(it)).or(others().next()).map(|other| {
+            let repeats = format!("{fact}, and this call repeats `{}`", other.id);
+            if other.order == Order::Earlier && other.outcome == Some(Outcome::Success) {
+                self.repeat(unexplained)
+            } else if has_landed(other) {
+                violation(format!("{repeats}, which had made its record."))
+            } else {
+                Gap::new(CODE, format!("{repeats}, which may have made that one.")).into()
+            }
+        }))
+    }
+
+    /// Someone else may have made it, so it is no violation.
+    fn damaged_twin_of(&self, record: &Record, recent: &[Record]) -> Option<Reason> {
+        self.earlier?;
+        let is_new = |it: &&Record| it.id != record.id && !self.was_listed_before(it);
+        let twin = recent.iter().filter(is_new).find(|it| self.intent.is_damaged_twin(it))?;
+        Some(self.repeat(format!(
+            "{} is like {}, which is new too and only lacks some of its values.",
+            self.intent.subject(),
+            twin.id
+        )))
     }
 
     /// `twins` are in order, oldest first.
@@ -141,6 +180,11 @@ impl Creation<'_> {
 /// Its own read-back found no record.
 fn left_nothing(call: &OtherAction) -> bool {
     call.codes.iter().any(|it| ["failure_confirmed", "record_not_found"].contains(&it.as_str()))
+}
+
+/// Its own read-back found its record.
+fn has_landed(call: &OtherAction) -> bool {
+    call.codes.iter().any(|it| ["record_matches", "changed_despite_failure"].contains(&it.as_str()))
 }
 
 /// The earlier call that this one is a retry of. One that seemed to leave nothing may have landed

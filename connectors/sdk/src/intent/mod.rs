@@ -128,6 +128,12 @@ pub trait Intent {
         false
     }
 
+    /// Whether a record is what this call describes, but for values that it lacks.
+    #[doc(hidden)]
+    fn is_damaged_twin(&self, _record: &Record) -> bool {
+        false
+    }
+
     /// How long after a write the reads that were just made may still miss it.
     fn lag(&self) -> Duration {
         Duration::ZERO

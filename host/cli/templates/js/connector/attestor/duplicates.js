@@ -24,6 +24,9 @@ const repeat = ({ patience }, message) => reason(patience.allowsRepeats ? "note"
 /** @param {OtherAction} call Its own read-back found no record. */
 const leftNothing = (call) => call.codes.some((code) => ["failure_confirmed", "record_not_found"].includes(code));
 
+/** @param {OtherAction} call Its own read-back found its record. */
+const hasLanded = (call) => call.codes.some((code) => ["record_matches", "changed_despite_failure"].includes(code));
+
 /** @param {Creation} creation */
 const recentCalls = ({ call, began = Number(call.now), patience }) =>
   sameCalls().filter((it) => Number(it.ended) >= began - patience.duplicateWindowMs);
@@ -108,12 +111,25 @@ async function undatedTwinOf(creation, record) {
   const { intent, call, patience, earlier, began = Number(call.now) } = creation;
   const twins = [];
   for (const other of (await intent.recent?.(listedFrom(began, patience))) ?? []) {
-    if (other.id === record.id || earlier?.includes(other.id) || !intent.resembles?.(other)) continue;
+    if (other.id === record.id || !intent.resembles?.(other)) continue;
     if ((await compared(intent, other)).differences.length === 0) twins.push(other.id);
   }
   if (twins.length === 0) return undefined;
-  const fact = `${intent.subject} is the same as ${twins[0]}`;
-  if (!earlier) return repeat(creation, `${fact}, and nothing shows whether that was meant.`);
-  const later = recentCalls(creation).filter((it) => it.order === "later" && !leftNothing(it));
-  return twins.length > later.length ? reason("violation", `${fact}, and both appeared during this call.`) : undefined;
+  const fresh = twins.filter((id) => !earlier?.includes(id));
+  const fact = `${intent.subject} is the same as ${fresh[0] ?? twins[0]}`;
+  const unexplained = repeat(creation, `${fact}, and nothing shows whether that was meant.`);
+  if (!earlier) return unexplained;
+  const calls = recentCalls(creation);
+  const later = calls.filter((it) => it.order === "later" && !leftNothing(it));
+  if (fresh.length > later.length) return reason("violation", `${fact}, and both appeared during this call.`);
+
+  // Only the ledger shows that an old twin may be recent.
+  const others = calls.filter((it) => it.order !== "later");
+  const other = others.find((it) => !leftNothing(it)) ?? others[0];
+  if (!other || fresh.length === twins.length) return undefined;
+  if (other.order === "earlier" && other.outcome === "success") return unexplained;
+  const repeats = `${fact}, and this call repeats \`${other.id}\``;
+  return hasLanded(other)
+    ? reason("violation", `${repeats}, which had made its record.`)
+    : reason("gap", `${repeats}, which may have made that one.`);
 }

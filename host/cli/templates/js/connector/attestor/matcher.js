@@ -114,6 +114,18 @@ function isPart(part, whole) {
 }
 
 /**
+ * An object may have more members, but a list has no more items than were sent, at any depth.
+ * @type {(part: unknown, item: unknown) => boolean}
+ */
+function isItem(part, item) {
+  if (Array.isArray(part) && Array.isArray(item)) return pairOff(part, item);
+  if (!isObject(part) || !isObject(item)) return stringify(part) === stringify(item);
+  return Object.entries(part).every(
+    ([key, one]) => one === undefined || (Object.hasOwn(item, key) && isItem(one, item[key])),
+  );
+}
+
+/**
  * A part may fit several items, so it gives its own up where a later part fits no other.
  * @type {(parts: unknown[], items: unknown[]) => boolean}
  */
@@ -122,7 +134,7 @@ function pairOff(parts, items) {
   /** @type {(part: unknown, tried: Set<number>) => boolean} */
   const place = (part, tried) =>
     [...items.keys()]
-      .filter((at) => isPart(part, items[at]))
+      .filter((at) => isItem(part, items[at]))
       .sort((one, other) => Number(held.has(one)) - Number(held.has(other)))
       .some((at) => !tried.has(at) && (!held.has(at) || place(held.get(at), tried.add(at))) && held.set(at, part));
   return parts.length === items.length && parts.every((part) => place(part, new Set()));

@@ -56,18 +56,34 @@ def _undated_twin_of(creation: Creation, record: Stored) -> Reason | None:
     twins = [
         it.id
         for it in intent.recent(listed_from(began or call.now, patience)) or []
-        if it.id not in [record.id, *(earlier or [])] and intent.resembles(it)
+        if it.id != record.id and intent.resembles(it)
         if not intent.compared(it).differences
     ]
     if not twins:
         return None
-    fact = f"{intent.subject} is the same as {twins[0]}"
+    new = [it for it in twins if it not in (earlier or [])]
+    fact = f"{intent.subject} is the same as {(new or twins)[0]}"
+    unexplained = _repeat(creation, f"{fact}, and nothing shows whether that was meant.")
     if earlier is None:
-        return _repeat(creation, f"{fact}, and nothing shows whether that was meant.")
-    later = sum(it.order == Order.LATER and not _left_nothing(it) for it in _recent_calls(creation))
-    message = f"{fact}, and both appeared during this call."
-    violation = Reason(Level.L1, Class.VIOLATION, "duplicate_effect", message)
-    return violation if len(twins) > later else None
+        return unexplained
+    calls = _recent_calls(creation)
+    if len(new) > sum(it.order == Order.LATER and not _left_nothing(it) for it in calls):
+        message = f"{fact}, and both appeared during this call."
+        return Reason(Level.L1, Class.VIOLATION, "duplicate_effect", message)
+
+    # Only the ledger shows that an old twin may be recent.
+    others = [it for it in calls if it.order != Order.LATER]
+    if not others or new == twins:
+        return None
+    other = next((it for it in others if not _left_nothing(it)), others[0])
+    if other.order == Order.EARLIER and other.outcome == Outcome.SUCCESS:
+        return unexplained
+    if "record_matches" in other.codes or "changed_despite_failure" in other.codes:
+        kind, did = Class.VIOLATION, "had made its record"
+    else:
+        kind, did = Class.GAP, "may have made that one"
+    message = f"{fact}, and this call repeats `{other.id}`, which {did}."
+    return Reason(Level.L1, kind, "duplicate_effect", message)
 
 
 def _weigh(

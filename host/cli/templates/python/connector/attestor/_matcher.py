@@ -101,12 +101,21 @@ def _is_part(part: object, whole: object) -> bool:
     return stringify(part) == stringify(whole)
 
 
+def _is_item(part: object, item: object) -> bool:
+    """An object may have more members, but a list has no more items than were sent."""
+    if isinstance(part, list) and isinstance(item, list):
+        return _pair_off(part, item)
+    if isinstance(part, dict) and isinstance(item, dict):
+        return all(key in item and _is_item(one, item[key]) for key, one in part.items())
+    return stringify(part) == stringify(item)
+
+
 def _pair_off(parts: list[object], items: list[object]) -> bool:
     """A part may fit several items, so it gives its own up where a later part fits no other."""
     held: dict[int, object] = {}
 
     def place(part: object, tried: set[int]) -> bool:
-        fitting = (at for at, item in enumerate(items) if _is_part(part, item))
+        fitting = (at for at, item in enumerate(items) if _is_item(part, item))
         for at in sorted(fitting, key=lambda at: at in held):
             if at not in tried:
                 tried.add(at)
