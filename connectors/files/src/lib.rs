@@ -5,13 +5,14 @@ mod place;
 mod request;
 #[cfg(test)]
 mod tests;
+mod tree;
 
 use attestor_sdk::json::{self, FieldError, Value};
 use attestor_sdk::{
     Call, Change, Connector, Description, Found, Gap, Host, Interpretation, Level, Observation,
     Order, Outcome, Settings,
 };
-use look::{Before, Look};
+use look::{Before, Look, no_before_look};
 use request::{Operation, READS, Request, WRITES};
 
 pub struct Files;
@@ -54,23 +55,27 @@ impl Connector for Files {
     fn interpret(call: &Call) -> Interpretation {
         let Ok(request) = Request::of(call) else { return Interpretation::default() };
         // Some tools return their errors as text.
-        let is_error =
-            call.output.as_ref().and_then(Value::as_str).is_some_and(|it| it.starts_with("Error:"));
+        let is_error = call.outcome() == Some(Outcome::Success)
+            && call
+                .output
+                .as_ref()
+                .and_then(Value::as_str)
+                .is_some_and(|it| it.starts_with("Error:"));
         Interpretation {
             outcome: is_error.then_some(Outcome::Failure),
-            writes: Some(!request.is_dry_run),
+            writes: Some(!request.is_read()),
             locators: Vec::from_iter(
                 request
                     .paths
                     .iter()
-                    .filter(|_| !request.is_dry_run)
+                    .filter(|_| !request.is_read())
                     .filter_map(|it| place::names(it).pop()),
             ),
         }
     }
 
     fn look_before(call: &Call, host: &mut dyn Host) -> Option<String> {
-        let request = Request::of(call).ok().filter(|it| !it.is_dry_run)?;
+        let request = Request::of(call).ok().filter(|it| !it.is_read())?;
         let places = place::candidates(&request.paths, &call.settings, host).ok()?;
         let before =
             |paths| Look::at(&request, paths, host).map_or(Value::Null, |it| it.before().to_json());
@@ -85,6 +90,9 @@ impl Connector for Files {
         let mut places = places.into_iter().zip(befores.chain(std::iter::repeat_with(|| None)));
         let (paths, before) = places.next().ok_or_else(|| place::unsure("No path was given."))?;
         let look = Look::at(&request, paths, host)?;
+        if request.is_dry_run {
+            return observe_dry_run(call, &request, (look, before), places, host);
+        }
         let is_intended = look.is_intended(before.as_ref(), call.has_failed())?;
         let has_changed = before.as_ref().map(|before| look.differs_from(before));
         // That nothing is at a path shows a delete only if something was, or if the path can mean nothing else.
@@ -135,4 +143,30 @@ impl Connector for Files {
             ..Observation::found(found, "file_state", format!("There is {look}, {verdict}."))
         })
     }
+}
+
+/// A dry run asks that nothing changes. `others` are the other places that the paths may mean.
+fn observe_dry_run(
+    call: &Call,
+    request: &Request,
+    (look, before): (Look, Option<Before>),
+    others: impl Iterator<Item = (Vec<String>, Option<Before>)>,
+    host: &mut dyn Host,
+) -> Result<Observation, Gap> {
+    let (found, change, verdict) = if look.differs_from(&before.ok_or_else(no_before_look)?) {
+        (Found::Other, Change::Changed, "which the dry run should have left as it was")
+    } else {
+        place::rule_out_other_readings(request, &look, host)?;
+        for (paths, before) in others {
+            let other = Look::at(request, paths, host)?;
+            if before.is_some_and(|before| other.differs_from(&before)) {
+                return Err(place::unsure(&format!("There is {other}, which has changed.")));
+            }
+        }
+        // A failure is borne out by `Other`.
+        let found = if call.has_failed() { Found::Other } else { Found::Intended };
+        (found, Change::Unchanged, "as before the dry run")
+    };
+    let message = format!("There is {look}, {verdict}.");
+    Ok(Observation { change, ..Observation::found(found, "file_state", message) })
 }

@@ -1,6 +1,7 @@
 //! What is at a request's paths, and whether that is what it asked for.
 
 use crate::request::{Edit, Operation, Request};
+use crate::tree::Tree;
 use attestor_sdk::json::Value;
 use attestor_sdk::{Difference, Entry, Gap, Host, REDACTED, shorten};
 use sha2::{Digest, Sha256};
@@ -12,6 +13,8 @@ pub struct Look<'a> {
     request: &'a Request,
     pub paths: Vec<String>,
     entries: Vec<Option<Entry>>,
+    /// For each path of a move that is a folder.
+    trees: Vec<Option<Tree>>,
 }
 
 /// Only digests, since a file may be larger than what a before-look can hand on.
@@ -44,14 +47,19 @@ fn not_comparable(why: &str) -> Gap {
     Gap::new("not_comparable", why)
 }
 
-fn no_before_look() -> Gap {
+pub fn no_before_look() -> Gap {
     Gap::new("no_before_look", "The file was not seen before the call.")
 }
 
 impl<'a> Look<'a> {
     pub fn at(request: &'a Request, paths: Vec<String>, host: &mut dyn Host) -> Result<Self, Gap> {
-        let entries = paths.iter().map(|path| host.read(path)).collect::<Result<_, _>>()?;
-        Ok(Self { request, paths, entries })
+        let entries: Vec<_> = paths.iter().map(|path| host.read(path)).collect::<Result<_, _>>()?;
+        let tree = |(path, entry): (&String, &Option<Entry>)| match (request.operation, entry) {
+            (Operation::Move, Some(Entry::Folder(names))) => Some(Tree::read(path, names, host)),
+            _ => None,
+        };
+        let trees = paths.iter().zip(&entries).map(tree).collect();
+        Ok(Self { request, paths, entries, trees })
     }
 
     pub fn missing(&self) -> impl Iterator<Item = &String> {
@@ -67,16 +75,17 @@ impl<'a> Look<'a> {
     }
 
     fn digests(&self) -> Vec<String> {
-        let digest = |entry: &Option<Entry>| match entry {
+        let digest = |(entry, tree): (&Option<Entry>, &Option<Tree>)| match entry {
             None => NOTHING.to_owned(),
             Some(Entry::File(bytes)) => of_file(bytes),
             Some(Entry::Folder(names)) if self.paths.len() > 1 => {
-                format!("folder {}", of_file(names.join("/")))
+                let inside = tree.as_ref().map(|it| it.digest.clone());
+                format!("folder {}", inside.unwrap_or_else(|| of_file(names.join("/"))))
             }
             // Anyone may add a name to a folder.
             Some(Entry::Folder(_)) => "folder".to_owned(),
         };
-        self.entries.iter().map(digest).collect()
+        self.entries.iter().zip(&self.trees).map(digest).collect()
     }
 
     pub fn before(&self) -> Before {
@@ -85,15 +94,19 @@ impl<'a> Look<'a> {
             (Operation::Append, _) => {
                 vec![of_file([self.file().unwrap_or_default(), content.as_bytes()].concat())]
             }
-            // The official server also turns every line end into LF.
             (Operation::Edit, Some(Ok(text))) => {
-                let ways: [fn(&str) -> String; 2] =
-                    [str::to_owned, |text| text.replace("\r\n", "\n")];
                 let is_of_line_ends = edits.iter().any(|it| {
                     it.old != it.new && it.old.replace('\r', "") == it.new.replace('\r', "")
                 });
-                let ways = ways.into_iter().take(if is_of_line_ends { 1 } else { 2 });
-                ways.filter_map(|way| edited(text, edits, way)).map(of_file).collect()
+                let mut ways: Vec<fn(&str) -> String> = vec![str::to_owned];
+                if !is_of_line_ends && self.request.is_official_edit {
+                    ways.push(with_lf);
+                }
+                // A tool may write an edit with the line ends that the file has.
+                if !is_of_line_ends && text.contains('\n') && with_crlf(text) == text {
+                    ways.push(with_crlf);
+                }
+                ways.into_iter().filter_map(|way| edited(text, edits, way)).map(of_file).collect()
             }
             _ => Vec::new(),
         };
@@ -156,7 +169,7 @@ impl<'a> Look<'a> {
             && (was_missing || is_folder(source))
         {
             return Err(not_comparable(
-                "The source may have changed between the before-look and the move.",
+                "The destination is not what the source was, which may have changed before the move.",
             ));
         }
         if !has_arrived && !is_untouched && is_folder(before.map_or(now, |it| &it.was).last()) {
@@ -223,6 +236,14 @@ impl<'a> Look<'a> {
     }
 }
 
+fn with_lf(text: &str) -> String {
+    text.replace("\r\n", "\n")
+}
+
+fn with_crlf(text: &str) -> String {
+    with_lf(text).replace('\n', "\r\n")
+}
+
 /// `None` if an edit has no exact match.
 fn edited(text: &str, edits: &[Edit], spelled: fn(&str) -> String) -> Option<String> {
     edits.iter().try_fold(spelled(text), |text, Edit { old, new, is_of_all }| {
@@ -237,7 +258,9 @@ fn quoted(text: &str, limit: usize) -> String {
 
 impl fmt::Display for Look<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let is_cut = self.trees.iter().flatten().any(|it| !it.is_whole);
         let describe = |(path, entry): (&String, &Option<Entry>)| match entry {
+            Some(Entry::Folder(_)) if is_cut => format!("a folder at {path} (read only in part)"),
             None => format!("nothing at {path}"),
             Some(Entry::Folder(_)) => format!("a folder at {path}"),
             Some(Entry::File(bytes)) => format!(

@@ -72,6 +72,8 @@ pub struct Request {
     pub content: String,
     pub edits: Vec<Edit>,
     pub is_dry_run: bool,
+    /// The official server's `edit_file`, which honours `dryRun` and turns every line end into LF.
+    pub is_official_edit: bool,
 }
 
 fn operation_of(rule: &Fields) -> Result<Option<Operation>, FieldError> {
@@ -152,7 +154,13 @@ impl Request {
                 .map(edit)
                 .collect::<Result<_, Gap>>()?,
             is_dry_run: is_set(arguments, "dryRun"),
+            is_official_edit: operation == Operation::Edit && call.action.verb == "edit_file",
         })
+    }
+
+    /// Any other tool may ignore `dryRun`.
+    pub fn is_read(&self) -> bool {
+        self.is_dry_run && self.is_official_edit
     }
 }
 

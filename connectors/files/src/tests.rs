@@ -198,3 +198,67 @@ fn what_never_ran_does_not_pass_for_lack_of_a_difference() {
         &[("/a/x=1\n", "/a/x=1\n", OTHER), ("/a/x=1\n", "/a/x=1\r\n", NEW)],
     );
 }
+
+#[test]
+fn a_dry_run_of_another_tool_than_edit_file_must_change_nothing() {
+    let arguments = r#"{"path": "x", "content": "1", "dryRun": true}"#;
+    let mut call = call(arguments, None, None);
+    call.action.verb = "write_file".to_owned();
+    assert_eq!(Files::interpret(&call).writes, Some(true));
+    assert_cases(
+        "write_file",
+        arguments,
+        "{}",
+        &[
+            ("/a/x=0", "/a/x=1", OTHER),
+            ("/a/x=0", "/a/x=0", "intended file_state"),
+            ("", "/b/x=1", "?path_unsure"),
+            (UNSEEN, "/a/x=1", "?no_before_look"),
+        ],
+    );
+}
+
+#[test]
+fn only_a_success_is_reread_as_a_failure() {
+    for (outcome, expected) in [
+        (Outcome::Success, Some(Outcome::Failure)),
+        (Outcome::Unknown, None),
+        (Outcome::Refused, None),
+    ] {
+        let report = Some((outcome, r#""Error: timed out""#));
+        let mut call = call(r#"{"path": "x", "content": "1"}"#, report, None);
+        call.action.verb = "write_file".to_owned();
+        assert_eq!(Files::interpret(&call).outcome, expected);
+    }
+}
+
+#[test]
+fn the_files_of_a_moved_folder_are_compared() {
+    let many =
+        |folder: &str| Vec::from_iter((0..300).map(|it| format!("{folder}/{it}=1"))).join(" ");
+    assert_cases(
+        "move_file",
+        r#"{"source": "/a/x", "destination": "/b/y"}"#,
+        "{}",
+        &[
+            ("/a/x/z=1", "/b/y/z=", UNSURE),
+            ("/a/x/d/z=1", "/b/y/d/z=2", UNSURE),
+            ("/a/x/d/z=1", "/b/y/d/z=1", NEW),
+            (&many("/a/x"), &many("/b/y"), NEW),
+        ],
+    );
+}
+
+#[test]
+fn only_edit_file_may_change_the_line_ends() {
+    assert_cases(
+        "Edit",
+        r#"{"file_path": "/a/x", "old_string": "o\np", "new_string": "n\np"}"#,
+        "{}",
+        &[
+            ("/a/x=o\r\np\r\nq", "/a/x=n\np\nq", UNSURE),
+            ("/a/x=o\r\np\r\nq", "/a/x=n\r\np\r\nq", NEW),
+            ("/a/x=o\np\nq", "/a/x=n\r\np\r\nq", UNSURE),
+        ],
+    );
+}
