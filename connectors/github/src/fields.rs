@@ -88,8 +88,7 @@ impl<'a> Fields<'a> {
         let is_same = is_same_prose(self.arguments, self.record, key);
         if is_same || !sent.is_empty() {
             self.comparison.field(key, &sent.into(), self.record.get(key), is_same);
-        // Only `issue_write` has a `method`, and it takes an empty text as left out.
-        } else if self.arguments.get("method").is_none() {
+        } else {
             let message = format!(
                 "The {key} is still there, and an empty one may mean either to keep or to clear it."
             );

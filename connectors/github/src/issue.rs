@@ -1,15 +1,16 @@
 use crate::fields::{Fields, argument, is_same_prose, not_comparable, number};
-use crate::members::{self, Standard};
+use crate::members::{self, Context, Standard};
 use crate::output;
 use crate::repo::{Repo, updated_since};
-use crate::writer::Author;
+use crate::writer::{Author, Writer};
 use attestor_sdk::intent::{Comparison, Intent, Kind, Record};
 use attestor_sdk::json::Value;
 use attestor_sdk::{Call, Gap, Host};
 
 pub struct Issue<'a> {
     repo: Repo<'a>,
-    arguments: &'a Value,
+    call: &'a Call,
+    writer: Writer<'a>,
     number: Option<u64>,
     standard: Standard<'a>,
     author: Author,
@@ -17,14 +18,15 @@ pub struct Issue<'a> {
 
 impl<'a> Issue<'a> {
     pub fn create(repo: Repo<'a>, call: &'a Call) -> Self {
-        let (number, author) = (output::new_number(call, &repo), Author::default());
-        Self { repo, arguments: &call.arguments, number, standard: Standard::AtLeast, author }
+        Self::new(repo, call, output::new_number(call, &repo), Standard::AtLeast)
     }
 
     pub fn update(repo: Repo<'a>, call: &'a Call, standard: Standard<'a>) -> Option<Self> {
-        let number = Some(number(call.arguments.get("issue_number"))?);
-        let author = Author::default();
-        Some(Self { repo, arguments: &call.arguments, number, standard, author })
+        Some(Self::new(repo, call, Some(number(call.arguments.get("issue_number"))?), standard))
+    }
+
+    fn new(repo: Repo<'a>, call: &'a Call, number: Option<u64>, standard: Standard<'a>) -> Self {
+        Self { repo, call, writer: Writer::of(call), number, standard, author: Author::default() }
     }
 }
 
@@ -64,21 +66,28 @@ impl Intent for Issue<'_> {
         host: &mut dyn Host,
     ) -> Result<(), Gap> {
         self.author.learn(&record.value);
-        if is_suggestion(self.arguments) {
+        if is_suggestion(&self.call.arguments) {
             let message = "The call lets GitHub choose between applying and suggesting the change.";
             comparison.gap(Gap::new("only_suggested", message));
             return Ok(());
         }
         let known = ["method", "issue_number", "is_suggestion"];
-        let mut fields = Fields::new(self.arguments, &record.value, comparison, &known);
+        let mut fields = Fields::new(&self.call.arguments, &record.value, comparison, &known);
         fields.title();
-        fields.prose("body");
-        members::compare(&mut fields, self.standard, &self.repo, host)?;
+        // `issue_write` takes an empty body as left out.
+        if self.call.action.verb != "issue_write"
+            || is_same_prose(&self.call.arguments, &record.value, "body")
+            || fields.take_text("body").is_some()
+        {
+            fields.prose("body");
+        }
+        let Self { repo, call, writer, standard, .. } = self;
+        members::compare(&mut fields, &Context { repo, call, writer, standard: *standard }, host)?;
         compare_milestone(&mut fields);
         compare_type(&mut fields);
         fields.word("state", &["state"]);
         // Only a close has a reason to choose, and without a state GitHub ignores it.
-        match argument(self.arguments, "state") {
+        match argument(&self.call.arguments, "state") {
             Some("open") => drop(fields.take_text("state_reason")),
             Some(_) => fields.word("state_reason", &["state_reason"]),
             None => drop(fields.take("state_reason", |it| it.as_str().filter(|it| it.is_empty()))),
@@ -103,7 +112,7 @@ impl Intent for Issue<'_> {
     }
 
     fn resembles(&self, record: &Record) -> bool {
-        ["title", "body"].iter().all(|key| is_same_prose(self.arguments, &record.value, key))
+        ["title", "body"].iter().all(|key| is_same_prose(&self.call.arguments, &record.value, key))
             && self.author.may_have_written(&record.value)
     }
 

@@ -46,8 +46,8 @@ const CODES: &[(&str, &str, &str)] = &[
     ),
     (
         "changed_since",
-        "A branch has moved or gone, so it no longer shows what the call did.",
-        "Look at the branch's history before you retry.",
+        "A branch or an issue has changed since, so it no longer shows what the call did.",
+        "Look at its history before you retry.",
     ),
     (
         "only_suggested",

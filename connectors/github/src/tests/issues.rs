@@ -287,3 +287,80 @@ fn a_list_may_come_as_json_in_a_string() {
         assert_eq!(create_issue(&json!({"labels": labels})).between(&World::empty(), &after), gist);
     }
 }
+
+#[test]
+fn an_empty_description_that_kept_the_old_one_is_a_gap() {
+    let label = |color| json!({"id": 1, "name": "a", "color": color, "description": "Old"});
+    let [red, green] = ["ff0000", "00ff00"].map(|it| World::empty().with("/labels/a", label(it)));
+    let sent = json!({"method": "update", "name": "a", "color": "00ff00", "description": ""});
+    assert_eq!(Case::new("label_write", &sent, &json!("done")).between(&red, &green), UNSURE);
+}
+
+const SOON_AFTER: &str = "2027-01-15T08:00:09Z";
+const UNDONE: &str = "?changed_since";
+
+fn event(kind: &str, label: &str, by: &str, at: &str) -> Value {
+    json!({"event": kind, "label": {"name": label}, "actor": {"login": by}, "created_at": at})
+}
+
+#[test]
+fn the_events_show_whether_the_call_added_another_label() {
+    let sent = json!({"labels": ["bug"]});
+    let (create, change) = (create_issue(&sent), update("update_issue_labels", &sent));
+    let before = with_issue(&json!({"updated_at": A_MINUTE_AGO}));
+    let own = event("labeled", "bug", "agent", JUST_NOW);
+    let after = |events| with_issue(&labels(&["bug", "p1"])).with("/issues/4/events", events);
+    for (by, at, gist) in
+        [("agent", JUST_NOW, DIFFERS), ("bot", JUST_NOW, NEW), ("agent", SOON_AFTER, NEW)]
+    {
+        let after = after(json!([own, event("labeled", "p1", by, at)]));
+        assert_eq!(create.between(&World::empty(), &after), gist, "{by} {at}");
+        assert_eq!(change.between(&before, &after), gist, "{by} {at}");
+    }
+    // The call had nothing to add, so no event dates it.
+    let before = with_issue(&merged(labels(&["bug"]), &json!({"updated_at": A_MINUTE_AGO})));
+    for (by, gist) in [("agent", UNSURE), ("bot", "intended record_matches")] {
+        let after = after(json!([event("labeled", "p1", by, JUST_NOW)]));
+        assert_eq!(change.clone().by("agent").between(&before, &after), gist, "{by}");
+    }
+}
+
+#[test]
+fn an_assignee_is_the_work_of_the_assigner_and_not_of_the_actor() {
+    let [al, bo] = ["al", "bo"].map(|login| json!({"login": login}));
+    for (by, gist) in [("agent", DIFFERS), ("bot", NEW)] {
+        let assigned = json!({
+            "event": "assigned", "actor": bo, "assignee": bo, "assigner": {"login": by},
+            "created_at": JUST_NOW,
+        });
+        let after =
+            with_issue(&json!({"assignees": [al, bo]})).with("/issues/4/events", json!([assigned]));
+        let case = create_issue(&json!({"assignees": ["al"]}));
+        assert_eq!(case.between(&World::empty(), &after), gist, "{by}");
+    }
+}
+
+#[test]
+fn a_label_that_someone_took_off_again_is_no_mismatch() {
+    let sent = json!({"labels": ["bug"]});
+    let (create, change) = (create_issue(&sent), update("update_issue_labels", &sent).by("agent"));
+    let had = |names| with_issue(&merged(labels(names), &json!({"updated_at": A_MINUTE_AGO})));
+    let after = |events| with_issue(&json!({})).with("/issues/4/events", events);
+    let removal = |by, at| event("unlabeled", "bug", by, at);
+    let undone =
+        after(json!([event("labeled", "bug", "agent", JUST_NOW), removal("bot", JUST_NOW)]));
+    assert_eq!(create.between(&World::empty(), &undone), UNDONE);
+    assert_eq!(change.between(&had(&[]), &undone), UNDONE);
+    assert_eq!(change.against(&mut undone.host()), UNDONE);
+    for (names, by, at, gist) in [
+        (["bug"].as_slice(), "bot", JUST_NOW, UNDONE),
+        (&["bug"], "agent", JUST_NOW, DIFFERS),
+        (&[], "bot", A_MINUTE_AGO, DIFFERS),
+    ] {
+        assert_eq!(
+            change.between(&had(names), &after(json!([removal(by, at)]))),
+            gist,
+            "{by} {at}"
+        );
+    }
+}
