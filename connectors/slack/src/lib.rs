@@ -4,7 +4,10 @@ mod api;
 mod arguments;
 mod channel;
 mod content;
+mod credit;
 mod edit;
+#[cfg(feature = "fuzzing")]
+pub mod fuzzing;
 mod message;
 mod post;
 mod reaction;
@@ -45,7 +48,7 @@ const CODES: &[(&str, &str, &str)] = &[
     ),
     (
         "author_unknown",
-        "The message has that reaction, but nothing shows whose it is.",
+        "Such a message or reaction is there, but nothing shows that it is the tool's.",
         "Set the target's `with.author` to the ID of the user that the tool acts as.",
     ),
 ];
@@ -122,14 +125,23 @@ impl Connector for Slack {
     fn look_before(call: &Call, host: &mut dyn Host) -> Option<String> {
         let write = Write::of(call)?;
         let seen = intent::look_before(write.intent(), call, patience(&call.settings).ok()?, host)?;
-        Some(match write {
+        let seen = match write {
             Write::Reaction(reaction) => reaction.add_users_to(&seen),
             _ => seen,
-        })
+        };
+        Some(format!("{}@{seen}", call.now))
     }
 
     fn observe(call: &Call, before: Option<&str>, host: &mut dyn Host) -> Result<Observation, Gap> {
         let patience = patience(&call.settings)?;
+        // The before-look starts with its time, which dates the action best.
+        let (mut call, mut before) = (call.clone(), before);
+        if let Some((at, seen)) = before.and_then(|it| it.split_once('@'))
+            && let Ok(at) = at.parse()
+        {
+            (call.action.at, before) = (Some(at), Some(seen));
+        }
+        let call = &call;
         let mut write = Write::of(call).ok_or_else(|| intent::unknown_tool(call))?;
         let before = match &mut write {
             Write::Reaction(reaction) => before.map(|it| reaction.take_users_from(it)),

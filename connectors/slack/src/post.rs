@@ -4,7 +4,7 @@ use crate::arguments::Arguments;
 use crate::channel::Channel;
 use crate::content::{self, Content};
 use crate::text::Likeness;
-use crate::{message, report};
+use crate::{credit, message, report};
 use attestor_sdk::intent::{Comparison, Intent, Kind, Record};
 use attestor_sdk::json::Value;
 use attestor_sdk::{Call, Gap, Host, Observation};
@@ -17,7 +17,13 @@ pub const HISTORY_LAG: Duration = Duration::from_secs(30);
 /// The parts of a split message are taken to be no further apart than this.
 const PARTS_WITHIN_MS: u64 = 60_000;
 
+/// Two users do not write the same text of this many characters by chance.
+const DISTINCTIVE_LENGTH: usize = 40;
+
 pub struct Post<'a> {
+    call: &'a Call,
+    /// When it should have been posted.
+    pub due: Option<i64>,
     pub arguments: Arguments<'a>,
     pub channel: Channel<'a>,
     pub content: Content<'a>,
@@ -40,6 +46,8 @@ impl<'a> Post<'a> {
     ) -> Option<Self> {
         let is_set = |it: &Value| it.as_bool() == Some(true) || it.as_str() == Some("true");
         Some(Self {
+            call,
+            due: call.action.at,
             channel: Channel::new(call, arguments.channel()?),
             content: Content::new(call, &mut arguments, Kind::Create)?,
             thread: arguments.take(&["thread_ts"]),
@@ -62,6 +70,21 @@ impl<'a> Post<'a> {
             return Err(Gap::new("record_not_located", message));
         }
         Ok(observation)
+    }
+
+    /// For a message that was found by its content alone.
+    fn require_own(&self, record: &Record, host: &mut dyn Host) -> Result<(), Gap> {
+        let length = record.value.text("text").map_or(0, |it| it.chars().count());
+        let times = (self.due, record.created.unwrap_or(self.call.now));
+        if length >= DISTINCTIVE_LENGTH
+            || credit::is_the_tools(self.call, message::author(&record.value), times, host)
+        {
+            return Ok(());
+        }
+        let (ts, channel) = (&record.id, &self.channel);
+        let message =
+            format!("Message {ts} in {channel} fits the call, but may be someone else's.");
+        Err(Gap::new("author_unknown", message))
     }
 
     /// The messages that may hold the rest of a long text: its author's, next to it or in its thread.
@@ -161,6 +184,10 @@ impl Intent for Post<'_> {
         comparison: &mut Comparison,
         host: &mut dyn Host,
     ) -> Result<(), Gap> {
+        let is_known = self.ts.as_ref() == Some(&record.id) || self.posted.borrow().is_some();
+        if !is_known && self.author.is_none() {
+            self.require_own(record, host)?;
+        }
         self.posted.replace(Some(record.value.clone()));
         let other_parts = self.other_parts(record, host).map_err(|gap| comparison.gap(gap)).ok();
         self.content.compare(&record.value, other_parts.as_deref(), comparison);

@@ -2,6 +2,7 @@
 
 use crate::arguments::Arguments;
 use crate::channel::Channel;
+use crate::credit;
 use crate::text::{Likeness, emoji};
 use attestor_sdk::intent::{Comparison, Intent, Kind, Record};
 use attestor_sdk::json::Value;
@@ -9,6 +10,7 @@ use attestor_sdk::{Call, Gap, Host, shorten};
 use std::cell::RefCell;
 
 pub struct Reaction<'a> {
+    call: &'a Call,
     arguments: Arguments<'a>,
     channel: Channel<'a>,
     ts: String,
@@ -24,6 +26,7 @@ impl<'a> Reaction<'a> {
     pub fn new(call: &'a Call, author: Option<&'a str>, adds: bool) -> Option<Self> {
         let mut arguments = Arguments::new(&call.arguments);
         Some(Self {
+            call,
             channel: Channel::new(call, arguments.channel()?),
             ts: arguments.timestamp()?,
             name: arguments.take(&["name", "reaction", "emoji"])?.as_str()?.trim_matches(':'),
@@ -66,14 +69,17 @@ impl<'a> Reaction<'a> {
         Some(all)
     }
 
-    /// Whether the tool's user is among them. With no `author`, that is whoever came or went meanwhile.
-    fn has_author(&self, users: &[String]) -> Option<bool> {
+    /// Whether the tool's user is among them. With no `author`, that may be whoever came or went meanwhile.
+    fn has_author(&self, users: &[String], host: &mut dyn Host) -> Option<bool> {
         if users.is_empty() || self.author.is_some() {
             return Some(users.iter().any(|it| Some(it.as_str()) == self.author));
         }
         let earlier = self.earlier_users.as_deref()?;
         let (more, fewer) = if self.adds { (users, earlier) } else { (earlier, users) };
-        (more.iter().filter(|it| !fewer.contains(it)).count() == 1).then_some(self.adds)
+        let mut moved = more.iter().filter(|it| !fewer.contains(it));
+        let user = moved.next().filter(|_| moved.next().is_none())?;
+        let times = (self.call.action.at, self.call.now);
+        credit::is_the_tools(self.call, Some(user), times, host).then_some(self.adds)
     }
 }
 
@@ -98,12 +104,12 @@ impl Intent for Reaction<'_> {
         &self,
         record: &Record,
         comparison: &mut Comparison,
-        _: &mut dyn Host,
+        host: &mut dyn Host,
     ) -> Result<(), Gap> {
         self.arguments.report_unread(comparison);
         let name = format!(":{}:", shorten(self.name, 100));
         let users = self.users(&record.value, Likeness::Same);
-        let has_reacted = users.as_deref().and_then(|it| self.has_author(it));
+        let has_reacted = users.as_deref().and_then(|it| self.has_author(it, host));
         let was_seen_to_go = !self.adds && self.earlier_users.iter().flatten().next().is_some();
         self.last_users.replace(users);
         let may_be_under_alias = || {

@@ -33,12 +33,14 @@ impl<'a> Schedule<'a> {
     pub fn new(call: &'a Call, author: Option<&'a str>) -> Option<Self> {
         let mut arguments = Arguments::new(&call.arguments);
         let post_at = arguments.take(&["post_at"])?;
+        let (mut post, due) = (Post::new(call, arguments, author)?, milliseconds(post_at)?);
+        post.due = Some(due);
         Some(Self {
             call,
             api: Api::new(call.now),
-            post: Post::new(call, arguments, author)?,
+            post,
             post_at,
-            due: milliseconds(post_at)?,
+            due,
             id: report::scheduled_id(call),
         })
     }

@@ -303,3 +303,40 @@ fn an_author_is_a_users_id() {
     let check = |author| Slack::check_settings(&by(author, post()).settings);
     assert!(check("U012AB3CD").is_ok() && check("@ada").is_err());
 }
+
+#[test]
+fn with_no_author_a_strangers_reaction_counts_only_right_after_a_success() {
+    let arguments = json!({"channel_id": "C1", "timestamp": OLD, "name": "+1"});
+    for (outcome, user, later, expected) in [
+        (Outcome::Failure, "U2", 0, "?author_unknown"),
+        (Outcome::Unknown, "U2", 0, "?author_unknown"),
+        (Outcome::Success, "U2", 600_000, "?author_unknown"),
+        (Outcome::Success, "U2", 1000, NEW_MATCHES),
+        (Outcome::Unknown, "U1", 600_000, NEW_MATCHES),
+    ] {
+        let mut call = action("reactions_add", arguments.clone(), outcome, json!("?"));
+        let (before, after) = (look_before(&call, &[plain(OLD)]), [reacted("+1", &[user])]);
+        call.now += later;
+        let mut host = Stand::new(|it: &Request| answer(&after, it));
+        assert_eq!(gist::<Slack>(&call, before.as_deref(), &mut host), expected, "{outcome:?}");
+    }
+}
+
+#[test]
+fn with_no_author_a_strangers_short_message_counts_only_right_after_a_success() {
+    let (late, long) =
+        ("1700000900.000100", "The release of the billing service is out in all regions");
+    for (outcome, ts, user, text, expected) in [
+        (Outcome::Failure, NEW, "U2", "ok", "?author_unknown"),
+        (Outcome::Unknown, NEW, "U2", "ok", "?author_unknown"),
+        (Outcome::Success, late, "U2", "ok", "?author_unknown"),
+        (Outcome::Success, NEW, "U2", "ok", NEW_MATCHES),
+        (Outcome::Failure, NEW, "U1", "ok", NEW_MATCHES),
+        (Outcome::Failure, NEW, "U2", long, NEW_MATCHES),
+    ] {
+        let arguments = json!({"channel_id": "C1", "text": text});
+        let call = action("slack_post_message", arguments, outcome, json!("?"));
+        let after = [message(ts, json!({"user": user, "text": text}))];
+        assert_eq!(judge(&call, &[], &after), expected, "{outcome:?} {after:?}");
+    }
+}
