@@ -65,6 +65,19 @@ impl Api {
         self.list(host, &format!("comments?block_id={parent}"))?.ok_or_else(|| not_shared(parent))
     }
 
+    /// The data source that a database's rows go into, if it has just one.
+    pub fn only_source(self, host: &mut dyn Host, database: &Id) -> Result<Option<Id>, Gap> {
+        let database = match self.get(host, &format!("databases/{database}")) {
+            // The id may be another kind's.
+            Err(gap) if gap.look_again.is_none() => None,
+            reply => reply?,
+        };
+        Ok(match database.as_ref().map(|it| it.items("data_sources")) {
+            Some([only]) => Id::at(only, "id"),
+            _ => None,
+        })
+    }
+
     /// The rows made at or after `since`. `None` unless the target's `read_paths` allow the query.
     pub fn rows(
         self,
@@ -142,12 +155,18 @@ impl Api {
 
     /// `None` if Notion left part of the page out.
     pub fn markdown(self, host: &mut dyn Host, page: &Id) -> Result<Option<String>, Gap> {
+        let (markdown, is_whole) = self.shown_markdown(host, page)?;
+        Ok(is_whole.then_some(markdown))
+    }
+
+    /// What Notion shows of a page, and whether that is all of it.
+    pub fn shown_markdown(self, host: &mut dyn Host, page: &Id) -> Result<(String, bool), Gap> {
         let path = format!("pages/{page}/markdown");
         let reply = self.get(host, &path)?.ok_or_else(|| not_shared(page))?;
         let markdown = reply.text("markdown").ok_or_else(|| unreadable(&path, "no Markdown"))?;
         let is_whole = reply.get("truncated") != Some(&Value::Bool(true))
             && reply.items("unknown_block_ids").is_empty();
-        Ok(is_whole.then(|| markdown.to_owned()))
+        Ok((markdown.to_owned(), is_whole))
     }
 }
 

@@ -8,7 +8,7 @@ use attestor_sdk::json::Value;
 use attestor_sdk::{Gap, Host};
 
 /// Each takes a request, and Notion allows three a second.
-const MAX_READS: usize = 10;
+const MAX_READS: usize = 25;
 
 /// The id in the tag that `text` starts with, if that tag is a child's.
 pub fn tagged(text: &str) -> Option<Id> {
@@ -37,11 +37,11 @@ pub fn compare(
     let [written, sent, mut kept, stored] = [written, sent, kept, stored].map(all_in);
     kept.retain(|id| !sent.contains(id));
     let absent: Vec<_> = sent.iter().chain(&kept).filter(|id| !stored.contains(id)).collect();
-    if absent.len() > MAX_READS {
-        sheet.unsure("content", "it lacks too many child pages to read each");
-    }
     // Writing a child's tag again has sent it to the trash, so a tag in the page is not enough.
     let rewritten = written.iter().filter(|id| stored.contains(id));
+    if absent.len() + rewritten.clone().count() > MAX_READS {
+        sheet.unsure("content", "it lacks or rewrites too many child pages to read each");
+    }
     for id in absent.into_iter().chain(rewritten).take(MAX_READS) {
         let (name, is_shown) = (format!("child {id}"), stored.contains(id));
         match api.page_or_database(host, id) {

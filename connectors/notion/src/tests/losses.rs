@@ -119,3 +119,52 @@ fn a_collapsed_table_is_a_mismatch() {
         assert_eq!(found, expected);
     }
 }
+
+fn child_tag(number: u32) -> String {
+    format!("<page url=\"https://www.notion.so/{}\">Notes</page>", id(number))
+}
+
+#[test]
+fn no_rewritten_child_is_passed_over() {
+    for (count, is_last_lost, expected) in
+        [(12, false, THERE), (12, true, WRONG), (40, true, UNSURE)]
+    {
+        let numbers = 10..10 + count;
+        let markdown = Vec::from_iter(numbers.clone().map(child_tag)).join("\n");
+        let mut after = numbers.fold(holding(&markdown), |it, n| it.has("pages", page(n, "Notes")));
+        if is_last_lost {
+            after = after.has("pages", trashed(page(9 + count, "Notes")));
+        }
+        assert_eq!(edit("replace_content", &json!({"new_str": markdown}), None, &after), expected);
+    }
+}
+
+#[test]
+fn a_child_is_known_from_a_page_that_was_shown_only_in_part() {
+    let partial = json!({"markdown": child_tag(5), "unknown_block_ids": [id(6)]});
+    let before = holding("").at(format!("pages/{}/markdown", id(2)), partial);
+    let after = holding("new").has("pages", trashed(page(5, "Notes")));
+    assert_eq!(edit("replace_content", &json!({"new_str": "new"}), Some(&before), &after), WRONG);
+}
+
+#[test]
+fn two_rows_from_one_call_are_found_through_their_database() {
+    let parent = json!({"type": "data_source_id", "data_source_id": id(8), "database_id": id(7)});
+    let row = |number| with(page(number, "Oak"), json!({"parent": parent}));
+    let listed = |rows: &[Value]| {
+        let database = old(record(7, json!({"data_sources": [{"id": id(8)}]})));
+        let reply = json!({"results": rows, "has_more": false});
+        World::default()
+            .has("databases", database)
+            .at(format!("data_sources/{}/query", id(8)), reply)
+    };
+    let arguments =
+        json!({"parent": {"database_id": id(7)}, "properties": {"title": {"title": text("Oak")}}});
+    for (rows, expected) in
+        [(vec![row(2)], MADE), (vec![row(2), row(3)], "new record_matches !duplicate_effect")]
+    {
+        let after = listed(&rows).has("pages", row(2)).children(2, &[]).children(3, &[]);
+        let found = judge("API-post-page", &arguments, &row(2), Some(&listed(&[])), &after);
+        assert_eq!(found, expected);
+    }
+}

@@ -208,6 +208,10 @@ impl Intent for NewPage {
         let parent = match parent::named(&self.arguments) {
             Some(("pages", parent)) => parent,
             Some(("data_sources", source)) => return self.recent_rows(host, &source, since),
+            Some(("databases", database)) => {
+                let source = self.api.only_source(host, &database)?;
+                return source.map_or(Ok(None), |it| self.recent_rows(host, &it, since));
+            }
             _ => return Ok(None),
         };
         let mut recent = Vec::new();
@@ -229,7 +233,7 @@ impl Intent for NewPage {
 
     fn lag(&self) -> Duration {
         match (parent::named(&self.arguments), &self.id) {
-            (Some(("data_sources", _)), None) => QUERY_LAG,
+            (Some(("data_sources" | "databases", _)), None) => QUERY_LAG,
             _ => Duration::ZERO,
         }
     }

@@ -93,9 +93,9 @@ impl PageChange {
 
     /// The page's Markdown as it is now. Only its children matter to a call that replaces it all.
     pub fn original(&self, host: &mut dyn Host) -> Option<String> {
-        let is_whole = matches!(self.edit.as_ref()?, Edit::Whole(_));
-        let markdown = self.api.markdown(host, &self.id).ok()??;
-        Some(if is_whole { children::lines(&markdown) } else { markdown })
+        let replaces_all = matches!(self.edit.as_ref()?, Edit::Whole(_));
+        let (markdown, is_whole) = self.api.shown_markdown(host, &self.id).ok()?;
+        if replaces_all { Some(children::lines(&markdown)) } else { is_whole.then_some(markdown) }
     }
 
     pub fn starting_from(self, original: Option<&str>) -> Self {
