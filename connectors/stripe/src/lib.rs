@@ -101,6 +101,7 @@ impl Connector for Stripe {
         let write = prepare(call, host)?;
         let mut observation =
             intent::observe(&write, call, before, patience(&call.settings)?, host)?;
+        write.require_right_account(&observation, host)?;
         refund::weigh_failure(&write, call, &mut observation);
         Ok(observation)
     }

@@ -10,7 +10,7 @@ use crate::{discounts, dispute, invoice, items, output, payment, refund};
 use attestor_sdk::intent::{Comparison, Intent, Kind, Record};
 use attestor_sdk::json::Value;
 use attestor_sdk::read::encode;
-use attestor_sdk::{Call, Gap, Host, shorten};
+use attestor_sdk::{Call, Change, Gap, Host, Observation, shorten};
 
 pub struct Write {
     pub operation: Operation,
@@ -23,6 +23,30 @@ impl Write {
     pub fn new(operation: Operation, account: Account, call: &Call) -> Self {
         let (api, has_failed) = (Api { now: call.now }, output::has_failed(call));
         Self { operation, account, api, has_failed }
+    }
+
+    /// An id that the caller gave a product or a coupon may be in use in several accounts. That its
+    /// record changed with the call shows that this is the right one.
+    pub fn require_right_account(
+        &self,
+        observation: &Observation,
+        host: &mut dyn Host,
+    ) -> Result<(), Gap> {
+        let operation = &self.operation;
+        let is_chosen = operation.resource.holds("id")
+            && (operation.act != Act::Create || operation.argument("id").is_some());
+        if !is_chosen
+            || observation.read_back.is_none()
+            || observation.change == Change::Changed
+            || self.account.is_shared(operation, self.api, host)?
+        {
+            return Ok(());
+        }
+        let message = format!(
+            "{} was read, but another account may have that id too. `with.account` says where the tool writes.",
+            self.subject()
+        );
+        Err(Gap::new("other_account", message))
     }
 
     /// With a deleted customer's remains.

@@ -87,3 +87,25 @@ fn any_sign_of_live_mode_is_a_gap() {
         );
     }
 }
+
+#[test]
+fn a_chosen_id_counts_only_where_the_reader_is_shown_to_be_in_the_calls_account() {
+    let named = |name| [record("coupon", "MAY", json!({"name": name}))];
+    let parameters = json!({"coupon": "MAY", "name": "New"});
+    let arguments =
+        json!({"stripe_api_operation_id": "PostCouponsCoupon", "parameters": parameters});
+    let mut call = call("stripe_api_write", arguments, json!({"id": "MAY"}));
+    for (account, before, after, expected) in [
+        (None, "New", "New", "?other_account"),
+        (None, "Old", "Old", "?other_account"),
+        (None, "Old", "New", NEW),
+        (Some("acct_2"), "New", "New", "?other_account"),
+        (Some("acct_1"), "Old", "Old", DIFFERS),
+    ] {
+        call.settings.target =
+            account.map(|it: &str| attestor_sdk::json::Value::object([("account", it.into())]));
+        assert_eq!(judge(&call, &named(before), &named(after)), expected, "{account:?} {before}");
+    }
+    let old = [record("coupon", "MAY", json!({"created": 9}))];
+    assert_eq!(judge(&create_coupon(json!({})), &old, &old), "?other_account");
+}

@@ -256,3 +256,33 @@ fn a_list_that_does_not_end_proves_nothing() {
         assert_eq!(judge_replies(&call, reply), gap);
     }
 }
+
+#[test]
+fn on_a_test_clock_the_ledger_tells_a_retrys_twin_from_an_old_one() {
+    let customer = |id| {
+        record("customer", id, json!({"email": "a@b.test", "created": 9, "test_clock": "clock_1"}))
+    };
+    let both = [customer("cus_1"), customer("cus_2")];
+    let arguments = json!({"email": "a@b.test", "test_clock": "clock_1"});
+    let call = call("PostCustomers", arguments, json!({"id": "cus_2"}));
+    let before = Stripe::look_before(&call, &mut Stand::new(|it: &Request| serve(&both[..1], it)));
+    for (outcome, code, seconds_ago, expected) in [
+        (Outcome::Unknown, "record_matches", 9, " !duplicate_effect"),
+        (Outcome::Failure, "changed_despite_failure", 9, " !duplicate_effect"),
+        (Outcome::Unknown, "rate_limited", 9, " ?duplicate_effect"),
+        (Outcome::Success, "record_matches", 9, " ?duplicate_effect"),
+        (Outcome::Unknown, "record_matches", 900, ""),
+    ] {
+        let mut host = Stand::new(|it: &Request| serve(&both, it));
+        host.history.push(attestor_sdk::OtherAction {
+            id: "first".into(),
+            verb: call.action.verb.clone(),
+            outcome: Some(outcome),
+            codes: vec![code.into()],
+            order: attestor_sdk::Order::Earlier,
+            ended: (NOW - seconds_ago) * 1000,
+        });
+        let found = gist::<Stripe>(&call, before.as_deref(), &mut host);
+        assert_eq!(found, format!("{NEW}{expected}"), "{outcome:?} {code}");
+    }
+}
