@@ -4,8 +4,8 @@
 #[path = "../../../host/cli/src/arguments.rs"]
 mod arguments;
 
-use super::Page;
 use super::stages::{self, Stage};
+use super::{Page, tutorials};
 use Fate::{Exits, NotRun};
 use clap::Parser;
 use std::process::Command;
@@ -25,9 +25,11 @@ struct Script {
 }
 
 const BUILDS_THE_WORKSPACE: Fate = NotRun("it builds the workspace");
-const NEEDS_A_BUILT_PLUGIN: Fate = NotRun("it takes a compiled plugin; see `plugins::authoring`");
-const NEEDS_A_REGISTRY: Fate = NotRun("it takes a registry; see `plugins::shipping`");
+const NEEDS_A_BUILT_PLUGIN: Fate = NotRun("it takes a compiled plugin, as the tutorial makes one");
+const NEEDS_A_REGISTRY: Fate = NotRun("it takes a registry, as the tutorial has one");
 const NEEDS_A_TERMINAL: Fate = NotRun("it takes a terminal; see `postgres::guard::approvals`");
+const INSTALLS_A_PACKAGE: Fate =
+    NotRun("the stage has the package; `cargo xtask smoke` installs ours");
 
 const SCRIPTS: &[Script] = &[
     Script {
@@ -101,7 +103,7 @@ const SCRIPTS: &[Script] = &[
         stage: stages::plugins,
         commands: &[
             ("attestor plugin new", Exits(0, "Wrote tickets")),
-            ("cd tickets", Exits(0, "")),
+            ("cd tickets", NEEDS_A_BUILT_PLUGIN),
             ("attestor plugin test --watch", NotRun("it never ends; see `plugins::authoring`")),
             ("attestor plugin build", NEEDS_A_BUILT_PLUGIN),
             ("attestor plugin test", NEEDS_A_BUILT_PLUGIN),
@@ -139,6 +141,60 @@ const SCRIPTS: &[Script] = &[
         commands: &[("attestor rules suggest", Exits(0, "2 writes have a rule"))],
     },
     Script {
+        page: "docs/tutorial-guard.md",
+        stage: tutorials::guard,
+        commands: &[
+            ("psql", Exits(0, "INSERT 0 300")),
+            ("attestor init", Exits(0, "Wrote attestor.toml")),
+            ("attestor guard", Exits(5, "It would have updated 300 rows in public.orders.")),
+            ("attestor pg init", Exits(0, "This has been run")),
+            ("attestor guard", Exits(0, "Attestor guarded 1 action: 1 verified.")),
+            ("echo", Exits(0, "")),
+            ("attestor sql", Exits(0, "Proven · Matches")),
+            ("attestor undo", Exits(0, "Proven · Matches")),
+            ("attestor log list", Exits(0, "STOPPED")),
+            ("attestor replay", Exits(0, "the same reasons and verdicts")),
+        ],
+    },
+    Script {
+        page: "docs/tutorial-mcp.md",
+        stage: tutorials::mcp,
+        commands: &[
+            ("npm install", INSTALLS_A_PACKAGE),
+            ("mkdir", Exits(0, "")),
+            ("echo", Exits(0, r#""verdict":"VERIFIED""#)),
+            ("echo", Exits(1, "There is a file of 7 bytes (2fc460dd)")),
+            ("attestor log list", Exits(0, "MISMATCH")),
+        ],
+    },
+    Script {
+        page: "docs/tutorial-tool.md",
+        stage: tutorials::tool,
+        commands: &[
+            ("pip install", INSTALLS_A_PACKAGE),
+            ("python3", Exits(0, "saved\nThere is a file of 10 bytes")),
+            ("npm install", INSTALLS_A_PACKAGE),
+            ("npx tsx", Exits(0, "saved\nThere is a file of 10 bytes")),
+            ("attestor log list", Exits(0, "MISMATCH")),
+        ],
+    },
+    Script {
+        page: "docs/tutorial-connector.md",
+        stage: tutorials::connector,
+        commands: &[
+            ("attestor plugin new", Exits(0, "Wrote tickets")),
+            ("cd tickets", Exits(0, "")),
+            ("attestor plugin build", Exits(0, "pinned it")),
+            ("attestor plugin test", Exits(0, " 0 failed")),
+            ("attestor plugin test cases", Exits(0, " 0 failed")),
+            ("attestor plugin sign", Exits(0, "ed25519:")),
+            ("attestor plugin push", Exits(0, "attestor plugin install oci://")),
+            ("mkdir", Exits(0, "")),
+            ("attestor plugin install", Exits(0, "Installed tickets")),
+            ("echo", Exits(0, "Checked · Matches · /tickets/7 is closed.")),
+        ],
+    },
+    Script {
         page: "docs/undo.md",
         stage: stages::undo,
         commands: &[
@@ -164,7 +220,7 @@ fn every_command_in_the_manual_is_run_or_named() {
             "SCRIPTS must name these commands of {}, in order: {written:#?}",
             page.name
         );
-        let Some(stage) = script.map(|it| (it.stage)(page)) else {
+        let Some(mut stage) = script.map(|it| (it.stage)(page)) else {
             continue;
         };
         for (command, (_, fate)) in written.iter().zip(named) {

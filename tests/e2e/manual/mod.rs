@@ -2,6 +2,7 @@
 
 mod commands;
 mod stages;
+mod tutorials;
 
 use crate::support::{CORE, Project, repository};
 use attestor_sandbox::Wasm;

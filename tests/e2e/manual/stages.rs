@@ -6,6 +6,8 @@ use crate::service::Served;
 use crate::support::{Orders, Output, Project, VERIFIED, python, repository, update};
 use attestor_pg_wire::{Address, Cluster, Connection};
 use serde_json::json;
+use std::any::Any;
+use std::ffi::OsString;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -22,37 +24,59 @@ const SERVER: &str = "#!/bin/sh\necho \"the server got $*\" >&2\n";
 
 /// In the order in which they must go.
 pub struct Stage {
-    service: Option<Served>,
-    project: Project,
-    _orders: Option<Orders>,
-    _cluster: Option<Cluster>,
+    pub(super) _service: Option<Served>,
+    pub(super) project: Project,
+    /// Whatever else must keep running.
+    pub(super) _servers: Box<dyn Any>,
+    /// The addresses that the page gives, each with the one that stands in for it.
+    pub(super) addresses: Vec<(&'static str, String)>,
+    /// The files that the page has its reader save, each once its folder is there.
+    pub(super) unsaved: Vec<(&'static str, String)>,
+    pub(super) variables: Vec<(OsString, OsString)>,
+    pub(super) folder: PathBuf,
 }
 
 impl Stage {
-    fn of(project: Project) -> Self {
-        Self { service: None, project, _orders: None, _cluster: None }
+    pub(super) fn of(project: Project) -> Self {
+        let (addresses, unsaved, variables) = Default::default();
+        let folder = project.path("");
+        Self {
+            _service: None,
+            project,
+            _servers: Box::new(()),
+            addresses,
+            unsaved,
+            variables,
+            folder,
+        }
     }
 
-    /// In a shell of its own, with the project's programs, `attestor` and Postgres's first on `PATH`.
-    pub fn run(&self, command: &str) -> Output {
+    /// In the folder that the last command ended in, with the project's programs, `attestor` and Postgres's first on `PATH`.
+    pub fn run(&mut self, command: &str) -> Output {
+        let project = &self.project;
+        self.unsaved.retain(|(name, text)| fs::write(project.path(name), text).is_err());
         let own = [
-            self.project.path(""),
+            project.path(""),
             Path::new(env!("CARGO_BIN_EXE_attestor")).parent().unwrap().to_owned(),
             postgres(),
         ];
-        let inherited = std::env::var_os("PATH").unwrap();
+        let given = self.variables.iter().rfind(|(name, _)| name == "PATH").map(|it| it.1.clone());
+        let inherited = given.or_else(|| std::env::var_os("PATH")).unwrap();
         let path = std::env::join_paths(own.into_iter().chain(std::env::split_paths(&inherited)));
-        let command = match &self.service {
-            Some(service) => command.replace("localhost:8780", &service.url),
-            None => command.to_owned(),
-        };
-        let mut shell = self.project.program("sh");
-        shell.args(["-c", &command]).env("PATH", path.unwrap()).stdin(Stdio::null());
-        shell.output().unwrap().into()
+        let command = self
+            .addresses
+            .iter()
+            .fold(command.to_owned(), |text, (from, to)| text.replace(from, to));
+        let (mut shell, last) = (project.program("sh"), project.path("../last-folder"));
+        shell.arg("-c").arg(format!("trap 'pwd > \"$0\"' EXIT\n{command}")).arg(&last);
+        shell.envs(self.variables.clone()).env("PATH", path.unwrap());
+        let output = shell.current_dir(&self.folder).stdin(Stdio::null()).output().unwrap();
+        self.folder = fs::read_to_string(last).unwrap().trim_end().into();
+        output.into()
     }
 }
 
-fn postgres() -> PathBuf {
+pub(super) fn postgres() -> PathBuf {
     servers().remove(0)
 }
 
@@ -78,14 +102,14 @@ pub fn guard(_: &Page) -> Stage {
         "CREATE TABLE orders AS SELECT id, 'paid' AS status FROM generate_series(1, 301) id";
     let cluster = cluster_with("wal_level = replica", orders);
     let project = Project::empty().with_variable("DATABASE_URL", &cluster.url("postgres"));
-    Stage { _cluster: Some(cluster), ..Stage::of(project) }
+    Stage { _servers: Box::new(cluster), ..Stage::of(project) }
 }
 
 pub fn undo(_: &Page) -> Stage {
     let cluster = cluster_with("", THREE_ORDERS);
     let project = Project::new(DATABASE).with_variable("DATABASE_URL", &cluster.url("postgres"));
     project.run("pg init --target db --apply").expect(0, "This has been run");
-    Stage { _cluster: Some(cluster), ..Stage::of(project) }
+    Stage { _servers: Box::new(cluster), ..Stage::of(project) }
 }
 
 pub fn readme(page: &Page) -> Stage {
@@ -120,7 +144,7 @@ text = "What is reported as shipped is shipped."
     );
     install(&project, "migrate.py", &migration);
     project.write("claim.json", r#"{"changes": {"orders": {"update": 2}}}"#);
-    Stage { _orders: Some(orders), _cluster: Some(cluster), ..Stage::of(project) }
+    Stage { _servers: Box::new((orders, cluster)), ..Stage::of(project) }
 }
 
 /// A folder's ledger with one deed that is about to be moved, and a second folder with none yet.
@@ -135,7 +159,7 @@ pub fn deployment(page: &Page) -> Stage {
     fs::create_dir(project.path("billing")).unwrap();
     project.write("attestor.toml", page.blocks("toml")[0]);
     project.write("billing/attestor.toml", page.blocks("toml")[1]);
-    Stage { _cluster: Some(cluster), ..Stage::of(project) }
+    Stage { _servers: Box::new(cluster), ..Stage::of(project) }
 }
 
 /// With one passed outcome.
@@ -143,7 +167,7 @@ pub fn packages(page: &Page) -> Stage {
     let (orders, project) = (Orders::start(), Project::new(page.blocks("toml")[0]));
     project.replace("attestor.toml", "https://orders.example/api", &orders.server.url);
     assert_eq!(project.gist(&update(1, "shipped", "success")), VERIFIED);
-    Stage { _orders: Some(orders), ..Stage::of(project) }
+    Stage { _servers: Box::new(orders), ..Stage::of(project) }
 }
 
 /// With a deed that the check would object to.
@@ -171,10 +195,12 @@ pub fn proxy(_: &Page) -> Stage {
     let project = Project::new(DATABASE).with_variable("DATABASE_URL", &cluster.url("postgres"));
     // The real one would go to a registry.
     install(&project, "npx", SERVER);
-    Stage { _cluster: Some(cluster), ..Stage::of(project) }
+    Stage { _servers: Box::new(cluster), ..Stage::of(project) }
 }
 
 pub fn service(_: &Page) -> Stage {
     let project = Project::new(NOTES);
-    Stage { service: Some(Served::start(&project)), ..Stage::of(project) }
+    let service = Served::start(&project);
+    let addresses = vec![("localhost:8780", service.url.clone())];
+    Stage { _service: Some(service), addresses, ..Stage::of(project) }
 }

@@ -7,7 +7,7 @@ mod files;
 mod gitea;
 mod grants;
 mod kits;
-mod shipping;
+pub mod shipping;
 
 use crate::support::{Project, cache_home, prepared, repository};
 use attestor_sandbox::sha256_hex;
@@ -16,7 +16,7 @@ use std::process::Command;
 use std::{env, fs};
 
 /// `attestor` for an author who has the three languages' tools, and their registries.
-fn author(project: &Project, arguments: &str) -> Command {
+pub fn author(project: &Project, arguments: &str) -> Command {
     let tools = [
         prepared("ATTESTOR_TEST_GUEST_RUST").join("bin"),
         prepared("ATTESTOR_TEST_NODE_MODULES").join(".bin"),

@@ -12,14 +12,14 @@ const USERS: &str = "ada:$2b$04$RpUAhh6ekIjB7WudycQz7uZzi3/ogppvPu5iY9Kuq5rglkeq
 const WITH_LOGIN: &str = "auth: {htpasswd: {realm: test, path: users}}";
 const URL: &str = "--url http://127.0.0.1:1";
 
-struct Registry {
-    host: String,
+pub struct Registry {
+    pub host: String,
     daemon: Daemon,
 }
 
 impl Registry {
     /// `http` and `more` are parts of its configuration.
-    fn start(http: &str, more: &str, files: &[(&str, &str)]) -> Self {
+    pub fn start(http: &str, more: &str, files: &[(&str, &str)]) -> Self {
         let settings = format!(
             "version: 0.1\nstorage: {{filesystem: {{rootdirectory: data}}}}\nhttp: {{addr: '127.0.0.1:{{PORT}}', {http}}}\n{more}\n"
         );
