@@ -1,5 +1,6 @@
 //! Data that goes with no row in the change log: by DROP, TRUNCATE, a change of type, or `setval`.
 
+use super::guard::decision;
 use super::{ORDERS, PROVEN, assert_cases, on_each_version, result, triggered};
 use crate::support::gist;
 
@@ -44,6 +45,37 @@ fn rows_that_lose_data_count_against_max_rows() {
         );
         let summary = db.sql("DROP TABLE h", "")["summary"].take();
         assert_eq!(summary, "Postgres changed or removed 301 rows. `max_rows` allows 10.");
+    });
+}
+
+#[test]
+fn a_change_of_type_that_is_not_counted_in_full_passes_only_if_it_widens() {
+    // With one row to a page, only the last rows lie past the first 32 MiB.
+    let schema = "CREATE DOMAIN quantity AS int;
+        CREATE TABLE large (id int, n quantity, code varchar(9), price numeric, ratio float8, digits text, filler char(900)) WITH (fillfactor = 10);
+        INSERT INTO large SELECT id, 1, 'a', 1, 1, '7', '' FROM generate_series(1, 4200) id;
+        INSERT INTO large VALUES (0, 1, 'a', 1.5, 0.1::float8 + 0.2, '007', '');
+        CREATE TABLE small AS SELECT '{\"a\": 1, \"a\": 2}'::json AS doc";
+    on_each_version(schema, |db| {
+        let (lost, mut wrong) = ("refused data_would_be_lost", Vec::new());
+        let mut expect = |sql: &str, expected: &str| {
+            let found = decision(&db.guarded(sql, ""));
+            wrong.extend((found != expected).then(|| format!("{sql}: {found}")));
+        };
+        for (change, expected) in [
+            ("price TYPE bigint", lost),
+            ("ratio TYPE numeric", lost),
+            ("digits TYPE numeric USING digits::numeric", lost),
+            ("digits TYPE text USING digits::int::text", lost),
+            ("id TYPE BIGINT, ALTER n TYPE int8, ALTER code TYPE text", "allowed"),
+            ("id TYPE numeric USING (id::numeric)", "allowed"),
+            ("id TYPE character varying USING id::text", "allowed"),
+        ] {
+            expect(&format!("ALTER TABLE large ALTER {change}"), expected);
+        }
+        // This count fails, since `json` has no equality.
+        expect("ALTER TABLE small ALTER doc TYPE text USING doc::jsonb::text", lost);
+        assert!(wrong.is_empty(), "{wrong:#?}");
     });
 }
 

@@ -15,9 +15,6 @@ use attestor_sdk::{Account, Gap, Host, TableChanges};
 
 const CODE: &str = "data_would_be_lost";
 
-/// If the first pages of a table keep their values in one of these, so do the rest.
-const WIDEST_TYPES: [&str; 5] = ["bigint", "int8", "text", "numeric", "varchar"];
-
 /// What a claim calls the columns that a statement may drop or rewrite. `*` is for those that it does not name.
 pub fn columns_altered(step: &Step) -> Vec<String> {
     let locked = touches(step.statement).filter(|it| holds_users_rows(it) && it.schema_lock);
@@ -143,10 +140,8 @@ fn named_columns(made: &Made, step: &Step) -> Vec<(String, Option<u64>)> {
         return losing.map(|(table, _)| (format!("{}.*", table.name), None)).collect();
     };
     let may_lose = |(table, aim): &(&Touch, &Aim)| {
-        let is_widest = |name: &String| WIDEST_TYPES.contains(&name.to_ascii_lowercase().as_str());
-        let is_kept = lost == 0 && (is_exact || aim.type_name.as_ref().is_some_and(is_widest));
         (aim.drops() || ddl.retypes)
-            && !is_kept
+            && (lost > 0 || !is_exact)
             && !made.columns.contains(&(table.oid, aim.part.clone()))
     };
     let named = |(table, aim): (&Touch, &Aim)| {

@@ -8,7 +8,8 @@ use attestor_sandbox::api::{Operation, Touch};
 /// inner block is always rolled back, so no error, lock or setting of it reaches the client's transaction.
 /// A count is exact only if it is of every page, and of every row that another client may yet commit,
 /// so it waits a moment for open writers, as the statement itself is about to.
-/// A value is lost if its text changes, and casting it back does not restore it.
+/// A value is lost if its text changes, and casting it back does not restore it. A column that is only widened
+/// needs no count: text holds any value, `numeric` (1700) any of its own or an integer (20, 21, 23), and `bigint` an integer.
 const BLOCK: &str = "DO $attestor$ DECLARE part record; test text; lost int8; pages int8; budget int8 := 4096; BEGIN BEGIN \
     SET LOCAL transaction_read_only = on; SET LOCAL row_security = off; SET LOCAL lock_timeout = 100; SET LOCAL jit = off; \
     FOR part IN WITH RECURSIVE asked AS (SELECT * FROM @json_to_recordset(@convert_from(@decode('REMOVALS', 'hex'), 'UTF8')::@json) \
@@ -19,14 +20,19 @@ const BLOCK: &str = "DO $attestor$ DECLARE part record; test text; lost int8; pa
           LATERAL (SELECT inhrelid FROM @pg_inherits WHERE inhparent OPERATOR(@=) relation AND NOT alone \
             UNION SELECT conrelid FROM @pg_constraint WHERE confrelid OPERATOR(@=) relation AND cascades) link (below)) \
       SELECT c.oid, @bool_and(is_retyped) AS only_retypes, \
-        @string_agg(CASE WHEN casts IS NULL THEN holds ELSE @format('%I::text IS DISTINCT FROM %s::text', attname, casts) END, ' OR ') AS changes, \
-        @string_agg(CASE WHEN casts IS NULL THEN holds ELSE @format('%I IS DISTINCT FROM %s::%s', attname, casts, @format_type(atttypid, atttypmod)) END, ' OR ') AS loses \
+        @string_agg(CASE WHEN casts IS NULL THEN holds ELSE @format('%I::text IS DISTINCT FROM %s::text', attname, casts) END, ' OR ') FILTER (WHERE widens IS NOT TRUE) AS changes, \
+        @string_agg(CASE WHEN casts IS NULL THEN holds ELSE @format('%I IS DISTINCT FROM %s::%s', attname, casts, @format_type(atttypid, atttypmod)) END, ' OR ') FILTER (WHERE widens IS NOT TRUE) AS loses \
       FROM parts JOIN @pg_class c ON c.oid OPERATOR(@=) relation AND relkind OPERATOR(@=) 'r' AND relpersistence OPERATOR(@<>) 't' \
         CROSS JOIN @jsonb_to_record(asked_for) it (\"column\" text, casts text, is_retyped bool) \
         LEFT JOIN @pg_attribute ON attrelid OPERATOR(@=) relation AND attname OPERATOR(@=) (@parse_ident(\"column\"))[1]::@name AND attgenerated OPERATOR(@=) '' \
         CROSS JOIN @format(CASE WHEN attname IS NULL THEN 'true' ELSE '@num_nonnulls(%I)::bool' END, attname) holds \
+        LEFT JOIN LATERAL (SELECT @pg_type_is_visible(20) AND @pg_type_is_visible(25) AND \"column\" OPERATOR(@=) @regexp_replace(casts, \
+            @format('^(CAST[(])+|( AS (text|varchar|character varying%s)[)])+$', CASE WHEN ARRAY[oid, typbasetype] OPERATOR(@&&) '{20,21,23}' \
+              THEN '|numeric|decimal|bigint|int8' WHEN ARRAY[oid, typbasetype] OPERATOR(@&&) '{1700}' THEN '|numeric|decimal' END), '', 'gi') \
+          FROM @pg_type WHERE oid OPERATOR(@=) atttypid) old_type (widens) ON true \
       WHERE \"column\" IS NULL OR attname IS NOT NULL GROUP BY c.oid \
     LOOP BEGIN \
+      IF part.changes IS NULL THEN RAISE INFO '% 0 t t', part.oid; CONTINUE; END IF; \
       BEGIN EXECUTE @format('LOCK ONLY %s IN SHARE MODE', part.oid::@regclass); EXCEPTION WHEN OTHERS THEN END; \
       FOR test IN VALUES (part.changes), (NULLIF(part.loses, part.changes)) LOOP EXIT WHEN test IS NULL; \
         EXECUTE @format('SELECT @count(*) FROM ONLY %s WHERE ctid OPERATOR(@<) ''(%s,0)'' AND (%s)', part.oid::@regclass, budget, test) INTO lost; \
