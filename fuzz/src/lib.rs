@@ -4,20 +4,35 @@
 
 mod signed;
 mod templates;
+mod texts;
 
 use attestor_pg_relay::fuzzing;
 
 pub type Target = fn(&[u8]);
 
-pub const TARGETS: [(&str, Target); 7] = [
+pub const TARGETS: [(&str, Target); 10] = [
     ("wire", fuzzing::wire),
     ("pgoutput", fuzzing::pgoutput),
-    ("statements", fuzzing::statements),
+    ("statements", |input| fuzzing::statements(&stretched(input))),
     ("notes", signed::notes),
     ("proofs", signed::proofs),
     ("bundles", signed::bundles),
     ("templates", templates::templates),
+    ("footprints", |input| attestor_connector_postgres::fuzzing::footprints(&stretched(input))),
+    ("texts", |input| texts::texts(&stretched(input))),
+    ("messages", |input| texts::messages(&stretched(input))),
 ];
+
+/// Repeats what stands between each pair of `§`, since 8 KB cannot nest deeply enough to overflow a stack.
+/// That is slow, so it is done only to an input whose length is a multiple of 64.
+fn stretched(input: &[u8]) -> Vec<u8> {
+    let Some(text) = str::from_utf8(input).ok().filter(|it| it.len().is_multiple_of(64)) else {
+        return input.to_vec();
+    };
+    let repeated: usize = text.split('§').skip(1).step_by(2).map(str::len).sum();
+    let times = [1, 100_000 / repeated.max(1)].into_iter().cycle();
+    text.split('§').zip(times).flat_map(|(part, times)| part.as_bytes().repeat(times)).collect()
+}
 
 #[cfg(test)]
 mod tests {

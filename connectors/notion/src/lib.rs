@@ -5,6 +5,8 @@ mod arguments;
 mod batch;
 mod compare;
 mod ddl;
+#[cfg(feature = "fuzzing")]
+pub mod fuzzing;
 mod id;
 mod remembering;
 #[cfg(test)]

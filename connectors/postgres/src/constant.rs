@@ -13,8 +13,9 @@ const NUMERIC: u32 = 1700;
 const BIGINT: u32 = 20;
 const INTEGER: u32 = 23;
 const INTEGERS: [u32; 3] = [BIGINT, 21, INTEGER];
-/// `name`, `text`, `json`, `character` and `character varying`, whose binary form is their text.
-const TEXTS: [u32; 5] = [19, 25, 114, 1042, 1043];
+
+/// Of an expression that is followed. The parser limits parentheses, and not a chain such as `a + 1 + 1`.
+pub const MAX_DEPTH: usize = 200;
 
 /// Well below the 1,664 columns that a query may have.
 const BATCH: usize = 1000;
@@ -38,15 +39,18 @@ pub struct Constant {
 impl Constant {
     /// `None` for anything that has to be computed.
     pub fn of(expr: &Expr, parameters: &[Parameter]) -> Option<Self> {
+        Self::within(MAX_DEPTH, expr, parameters)
+    }
+
+    fn within(depth: usize, expr: &Expr, parameters: &[Parameter]) -> Option<Self> {
+        let of = |inner| Self::within(depth.checked_sub(1)?, inner, parameters);
         let cast = |mut constant: Self, to: &dyn ToString| {
             constant.casts.push(to.to_string());
             constant
         };
         match expr {
-            Expr::Nested(inner) => Self::of(inner, parameters),
-            Expr::Cast { expr, data_type, .. } => {
-                Some(cast(Self::of(expr, parameters)?, data_type))
-            }
+            Expr::Nested(inner) => of(inner),
+            Expr::Cast { expr, data_type, .. } => Some(cast(of(expr)?, data_type)),
             Expr::TypedString(typed) => {
                 // Unlike a cast, this form does not cut its string to a length of one.
                 let to: &dyn ToString = match &typed.data_type {
@@ -57,11 +61,14 @@ impl Constant {
                 Some(cast(Self::literal(&typed.value.value, parameters)?, to))
             }
             Expr::Interval(interval) if interval.leading_field.is_none() => {
-                Some(cast(Self::of(&interval.value, parameters)?, &"interval"))
+                Some(cast(of(&interval.value)?, &"interval"))
             }
             Expr::Value(value) => Self::literal(&value.value, parameters),
             // A secret that stood there as a number.
-            Expr::Array(_) if expr.to_string() == REDACTED => {
+            Expr::Array(array)
+                if matches!(array.elem.as_slice(), [Expr::Identifier(_)])
+                    && expr.to_string() == REDACTED =>
+            {
                 Some(Self::text(0, REDACTED.to_owned()))
             }
             Expr::Array(array) => Self::array(&array.elem, parameters),
@@ -195,19 +202,6 @@ impl Constant {
 fn integer(bytes: &[u8]) -> Option<i64> {
     let sign = -i64::from(bytes.first()? >> 7);
     Some(bytes.iter().fold(sign, |number, byte| number << 8 | i64::from(*byte)))
-}
-
-/// The outer `None` is a binary form that only Postgres can read, and the inner one is null.
-pub fn as_text(parameter: &Parameter) -> Option<Option<String>> {
-    let Some(bytes) = &parameter.binary else {
-        return Some(parameter.text.clone());
-    };
-    Some(Some(match parameter.type_oid {
-        BOOLEAN => (*bytes != [0]).to_string(),
-        oid if INTEGERS.contains(&oid) => integer(bytes)?.to_string(),
-        oid if TEXTS.contains(&oid) => String::from_utf8(bytes.clone()).ok()?,
-        _ => return None,
-    }))
 }
 
 type Settings = Vec<(String, String)>;

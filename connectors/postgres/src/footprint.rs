@@ -11,8 +11,12 @@ use crate::writes;
 use attestor_sdk::postgres::{Operation, Statement};
 use sqlparser::ast;
 use sqlparser::dialect::PostgreSqlDialect;
+use sqlparser::keywords::Keyword;
 use sqlparser::parser::Parser;
-use sqlparser::tokenizer::Token;
+use sqlparser::tokenizer::{Token, Tokenizer};
+
+/// In tokens. The parser nests a chain such as `a + 1 + 1` without limit, and its trees are dropped and printed by recursion.
+const MAX_CHAIN: usize = 10_000;
 
 pub enum Footprint {
     /// It names no table to write, though it may call a function that does.
@@ -128,11 +132,49 @@ fn parse(sql: &str) -> Option<ast::Statement> {
     // The parser wants to see where a COPY ends.
     let ended = format!("{}\n;", sql.trim_end().trim_end_matches(';'));
     let dialect = &PostgreSqlDialect {};
-    let parsed = Parser::parse_sql(dialect, &ended).or_else(|_| {
-        Parser::new(dialect).with_tokens(without_subscripts(&ended)).parse_statements()
-    });
+    let all = Tokenizer::new(dialect, &ended).tokenize_with_location().ok()?;
+    if longest_chain(all.iter().map(|it| &it.token)) > MAX_CHAIN {
+        return None;
+    }
+    let parsed =
+        Parser::new(dialect).with_tokens_with_locations(all).parse_statements().or_else(|_| {
+            Parser::new(dialect).with_tokens(without_subscripts(&ended)).parse_statements()
+        });
     let [statement] = parsed.ok()?.try_into().ok()?;
     Some(statement)
+}
+
+/// The most tokens in one item of a list or one branch of a CASE, with its longest group and each set operation.
+fn longest_chain<'a>(tokens: impl Iterator<Item = &'a Token>) -> usize {
+    #[derive(Default)]
+    struct Group {
+        item: usize,
+        longest_inner: usize,
+        longest: usize,
+    }
+    let (mut group, mut outer, mut set_operations) = (Group::default(), Vec::new(), 0);
+    for token in tokens {
+        let keyword = if let Token::Word(word) = token { word.keyword } else { Keyword::NoKeyword };
+        match (token, keyword) {
+            (Token::Whitespace(_), _) => {}
+            (Token::Comma, _) | (_, Keyword::WHEN) => (group.item, group.longest_inner) = (0, 0),
+            (_, Keyword::UNION | Keyword::INTERSECT | Keyword::EXCEPT | Keyword::MINUS) => {
+                set_operations += 1
+            }
+            (Token::LParen | Token::LBracket, _) | (_, Keyword::CASE) => {
+                outer.push(std::mem::take(&mut group))
+            }
+            (Token::RParen | Token::RBracket, _) | (_, Keyword::END)
+                if let Some(next) = outer.pop() =>
+            {
+                let longest_inner = group.longest.max(next.longest_inner);
+                group = Group { item: next.item + 1, longest_inner, ..next };
+            }
+            _ => group.item += 1,
+        }
+        group.longest = group.longest.max(group.item + group.longest_inner);
+    }
+    set_operations + group.longest + outer.iter().map(|it| it.longest + 1).sum::<usize>()
 }
 
 /// The parser knows `SET a.field = …` and not `SET a[1] = …`. Both set a part of the column.
@@ -162,4 +204,29 @@ fn without_subscripts(sql: &str) -> Vec<Token> {
         }
     }
     kept
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::read_back::as_given;
+
+    #[test]
+    fn no_chain_overflows_the_stack_and_a_long_list_is_still_read() {
+        let of = |start: &str, link: &str, times, end: &str| {
+            Footprint::of(&as_given([start, &link.repeat(times), end].concat(), Vec::new()))
+        };
+        for link in ["+1", "::int", " OR b"] {
+            assert!(matches!(of("UPDATE t SET a = a", link, 4000, ""), Footprint::Write(_)));
+            assert!(matches!(of("UPDATE t SET a = a", link, 50_000, ""), Footprint::Opaque));
+        }
+        let unions = of("INSERT INTO t SELECT 1, 2", " UNION SELECT 1, 2", 50_000, "");
+        assert!(matches!(unions, Footprint::Opaque));
+        for list in [
+            of("INSERT INTO t VALUES (0)", ", (1)", 20_000, ""),
+            of("UPDATE t SET a = CASE", " WHEN b = 1 THEN 2", 20_000, " END"),
+        ] {
+            assert!(matches!(list, Footprint::Write(_)));
+        }
+    }
 }

@@ -1,7 +1,7 @@
 //! A value that the SQL computes, where computing it again is sure to give the same.
 
 use crate::catalog::{Column, Table};
-use crate::constant::Constant;
+use crate::constant::{Constant, MAX_DEPTH};
 use crate::names::folded;
 use attestor_sdk::postgres::Parameter;
 use sqlparser::ast::{
@@ -25,14 +25,14 @@ impl Formula {
     /// `None` unless it is made of the row's own columns, constants, and plain operators and functions.
     pub fn of(expr: &Expr, parameters: &[Parameter]) -> Option<Self> {
         let mut formula = Self(Vec::new());
-        formula.add(expr, parameters).map(|()| formula)
+        formula.add(expr, parameters, MAX_DEPTH).map(|()| formula)
     }
 
     fn sql(&mut self, sql: impl ToString) {
         self.0.push(Piece::Sql(sql.to_string()));
     }
 
-    fn add(&mut self, expr: &Expr, parameters: &[Parameter]) -> Option<()> {
+    fn add(&mut self, expr: &Expr, parameters: &[Parameter], depth: usize) -> Option<()> {
         use BinaryOperator as Op;
         if let Some(constant) = Constant::of(expr, parameters) {
             self.0.push(Piece::Constant(constant));
@@ -40,7 +40,7 @@ impl Formula {
         }
         let mut between = |before: &str, inner: &Expr, after: &str| {
             self.sql(before);
-            self.add(inner, parameters).map(|()| self.sql(after))
+            self.add(inner, parameters, depth.checked_sub(1)?).map(|()| self.sql(after))
         };
         match expr {
             Expr::Identifier(name) => self.0.push(Piece::Column(folded(name))),

@@ -2,6 +2,7 @@
 //! the change log cannot be had.
 
 mod allowances;
+mod binary;
 mod catalog;
 mod claim;
 mod codes;
@@ -17,6 +18,8 @@ mod failed_writes;
 mod findings;
 mod footprint;
 mod formula;
+#[cfg(feature = "fuzzing")]
+pub mod fuzzing;
 mod goal;
 mod guard;
 mod listing;

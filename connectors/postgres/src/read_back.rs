@@ -9,7 +9,7 @@ use crate::schema_read_back;
 use crate::settings::Bounds;
 use crate::tokens;
 use attestor_sdk::json::{self, Value};
-use attestor_sdk::postgres::{Operation, Statement};
+use attestor_sdk::postgres::{Operation, Parameter, Statement};
 use attestor_sdk::{Call, Change, Found, Gap, Host, Level, Observation, Outcome};
 use std::collections::BTreeSet;
 
@@ -24,9 +24,16 @@ pub fn written_out(call: &Call) -> Option<Vec<Statement>> {
         Some(Value::Array(values)) => values.iter().map(parameter).collect(),
         _ => Vec::new(),
     };
-    let statement = |sql| Statement {
+    let sql =
+        ["sql", "query", "statement"].iter().find_map(|key| call.arguments.get(key)?.as_str());
+    Some(tokens::split(sql?)?.into_iter().map(|sql| as_given(sql, parameters.clone())).collect())
+}
+
+/// A statement of which only the text is known.
+pub fn as_given(sql: String, parameters: Vec<Parameter>) -> Statement {
+    Statement {
         sql: Some(sql),
-        parameters: parameters.clone(),
+        parameters,
         settings: Vec::new(),
         tag: None,
         stands: true,
@@ -36,17 +43,7 @@ pub fn written_out(call: &Call) -> Option<Vec<Statement>> {
         changes: Vec::new(),
         watches: Vec::new(),
         watched: false,
-    };
-    Some(
-        tokens::split(
-            ["sql", "query", "statement"]
-                .iter()
-                .find_map(|key| call.arguments.get(key)?.as_str())?,
-        )?
-        .into_iter()
-        .map(statement)
-        .collect(),
-    )
+    }
 }
 
 fn without_brackets(statements: &[Statement]) -> Vec<&Statement> {

@@ -69,10 +69,16 @@ impl RequestedSql {
             let found =
                 (unasked.iter_mut().find_map(|it| it.take_if(|it| it.1.committed && is_it(it))))
                     .or_else(|| unasked.iter_mut().find_map(|it| it.take_if(is_it)));
+            let writes = !footprint.writes().is_empty() || matches!(footprint, Footprint::Ddl(_));
+            if let (Some(given), Some((Some(sent), ran))) = (&spelled, &found)
+                && (writes || ran.committed)
+                && !given.surely_runs_as(sent)
+            {
+                let message = "The tool sent a parameter in binary that is not shown to be the value that it was given.";
+                findings.about(ran).gap(Gap::new("statement_not_checked", message));
+            }
             let what = match found {
-                _ if footprint.writes().is_empty() && !matches!(footprint, Footprint::Ddl(_)) => {
-                    continue;
-                }
+                _ if !writes => continue,
                 Some((_, ran)) if ran.committed || (ran.tag.is_some() && self.rolls_back()) => {
                     let parameters = requested.parameters.iter().flat_map(|it| &it.text);
                     if requested.sql.iter().chain(parameters).any(|it| is_ambiguous(it)) {

@@ -1,6 +1,6 @@
 //! Whether one statement is another as a driver would send it.
 
-use crate::constant::as_text;
+use crate::binary::is_form_of;
 use crate::tokens::{position_of, tokens};
 use attestor_sdk::json::{self, Value};
 use attestor_sdk::postgres::{Parameter, Statement};
@@ -25,8 +25,17 @@ impl<'a> Spelling<'a> {
         Some(Self { tokens, parameters: &statement.parameters })
     }
 
-    /// Drivers restyle and renumber placeholders, so each is compared by the value that it stands for.
     pub fn may_run_as(&self, ran: &Self) -> bool {
+        self.runs_as(ran, true)
+    }
+
+    /// Not if a parameter in binary cannot be compared.
+    pub fn surely_runs_as(&self, ran: &Self) -> bool {
+        self.runs_as(ran, false)
+    }
+
+    /// Drivers restyle and renumber placeholders, so each is compared by the value that it stands for.
+    fn runs_as(&self, ran: &Self, if_unsure: bool) -> bool {
         let mut unnumbered = 0..;
         let is_same = |pair: (&Token, &Token)| {
             let (position, sent) = match pair {
@@ -40,9 +49,13 @@ impl<'a> Spelling<'a> {
             };
             match position.and_then(|it| self.parameters.get(it)) {
                 Some(requested) => sent.and_then(|it| ran.parameters.get(it)).is_some_and(|sent| {
-                    as_text(sent).map_or(requested.text.is_some(), |sent| {
-                        is_same_value(requested.text.as_deref(), sent.as_deref())
-                    })
+                    match (requested.text.as_deref(), &sent.binary) {
+                        (requested, None) => is_same_value(requested, sent.text.as_deref()),
+                        (None, Some(_)) => false,
+                        (Some(requested), Some(bytes)) => {
+                            is_form_of(requested, sent.type_oid, bytes).unwrap_or(if_unsure)
+                        }
+                    }
                 }),
                 // The tool takes its values some other way.
                 None => position == sent,
@@ -53,7 +66,7 @@ impl<'a> Spelling<'a> {
 }
 
 /// `requested` is a string as it is, or any other value as JSON. `None` is null.
-fn is_same_value(requested: Option<&str>, sent: Option<&str>) -> bool {
+pub fn is_same_value(requested: Option<&str>, sent: Option<&str>) -> bool {
     let (Some(requested), Some(sent)) = (requested, sent) else {
         return requested == sent;
     };
@@ -77,7 +90,7 @@ fn is_same_value(requested: Option<&str>, sent: Option<&str>) -> bool {
 }
 
 /// What a list holds, at any depth of lists.
-fn leaves(value: &Value) -> Vec<Option<String>> {
+pub fn leaves(value: &Value) -> Vec<Option<String>> {
     match value {
         Value::Array(items) => items.iter().flat_map(leaves).collect(),
         Value::Null => vec![None],
@@ -87,7 +100,7 @@ fn leaves(value: &Value) -> Vec<Option<String>> {
 }
 
 /// What a Postgres array such as `{{1,NULL},{"a b",c}}` holds, at any depth.
-fn elements(array: &str) -> Vec<Option<String>> {
+pub fn elements(array: &str) -> Vec<Option<String>> {
     let (mut all, mut element) = (Vec::new(), String::new());
     let (mut is_in_quotes, mut has_quotes) = (false, false);
     let mut characters = array.chars();

@@ -5,6 +5,8 @@ mod annotation;
 mod answer;
 mod conversation;
 mod events;
+#[cfg(feature = "fuzzing")]
+pub mod fuzzing;
 mod http;
 mod judging;
 mod message;

@@ -5,7 +5,7 @@ use crate::log_follower::LogFollower;
 use crate::old_rows::Keys;
 use crate::pgoutput::Collector;
 pub use crate::relay::fuzzing::wire;
-use crate::{Binding, lexer, tag};
+use crate::{Binding, lexer, script, secrets, tag};
 use attestor_pg_wire::Fields;
 
 /// Divides the input into pieces, each behind one byte for its length.
@@ -37,6 +37,17 @@ pub fn pgoutput(input: &[u8]) {
 pub fn statements(sql: &[u8]) {
     lexer::last_name(sql);
     crate::relay::fuzzing::removals(sql);
+    let text = String::from_utf8_lossy(sql);
+    let operands = secrets::operands(&text, &|name| name == "password");
+    assert!(operands.is_sorted_by(|a, b| a.range.end <= b.range.start));
+    assert!(operands.iter().all(|operand| text.get(operand.range.clone()).is_some()));
+    assert!(lexer::without_comments(&text).len() <= text.len());
+    if let Ok(rest) = script::past_meta_commands(sql) {
+        assert!(sql.ends_with(rest) && !lexer::past_blanks(rest).starts_with(b"\\"));
+    }
+    let (data, rest) = script::copy_data(sql);
+    assert!(sql.ends_with(rest) && data.len() + rest.len() <= sql.len());
+    assert!(data.split(|byte| *byte == b'\n').all(|line| line != b"\\."));
     for standard_strings in [true, false] {
         tag::tags(sql, standard_strings);
         let Some(all) = lexer::split(sql, standard_strings) else { continue };

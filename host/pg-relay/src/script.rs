@@ -129,7 +129,7 @@ fn as_savepoint(control: Control, is_in_block: &mut bool) -> Option<(&'static st
 }
 
 /// pg_dump's `\restrict` only forbids other backslash commands, and none is run here anyway.
-fn past_meta_commands(mut script: &[u8]) -> Result<&[u8], Error> {
+pub(crate) fn past_meta_commands(mut script: &[u8]) -> Result<&[u8], Error> {
     while let command @ [b'\\', ..] = lexer::past_blanks(script) {
         let name = lossy(command.split(u8::is_ascii_whitespace).next().unwrap_or_default());
         if !["\\restrict", "\\unrestrict"].contains(&name.as_str()) {
@@ -143,7 +143,7 @@ fn past_meta_commands(mut script: &[u8]) -> Result<&[u8], Error> {
 }
 
 /// The lines after a `COPY … FROM STDIN`, up to `\.`, and then the rest of the script.
-fn copy_data(script: &[u8]) -> (&[u8], &[u8]) {
+pub(crate) fn copy_data(script: &[u8]) -> (&[u8], &[u8]) {
     let mut lines = script.split_inclusive(|byte| *byte == b'\n');
     let (_, body) = script.split_at(lines.next().map_or(0, <[u8]>::len));
     let (data, rest) = body

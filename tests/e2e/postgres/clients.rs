@@ -1,7 +1,9 @@
 //! Real clients get the same results through the relay as without it.
 
-use super::{Db, on_each_version};
-use crate::support::{Output, gist, prepared, python, repository};
+use super::proxied::gist_of;
+use super::{Db, PROVEN, on_each_version};
+use crate::support::{Output, Session, gist, prepared, python, repository};
+use serde_json::json;
 use std::ffi::OsString;
 use std::process::Command;
 
@@ -98,6 +100,73 @@ fn node_postgres() {
             compare(db, &["node".into(), "--no-deprecation".into(), script("client.cjs")]),
             LOST_WRITE
         )
+    });
+}
+
+/// An MCP server that binds the Python value `send` in binary, whatever its `params` are.
+const BINDER: &str = r#"
+import asyncio, asyncpg, json, os, psycopg, sys
+from datetime import *
+from decimal import Decimal
+from uuid import UUID
+async def main():
+    with psycopg.connect(os.environ["DATABASE_URL"], autocommit=True) as typed:
+        untyped = await asyncpg.connect(os.environ["DATABASE_URL"])
+        for request in map(json.loads, sys.stdin):
+            arguments = request["params"]["arguments"]
+            sql, value = arguments["sql"], eval(arguments["send"])
+            if arguments["driver"] == "asyncpg":
+                await untyped.execute(sql, value)
+            else:
+                typed.execute(sql.replace("$1", "%b"), [psycopg.types.json.Jsonb(json.loads(value)) if "(doc)" in sql else value])
+            print(json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": {"content": []}}), flush=True)
+        await untyped.close()
+asyncio.run(main())
+"#;
+
+#[test]
+fn a_parameter_in_binary_is_compared_with_the_argument() {
+    let schema = "CREATE TABLE t (id serial PRIMARY KEY, n bigint, name text, flag bool, ratio float8, amount numeric,
+        day date, clock time, at timestamptz, local timestamp, key uuid, raw bytea, doc jsonb, list int[])";
+    on_each_version(schema, |db| {
+        let mut command = db.project.command("proxy --target db --budget 60s --");
+        command.arg(python()).args(["-c", BINDER]);
+        command.env("PYTHONPATH", prepared("ATTESTOR_TEST_PYTHONPATH"));
+        let (mut session, mut wrong) = (Session::spawn(&mut command), Vec::new());
+        // Each value is also sent with a 2 for its 1.
+        for (column, given, send) in [
+            ("n", json!(-1), "-1"),
+            ("name", json!("é1"), "'é1'"),
+            ("flag", json!(true), "1 < 2"),
+            ("ratio", json!(0.1), "0.1"),
+            ("amount", json!("70000.001"), "Decimal('70000.001')"),
+            ("day", json!("1987-03-05"), "date(1987, 3, 5)"),
+            ("clock", json!("10:30"), "time(10, 30)"),
+            (
+                "at",
+                json!("2027-03-05T13:00:00+03:00"),
+                "datetime(2027, 3, 5, 10, tzinfo=timezone.utc)",
+            ),
+            ("local", json!("2027-03-05 10:00:00.5"), "datetime(2027, 3, 5, 10, 0, 0, 500000)"),
+            ("key", json!("00000000-0000-0000-0000-0000000000A1"), "UUID(int=0xa1)"),
+            ("raw", json!("\\xff01"), "bytes([255, 1])"),
+            ("doc", json!({"a": 1}), "json.dumps({'a': 1})"),
+            ("list", json!([1, null]), "[1, None]"),
+        ] {
+            let other =
+                (send.replace('1', "2"), "UNVERIFIABLE L2 STATE_CHANGED statement_not_checked");
+            for (send, expected) in [(send.to_owned(), PROVEN), other] {
+                for driver in ["psycopg", "asyncpg"] {
+                    let sql = format!("INSERT INTO t ({column}) VALUES ($1)");
+                    let call =
+                        json!({"sql": sql, "params": [given], "send": send, "driver": driver});
+                    let found = gist_of(db, &session.call("query", call));
+                    wrong.extend((found != expected).then(|| format!("{driver} {send}: {found}")));
+                }
+            }
+        }
+        session.end();
+        assert!(wrong.is_empty(), "{wrong:#?}");
     });
 }
 

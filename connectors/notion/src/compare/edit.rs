@@ -145,7 +145,7 @@ impl Edit {
 }
 
 /// A selection is its text, or `its start...its end`.
-fn select(page: &str, selection: &str) -> Option<Range<usize>> {
+pub fn select(page: &str, selection: &str) -> Option<Range<usize>> {
     let (first, last) = selection.split_once("...").unwrap_or((selection, ""));
     let start = page.find(first)?;
     let middle = start + first.len();

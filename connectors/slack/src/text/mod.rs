@@ -5,7 +5,7 @@ pub mod blocks;
 pub mod emoji;
 pub mod loss;
 pub mod markdown;
-mod mrkdwn;
+pub mod mrkdwn;
 
 use mrkdwn::Piece;
 
