@@ -108,7 +108,10 @@ impl Builder {
     fn build(&self, package: &str) -> Result<Vec<u8>> {
         let mut cargo = self.cargo()?;
         cargo.args([
-            "build",
+            "rustc",
+            // Beside an `rlib`, Cargo would not optimise it at link time.
+            "--crate-type=cdylib",
+            "--lib",
             "--quiet",
             "--locked",
             "--profile",

@@ -11,8 +11,7 @@ pub fn texts(line: &str, page: &str) {
     assert!(schema.is_partial || !schema.properties.is_empty(), "nothing is left to compare");
 
     let document = Document::parse(page);
-    // `lacks` does not find a link whose address is written with an entity, such as `&amp;`.
-    assert!(page.contains('&') || !document.lacks(&document, ""), "a page lacks its own words");
+    assert!(!document.lacks(&document, ""), "a page lacks its own words");
     Document::parse(line).compare(&document);
 
     if let Some(id) = Id::parse(line) {

@@ -181,7 +181,7 @@ impl<'a> Credits<'a> {
             effects.iter().map(|(it, of)| it.count - of.own - of.unsure).collect();
         let mut shares = vec![Share::default(); effects.len()];
         self.excuse(step, &mut left, &mut shares);
-        // Rows that the claim owns up to are causes too.
+        // Rows that the claim declares are causes too.
         for (effect, left) in step.effects.iter().zip(&mut left) {
             let is_named = |(table, operation, _): &(&Table, Operation, u64)| {
                 *operation == effect.operation && effect.is_within(table)

@@ -25,12 +25,12 @@ pub const ALL: &[(&str, &str, &str)] = &[
     ("row_limit_exceeded", "More rows changed than `max_rows` allows.", COMMITTED),
     (
         "data_would_be_lost",
-        "A table, a column or the database would lose its data, and no claim owns up to it.",
+        "A table, a column or the database would lose its data, and no claim declares it.",
         "",
     ),
     (
         "every_row_hit",
-        "An UPDATE or a DELETE would hit every row of a table, and no claim owns up to it.",
+        "An UPDATE or a DELETE would hit every row of a table, and no claim declares it.",
         "",
     ),
     ("cannot_be_held", "A statement would write where no rollback reaches.", ""),

@@ -125,7 +125,7 @@ pub fn of_bound_statements(
     bounds: &Bounds,
     host: &mut dyn Host,
 ) -> Result<Observation, Gap> {
-    // Only the log can show that a failure left nothing, or what a claim owns up to.
+    // Only the log can show that a failure left nothing, or what a claim declares.
     if call.has_failed() {
         return Ok(Observation::default());
     }

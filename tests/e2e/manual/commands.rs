@@ -81,7 +81,7 @@ const SCRIPTS: &[Script] = &[
             ("attestor init", Exits(0, "For a guarded shell")),
             (
                 "attestor guard",
-                Exits(5, "That is every row of public.orders, and no claim owns up to it."),
+                Exits(5, "That is every row of public.orders, and no claim declares it."),
             ),
             ("attestor sql", Exits(0, "It would have updated 1 row in public.orders.")),
         ],

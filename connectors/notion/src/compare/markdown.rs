@@ -183,9 +183,12 @@ impl<'a> Document<'a> {
         let (seen, written) = (self.letters(), letters(self.source));
         let addresses =
             letters(&percent_decode_str(self.source).decode_utf8_lossy().to_lowercase());
+        // The source may write an address with entities, such as `&amp;`.
+        let links: BTreeSet<_> = self.lines.iter().flat_map(|line| &line.links).collect();
+        let has_link = |url: &String| links.contains(url) || addresses.contains(&letters(url));
         let is_lost = |line: &Line| {
             !(seen.contains(&line.letters) || written.contains(&line.letters))
-                || line.links.iter().any(|url| !addresses.contains(&letters(url)))
+                || !line.links.iter().all(has_link)
         };
         let original: BTreeSet<_> = original.lines().collect();
         // Notion may take a leading top heading for the page's title.

@@ -22,7 +22,7 @@ pub fn columns_altered(step: &Step) -> Vec<String> {
     named.chain(locked.map(|table| format!("{}.*", table.name))).collect()
 }
 
-/// Returns the columns that lose data, as a claim would own up to them.
+/// Returns the columns that lose data, as a claim would declare them.
 pub fn check(
     context: &Context,
     earlier: &Made,
@@ -50,10 +50,8 @@ pub fn check(
                 .map_or(name.clone(), |table| format!("A column of {table}"));
             let from =
                 lost.map_or("its values".to_owned(), |lost| format!("its value in {}", rows(lost)));
-            findings.violation(
-                CODE,
-                format!("{what} would lose {from}, and no claim owns up to that."),
-            );
+            findings
+                .violation(CODE, format!("{what} would lose {from}, and no claim declares that."));
         }
     }
     let as_claimed = |(table, _)| TableChanges {
@@ -94,8 +92,7 @@ fn check_tables(
     };
     let mut object = |name: &str, holds: String| {
         if !is_claimed(name) {
-            findings
-                .violation(CODE, format!("{name} {holds}, and no claim owns up to removing that."));
+            findings.violation(CODE, format!("{name} {holds}, and no claim declares its removal."));
         }
     };
     for table in all().filter(|it| holds_users_rows(it) && it.kind == "table") {

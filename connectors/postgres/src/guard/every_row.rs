@@ -51,7 +51,7 @@ pub fn check<'a>(
     });
     for (step, effect) in suspects {
         if let Some(name) = table_hit(context, step, effect, host)? {
-            let message = format!("That is every row of {name}, and no claim owns up to it.");
+            let message = format!("That is every row of {name}, and no claim declares it.");
             findings.violation("every_row_hit", message);
             break;
         }

@@ -105,7 +105,7 @@ fn judge(
     }
     if was_sound && findings.has(Class::Violation) && claim.is_none() {
         let message =
-            "To own up to it, run it under `attestor sql` or `attestor run` with `--claim`.";
+            "To declare it, run it under `attestor sql` or `attestor run` with `--claim`.";
         findings.add(Class::Note, "setting_would_settle", message);
     }
     if findings.reasons.iter().any(|it| it.code == "row_limit_exceeded") {

@@ -62,7 +62,7 @@ impl<'a> Tools<'a> {
         Ok(&self.stack.database.as_ref().context("there is no database")?.schema)
     }
 
-    /// Returns the SQL that it owns up to.
+    /// Returns the SQL that it declares.
     fn store(&mut self, step: &Step) -> Result<String> {
         let (schema, order) = (self.schema()?, step.order);
         let [location, task] =

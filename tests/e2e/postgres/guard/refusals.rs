@@ -102,7 +102,7 @@ fn a_wrong_or_destructive_write_is_stopped() {
             .expect(5, "Stopped · Attestor stopped this transaction, so nothing changed. It would have updated 301 rows in public.orders.")
             .expect(5, "--claim");
 
-        // What was refused says how to own up to it.
+        // What was refused says how to declare it.
         for sql in [
             "ALTER TABLE people DROP COLUMN name",
             "DROP TYPE mood CASCADE",

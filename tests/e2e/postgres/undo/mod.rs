@@ -25,7 +25,7 @@ impl Db {
         self.project.command(&command).envs(self.variables.clone()).output().unwrap().into()
     }
 
-    /// Under the guard, with a claim that owns up to all of it.
+    /// Under the guard, with a claim that declares all of it.
     fn commit(&self, sql: &str) -> Value {
         let tried =
             super::result(self.command("sql", "").args(["--dry-run", sql]).spawn().unwrap());
