@@ -7,8 +7,11 @@ import hashlib, sys
 print(hashlib.sha256(sys.stdin.buffer.read() + sys.version.encode()).hexdigest()[:16])')"
 tools="${XDG_CACHE_HOME:-$HOME/.cache}/attestor/bindings-$pins"
 
+# Two tests may get here at once. The lock lasts until descriptor 9 is closed, and macOS has no `flock` command.
+mkdir -p "$tools"
+exec 9> "$tools/lock"
+python3 -c 'import fcntl; fcntl.flock(9, fcntl.LOCK_EX)'
 if [ ! -e "$tools/installed" ]; then
-  mkdir -p "$tools"
   cp "$repository"/bindings/js/package{,-lock}.json "$tools"
   (cd "$tools" && npm ci --ignore-scripts --no-audit --no-fund)
   python3 -m venv --clear "$tools/python"
@@ -18,6 +21,7 @@ if [ ! -e "$tools/installed" ]; then
   "${pip[@]}" install --no-index --find-links "$tools/wheels" --requirement "$repository/bindings/requirements.txt"
   touch "$tools/installed"
 fi >&2
+exec 9>&-
 
 copy="$(mktemp -d)"
 trap 'rm -rf "$copy"' EXIT

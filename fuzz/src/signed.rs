@@ -1,7 +1,7 @@
 //! Whatever the input, only what the key did sign is accepted.
 
 use attestor_core::api::Checkpoint;
-use attestor_core::export::ExportVerifier;
+use attestor_core::export::{ExportVerifier, hash_lines};
 use attestor_core::{deed, event, note, proof};
 use std::sync::LazyLock;
 
@@ -41,6 +41,12 @@ pub fn proofs(input: &[u8]) {
         .map(|it| it.strip_suffix('\r').unwrap_or(it))
         .eq(LEAVES.lines());
     assert_eq!(verifier.finish().is_ok(), is_the_log);
+
+    let mut hashed = ExportVerifier::new(CHECKPOINT, None, None);
+    input
+        .chunks(input.len() * 31 % 4093 + 1)
+        .for_each(|it| _ = hashed.feed_hashed(it, &hash_lines(it)));
+    assert_eq!(hashed.finish(), verifier.finish());
 }
 
 pub fn bundles(input: &[u8]) {

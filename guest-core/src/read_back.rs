@@ -42,6 +42,11 @@ pub(crate) fn weigh(case: &Case, outcome: Outcome, read_back: &ReadBack, change:
             Class::Violation,
             "The tool reported that the call did not go through, but it did.",
         ),
+        Found::Intended if change == Change::Unchanged => adding(
+            codes::CAUSE_UNKNOWN,
+            Class::Gap,
+            "That was so before the call too, so nothing shows whether the call failed as the tool reported.",
+        ),
         Found::Intended => adding(
             codes::CAUSE_UNKNOWN,
             Class::Gap,

@@ -1,16 +1,40 @@
 //! Tests a configuration against the world, and says how to fix what is wrong. It seals nothing.
 
+use crate::render;
+use crate::status::Status;
+use crate::terminal::Terminal;
 use attestor_common::Health;
 use attestor_engine::access::Access;
 use attestor_engine::alerts::Webhook;
 use attestor_engine::components::Components;
 use attestor_engine::evidence::Rule;
 use attestor_engine::plugins::Plugins;
-use attestor_engine::{Config, Error, ErrorKind, Log};
+use attestor_engine::{Config, Error, ErrorKind, Log, Verdict};
 use attestor_json::Value;
 use attestor_ledger::Ledger;
 use attestor_sandbox::api::Level;
 use serde::Serialize;
+
+pub fn run(config: &Config, terminal: &mut Terminal) -> anyhow::Result<Status> {
+    let checks = diagnose(config)?;
+    if terminal.wants_json {
+        terminal.json(&serde_json::json!({ "checks": checks }));
+    } else {
+        for check in &checks {
+            let verdict = match check.status {
+                Health::Passed => Verdict::Verified,
+                Health::Failed => Verdict::Mismatch,
+                _ => Verdict::Unverifiable,
+            };
+            render::outcome(terminal, verdict, &format!("{}: {}", check.name, check.detail));
+        }
+    }
+    Ok(if checks.iter().any(|check| check.status == Health::Failed) {
+        Status::Failed
+    } else {
+        Status::Passed
+    })
+}
 
 /// One thing that `doctor` looked at.
 #[derive(Serialize)]

@@ -8,7 +8,9 @@ mod doctor;
 mod drill;
 mod dry_run;
 mod guard;
+mod init;
 mod judge;
+mod key;
 mod log;
 mod logging;
 mod package;
@@ -20,7 +22,6 @@ mod replay;
 mod rows;
 mod rules;
 mod serve;
-mod setup;
 mod status;
 mod summary;
 mod terminal;
@@ -64,11 +65,11 @@ fn run(command: Command, file: Option<&Path>, terminal: &mut Terminal) -> Result
     logging::start(if matches!(command, Command::Proxy(_)) { "attestor: " } else { "" });
     match command {
         Command::Demo => demo::run(terminal),
-        Command::Init => setup::init(file.unwrap_or(Path::new(DEFAULT_CONFIG)), terminal),
-        Command::Doctor => setup::doctor(&config()?, terminal),
-        Command::Key { command: None } => setup::key(config()?, terminal),
+        Command::Init => init::run(file.unwrap_or(Path::new(DEFAULT_CONFIG)), terminal),
+        Command::Doctor => doctor::run(&config()?, terminal),
+        Command::Key { command: None } => key::show(config()?, terminal),
         Command::Key { command: Some(KeyCommand::Rotate { new_key_env }) } => {
-            setup::rotate(config()?, new_key_env.as_deref(), terminal)
+            key::rotate(config()?, new_key_env.as_deref(), terminal)
         }
         Command::Affirm { edges, all, by } => {
             case::affirm(&config()?, &edges, all, by.as_deref(), terminal)

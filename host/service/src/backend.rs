@@ -4,7 +4,7 @@ use crate::api::{Answer, Caller, Operation, Problem};
 use crate::metrics::Metrics;
 use crate::queues::Queues;
 use crate::watches::Watches;
-use crate::{on_call, queries, submissions};
+use crate::{approvals, queries, submissions};
 use attestor_common::Semaphore;
 use attestor_engine::{Checked, Engine, Error, ErrorKind};
 use std::sync::Arc;
@@ -57,7 +57,7 @@ impl Backend {
             Operation::Open { action, lease } => submissions::open(self, &action, lease, caller),
             Operation::Report { id, report } => submissions::report(self, &id, &report, caller),
             Operation::Answer { id, approves, body } => {
-                return on_call::answer(self, &id, approves, &body, caller);
+                return approvals::answer(self, &id, approves, &body, caller);
             }
             query => {
                 let _permit =

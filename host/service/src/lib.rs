@@ -1,12 +1,14 @@
 //! `attestor serve`: the HTTP API, its background work and its page.
 
+mod about;
 mod api;
+mod approvals;
 mod backend;
 mod background;
 mod metrics;
-mod on_call;
 mod queries;
 mod queues;
+mod rows;
 mod submissions;
 mod tokens;
 mod watches;

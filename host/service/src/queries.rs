@@ -2,7 +2,7 @@
 
 use crate::api::{Answer, Caller, Operation};
 use crate::backend::json;
-use crate::{Backend, on_call};
+use crate::{Backend, about, approvals, rows};
 use attestor_engine::components::Components;
 use attestor_engine::config::Right;
 use attestor_engine::log::{self, Entry, OpenAttempt, Proven, Reader};
@@ -39,12 +39,12 @@ pub fn answer(backend: &Backend, query: Operation, caller: &Caller) -> Result<An
             backend.metrics.catch_up(&backend.engine).ok();
             Ok(Answer::Metrics(backend.metrics.text()))
         }
-        Operation::Caller => on_call::caller(caller),
-        Operation::Codes => on_call::codes(&backend.engine),
-        Operation::Approvals => on_call::approvals(store, caller),
-        Operation::Approval { id } => on_call::approval(store, &id, caller),
-        Operation::Rows { id, page, only_asked } => on_call::rows(store, &id, page, only_asked),
-        Operation::Undo { id, page } => on_call::undo_plan(&backend.engine, &id, page),
+        Operation::Caller => about::caller(caller),
+        Operation::Codes => about::codes(&backend.engine),
+        Operation::Approvals => approvals::list(store, caller),
+        Operation::Approval { id } => approvals::show(store, &id, caller),
+        Operation::Rows { id, page, only_asked } => rows::of_action(store, &id, page, only_asked),
+        Operation::Undo { id, page } => rows::of_undo(&backend.engine, &id, page),
         query => store.read(|view| {
             let reader = Reader {
                 view,
