@@ -1,6 +1,7 @@
 """A server that runs `run`, or else `sql`, and answers with `tell` whatever came of it.
 
-With `hang_up` it uses a connection of its own, and closes that. It runs `later` after its answer, once there is a file `go`.
+It binds the values in `bind`. With `hang_up` it uses a connection of its own, and closes that.
+It runs `later` after its answer, once there is a file `go`.
 """
 
 import contextlib
@@ -23,7 +24,7 @@ with connect() as kept:
         connection = connect() if "hang_up" in arguments else kept
         if sql := arguments.get("run", arguments.get("sql")):
             with contextlib.suppress(psycopg.Error):
-                connection.execute(sql)
+                psycopg.RawCursor(connection).execute(sql, arguments.get("bind"))
         if connection is not kept:
             connection.close()
         content = [{"type": "text", "text": json.dumps(arguments.get("tell", "ok"))}]

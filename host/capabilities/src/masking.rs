@@ -5,7 +5,7 @@
 
 use crate::Scrubber;
 use attestor_json::Value;
-use attestor_pg_relay::secrets::{Operand, Written, operands};
+use attestor_pg_relay::secrets::{Operand, Written, may_be_sql, operands};
 use attestor_sandbox::api::{Parameter, Statement};
 use regex::Regex;
 use std::collections::HashMap;
@@ -30,6 +30,14 @@ static IN_PLAIN_TEXT: LazyLock<Option<Regex>> = LazyLock::new(|| {
     let key = r"-----BEGIN [A-Z ]*PRIVATE KEY-----\r?\n(?<key>(?s:.)*?)\r?\n-----END";
     Regex::new(&format!("{variable}|{key}")).ok()
 });
+
+/// Spares most texts the pattern, and most processes its compilation.
+fn may_hold_plain_secret(text: &str) -> bool {
+    let ends_a_name = |[last, sign]: &[u8; 2]| {
+        *sign == b'=' && (last.is_ascii_uppercase() || last.is_ascii_digit())
+    };
+    text.contains("PRIVATE KEY") || text.as_bytes().array_windows().any(ends_a_name)
+}
 
 /// A shorter value turns up by chance, so it is masked only where a name points to it.
 const DISTINCT_LENGTH: usize = 6;
@@ -128,18 +136,16 @@ impl Mask {
             }
             None => {
                 self.sql(text);
-                self.plain_text(text);
+                // In SQL a line may end in the middle of a string, so only its constants are searched.
+                if may_hold_plain_secret(text) && !may_be_sql(text) {
+                    self.plain_text(text);
+                }
             }
         }
     }
 
     fn plain_text(&mut self, text: &mut String) {
-        // Most texts are spared the pattern, and most processes its compilation.
-        let may_match = text.contains("PRIVATE KEY")
-            || text.as_bytes().array_windows().any(|[last, sign]: &[u8; 2]| {
-                *sign == b'=' && (last.is_ascii_uppercase() || last.is_ascii_digit())
-            });
-        let Some(pattern) = may_match.then(|| IN_PLAIN_TEXT.as_ref()).flatten() else { return };
+        let Some(pattern) = IN_PLAIN_TEXT.as_ref() else { return };
         let (mut masked, mut copied) = (String::new(), 0);
         for found in pattern.captures_iter(text) {
             let is_secret = found.name("name").is_some_and(|name| self.names.has(name.as_str()));
@@ -173,6 +179,8 @@ impl Mask {
             *value = mark;
         } else if value.starts_with(['{', '[']) {
             self.text(value);
+        } else if may_hold_plain_secret(value) {
+            self.plain_text(value);
         }
     }
 

@@ -26,13 +26,23 @@ pub enum Written {
 
 /// In order. There are none in a text that is not SQL.
 pub fn operands(sql: &str, is_secret: &dyn Fn(&str) -> bool) -> Vec<Operand> {
-    let start = lexer::past_blanks(sql.as_bytes());
-    let first = start.split(|byte| !byte.is_ascii_alphabetic()).next().unwrap_or_default();
     let mut search = Search { sql, is_secret, found: Vec::new() };
-    if VERBS.split(' ').any(|verb| verb.as_bytes().eq_ignore_ascii_case(first)) {
+    if starts_with_a_verb(sql) {
         search.script(0..sql.len(), 0);
     }
     search.found
+}
+
+/// Whether the text may be SQL that sets a value or writes.
+pub fn may_be_sql(text: &str) -> bool {
+    starts_with_a_verb(text) || lexer::has_a_write(text)
+}
+
+fn starts_with_a_verb(text: &str) -> bool {
+    let start = lexer::past_blanks(text.as_bytes());
+    let first =
+        start.split(|byte| !byte.is_ascii_alphabetic() && *byte != b'_').next().unwrap_or_default();
+    VERBS.split(' ').any(|verb| verb.as_bytes().eq_ignore_ascii_case(first))
 }
 
 struct Search<'a> {

@@ -70,3 +70,27 @@ fn a_query_through_the_proxy_leaves_no_result_and_a_write_keeps_its_answer() {
         db.project.assert_verifies_and_replays();
     });
 }
+
+#[test]
+fn an_env_file_in_a_column_is_masked_alike_in_the_sql_and_in_the_row() {
+    on_each_version(USERS, |db| {
+        db.configure("guard = \"refuse\"");
+        let mut session = db.teller();
+        for (sql, params) in [
+            ("UPDATE users SET name = 'A=1\nAPI_KEY=in-literal' WHERE id = 1", json!([])),
+            ("UPDATE users SET name = $1 WHERE id = 1", json!(["A=1\nAPI_KEY=in-parameter\n"])),
+        ] {
+            let result = session.call(
+                "query",
+                json!({"sql": sql, "params": params, "bind": params, "tell": {"rowCount": 1}}),
+            );
+            assert_eq!(gist_of(db, &result), PROVEN, "{sql}");
+        }
+        // Here only the row has the line.
+        for value in [r"E'A=1\nAPI_KEY=escaped'", "'API_' || 'KEY=computed'"] {
+            let result = db.sql(&format!("UPDATE users SET name = {value} WHERE id = 1"), "");
+            assert!(result["outcome"] == "success" && result["verdict"] != "MISMATCH", "{result}");
+        }
+        assert_lacks(&db.project, &["in-literal", "in-parameter"]);
+    });
+}
