@@ -24,7 +24,7 @@ pub fn run() -> Result<()> {
     std::fs::write(project.path("one-row.sql"), ONE_ROW)?;
 
     let guarded = |arguments: &str| {
-        let mut guard = project.command("guard --target db --")?;
+        let mut guard = project.command("guard --target db --json --")?;
         guard.env("DATABASE_URL", &direct).arg(&pgbench).args(arguments.split(' '));
         per_transaction(&output(&mut guard)?)
     };

@@ -88,6 +88,16 @@ verifies = ["closing"]
     project.run("pg init --target db --apply").expect(0, "");
     let sql = "CREATE TABLE notes (id int PRIMARY KEY); INSERT INTO notes VALUES (1)";
     project.feed("sql --target db -f -", sql).expect(0, "Proven");
+    let empty_notes = |id: &str| {
+        project.feed(&format!("sql --target db --guard=ask --id {id} -f -"), "TRUNCATE notes")
+    };
+    project
+        .feed("sql --target db --guard=refuse --id edit -f -", "UPDATE notes SET id = 2")
+        .expect(0, "Proven");
+    project.run("undo edit --apply").expect(0, "Proven");
+    empty_notes("asked").expect(5, "approve asked");
+    project.at_terminal("approve asked --by Ann", "y\n").expect(0, "Approved");
+    empty_notes("approved").expect(0, "TRUNCATE");
 
     project.run("affirm --all --by reviewer").expect(0, "");
     project.run("waive excused --by compliance --reason known --expires 1d").expect(0, "excuses 1");
@@ -99,14 +109,14 @@ verifies = ["closing"]
     let config = config.with_variable("KEY", KEYS[1]).with_variable("TICKETS_URL", &tickets.url);
     let open = Action::parse(&with(close("open"), "report", Value::Null).to_string()).unwrap();
     drop(attestor::Attestor::open(config).unwrap().begin(open, Duration::ZERO).unwrap());
-    tar(&project, "-czf", archive, &["--owner=0", "--group=0", "."]);
+    tar(&project, "-cJf", archive, &["--owner=0", "--group=0", "."]);
 }
 
 fn assert_opens_whole(archive: &Path) {
     let tickets = tickets();
     let project =
         Project::empty().with_variable("KEY", KEYS[1]).with_variable("TICKETS_URL", &tickets.url);
-    tar(&project, "-xzf", archive, &[]);
+    tar(&project, "-xf", archive, &[]);
     for log in ["", " export"] {
         project.run(&format!("log verify{log} --key first-key")).expect(0, "signed by the key");
     }
@@ -174,7 +184,7 @@ fn assert_components_are_listed(project: &Project) {
 fn what_each_release_stored_opens_verifies_replays_and_loads() {
     let folder = repository().join("tests/released");
     if std::env::var_os("ATTESTOR_KEEP_RELEASE").is_some() {
-        keep(&folder.join(concat!(env!("CARGO_PKG_VERSION"), ".tar.gz")));
+        keep(&folder.join(concat!(env!("CARGO_PKG_VERSION"), ".tar.xz")));
     }
     let archives: Vec<_> = folder.read_dir().unwrap().map(|it| it.unwrap().path()).collect();
     assert!(!archives.is_empty());
