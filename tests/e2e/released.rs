@@ -165,10 +165,9 @@ fn assert_components_are_listed(project: &Project) {
     let deeds = export.lines().map(|it| serde_json::from_str::<Value>(it).unwrap());
     let mut seen = BTreeSet::new();
     for deed in deeds.filter(|it| it["target"] == "orders" || it["target"] == "db") {
-        let (core, connector) = (&deed["digests"]["core"], &deed["digests"]["components"][0]);
-        for (name, digest) in
-            [("core", core), (connector["name"].as_str().unwrap(), &connector["digest"])]
-        {
+        let components = deed["digests"]["components"].as_array().unwrap().iter();
+        let components = components.map(|it| (it["name"].as_str().unwrap(), &it["digest"]));
+        for (name, digest) in components.chain([("core", &deed["digests"]["core"])]) {
             let line = format!("{}  {name}.wasm", digest.as_str().unwrap());
             assert!(
                 list.lines().any(|it| it == line),
