@@ -1,6 +1,6 @@
 //! Has the core verify an export, while other instances of it hash the lines ahead.
 
-use super::{Core, Worker};
+use super::{Core, Worker, bound};
 use crate::Error;
 use crate::api::{Checkpoint, Rejection};
 use crate::bindings::{leaves, proofs};
@@ -23,9 +23,13 @@ impl Core {
         fill: impl FnOnce(&mut dyn FnMut(&[u8]) -> bool) -> Result<(), E>,
     ) -> Result<Result<Checkpoint, Rejection>, E> {
         let mut filled = Ok(());
-        let result = self.call(|worker| {
-            let (leaves, Worker { store, instance, .. }) = (self.leaves(worker)?, worker);
-            let proofs = proofs::GuestIndices::new(&self.pre)?.load(&mut *store, instance)?;
+        let result = self.call(|Worker { store, instance, proofs, leaves, .. }| {
+            let proofs = bound(proofs, || {
+                proofs::GuestIndices::new(&self.pre)?.load(&mut *store, instance)
+            })?;
+            let leaves = bound(leaves, || {
+                leaves::GuestIndices::new(&self.pre)?.load(&mut *store, instance)
+            })?;
             let verifier = proofs.export_verifier();
             let handle = verifier.call_constructor(&mut *store, note, key, since)?;
             let mut fed = Ok(true);
@@ -64,10 +68,8 @@ impl Core {
             let filled = fill(&mut |bytes| {
                 let ((sender, hashed), bytes) = (channel(), bytes.to_vec());
                 scope.spawn(move |_| {
-                    let hash =
-                        |it: &mut Worker| self.leaves(it)?.call_hash_lines(&mut it.store, &bytes);
                     // The verifier hashes for itself any line that it has no hash of.
-                    let hashes = self.call(hash).unwrap_or_default();
+                    let hashes = self.hash_lines(&bytes).unwrap_or_default();
                     sender.send((bytes, hashes)).ok();
                 });
                 waiting.push_back(hashed);
@@ -78,7 +80,10 @@ impl Core {
         }))
     }
 
-    fn leaves(&self, worker: &mut Worker) -> wasmtime::Result<leaves::Guest> {
-        leaves::GuestIndices::new(&self.pre)?.load(&mut worker.store, &worker.instance)
+    fn hash_lines(&self, bytes: &[u8]) -> Result<Vec<u8>, Error> {
+        self.call(|Worker { store, instance, leaves, .. }| {
+            let load = || leaves::GuestIndices::new(&self.pre)?.load(&mut *store, instance);
+            bound(leaves, load)?.call_hash_lines(store, bytes)
+        })
     }
 }

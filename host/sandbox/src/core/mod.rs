@@ -6,7 +6,7 @@ use crate::api::{
     Asking, Case, Checkpoint, Decision, Deed, Effect, EffectFacts, Event, GuardDecision, Judgement,
     Level, Reason, ReasonCode, Rejection, Ruling, Subject,
 };
-use crate::bindings::{deeds, judge, packages, proofs, rulings};
+use crate::bindings::{deeds, judge, leaves, packages, proofs, rulings};
 use crate::error::chain;
 use crate::state::State;
 use crate::{Error, Limits, Packages, Run, Wasm};
@@ -28,6 +28,7 @@ struct Worker {
     deeds: deeds::Guest,
     /// Bound on first use. Replay needs only the two above from an earlier release's core.
     proofs: Option<proofs::Guest>,
+    leaves: Option<leaves::Guest>,
     rulings: Option<rulings::Guest>,
 }
 
@@ -181,7 +182,7 @@ impl Core {
         let instance = self.pre.instantiate(&mut store)?;
         let judge = judge::GuestIndices::new(&self.pre)?.load(&mut store, &instance)?;
         let deeds = deeds::GuestIndices::new(&self.pre)?.load(&mut store, &instance)?;
-        Ok(Worker { store, instance, judge, deeds, proofs: None, rulings: None })
+        Ok(Worker { store, instance, judge, deeds, proofs: None, leaves: None, rulings: None })
     }
 }
 
