@@ -44,21 +44,14 @@ pub fn run(config: Config, guarded: Guarded, terminal: &mut Terminal) -> Result<
     let (mut summary, mut own_status) = (Summary::default(), None);
     if let Some((program, arguments)) = command.split_first() {
         let mut child = Command::new(program);
+        // First, so that one which names the database is then pointed at the relay.
+        child.envs(pass_env.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
         shell
             .apply_to(&environment, child.args(arguments))?
             .iter()
             .for_each(|warning| terminal.warn(warning));
-        // A variable that now leads to the relay must not get the server's own URL back.
-        let is_relays = |name: &&String| {
-            child.get_envs().any(|(key, value)| key == name.as_str() && value.is_some())
-        };
-        let passed = pass_env.iter().filter(|name| !is_relays(name));
-        let inherited =
-            Vec::from_iter(passed.filter_map(|name| Some((name, std::env::var_os(name)?))));
-        let mut child = child
-            .envs(inherited)
-            .spawn()
-            .with_context(|| format!("could not start {}", program.display()))?;
+        let mut child =
+            child.spawn().with_context(|| format!("could not start {}", program.display()))?;
         // Only now, so that under nohup the command still ignores it.
         signals.add_signal(SIGHUP)?;
         while own_status.is_none() {

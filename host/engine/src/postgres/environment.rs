@@ -1,6 +1,6 @@
 //! The variables from which programs take a database's URL: the environment, and the folder's `.env` files.
 
-use super::gateway::OF_THE_SERVER;
+use super::gateway::{OF_THE_SERVER, withhold};
 use super::relay::failed;
 use crate::{Config, Error, files};
 use attestor_capabilities::postgres::Database;
@@ -74,7 +74,7 @@ impl Environment {
             |it: &Address| it.shares_a_server_with(own) || it.shares_a_server_with(replication);
         let has_its_name =
             |it: &Address| [own, replication].iter().any(|known| known.database == it.database);
-        config.secret_variables().for_each(|name| _ = command.env_remove(name));
+        withhold(command, config.secret_variables());
 
         let host = self
             .get("PGHOST")

@@ -42,17 +42,22 @@ impl Gateway {
     /// Points `DATABASE_URL`, the target's own variable and `PG*` at the relay. The program inherits no
     /// variable that the configuration names, though it gets one that is set on `command`.
     pub fn apply_to(&self, command: &mut std::process::Command) {
-        let already_set: Vec<_> = command.get_envs().map(|(name, _)| name.to_owned()).collect();
-        let withheld = self
-            .withheld
-            .iter()
-            .map(String::as_str)
-            .filter(|name| !already_set.iter().any(|set| set == name));
-        for name in withheld.chain(OF_THE_SERVER) {
-            command.env_remove(name);
-        }
+        withhold(command, &self.withheld);
+        OF_THE_SERVER.into_iter().for_each(|name| _ = command.env_remove(name));
         command
             .envs(self.endpoint.variables())
             .envs(self.url_variable.iter().map(|name| (name, self.url())));
+    }
+}
+
+/// Keeps the program from inheriting these variables. It still gets one that is set on `command`.
+pub(super) fn withhold<'a>(
+    command: &mut std::process::Command,
+    names: impl IntoIterator<Item = &'a String>,
+) {
+    for name in names {
+        if !command.get_envs().any(|(set, _)| set == name.as_str()) {
+            command.env_remove(name);
+        }
     }
 }
