@@ -136,16 +136,16 @@ impl Mask {
             }
             None => {
                 self.sql(text);
-                // In SQL a line may end in the middle of a string, so only its constants are searched.
-                if may_hold_plain_secret(text) && !may_be_sql(text) {
-                    self.plain_text(text);
-                }
+                self.plain_text(text);
             }
         }
     }
 
     fn plain_text(&mut self, text: &mut String) {
-        let Some(pattern) = IN_PLAIN_TEXT.as_ref() else { return };
+        let Some(pattern) = may_hold_plain_secret(text).then(|| IN_PLAIN_TEXT.as_ref()).flatten()
+        else {
+            return;
+        };
         let (mut masked, mut copied) = (String::new(), 0);
         for found in pattern.captures_iter(text) {
             let is_secret = found.name("name").is_some_and(|name| self.names.has(name.as_str()));
@@ -179,7 +179,7 @@ impl Mask {
             *value = mark;
         } else if value.starts_with(['{', '[']) {
             self.text(value);
-        } else if may_hold_plain_secret(value) {
+        } else {
             self.plain_text(value);
         }
     }
@@ -249,6 +249,10 @@ impl Mask {
                         (&mut *member, key.as_str())
                     {
                         secret_parameters.extend(self.sql(sql));
+                        // It is compared with what ran, so only its constants may be masked.
+                        if !is_secret && may_be_sql(sql) && !self.names.has(key) {
+                            continue;
+                        }
                     }
                     self.within(member, (is_secret && key != "type") || self.names.has(key));
                 }
@@ -382,6 +386,10 @@ mod tests {
         let mut text = file(["a b", "c", "AAAA\nBBBB="]);
         Mask::default().text(&mut text);
         assert_eq!(text, file(["[redacted]#1", "[redacted]#2", "[redacted]#3"]));
+
+        let mut prose = "Set this:\nGH_TOKEN=abc".to_owned();
+        Mask::default().text(&mut prose);
+        assert_eq!(prose, "Set this:\nGH_TOKEN=[redacted]#1");
     }
 
     #[test]
